@@ -1,0 +1,14 @@
+/* SIGINT and SIGTERM as a request to stop. A second signal ends the process at once. */
+#ifndef KDT_STOP_H
+#define KDT_STOP_H
+
+#include <stdbool.h>
+
+/* Catches the signals, and returns a descriptor that stays readable from the first one on. */
+int stop_watch(void);
+bool stop_requested(void);
+
+/* Seconds on the host's monotonic clock, for deadlines. */
+double monotonic_seconds(void);
+
+#endif

@@ -1,0 +1,66 @@
+# Loaded by every test file: the programs under test, and a few assertions.
+# shellcheck disable=SC2034 # the test files use these variables
+bats_require_minimum_version 1.5.0
+
+TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+ROOT=$(dirname "$TESTS")
+export KDT_BUILD=${KDT_BUILD:-$ROOT/build}
+export PATH=$KDT_BUILD/bin:$PATH
+export PYTHONPATH=$TESTS PYTHONDONTWRITEBYTECODE=1
+# No test may reach a real phone by accident.
+export USBMUXD_SOCKET_ADDRESS=UNIX:/nonexistent/usbmuxd
+# Real bytes from Apple devices. They belong to other people, so the project holds no copy.
+SHARED_DATA=${KDT_DATA:-$ROOT/../shared/data}
+
+need_data() {
+	[ -d "$SHARED_DATA" ] || skip "the real captures are absent; set KDT_DATA"
+}
+
+# lacking REASON: skips the test, except in CI, where all that it needs must be there.
+lacking() {
+	[ -n "${CI:-}" ] || skip "$1"
+	echo "$1" >&2
+	return 1
+}
+
+# same ACTUAL EXPECTED
+same() {
+	[ "$1" = "$2" ] && return
+	printf 'expected: %s\n  actual: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# contains TEXT PART
+contains() {
+	[[ $1 == *"$2"* ]] && return
+	printf 'expected to find: %s\nin: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# lacks TEXT PART
+lacks() {
+	[[ $1 != *"$2"* ]] && return
+	printf 'expected not to find: %s\nin: %s\n' "$2" "$1" >&2
+	return 1
+}
+
+# holds FILTER [JQ-ARGUMENT...]: the jq filter is true of the array of all records on stdin.
+holds() {
+	local records
+	records=$(cat)
+	jq -es "$@" <<<"$records" >/dev/null && return
+	printf 'does not hold: %s\nof: %s\n' "$1" "${records:0:4000}" >&2
+	return 1
+}
+
+# wait_for COMMAND...: until it succeeds, for 60 s at most.
+wait_for() {
+	local deadline=$((SECONDS + 60))
+	until "$@"; do
+		if ((SECONDS > deadline)); then
+			echo "gave up waiting for: $*" >&2
+			return 1
+		fi
+		sleep 0.05
+	done
+}
