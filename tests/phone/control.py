@@ -1,0 +1,183 @@
+"""Commands that act on a running phone, as a finger or a mishap would."""
+import json
+import os
+import shlex
+import socket
+import sys
+
+from . import apps, options, processes, wire
+from .trace import faults, scenes
+
+COMMANDS = {}
+
+
+def command(function):
+    COMMANDS[function.__name__.rstrip("_").replace("_", "-")] = function
+    return function
+
+
+def _running(device, name):
+    process = device.table.named(name)
+    if not process:
+        raise ValueError(f"{name} is not running")
+    return process
+
+
+def _one_of(word, choices):
+    if word not in choices:
+        raise ValueError(f"{word} is not one of {', '.join(choices)}")
+    return word
+
+
+@command
+def open_(device, bundle_id, pid=None):
+    process = device.table.named(bundle_id)
+    if process:
+        device.bring_forward(process)
+    else:
+        device.run(device.create(device.apps[bundle_id], pid and int(pid)))
+
+
+@command
+def background(device, bundle_id):
+    device.send_back(_running(device, bundle_id), suspend=False)
+
+
+@command
+def suspend(device, bundle_id):
+    device.send_back(_running(device, bundle_id), suspend=True)
+
+
+@command
+def kill(device, name):
+    process = _running(device, name)
+    if process.pid == 0 or process.name in processes.SYSTEM:
+        raise ValueError(f"the phone needs {name}")
+    device.kill(process)
+
+
+@command
+def spawn(device, name, pid=None):
+    process = device.table.add("/usr/libexec/" + name, device.clock.now(), None,
+                               processes.DAEMON_RATES, pid and int(pid))
+    device.kernel.play(scenes.daemon_start(device.kernel, process))
+
+
+@command
+def build(device, bundle_id, version, *slow_initializers):
+    app = device.apps[bundle_id]
+    app.extra_initializer_ms = dict(map(apps.slow_initializer, slow_initializers))
+    app.version = version
+    if device.table.named(bundle_id):
+        kill(device, bundle_id)
+
+
+@command
+def fault(device, *specifications):
+    device.faults = [faults.parse(text) for text in specifications]
+
+
+@command
+def unplug(device, when=None):
+    if when:
+        device.unplug_mid_message = bool(_one_of(when, ["mid-message"]))
+    else:
+        device.unplug()
+
+
+@command
+def replug(device):
+    device.plug()
+
+
+@command
+def reboot(device):
+    device.unplug()
+    device.boot(uptime_seconds=30)
+    device.plug()
+
+
+@command
+def lock(device):
+    device.locked = True
+
+
+@command
+def unlock(device):
+    device.locked = device.never_unlocked = False
+
+
+@command
+def image(device, state):
+    device.image_mounted = _one_of(state, ["mounted", "unmounted"]) == "mounted"
+
+
+@command
+def kperf(device, state):
+    device.kperf_refusals = float("inf") if _one_of(state, ["busy", "free"]) == "busy" else 0
+
+
+@command
+def stall(device):
+    if not device.kernel.recording:
+        raise ValueError("nobody is tracing")
+    device.kernel.recording.die(device.clock.now())
+
+
+@command
+def silence(device, source):
+    device.silenced.add(_one_of(source, options.SOURCES))
+
+
+@command
+def resume(device, source):
+    device.silenced.remove(source)
+
+
+@command
+def inject(device, source, value):
+    device.injected.setdefault(_one_of(source, options.SOURCES), []).append(json.loads(value))
+
+
+@command
+def traffic(device, name, received, sent):
+    _running(device, name).set_rates({"rx": int(received), "tx": int(sent)}, device.clock.now())
+
+
+@command
+def wrap(device, direction):
+    device.gauge.wrap = _one_of(direction, ["rx", "tx"])
+
+
+def _obey(devices, line):
+    words = shlex.split(line)
+    device = devices[int(words.pop(0)[1:]) - 1 if words[0].startswith("@") else 0]
+    with device.lock:
+        COMMANDS[_one_of(words[0], COMMANDS)](device, *words[1:])
+    device.log("command", words=words)
+
+
+def listen(directory, devices):
+    def serve(sock):
+        with sock.makefile(encoding="utf-8") as lines:
+            try:
+                _obey(devices, lines.readline())
+                sock.sendall(b"ok")
+            except (LookupError, TypeError, ValueError) as cause:
+                sock.sendall(repr(cause).encode())
+    wire.serve_all(wire.listen_unix(os.path.join(directory, "control")), serve)
+
+
+def send(directory, line):
+    """Returns an exit status once the command has taken effect."""
+    with socket.socket(socket.AF_UNIX) as sock:
+        sock.settimeout(30)
+        try:
+            sock.connect(os.path.join(directory, "control"))
+            sock.sendall(line.encode() + b"\n")
+            answer = sock.recv(65536).decode()
+        except OSError as cause:
+            answer = str(cause)
+    if answer != "ok":
+        print(f"phone: {line}: {answer}", file=sys.stderr)
+    return int(answer != "ok")

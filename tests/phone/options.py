@@ -1,0 +1,85 @@
+"""The command line."""
+import argparse
+
+from . import apps
+from .trace import faults
+
+LAYERS = ["usbmuxd", "lockdown", "lockdown-tls", "tls", "dtx"]
+SOURCES = ["kdebug", "process-net", "device-net", "sysmon", "gpu", "proclist"]
+
+
+def integers(text):
+    return [int(word) for word in text.split(",")]
+
+
+def ios_version(text):
+    if not 13 <= integers(text.replace(".", ","))[0] <= 99:
+        raise ValueError(text)
+    return text if "." in text else text + ".0"
+
+
+def add_identity(add):
+    add("--ios", type=ios_version, default="16.7")
+    add("--model", default="SimulatedPhone1,1")
+    add("--name", default="Simulated iPhone")
+    add("--phones", type=int, default=1, metavar="N")
+    add("--link", choices=["usb", "wifi", "both"], default="usb")
+    add("--sockaddr", choices=["auto", "bsd", "linux"], default="auto")
+    add("--tls", choices=["1.2", "1.3"], default="1.3")
+    add("--seed", type=int, default=1)
+    add("--speed", type=float, default=1.0, metavar="FACTOR")
+    add("--daemons", type=int, default=340, metavar="N")
+    add("--running", action="append", default=[], choices=apps.catalogue(), metavar="BUNDLE")
+
+
+def add_refusals(add):
+    for flag in ("--locked", "--never-unlocked", "--unpaired", "--forgotten",
+                 "--no-developer-mode", "--no-image"):
+        add(flag, action="store_true")
+    add("--kperf-busy", type=float, nargs="?", default=0, const=float("inf"), metavar="STARTS")
+    add("--connection-limit", type=int, default=250, metavar="N")
+    add("--without", action="append", default=[], choices=SOURCES)
+    add("--broken", type=int, metavar="PHONE")
+    add("--mute", choices=LAYERS + ["dtx-calls"])
+    add("--nonsense", choices=LAYERS + ["dtx-length", "dtx-archive"])
+
+
+def add_launches(add):
+    add("--noise", type=float, default=2.0, metavar="PERCENT")
+    add("--drift", type=float, default=0.0, metavar="PERCENT")
+    add("--slow-initializer", type=apps.slow_initializer, action="append", default=[],
+        metavar="IMAGE=MS")
+    add("--app-version", default="42")
+    add("--old-dyld", action="store_true")
+    add("--fault", type=faults.parse, action="append", default=[],
+        metavar="NAME[=VALUE][@LAUNCHES]")
+    add("--load", type=int, default=0, metavar="RECORDS_PER_SECOND")
+
+
+def add_metrics(add):
+    add("--stale-gauge", choices=["other", "own"])
+    add("--silent-slots", type=integers, default=[], metavar="SLOT,...")
+    add("--null-slots", type=integers, default=[], metavar="SLOT,...")
+    add("--fps", type=integers, default=[60], metavar="N,...")
+    add("--leak", type=int, default=0, metavar="BYTES_PER_SECOND")
+
+
+def add_offline(add):
+    add("--write-trace", metavar="FILE")
+    add("--launches", type=int, default=1, metavar="N")
+    add("--app", choices=apps.catalogue(), default=apps.SHOP, metavar="BUNDLE")
+    add("--container", type=int, choices=[1, 2, 3], default=2)
+    add("--deep", action="store_true")
+
+
+def parser():
+    result = argparse.ArgumentParser(
+        prog="phone", allow_abbrev=False,
+        description="A simulated iPhone. README.md in its folder explains each switch.")
+    result.add_argument("--dir", required=True)
+    result.add_argument("--send", metavar="'COMMAND ARGS'")
+    for title, fill in (("the phone", add_identity), ("refusals and failures", add_refusals),
+                        ("launches", add_launches), ("metrics", add_metrics),
+                        ("offline", add_offline)):
+        fill(result.add_argument_group(title).add_argument)
+    return result

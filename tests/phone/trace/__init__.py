@@ -1,0 +1,1 @@
+"""The simulated kernel trace. Nothing here touches a socket."""
