@@ -1,0 +1,158 @@
+#include "kdt-tap/link/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/field.h"
+#include "kdt-tap/link/errand.h"
+
+struct socket {
+	struct stream stream;
+	int fd;
+};
+
+struct lookup {
+	struct address address;
+	struct addrinfo *found;
+	int error;
+};
+
+static bool must_wait(void)
+{
+	return errno == EAGAIN || errno == EINTR;
+}
+
+static bool lost(const char *why, struct fault *fault)
+{
+	return fault_set(fault, FAULT_DISCONNECTED,
+	                 "the connection was lost (%s); check the cable and the phone", why);
+}
+
+static ssize_t socket_read(struct stream *stream, void *to, size_t room, struct deadline deadline,
+                           struct fault *fault)
+{
+	int fd = ((struct socket *)stream)->fd;
+	do {
+		ssize_t n = read(fd, to, room);
+		if (n > 0)
+			return n;
+		if (n == 0 || !must_wait()) {
+			lost(n ? strerror(errno) : "closed by the other side", fault);
+			return -1;
+		}
+	} while (deadline_wait(deadline, fd, POLLIN));
+	return 0;
+}
+
+static bool socket_write(struct stream *stream, const void *bytes, size_t size,
+                         struct deadline deadline, struct fault *fault)
+{
+	int fd = ((struct socket *)stream)->fd;
+	for (size_t done = 0; done < size;) {
+		ssize_t n = write(fd, (const char *)bytes + done, size - done);
+		if (n >= 0)
+			done += (size_t)n;
+		else if (!must_wait())
+			return lost(strerror(errno), fault);
+		else if (!deadline_wait(deadline, fd, POLLOUT))
+			return deadline_fault(deadline, fault);
+	}
+	return true;
+}
+
+static void socket_close(struct stream *stream)
+{
+	close(((struct socket *)stream)->fd);
+	free(stream);
+}
+
+struct stream *socket_stream(int fd)
+{
+	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	struct socket *self = xmalloc(sizeof *self);
+	*self = (struct socket){ { socket_read, socket_write, socket_close }, fd };
+	return &self->stream;
+}
+
+bool address_parse(struct address *address, const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	uint64_t port;
+	if (colon == NULL || !parse_u64(colon + 1, 10, &port) || port == 0 || port > UINT16_MAX)
+		return false;
+	size_t size = (size_t)(colon - text);
+	if (size > 2 && text[0] == '[' && text[size - 1] == ']') {
+		text++;
+		size -= 2;
+	} else if (memchr(text, ':', size) || text[0] == '[') {
+		return false;
+	}
+	if (size == 0 || size >= sizeof address->host)
+		return false;
+	*address = (struct address){ .port = (uint16_t)port };
+	memcpy(address->host, text, size);
+	return true;
+}
+
+static void look_up(void *state)
+{
+	struct lookup *lookup = state;
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
+	char port[8];
+	snprintf(port, sizeof port, "%u", lookup->address.port);
+	lookup->error = getaddrinfo(lookup->address.host, port, &hints, &lookup->found);
+}
+
+static void forget(void *state)
+{
+	struct lookup *lookup = state;
+	if (lookup->error == 0)
+		freeaddrinfo(lookup->found);
+}
+
+static struct stream *connect_to(const struct addrinfo *peer, struct deadline deadline,
+                                 struct fault *fault)
+{
+	int fd = socket(peer->ai_family, peer->ai_socktype, peer->ai_protocol);
+	struct stream *stream = fd < 0 ? NULL : socket_stream(fd);
+	int error = stream && connect(fd, peer->ai_addr, peer->ai_addrlen) == 0 ? 0 : errno;
+	if (error == EINPROGRESS && deadline_wait(deadline, fd, POLLOUT))
+		getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof error });
+	if (error == 0)
+		return stream;
+	stream_close(stream);
+	if (error == EINPROGRESS)
+		deadline_fault(deadline, fault);
+	else
+		fault_set(fault, FAULT_DISCONNECTED, "%s", strerror(error));
+	return NULL;
+}
+
+struct stream *socket_connect(const struct address *address, struct deadline deadline,
+                              struct fault *fault)
+{
+	struct lookup lookup = { .address = *address };
+	struct fault last = { 0 };
+	struct stream *stream = NULL;
+	if (!errand_run(look_up, forget, &lookup, sizeof lookup, deadline, fault))
+		return NULL;
+	if (lookup.error)
+		fault_set(&last, FAULT_DISCONNECTED, "%s", gai_strerror(lookup.error));
+	for (const struct addrinfo *peer = lookup.found; peer && !stream; peer = peer->ai_next)
+		stream = connect_to(peer, deadline, &last);
+	forget(&lookup);
+	if (stream == NULL)
+		fault_set(fault, last.kind, "cannot connect to %s port %u: %s", address->host,
+		          address->port, last.message);
+	return stream;
+}
