@@ -7,6 +7,11 @@
 
 #include "common/record.h"
 
+#define CAPTURE_TIMEBASE_OPTION(key) \
+	{ \
+		key, "timebase", "N/D", "nanoseconds per tick, for input that has no clock" \
+	}
+
 /* Nanoseconds are ticks * numer / denom. Both are 0 while it is unknown. */
 struct timebase {
 	uint32_t numer, denom;

@@ -111,6 +111,11 @@ HOT bool fields(const char **at, struct event *event)
 	       hex(at, &event->args[3]) && TAKE(at, "\"]");
 }
 
+HOT bool name(const char **at)
+{
+	return TAKE(at, "\"") ? plain_string(at) : TAKE(at, "null");
+}
+
 HOT bool owner(const char **at, struct event_line *line)
 {
 	uint64_t pid;
@@ -131,7 +136,7 @@ HOT bool owner(const char **at, struct event_line *line)
 const char *event_scan(const char *text, struct event_line *line)
 {
 	const char *at = text;
-	if (!fields(&at, &line->event) || (TAKE(&at, ",\"name\":\"") && !plain_string(&at)))
+	if (!fields(&at, &line->event) || (TAKE(&at, ",\"name\":") && !name(&at)))
 		return NULL;
 	line->text = text;
 	line->body_size = (size_t)(at - text);

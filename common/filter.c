@@ -7,10 +7,8 @@
 
 void filter_event(void *filter, const struct event_line *line)
 {
-	if (((struct filter *)filter)->pass) {
-		out_write(line->text, line->size);
-		out_write("\n", 1);
-	}
+	if (((struct filter *)filter)->pass)
+		out_join(line->text, line->size, "\n", 1);
 }
 
 void filter_record(void *filter, const struct record *record)

@@ -9,10 +9,7 @@
 	{ \
 		'p', "pass", NULL, "pass the input on too, so that filters chain" \
 	}
-#define FILTER_TIMEBASE_OPTION(key) \
-	{ \
-		key, "timebase", "N/D", "nanoseconds per tick, for input that has no clock" \
-	}
+#define FILTER_TIMEBASE_OPTION CAPTURE_TIMEBASE_OPTION
 
 struct filter {
 	void *context;

@@ -6,6 +6,7 @@
 #define KDT_OUT_H
 
 #include <stddef.h>
+#include <string.h>
 
 #include "common/status.h"
 
@@ -40,6 +41,21 @@ static inline char *out_reserve(size_t size)
 static inline void out_commit(const char *end)
 {
 	out_buffer.used = (size_t)(end - out_buffer.data);
+}
+
+/* Two pieces, such as a line and its end, at the cost of one. */
+static inline void out_join(const char *first, size_t first_size, const char *second,
+                            size_t second_size)
+{
+	if (first_size + second_size > OUT_ROOM - out_buffer.used) {
+		out_write(first, first_size);
+		out_write(second, second_size);
+		return;
+	}
+	char *to = out_buffer.data + out_buffer.used;
+	out_buffer.used += first_size + second_size;
+	memcpy(to, first, first_size);
+	memcpy(to + first_size, second, second_size);
 }
 
 #endif

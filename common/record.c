@@ -107,8 +107,7 @@ void record_emit(json_t *stolen)
 
 void record_pass(const struct record *record)
 {
-	out_write(record->text, record->size);
-	out_write("\n", 1);
+	out_join(record->text, record->size, "\n", 1);
 }
 
 json_t *record_rejected(const char *source, const char *reason, json_t *raw)

@@ -122,9 +122,14 @@ void text_visible(char *to, size_t room, const char *s, size_t size)
 	to[used] = '\0';
 }
 
+bool text_is_process(const char *name, size_t size, const char *wanted)
+{
+	size_t whole = strlen(wanted);
+	return (size == whole || (size < whole && size >= SHORTEST_CUT_NAME)) &&
+	       memcmp(name, wanted, size) == 0;
+}
+
 bool text_same_process(const char *a, const char *b)
 {
-	size_t size_a = strlen(a), size_b = strlen(b);
-	size_t shorter = size_a < size_b ? size_a : size_b;
-	return (size_a == size_b || shorter >= SHORTEST_CUT_NAME) && memcmp(a, b, shorter) == 0;
+	return text_is_process(a, strlen(a), b) || text_is_process(b, strlen(b), a);
 }

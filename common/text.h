@@ -27,4 +27,7 @@ void text_visible(char *to, size_t room, const char *s, size_t size);
 /* Whether two process names agree, given that the kernel cuts them at 19 bytes or more. */
 bool text_same_process(const char *a, const char *b);
 
+/* Whether a name from the kernel, which may be cut, is the whole name that a user gave. */
+bool text_is_process(const char *name, size_t size, const char *wanted);
+
 #endif

@@ -1,0 +1,15 @@
+/* Writes events with their owners, and leaves out those that were not selected. */
+#ifndef KDT_ATTRIB_LABEL_H
+#define KDT_ATTRIB_LABEL_H
+
+#include "common/attribution.h"
+
+struct selection {
+	int32_t pid;         /* NO_PID for any */
+	const char *process; /* NULL for any */
+};
+
+void label_event(void *selection, const struct event_line *line, struct owner *owner);
+void label_record(void *selection, const struct record *record);
+
+#endif
