@@ -113,7 +113,8 @@ class Sysmon(Tap):
             return
         now = processes.whole_steps(self.clock.now())
         interval = self.config.get("sampleInterval", 10**9) * DENOM // NUMER
-        due = not self._sampled or now - self._sampled >= max(1, interval - processes.STEP)
+        jitter = self.config.get("ur", 0) * MS // 2
+        due = not self._sampled or now - self._sampled >= max(1, interval - jitter)
         rows = self._rows(now) if due else []
         if not rows:
             return self.heartbeat()

@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# libimobiledevice's own tools accept the simulated phone.
+
+load ../common
+load ../phone
+
+setup() {
+	command -v ideviceinfo >/dev/null || lacking "ideviceinfo is not installed"
+}
+
+teardown() {
+	phone_stop
+}
+
+@test "ideviceinfo reads the phone's values inside a TLS session" {
+	for tls in 1.2 1.3; do
+		phone_start --ios 15.7.1 --tls "$tls"
+		run -0 timeout 60 ideviceinfo
+		contains "$output" "DeviceName: Simulated iPhone"
+		contains "$output" "ProductVersion: 15.7.1"
+		contains "$output" "UniqueDeviceID: $PHONE_UDID"
+		phone_wait_log '.request == "StopSession" and .error == null'
+	done
+}
+
+@test "ideviceinfo dials a phone on Wi-Fi" {
+	phone_start --link wifi
+	run -0 timeout 60 ideviceinfo --network --key ProductVersion
+	same "$output" 16.7
+	same "$(phone_count '.event == "connect" and .transport == "wifi"')" 1
+	same "$(phone_count '.request == "Connect"')" 0
+}
+
+@test "idevice_id sees each phone, by USB and by Wi-Fi, until it is unplugged" {
+	phone_start --phones 2 --link both
+	phone_send '@1 unplug'
+	run -0 timeout 60 idevice_id
+	same "$(sort <<<"$output")" "00008110-0000000000000002 (Network)
+00008110-0000000000000002 (USB)"
+}
+
+@test "ideviceinfo is turned away by a phone that has forgotten the host" {
+	phone_start --forgotten
+	run ! timeout 60 ideviceinfo
+	contains "$output" "Invalid HostID"
+}
+
+@test "ideviceimagemounter sees whether the developer image is mounted" {
+	[[ $(ideviceimagemounter --help) == *--list* ]] || skip "this ideviceimagemounter has no --list"
+	phone_start
+	run -0 timeout 60 ideviceimagemounter --list
+	contains "$output" "ImageSignature[1]"
+	phone_send 'image unmounted'
+	run -0 timeout 60 ideviceimagemounter --list
+	contains "$output" "ImageSignature[0]"
+}
