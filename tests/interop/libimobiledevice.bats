@@ -45,6 +45,13 @@ teardown() {
 	contains "$output" "Invalid HostID"
 }
 
+@test "ideviceinfo raises the Trust dialog on a phone that was never paired" {
+	phone_start --unpaired
+	run ! timeout 60 ideviceinfo
+	contains "$output" "Pairing dialog response pending"
+	same "$(phone_count '.request == "Pair"')" 1
+}
+
 @test "ideviceimagemounter sees whether the developer image is mounted" {
 	[[ $(ideviceimagemounter --help) == *--list* ]] || skip "this ideviceimagemounter has no --list"
 	phone_start

@@ -7,6 +7,7 @@ import struct
 from . import tls, wire
 
 PORT = 62078
+IDLE_SECONDS = 10
 PLAIN_INSTRUMENTS = "com.apple.instruments.remoteserver"
 SECURE_INSTRUMENTS = PLAIN_INSTRUMENTS + ".DVTSecureSocketProxy"
 IMAGE_MOUNTER = "com.apple.mobile.mobile_image_mounter"
@@ -75,6 +76,8 @@ class Lockdown:
 
     def _get_value(self, request):
         values = self._values(request.get("Domain"))
+        if request.get("Key") == "DevicePublicKey":
+            values["DevicePublicKey"] = self._identities.public_key()
         value = values.get(request["Key"]) if request.get("Key") else values
         echo = {key: request[key] for key in ("Domain", "Key") if key in request}
         return {**echo, "Error": "MissingValue"} if value is None else {**echo, "Value": value}
@@ -121,7 +124,9 @@ class Lockdown:
     def _converse(self, sock, in_session):
         """Returns when a session starts or stops."""
         while True:
+            sock.settimeout(IDLE_SECONDS)
             request = receive(sock)
+            sock.settimeout(None)
             kind = request.get("Request", "")
             reply = self._answer(kind, request, in_session)
             self._device.log("lockdown", request=kind, key=request.get("Key"),

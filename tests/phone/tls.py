@@ -47,6 +47,7 @@ class Identities:
     def __init__(self, directory, newest_version):
         cache = _cache(directory)
         host, phone = _identity(cache, "host"), _identity(cache, "phone")
+        self._phone = phone
         key, certificate = _split(host)
         self.pair_record = plistlib.dumps({
             "HostID": HOST_ID, "SystemBUID": BUID, "WiFiMACAddress": "02:00:00:00:00:01",
@@ -61,6 +62,11 @@ class Identities:
         self.context.num_tickets = 0
         if newest_version == "1.2":
             self.context.maximum_version = ssl.TLSVersion.TLSv1_2
+
+    def public_key(self):
+        """What a host reads before it asks to pair."""
+        return subprocess.run(["openssl", "rsa", "-in", self._phone, "-RSAPublicKey_out"],
+                              check=True, capture_output=True).stdout
 
     def accept(self, sock):
         """Shakes hands on a duplicate, so that `sock` stays usable for plain text."""
