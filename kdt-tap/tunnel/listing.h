@@ -1,0 +1,39 @@
+/* What a tunnel daemon answers: pymobiledevice3's tunneld, or the go-ios agent. No I/O. */
+#ifndef KDT_TAP_LISTING_H
+#define KDT_TAP_LISTING_H
+
+#include <jansson.h>
+
+#include "kdt-tap/link/socket.h"
+
+enum {
+	LISTING_LARGEST = 1 << 20, /* bytes in an answer */
+	LISTING_ROUTES = 4,        /* tunnels to one phone that are tried */
+};
+
+/* One tunnel that another program holds. */
+struct route {
+	struct address rsd;
+	uint16_t relay_port; /* go-ios in userspace mode: all connections go through this port */
+};
+
+struct listing {
+	char udid[64];
+	bool several; /* no phone was asked for, and there is more than one */
+	size_t count;
+	struct route routes[LISTING_ROUTES];
+};
+
+/*
+ * Reads an HTTP answer, of which there is no more if `ended`. Returns its status, and for 200 a
+ * new *body; 0 until it is whole; or -1 with *problem set. A NUL must follow the text.
+ */
+int listing_parse(const char *text, size_t size, bool ended, json_t **body, const char **problem);
+
+/* Finds the tunnels to `udid`, or with NULL to the first phone, in either daemon's list. */
+void listing_select(struct listing *listing, json_t *body, const char *udid);
+
+/* Whether two UDIDs are one, in any case and with or without the hyphen. */
+bool udid_same(const char *a, const char *b);
+
+#endif

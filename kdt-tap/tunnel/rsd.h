@@ -1,0 +1,33 @@
+/* Remote Service Discovery: the conversation in which a phone lists its ports. No I/O. */
+#ifndef KDT_TAP_RSD_H
+#define KDT_TAP_RSD_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/buf.h"
+
+struct rsd {
+	struct buf output; /* for the phone; the caller sends and empties it */
+	json_t *handshake; /* the phone's, once it has come: "Properties" and "Services" */
+	char problem[200]; /* why rsd_feed failed */
+	struct buf input, channels[2];
+	size_t received;
+};
+
+/*
+ * Puts the client's opening in `output`. With a `uuid` it introduces itself too, which is only
+ * safe on a tunnel of its own: a newcomer's UUID makes iOS 27.2 close the other users' ports.
+ */
+void rsd_begin(struct rsd *rsd, const uint8_t *uuid);
+
+/* Takes bytes from the phone, cut anywhere. After the handshake it only answers pings. */
+bool rsd_feed(struct rsd *rsd, const void *bytes, size_t size);
+
+/* The port that the handshake gives for a service; 0 if it gives none that is valid. */
+uint16_t rsd_port(const struct rsd *rsd, const char *service);
+
+void rsd_free(struct rsd *rsd);
+
+#endif

@@ -1,0 +1,143 @@
+#include "kdt-tap/tunnel/tunnel.h"
+
+#include <string.h>
+
+#include "common/buf.h"
+#include "kdt-tap/log.h"
+#include "kdt-tap/tunnel/hub.h"
+#include "kdt-tap/tunnel/outside.h"
+#include "kdt-tap/tunnel/stack.h"
+
+#define PROXY "com.apple.internal.devicecompute.CoreDeviceProxy"
+#define REMEDY \
+	"`sudo pymobiledevice3 remote tunneld` or `sudo ios tunnel start` (go-ios) starts one"
+
+enum {
+	GUESS_SECONDS = 2 /* for a daemon that nobody named, which may be some other program */
+};
+
+/* What is sought, and where its description goes. */
+struct search {
+	const char *udid; /* or NULL for any one phone */
+	struct device *device;
+	struct fault *fault;
+};
+
+static struct hub *by_route(const struct search *search, const struct route *route,
+                            const struct address *daemon)
+{
+	struct hub *hub = hub_discover(outside_network(route, daemon), search->udid, search->device,
+	                               search->fault);
+	if (hub)
+		search->device->transport = daemon ? "tunneld" : "rsd";
+	return hub;
+}
+
+static struct hub *by_daemon(const struct search *search, const struct address *daemon,
+                             double seconds)
+{
+	struct fault *fault = search->fault;
+	struct listing listing;
+	if (!outside_list(daemon, search->udid, &listing, deadline_in(seconds), fault))
+		listing.count = 0;
+	/* A daemon may still list a tunnel that has died. */
+	for (size_t i = 0; i < listing.count && fault->kind != FAULT_STOPPED; i++) {
+		struct hub *hub = by_route(search, &listing.routes[i], daemon);
+		if (hub)
+			return hub;
+		log_detail("%s", fault->message);
+	}
+	fault_set(fault, fault->kind, "the tunnel daemon at %s port %u: %s", daemon->host,
+	          daemon->port, fault->message);
+	return NULL;
+}
+
+static struct hub *by_named_daemon(const struct search *search, const struct address *daemon)
+{
+	struct fault *fault = search->fault;
+	struct hub *hub = by_daemon(search, daemon, ANSWER_SECONDS);
+	if (!hub && fault->kind == FAULT_NO_TUNNEL)
+		fault_set(fault, FAULT_NO_TUNNEL, "%s; " REMEDY, fault->message);
+	return hub;
+}
+
+/* The fault says, on entry, why our own tunnel will not do. */
+static struct hub *by_usual_daemons(const struct search *search)
+{
+	static const struct address usual[] = { { "127.0.0.1", 49151 }, { "127.0.0.1", 60105 } };
+	struct fault *fault = search->fault;
+	struct hub *hub = NULL;
+	struct buf why = { 0 };
+	struct buf tried = { 0 };
+	buf_add_text(&why, fault->message);
+	log_detail("%s", why.data);
+	for (size_t i = 0; i < COUNT_OF(usual) && !hub && fault->kind != FAULT_STOPPED; i++) {
+		hub = by_daemon(search, &usual[i], GUESS_SECONDS);
+		buf_printf(&tried, "%s%s", i ? "; " : "", hub ? "" : fault->message);
+	}
+	if (!hub && fault->kind != FAULT_STOPPED)
+		fault_set(fault, FAULT_NO_TUNNEL,
+		          "%s; it needs an outside tunnel: " REMEDY
+		          ", and --tunneld or --rsd names one elsewhere (tried %s)",
+		          why.data, tried.data);
+	buf_free(&why);
+	buf_free(&tried);
+	return hub;
+}
+
+/* Phones are known to refuse a tunnel over Wi-Fi, in no one way. */
+static bool outside_may_help(const struct search *search)
+{
+	enum fault_kind kind = search->fault->kind;
+	return kind == FAULT_NO_TUNNEL ||
+	       (strcmp(search->device->transport, "network") == 0 &&
+	        (kind == FAULT_DISCONNECTED || kind == FAULT_TIMEOUT || kind == FAULT_PROTOCOL));
+}
+
+static struct network *own_network(const struct search *search, struct phone *phone)
+{
+	const char *ios = search->device->ios;
+	struct fault *fault = search->fault;
+	if (!device_at_least(search->device, 17, 4)) {
+		fault_set(fault, FAULT_NO_TUNNEL, "iOS %s offers no tunnel through usbmuxd", ios);
+		return NULL;
+	}
+	struct stream *carrier = phone_service(phone, PROXY, fault);
+	if (carrier)
+		return stack_open(carrier, deadline_in(ANSWER_SECONDS), fault);
+	if (fault->kind == FAULT_NO_IMAGE)
+		fault_set(fault, FAULT_NO_TUNNEL, "this phone (iOS %s) does not offer " PROXY, ios);
+	return NULL;
+}
+
+static struct hub *by_version(const struct search *search, struct phone *phone)
+{
+	struct network *network = own_network(search, phone);
+	if (network)
+		return hub_discover(network, NULL, search->device, search->fault);
+	return outside_may_help(search) ? by_usual_daemons(search) : NULL;
+}
+
+struct stream *tunnel_open(const struct tunnel_options *options, struct phone *phone,
+                           struct device *device, struct fault *fault)
+{
+	struct fault trouble = { 0 }; /* of ways that failed, which a later one may make good */
+	struct search search = { device->udid[0] ? device->udid : options->udid, device, &trouble };
+	struct hub *hub;
+	log_step("tunnel");
+	if (options->rsd.host[0])
+		hub = by_route(&search, &(struct route){ .rsd = options->rsd }, NULL);
+	else if (options->tunneld.host[0])
+		hub = by_named_daemon(&search, &options->tunneld);
+	else
+		hub = by_version(&search, phone);
+	if (!hub) {
+		*fault = trouble;
+		return NULL;
+	}
+	log_step("image");
+	struct stream *stream = hub_connect(hub, fault);
+	if (!stream && fault->kind == FAULT_NO_IMAGE)
+		phone_explain_no_image(phone, fault);
+	return stream;
+}

@@ -1,0 +1,21 @@
+/* From iOS 17 on, Instruments sits behind a tunnel: our own from 17.4, or another program's. */
+#ifndef KDT_TAP_TUNNEL_H
+#define KDT_TAP_TUNNEL_H
+
+#include "kdt-tap/link/phone.h"
+#include "kdt-tap/link/socket.h"
+
+struct tunnel_options {
+	struct address rsd, tunneld;
+	const char *udid; /* the phone asked for, or NULL */
+};
+
+/*
+ * Returns the stream on which DTX is spoken, or NULL with a fault. `phone` may be NULL if the
+ * options name a tunnel. Fills in what `device` lacks, and its transport for an outside tunnel.
+ * Logs the steps "tunnel" and "image".
+ */
+struct stream *tunnel_open(const struct tunnel_options *options, struct phone *phone,
+                           struct device *device, struct fault *fault);
+
+#endif
