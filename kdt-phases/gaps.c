@@ -1,0 +1,46 @@
+#include "kdt-phases/gaps.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+
+enum {
+	MOST_GAPS = 8192
+};
+
+static void merge_older_half(struct gaps *gaps)
+{
+	for (size_t i = 0; i < MOST_GAPS / 4; i++) {
+		struct gap first = gaps->items[2 * i], second = gaps->items[2 * i + 1];
+		if (second.span.from < first.span.from)
+			first.span.from = second.span.from;
+		if (second.span.to > first.span.to)
+			first.span.to = second.span.to;
+		gaps->items[i] = first;
+	}
+	memmove(gaps->items + MOST_GAPS / 4, gaps->items + MOST_GAPS / 2,
+	        MOST_GAPS / 2 * sizeof *gaps->items);
+	gaps->count -= MOST_GAPS / 4;
+}
+
+void gaps_add(struct gaps *gaps, struct gap gap)
+{
+	if (gaps->count == MOST_GAPS)
+		merge_older_half(gaps);
+	gaps->items = xgrow(gaps->items, &gaps->room, gaps->count + 1, sizeof gap);
+	gaps->items[gaps->count++] = gap;
+}
+
+bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to)
+{
+	for (size_t i = gaps->count; i > 0; i--)
+		if (gap_overlaps(&gaps->items[i - 1], from, to))
+			return true;
+	return false;
+}
+
+void gaps_free(struct gaps *gaps)
+{
+	free(gaps->items);
+	*gaps = (struct gaps){ 0 };
+}

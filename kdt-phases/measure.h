@@ -1,0 +1,44 @@
+/*
+ * The measuring rules. Whatever stretch of a trace is lost, a candidate value is the true one, and
+ * not-applicable is never said of a callback that ran.
+ */
+#ifndef KDT_PHASES_MEASURE_H
+#define KDT_PHASES_MEASURE_H
+
+#include "common/capture.h"
+#include "kdt-phases/timeline.h"
+
+enum quality {
+	QUALITY_MISSING,
+	QUALITY_NOT_APPLICABLE,
+	QUALITY_PARTIAL,
+	QUALITY_CANDIDATE,
+};
+
+struct reading {
+	enum quality quality;
+	const char *reason; /* NULL for a candidate */
+	bool loss_overlap;
+	const struct mark *begin; /* NULL if it was not seen */
+	struct span *spans;       /* the value is their sum */
+	size_t count, room;
+};
+
+struct measurement {
+	struct reading phases[PHASE_COUNT], total;
+};
+
+static inline bool reading_has_value(const struct reading *reading)
+{
+	return reading->quality >= QUALITY_PARTIAL;
+}
+
+uint64_t reading_ticks(const struct reading *reading);
+
+/* `loss_checked` is false for records that someone has picked out by hand. */
+struct measurement measure(const struct timeline *timeline, const struct gaps *gaps,
+                           struct timebase timebase, bool loss_checked);
+
+void measurement_free(struct measurement *measurement);
+
+#endif

@@ -1,0 +1,157 @@
+#include "kdt-phases/passive.h"
+
+#include <math.h>
+
+#include "common/alloc.h"
+
+#define PATIENCE_SECONDS 15
+/* After the first frame, for records that are out of order and for the tap's `target`. */
+#define SETTLE_SECONDS 0.75
+
+enum {
+	MOST_LAUNCHING = 256
+};
+
+static void set_due(struct passive *passive, struct process *process, uint64_t ticks,
+                    double seconds)
+{
+	const struct capture *capture = passive->capture;
+	uint64_t wait = timebase_ticks(capture->timebase, seconds);
+	process->due_ticks = wait > UINT64_MAX - ticks ? UINT64_MAX : ticks + wait;
+	process->due_mono = capture->has_host_mono ? capture->host_mono + seconds : NAN;
+	if (passive->count == 1 || process->due_ticks < passive->due_ticks)
+		passive->due_ticks = process->due_ticks;
+}
+
+static void stop_waiting(struct passive *passive, const struct process *process)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < passive->count; i++)
+		if (passive->launching[i] != process)
+			passive->launching[kept++] = passive->launching[i];
+	passive->count = kept;
+}
+
+static void conclude(struct passive *passive, struct process *process)
+{
+	if (!process->is_launch || process->reported)
+		return;
+	stop_waiting(passive, process);
+	passive->report(passive->context, process);
+	process->reported = true;
+	process->main_thread = marks_main_thread(&process->marks);
+	marks_free(&process->marks);
+}
+
+/* The pid has come round again. */
+static bool starts_anew(const struct process *process, const struct mark *mark)
+{
+	bool exec = mark->boundary == BOUNDARY_EXEC;
+	bool first = exec || mark->boundary == BOUNDARY_DYLD || mark->boundary == BOUNDARY_UIKIT;
+	if (!first || mark->ticks <= process->last_ticks)
+		return false;
+	if (process->reported)
+		return process->main_thread && process->main_thread != mark->tid;
+	return process->is_launch && (exec || process->has_frame) &&
+	       marks_main_thread(&process->marks) != mark->tid;
+}
+
+static void add(struct passive *passive, struct process *process, const struct mark *mark,
+                const char *name, size_t name_size)
+{
+	if (starts_anew(process, mark)) {
+		conclude(passive, process);
+		process_reset(process);
+	}
+	if (process->reported)
+		return;
+	bool was_launch = process->is_launch;
+	if (passive->capture->has_host_time &&
+	    (process->marks.count == 0 || (mark->boundary == BOUNDARY_EXEC && !was_launch)))
+		process->host_time = passive->capture->host_time;
+	bool fits = process_add(process, mark, name, name_size);
+	if (process->is_launch && !was_launch) {
+		if (passive->count == MOST_LAUNCHING)
+			conclude(passive, passive->launching[0]);
+		passive->launching = xgrow(passive->launching, &passive->room, passive->count + 1,
+		                           sizeof(struct process *));
+		passive->launching[passive->count++] = process;
+		set_due(passive, process, mark->ticks, PATIENCE_SECONDS);
+	}
+	if (process->is_launch && !process->has_frame && marks_first_frame(&process->marks)) {
+		process->has_frame = true;
+		set_due(passive, process, mark->ticks, SETTLE_SECONDS);
+	}
+	if (!fits)
+		conclude(passive, process);
+}
+
+void passive_add(struct passive *passive, int32_t pid, const struct mark *mark, const char *name,
+                 size_t name_size)
+{
+	/* A binding that came too late for the hold still claims what its thread sent before. */
+	struct process *unbound =
+		pid == NO_PID ? NULL
+			      : map_remove(&passive->processes, process_key(NO_PID, mark->tid));
+	struct process *process = process_get(&passive->processes, pid, mark->tid);
+	if (unbound) {
+		stop_waiting(passive, unbound);
+		if (unbound->reported && !process->is_launch) {
+			process->reported = true;
+			process->main_thread = unbound->main_thread;
+		}
+		for (size_t i = 0; i < unbound->marks.count; i++)
+			add(passive, process, &unbound->marks.items[i], name, name_size);
+		process_free(unbound);
+	}
+	add(passive, process, mark, name, name_size);
+}
+
+void passive_expire(struct passive *passive, uint64_t ticks)
+{
+	const struct capture *capture = passive->capture;
+	passive->due_ticks = UINT64_MAX;
+	for (size_t i = 0; i < passive->count;) {
+		struct process *process = passive->launching[i];
+		if (capture->has_host_mono && isnan(process->due_mono))
+			process->due_mono =
+				capture->host_mono +
+				(process->has_frame ? SETTLE_SECONDS : PATIENCE_SECONDS);
+		if (ticks > process->due_ticks || capture->host_mono >= process->due_mono) {
+			conclude(passive, process);
+			continue;
+		}
+		if (process->due_ticks < passive->due_ticks)
+			passive->due_ticks = process->due_ticks;
+		i++;
+	}
+}
+
+void passive_exit(struct passive *passive, uint64_t key)
+{
+	struct process *process = map_remove(&passive->processes, key);
+	if (process)
+		conclude(passive, process);
+	process_free(process);
+}
+
+void passive_settle(struct passive *passive, const struct process *process)
+{
+	uint64_t main_thread = marks_main_thread(&process->marks);
+	struct process *own = process_get(&passive->processes, process->pid, main_thread);
+	conclude(passive, own);
+	process_reset(own);
+	own->reported = true;
+	own->main_thread = main_thread;
+	own->last_ticks = process->last_ticks;
+}
+
+void passive_finish(struct passive *passive)
+{
+	while (passive->count)
+		conclude(passive, passive->launching[0]);
+	map_clear(&passive->processes, process_free);
+	free(passive->launching);
+	passive->launching = NULL;
+	passive->room = 0;
+}

@@ -1,0 +1,94 @@
+#include "kdt-phases/process.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/alloc.h"
+
+enum {
+	MOST_PROCESSES = 16384 /* only exits that were lost can fill it */
+};
+
+static int by_age(const void *a, const void *b)
+{
+	uint64_t left = (*(struct process *const *)a)->last_ticks;
+	uint64_t right = (*(struct process *const *)b)->last_ticks;
+	return (left > right) - (left < right);
+}
+
+static void make_room(struct map *table)
+{
+	size_t count = 0;
+	struct process **idle = xcalloc(table->count, sizeof(struct process *));
+	map_foreach(table, slot) {
+		struct process *process = slot->value;
+		if (!process->is_launch || process->reported)
+			idle[count++] = process;
+	}
+	qsort(idle, count, sizeof(struct process *), by_age);
+	for (size_t i = 0; i < count / 2; i++)
+		process_free(map_remove(table, idle[i]->key));
+	free(idle);
+}
+
+struct process *process_get(struct map *table, int32_t pid, uint64_t tid)
+{
+	uint64_t key = process_key(pid, tid);
+	struct process *process = map_get(table, key);
+	if (process)
+		return process;
+	if (table->count && table->count % MOST_PROCESSES == 0)
+		make_room(table);
+	process = xcalloc(1, sizeof *process);
+	process->key = key;
+	process->pid = pid;
+	process_reset(process);
+	map_put(table, key, process);
+	return process;
+}
+
+/* What came before an exec was the proxy's, or an earlier process with the same pid. */
+static void forget_before(struct marks *marks, const struct mark *exec)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < marks->count; i++) {
+		const struct mark *mark = &marks->items[i];
+		if (mark->tid == exec->tid || mark->ticks >= exec->ticks)
+			marks->items[kept++] = *mark;
+	}
+	marks->count = kept;
+}
+
+bool process_add(struct process *process, const struct mark *mark, const char *name,
+                 size_t name_size)
+{
+	bool exec = mark->boundary == BOUNDARY_EXEC;
+	if (exec && !process->is_launch)
+		forget_before(&process->marks, mark);
+	if (name && (exec || (boundary_is_uikit(mark->boundary) &&
+	                      (!process->name || !process->is_launch)))) {
+		process->name = xrealloc(process->name, name_size + 1, 1);
+		memcpy(process->name, name, name_size);
+		process->name[name_size] = '\0';
+	}
+	process->is_launch |= boundary_proves_launch(mark->boundary);
+	if (mark->ticks > process->last_ticks)
+		process->last_ticks = mark->ticks;
+	return marks_add(&process->marks, mark);
+}
+
+void process_reset(struct process *process)
+{
+	free(process->name);
+	marks_free(&process->marks);
+	*process = (struct process){
+		.key = process->key, .pid = process->pid, .host_time = NAN, .due_mono = NAN
+	};
+}
+
+void process_free(void *process)
+{
+	if (process)
+		process_reset(process);
+	free(process);
+}

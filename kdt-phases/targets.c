@@ -1,0 +1,44 @@
+#include "kdt-phases/targets.h"
+
+#include "common/field.h"
+
+enum {
+	MOST_TARGETS = 256,
+	/* An app that died at launch is reported after its end; much later, its pid is another's.
+	 */
+	AFTERLIFE_SECONDS = 30,
+};
+
+void targets_add(json_t *targets, json_t *record)
+{
+	json_array_insert(targets, 0, record);
+	json_array_remove(targets, MOST_TARGETS);
+}
+
+const json_t *targets_by_app(const json_t *targets, const char *app)
+{
+	for (size_t i = 0; i < json_array_size(targets); i++)
+		if (field_is(json_array_get(targets, i), "app", app))
+			return json_array_get(targets, i);
+	return NULL;
+}
+
+static bool long_gone(const json_t *targets, size_t index, double host_mono)
+{
+	const char *app = field_text(json_array_get(targets, index), "app");
+	double replaced;
+	while (index-- > 0)
+		if (field_is(json_array_get(targets, index), "app", app))
+			return field_real(json_array_get(targets, index), "hostMono", &replaced) &&
+			       host_mono - replaced > AFTERLIFE_SECONDS;
+	return false;
+}
+
+const json_t *targets_by_pid(const json_t *targets, int32_t pid, double host_mono)
+{
+	uint64_t found;
+	for (size_t i = 0; i < json_array_size(targets); i++)
+		if (field_u64(json_array_get(targets, i), "pid", &found) && found == (uint64_t)pid)
+			return long_gone(targets, i, host_mono) ? NULL : json_array_get(targets, i);
+	return NULL;
+}

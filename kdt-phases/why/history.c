@@ -1,0 +1,54 @@
+#include "kdt-phases/why/history.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "common/alloc.h"
+
+enum {
+	MOST_STEPS = 1 << 21,
+	MOST_DISORDER = 4096, /* how far back a late step is sorted in */
+};
+
+void history_add(struct history *history, struct step step)
+{
+	if (history->count >= MOST_STEPS)
+		history_trim(history, history->steps[MOST_STEPS / 2].ticks + 1);
+	size_t at = history->count;
+	if (at > MOST_DISORDER && history->steps[at - MOST_DISORDER].ticks > step.ticks) {
+		history->from = history->steps[at - 1].ticks;
+		return;
+	}
+	history->steps = xgrow(history->steps, &history->room, ++history->count, sizeof step);
+	for (; at > 0 && history->steps[at - 1].ticks > step.ticks; at--)
+		history->steps[at] = history->steps[at - 1];
+	history->steps[at] = step;
+}
+
+void history_trim(struct history *history, uint64_t ticks)
+{
+	struct step *steps = history->steps;
+	bool kept[HISTORY_CORES] = { false };
+	size_t old = 0;
+	while (old < history->count && steps[old].ticks < ticks)
+		old++;
+	if (old == 0)
+		return;
+	size_t first = old;
+	for (size_t i = old; i-- > 0 && steps[i].kind != STEP_LOSS;) {
+		if (steps[i].kind == STEP_SWITCH && !kept[steps[i].core]) {
+			kept[steps[i].core] = true;
+			steps[--first] = steps[i];
+		}
+	}
+	history->count -= first;
+	memmove(steps, steps + first, history->count * sizeof *steps);
+	if (ticks > history->from)
+		history->from = ticks;
+}
+
+void history_free(struct history *history)
+{
+	free(history->steps);
+	*history = (struct history){ 0 };
+}
