@@ -1,0 +1,26 @@
+/* kdt-gpu: check GPU samples against the known schema. */
+#include <unistd.h>
+
+#include "common/cli.h"
+#include "common/filter.h"
+#include "common/out.h"
+#include "kdt-gpu/gpu.h"
+
+static const struct cli_option options[] = { FILTER_PASS_OPTION, { 0 } };
+static const struct cli cli = {
+	"kdt-gpu",
+	"[-p] [FILE...]",
+	"Turn the GPU samples from kdt-decode into metrics for the whole device.",
+	options,
+};
+
+int main(int argc, char *argv[])
+{
+	struct gpu gpu = { 0 };
+	struct filter filter = { .context = &gpu, .record = gpu_record, .finish = gpu_finish };
+	gpu.capture = &filter.capture;
+	while (cli_next(&cli, argc, argv) == 'p')
+		filter.pass = true;
+	filter_run(&filter, argc - optind, argv + optind);
+	return out_finish();
+}

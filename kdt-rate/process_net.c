@@ -1,0 +1,187 @@
+#include "kdt-rate/process_net.h"
+
+#include <math.h>
+
+#include "common/alloc.h"
+#include "common/field.h"
+#include "common/metric.h"
+#include "common/sample.h"
+#include "kdt-rate/count.h"
+
+static const struct direction {
+	struct metric metric;
+	const char *total;
+} directions[] = {
+	{ { "net.send", "bytes/s", "net.tx.bytes.delta" }, "net.tx.bytes" },
+	{ { "net.receive", "bytes/s", "net.rx.bytes.delta" }, "net.rx.bytes" },
+};
+
+struct row {
+	enum {
+		TIME_NONE,
+		TIME_SOURCE,
+		TIME_HOST
+	} clock;
+	double time;
+	struct count seq, delta[COUNT_OF(directions)], total[COUNT_OF(directions)];
+};
+
+/* Two rows of one process. */
+struct step {
+	const struct row *last; /* NULL unless it is on the same clock */
+	const struct row *row;
+	const char *no_last; /* why not */
+	double window;
+};
+
+/* A pid that was asked for as a real comes back as one. */
+static bool read_pid(const char *key, const json_t *row, uint64_t *pid)
+{
+	json_t *number = json_loads(key, JSON_DECODE_ANY, NULL);
+	bool found = field_u64(row, "pid", pid) || value_u64(number, pid);
+	json_decref(number);
+	return found;
+}
+
+static bool has_delta(const json_t *row)
+{
+	for (size_t i = 0; i < COUNT_OF(directions); i++)
+		if (json_object_get(row, directions[i].metric.field))
+			return true;
+	return false;
+}
+
+/* Returns what is wrong with the row, or NULL. */
+static const char *read_row(const json_t *sample, const json_t *json, struct row *row)
+{
+	const json_t *time = json_object_get(json, "time");
+	*row = (struct row){ .seq = count_read(json_object_get(sample, "seq")) };
+	if (sample_date(time, &row->time))
+		row->clock = TIME_SOURCE;
+	else if (time && !json_is_null(time))
+		return "the row's time is not a date";
+	else if (field_real(sample, "hostMono", &row->time))
+		row->clock = TIME_HOST;
+	for (size_t i = 0; i < COUNT_OF(directions); i++) {
+		row->delta[i] = count_read(json_object_get(json, directions[i].metric.field));
+		row->total[i] = count_read(json_object_get(json, directions[i].total));
+		if (row->delta[i].state == COUNT_WRONG)
+			return "the row's delta is not a number";
+	}
+	return NULL;
+}
+
+static bool has_window(const struct step *step)
+{
+	return step->last && step->window > 0 && isfinite(step->window);
+}
+
+static struct reading judge(const struct step *step, struct count delta)
+{
+	if (step->row->clock == TIME_NONE)
+		return reading_none("missing", "no-time");
+	if (step->last == NULL)
+		return reading_none("warmup", step->no_last);
+	if (!has_window(step))
+		return reading_none("invalid-window", "time-did-not-advance");
+	if (delta.state == COUNT_ABSENT)
+		return reading_none("missing", "not-reported");
+	if (delta.state != COUNT_GOOD)
+		return reading_none("source-sentinel", "delta-out-of-range");
+	struct reading reading = reading_of((double)delta.value / step->window);
+	if (step->row->clock == TIME_HOST)
+		reading.quality = "candidate-host-window";
+	return reading;
+}
+
+/* The same rate from the cumulative counter, which also sees flows that end between two rows. */
+static void add_counter(json_t *metric, const struct step *step, size_t i, bool usable)
+{
+	bool known = step->last && step->last->total[i].state == COUNT_GOOD &&
+	             step->row->total[i].state == COUNT_GOOD;
+	int64_t growth = known ? step->row->total[i].value - step->last->total[i].value : 0;
+	json_object_set_new(metric, "counterValue",
+	                    known && usable && growth >= 0
+	                            ? json_real((double)growth / step->window)
+	                            : json_null());
+	json_object_set_new(metric, "counterDelta", known ? count_json(growth) : json_null());
+}
+
+static json_t *describe(const struct step *step, const json_t *json, size_t i)
+{
+	const struct metric *kind = &directions[i].metric;
+	const struct row *row = step->row, *last = step->last;
+	struct reading reading = judge(step, row->delta[i]);
+	json_t *metric = metric_new(
+		kind, PROCESS_NET, "process",
+		row->clock == TIME_HOST ? "host-interval-rate" : "source-interval-rate", reading);
+	json_object_update_new(
+		metric,
+		json_pack("{so so? so? so?}", "rawDelta",
+	                  count_raw(json_object_get(json, kind->field)), "windowSeconds",
+	                  last ? json_real(step->window) : NULL, "sourceTimestampCocoaSeconds",
+	                  row->clock == TIME_SOURCE ? json_real(row->time) : NULL, "previousSeq",
+	                  last && last->seq.state == COUNT_GOOD ? count_json(last->seq.value)
+	                                                        : NULL));
+	add_counter(metric, step, i, has_window(step) && row->delta[i].state != COUNT_SENTINEL);
+	return metric;
+}
+
+static void publish(struct process_net *net, const json_t *sample, const json_t *json, uint64_t pid,
+                    const struct row *row)
+{
+	struct row *last = recent_get(&net->rows, pid);
+	struct step step = { NULL, row, last ? "clock-changed" : "first-row", 0 };
+	if (last && last->clock == row->clock && row->clock != TIME_NONE) {
+		step.last = last;
+		step.window = sample_window(last->time, row->time);
+	}
+	for (size_t i = 0; i < COUNT_OF(directions); i++) {
+		json_t *metric = describe(&step, json, i);
+		targets_stamp(net->targets, pid, metric);
+		sample_emit(net->capture, sample, metric);
+	}
+	if (last == NULL)
+		recent_put(&net->rows, pid, last = xmalloc(sizeof *last));
+	*last = *row;
+}
+
+/* Returns why the row cannot be used, or NULL. */
+static const char *take_row(struct process_net *net, const json_t *sample, const char *key,
+                            const json_t *json)
+{
+	uint64_t pid;
+	struct row row;
+	if (!read_pid(key, json, &pid) || !has_delta(json))
+		return "this is not a row of network counters";
+	if (net->targets->by_app && !targets_find(net->targets, pid))
+		return "stale row: its pid is not the target's";
+	const char *wrong = read_row(sample, json, &row);
+	/* The next delta counts from this row, so it must not be given an earlier one's window. */
+	if (wrong)
+		recent_forget(&net->rows, pid);
+	else
+		publish(net, sample, json, pid, &row);
+	return wrong;
+}
+
+void process_net_sample(struct process_net *net, const json_t *sample)
+{
+	json_t *reply = sample_value(sample), *row, *unused = NULL;
+	const char *key, *reason = "the reply is not a dictionary of rows";
+	if (!json_is_object(reply))
+		unused = json_incref(reply);
+	/* One `rejected` for each reply, however many of its members are odd. */
+	json_object_foreach(reply, key, row) {
+		const char *wrong = take_row(net, sample, key, row);
+		if (wrong && unused == NULL) {
+			unused = json_object();
+			reason = wrong;
+		}
+		if (wrong)
+			json_object_set(unused, key, row);
+	}
+	if (unused)
+		sample_emit(net->capture, sample, sample_rejected(sample, reason, unused));
+	json_decref(unused);
+}

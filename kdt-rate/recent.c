@@ -1,0 +1,35 @@
+#include "kdt-rate/recent.h"
+
+void *recent_get(struct recent *recent, uint64_t key)
+{
+	void *value = map_get(&recent->young, key);
+	if (value == NULL && (value = map_remove(&recent->old, key)) != NULL)
+		recent_put(recent, key, value);
+	return value;
+}
+
+void recent_put(struct recent *recent, uint64_t key, void *value)
+{
+	recent_forget(recent, key);
+	if (recent->young.count >= RECENT_KEPT) {
+		map_clear(&recent->old, recent->release);
+		recent->old = recent->young;
+		recent->young = (struct map){ 0 };
+	}
+	map_put(&recent->young, key, value);
+}
+
+void recent_forget(struct recent *recent, uint64_t key)
+{
+	void *value = map_remove(&recent->young, key);
+	if (value == NULL)
+		value = map_remove(&recent->old, key);
+	if (value && recent->release)
+		recent->release(value);
+}
+
+void recent_clear(struct recent *recent)
+{
+	map_clear(&recent->young, recent->release);
+	map_clear(&recent->old, recent->release);
+}

@@ -1,0 +1,29 @@
+/* The apps that the capture follows, and their processes of the moment. */
+#ifndef KDT_RATE_TARGETS_H
+#define KDT_RATE_TARGETS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* { 0 } is none. */
+struct targets {
+	json_t *by_app; /* the latest `target` record of each */
+};
+
+/*
+ * Takes a `target` record. For each pid whose history no longer holds, because its process has
+ * ended or is a new one, it calls `forget`.
+ */
+void targets_note(struct targets *targets, json_t *target,
+                  void (*forget)(void *context, uint64_t pid), void *context);
+
+/* The `target` record that has this pid, or NULL. */
+const json_t *targets_find(const struct targets *targets, uint64_t pid);
+
+/* Adds app, pid and generation to a metric. */
+void targets_stamp(const struct targets *targets, uint64_t pid, json_t *metric);
+
+void targets_clear(struct targets *targets);
+
+#endif
