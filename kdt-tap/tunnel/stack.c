@@ -142,14 +142,14 @@ static bool is_alive(const struct connection *self, struct fault *fault)
 static bool wait_until(bool (*done)(const struct tcp *), struct connection *self,
                        struct deadline deadline, struct fault *fault)
 {
-	while (is_alive(self, fault)) {
-		if (done(self->tcp))
-			return true;
+	while (!done(self->tcp)) {
+		if (!is_alive(self, fault))
+			return false;
 		if (deadline_over(deadline))
 			return deadline_fault(deadline, fault);
 		pump(self->stack, deadline);
 	}
-	return false;
+	return true;
 }
 
 static bool is_connected(const struct tcp *tcp)
@@ -178,6 +178,7 @@ static ssize_t connection_read(struct stream *stream, void *to, size_t room,
 	return (ssize_t)size;
 }
 
+/* As with a socket, the reader learns of a break, after all that came before it. */
 static bool connection_write(struct stream *stream, const void *bytes, size_t size,
                              struct deadline deadline, struct fault *fault)
 {
