@@ -1,0 +1,103 @@
+#include "kdt-report/format/style_sheet.h"
+
+/* In parts, since C promises no string longer than 4095 bytes. */
+static const char colours[] =
+	":root{color-scheme:light dark;--page:#f4f5f7;--card:#fff;--ink:#1a1f29;--quiet:#626b7a;\n"
+	"--rule:#e4e7ec;--blue:#2f6fe4;--soft:#b9d0f8;--good:#13783f;--warn:#9a5b00;--bad:#c92a2a}"
+        "\n"
+	"@media(prefers-color-scheme:dark){:root{--page:#0e1116;--card:#171c24;--ink:#e4e8ee;\n"
+	"--quiet:#97a1b1;--rule:#29303b;--blue:#62a0ff;--soft:#2d4772;--good:#52cf8b;\n"
+	"--warn:#e9b04d;--bad:#ff7b72}}\n"
+	".quiet,.note,.details{color:var(--quiet)}.good{color:var(--good)}\n"
+	".warn,.warn .note{color:var(--warn)}.bad{color:var(--bad)}\n"
+	".strong,tr.bad{font-weight:600}.note{font-weight:400}\n";
+
+static const char layout[] =
+	"*{box-sizing:border-box;print-color-adjust:exact}\n"
+	"body{margin:0;background:var(--page);color:var(--ink);-webkit-text-size-adjust:100%;\n"
+	"font:14px/1.45 system-ui,-apple-system,'Segoe UI',Roboto,sans-serif;\n"
+	"font-variant-numeric:tabular-nums;overflow-wrap:anywhere}\n"
+	"main{max-width:1160px;margin:auto;padding:28px 24px}\n"
+	"header{display:flex;flex-wrap:wrap;gap:4px 24px;align-items:baseline;\n"
+	"justify-content:space-between}\n"
+	"h1{margin:0;font-size:24px;letter-spacing:-.02em}\n"
+	"nav{display:flex;flex-wrap:wrap;gap:4px 18px}a{color:var(--blue);text-decoration:none}\n"
+	"h2{margin:26px 2px 8px;font-size:12px;letter-spacing:.08em;text-transform:uppercase;\n"
+	"color:var(--quiet)}\n"
+	"h3{margin:0;font-size:15px;flex:1 1 10em}h4{margin:24px 0 0;font-size:14px}\n"
+	"details{margin:6px 0;padding:0 20px;background:var(--card);border:1px solid var(--rule);\n"
+	"border-radius:10px}details[open]{padding-bottom:16px}\n"
+	"summary{display:flex;flex-wrap:wrap;gap:4px 12px;align-items:center;padding:9px 0;\n"
+	"cursor:pointer;list-style:none}summary::-webkit-details-marker{display:none}\n"
+	"[open]>summary{padding:16px 0 2px}\n"
+	"summary:before{content:'';width:6px;height:6px;border:solid var(--quiet);\n"
+	"border-width:0 2px 2px 0;transform:rotate(-45deg)}\n"
+	"[open]>summary:before{transform:rotate(45deg)}\n"
+	".result{font-weight:700;font-size:15px}\n"
+	".result.good,.result.warn,.result.bad{padding:2px 12px;border-radius:99px;\n"
+	"background:color-mix(in srgb,currentColor 13%,transparent)}\n"
+	"p{margin:4px 0}.details{margin:0 0 12px;font-size:13px}\n"
+	".fact{display:flex;gap:0 12px}.fact b{flex:0 0 "
+        "10.5em;font-weight:400;color:var(--quiet)}\n"
+	".fact b:first-letter{text-transform:uppercase}\n"
+	"footer{margin:28px 2px 0;max-width:62em;font-size:12px;color:var(--quiet)}\n"
+	"table{width:100%;margin:14px 0;border-collapse:collapse}\n"
+	"th,td{padding:4px 8px;text-align:left;border-bottom:1px solid var(--rule)}\n"
+	"th{font-size:12px;font-weight:400;color:var(--quiet)}\n"
+	"tr>:first-child{padding-left:0;width:20em}tr>:last-child{padding-right:0}\n"
+	".number{text-align:right;white-space:nowrap}\n"
+	"table:has(.figure) .number,.few .number{width:1%}\n"
+	".note{font-size:12px}table:has(.figure) .note{width:15em}\n"
+	".group td{padding-top:14px;font-size:12px;font-weight:600;color:var(--quiet)}\n";
+
+static const char figures[] =
+	".figure{padding:0 16px;height:28px;min-width:11em}\n"
+	".figure div{position:relative;height:28px}\n"
+	"[style] td.figure div:before{content:'';position:absolute;inset:0;\n"
+	"background:repeating-linear-gradient(90deg,var(--rule) var(--first),\n"
+	"var(--rule) calc(var(--first) + 1px),transparent calc(var(--first) + 1px),\n"
+	"transparent calc(var(--first) + var(--step)))}\n"
+	".figure i{position:absolute;font-style:normal;top:50%;transform:translate(-50%,-50%)}\n"
+	".tick{white-space:nowrap;font-size:11px}\n"
+	".figure .bar,.figure .interval{transform:translateY(-50%);min-width:2px}\n"
+	"td.figure{--mark:var(--blue)}.strong td.figure{--mark:var(--ink)}\n"
+	".bad td.figure{--mark:var(--bad)}\n"
+	".bar{height:14px;border-radius:2px;background:var(--mark)}.strong .bar{height:5px}\n"
+	".soft{background:var(--soft)}\n"
+	".partial,.loss{color:var(--warn);border:1px solid;background:\n"
+	"repeating-linear-gradient(135deg,currentColor 0 2px,transparent 2px 5px)}\n"
+	".loss{color:var(--bad)}\n"
+	".interval{height:10px;border:solid var(--mark);border-width:0 1px;background:\n"
+	"linear-gradient(var(--mark),var(--mark)) center/100% 2px no-repeat}\n"
+	".zero{width:1px;height:29px;background:var(--quiet)}\n"
+	".limit{width:2px;height:22px;background:var(--bad)}\n"
+	".median{width:2px;height:80%;background:var(--ink)}\n"
+	".estimate,.dot{width:7px;height:7px;border-radius:50%;background:var(--mark)}\n"
+	".dot{opacity:.6}.doubtful{background:none;border:2px solid var(--warn);opacity:1}\n"
+	".few .figure div:has(.dot),.none .figure div:has(.dot){height:46px}\n"
+	".few .dot,.none .dot{width:9px;height:9px}\n"
+	".chart div{height:44px}\n"
+	"svg{position:absolute;left:0;top:6px;width:100%;height:35px;overflow:visible}\n"
+	".line{fill:none;stroke:var(--blue);stroke-width:1.6;stroke-linecap:round;\n"
+	"stroke-linejoin:round;vector-effect:non-scaling-stroke}\n"
+	".area{fill:var(--blue);opacity:.14}.doubt{fill:var(--warn);opacity:.3}\n";
+
+/* On a phone a row folds: its name, then its numbers, then its figure, then its note. */
+static const char narrow[] =
+	"@media(max-width:860px){main{padding:18px 8px}details{padding:0 12px}h1{font-size:20px}\n"
+	".fact{display:block}.fact b:after{content:': '}\n"
+	"table,thead,tbody{display:block}\n"
+	"tr{display:flex;flex-wrap:wrap;gap:0 6px;padding:5px 0;border-bottom:1px solid "
+        "var(--rule)}\n"
+	"tr>*,tr>:first-child{padding:0;border:0;width:auto!important;min-width:0;flex:1 1 100%}\n"
+	".few tr>:first-child{flex:1 1 0}.few .number{flex:0 0 auto;min-width:3em}\n"
+	".many .number{flex:1 1 0;font-size:12px;white-space:normal}\n"
+	".many .wide{flex-grow:2.3}\n"
+	".figure{order:1;height:auto;padding:0 14px!important}.figure div{height:20px}\n"
+	".chart div{height:44px}.zero{height:20px}\n"
+	".note{order:2}.note:empty,.figure:has(div:empty){display:none}}\n";
+
+void style_sheet_write(struct buf *to)
+{
+	buf_printf(to, "%s%s%s%s", colours, layout, figures, narrow);
+}

@@ -1,0 +1,98 @@
+/* The style of a terminal, and of mail. */
+#include <stdlib.h>
+
+#include "kdt-report/page/grid.h"
+#include "kdt-report/page/width.h"
+
+#define FIGURE_COLOUR "36"
+
+static const char *const colours[] = {
+	[TONE_PLAIN] = NULL, [TONE_QUIET] = "2", [TONE_STRONG] = "1",
+	[TONE_GOOD] = "32",  [TONE_WARN] = "33", [TONE_BAD] = "1;31",
+};
+
+static void put(struct page *page, const char *colour, const char *text, long width)
+{
+	bool coloured = page->colour && colour && *text;
+	if (coloured)
+		buf_printf(&page->text, "\033[%sm", colour);
+	width_pad(&page->text, text, width);
+	if (coloured)
+		buf_add_text(&page->text, "\033[0m");
+}
+
+static void end_line(struct page *page)
+{
+	while (page->text.size && page->text.data[page->text.size - 1] == ' ')
+		page->text.size--;
+	buf_add_text(&page->text, "\n");
+}
+
+static void write_line(struct page *page, const char *label, enum tone tone, const char *text)
+{
+	buf_printf(&page->text, "  %s%s", label ? label : "", label ? ": " : "");
+	put(page, colours[tone], text, 0);
+	end_line(page);
+}
+
+static void write_title(struct page *page, const char *text)
+{
+	put(page, colours[TONE_STRONG], text, 0);
+	buf_add_text(&page->text, "\n\n");
+}
+
+static void open_section(struct page *page, const char *title, const char *result, enum tone tone,
+                         const char *details)
+{
+	put(page, colours[TONE_STRONG], title, 0);
+	if (result) {
+		buf_add_text(&page->text, ": ");
+		put(page, colours[tone], result, 0);
+	}
+	end_line(page);
+	page_line(page, NULL, TONE_QUIET, details);
+}
+
+static void write_subheading(struct page *page, const char *text)
+{
+	buf_add_text(&page->text, "\n");
+	write_line(page, NULL, TONE_STRONG, text);
+}
+
+static void write_cells(struct page *page, const struct grid *grid, size_t line, enum tone tone)
+{
+	for (size_t i = 0; i < grid->columns; i++) {
+		bool figure = grid->kinds[i] == COLUMN_FIGURE;
+		bool last = i + 1 == grid->columns && grid->widths[i] > 0;
+		const char *cell = grid->cells[line][i];
+		/* A note takes the place of a figure that is absent. */
+		if (figure && !*cell && i + 1 < grid->columns && grid->kinds[i + 1] == COLUMN_NOTE)
+			continue;
+		buf_add_text(&page->text, "  ");
+		put(page, figure && tone == TONE_PLAIN ? FIGURE_COLOUR : colours[tone], cell,
+		    last ? 0 : grid->widths[i]);
+	}
+	end_line(page);
+}
+
+static void write_table(struct page *page, const struct table *table)
+{
+	struct grid grid = grid_lay_out(page, table, NULL);
+	bool titled = false;
+	for (size_t i = 0; i < grid.columns; i++)
+		titled |= *grid.cells[0][i] != '\0';
+	if (titled)
+		write_cells(page, &grid, 0, TONE_QUIET);
+	for (size_t i = 0; i < table->count; i++) {
+		const struct row *row = &table->rows[i];
+		if (row->heading)
+			write_line(page, NULL, row->tone, row->cells[0]);
+		else
+			write_cells(page, &grid, i + 1, row->tone);
+	}
+	free(grid.cells);
+}
+
+const struct page_style page_text = {
+	write_title, open_section, write_subheading, write_line, write_table, "\n",
+};
