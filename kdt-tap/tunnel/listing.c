@@ -66,17 +66,17 @@ static uint16_t read_port(const json_t *entry, const char *key)
 }
 
 static void add(struct listing *listing, const char *wanted, const char *udid, const char *host,
-                struct route route)
+                struct entrance entrance)
 {
-	if (!udid || !host || !route.rsd.port || strlen(host) >= sizeof route.rsd.host ||
+	if (!udid || !host || !entrance.rsd.port || strlen(host) >= sizeof entrance.rsd.host ||
 	    strlen(udid) >= sizeof listing->udid || (wanted && !udid_same(wanted, udid)))
 		return;
 	if (listing->count > 0 && !udid_same(listing->udid, udid)) {
 		listing->several = true;
-	} else if (listing->count < LISTING_ROUTES) {
+	} else if (listing->count < LISTING_TRIES) {
 		snprintf(listing->udid, sizeof listing->udid, "%s", udid);
-		snprintf(route.rsd.host, sizeof route.rsd.host, "%s", host);
-		listing->routes[listing->count++] = route;
+		snprintf(entrance.rsd.host, sizeof entrance.rsd.host, "%s", host);
+		listing->entrances[listing->count++] = entrance;
 	}
 }
 
@@ -89,12 +89,13 @@ void listing_select(struct listing *listing, json_t *body, const char *udid)
 	json_object_foreach(body, key, entries) {
 		json_array_foreach(entries, i, entry)
 			add(listing, udid, key, field_text(entry, "tunnel-address"),
-			    (struct route){ .rsd.port = read_port(entry, "tunnel-port") });
+			    (struct entrance){ .rsd.port = read_port(entry, "tunnel-port") });
 	}
 	json_array_foreach(body, i, entry) {
-		struct route route = { .rsd.port = read_port(entry, "rsdPort") };
+		struct entrance entrance = { .rsd.port = read_port(entry, "rsdPort") };
 		if (field_true(entry, "userspaceTun"))
-			route.relay_port = read_port(entry, "userspaceTunPort");
-		add(listing, udid, field_text(entry, "udid"), field_text(entry, "address"), route);
+			entrance.relay_port = read_port(entry, "userspaceTunPort");
+		add(listing, udid, field_text(entry, "udid"), field_text(entry, "address"),
+		    entrance);
 	}
 }

@@ -8,11 +8,11 @@
 
 enum {
 	LISTING_LARGEST = 1 << 20, /* bytes in an answer */
-	LISTING_ROUTES = 4,        /* tunnels to one phone that are tried */
+	LISTING_TRIES = 4,         /* tunnels to one phone that are tried */
 };
 
-/* One tunnel that another program holds. */
-struct route {
+/* Where to enter a tunnel that another program holds. */
+struct entrance {
 	struct address rsd;
 	uint16_t relay_port; /* go-ios in userspace mode: all connections go through this port */
 };
@@ -21,7 +21,7 @@ struct listing {
 	char udid[64];
 	bool several; /* no phone was asked for, and there is more than one */
 	size_t count;
-	struct route routes[LISTING_ROUTES];
+	struct entrance entrances[LISTING_TRIES];
 };
 
 /*

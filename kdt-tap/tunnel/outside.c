@@ -134,20 +134,20 @@ static void outside_close(struct network *network)
 	free(network);
 }
 
-struct network *outside_network(const struct route *route, const struct address *daemon)
+struct network *outside_network(const struct entrance *entrance, const struct address *daemon)
 {
 	struct outside *self = xmalloc(sizeof *self);
 	*self = (struct outside){ .network = { .connect = outside_connect,
 		                               .close = outside_close,
-		                               .rsd_port = route->rsd.port,
+		                               .rsd_port = entrance->rsd.port,
 		                               .shared = true },
-		                  .phone = route->rsd };
+		                  .phone = entrance->rsd };
 	if (daemon) {
 		self->relay = *daemon;
-		self->relay.port = route->relay_port;
+		self->relay.port = entrance->relay_port;
 	}
 	snprintf(self->network.name, sizeof self->network.name, "%s tunnel to [%s]:%u",
-	         self->relay.port ? "go-ios's userspace" : "the outside", route->rsd.host,
-	         route->rsd.port);
+	         self->relay.port ? "go-ios's userspace" : "the outside", entrance->rsd.host,
+	         entrance->rsd.port);
 	return &self->network;
 }

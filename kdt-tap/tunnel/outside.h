@@ -9,7 +9,7 @@
 bool outside_list(const struct address *daemon, const char *udid, struct listing *listing,
                   struct deadline deadline, struct fault *fault);
 
-/* `daemon` is the one that listed the route, or NULL. */
-struct network *outside_network(const struct route *route, const struct address *daemon);
+/* `daemon` is the one that listed the entrance, or NULL. */
+struct network *outside_network(const struct entrance *entrance, const struct address *daemon);
 
 #endif

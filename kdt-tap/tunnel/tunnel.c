@@ -23,11 +23,11 @@ struct search {
 	struct fault *fault;
 };
 
-static struct hub *by_route(const struct search *search, const struct route *route,
-                            const struct address *daemon)
+static struct hub *by_entrance(const struct search *search, const struct entrance *entrance,
+                               const struct address *daemon)
 {
-	struct hub *hub = hub_discover(outside_network(route, daemon), search->udid, search->device,
-	                               search->fault);
+	struct hub *hub = hub_discover(outside_network(entrance, daemon), search->udid,
+	                               search->device, search->fault);
 	if (hub)
 		search->device->transport = daemon ? "tunneld" : "rsd";
 	return hub;
@@ -42,7 +42,7 @@ static struct hub *by_daemon(const struct search *search, const struct address *
 		listing.count = 0;
 	/* A daemon may still list a tunnel that has died. */
 	for (size_t i = 0; i < listing.count && fault->kind != FAULT_STOPPED; i++) {
-		struct hub *hub = by_route(search, &listing.routes[i], daemon);
+		struct hub *hub = by_entrance(search, &listing.entrances[i], daemon);
 		if (hub)
 			return hub;
 		log_detail("%s", fault->message);
@@ -126,7 +126,7 @@ struct stream *tunnel_open(const struct tunnel_options *options, struct phone *p
 	struct hub *hub;
 	log_step("tunnel");
 	if (options->rsd.host[0])
-		hub = by_route(&search, &(struct route){ .rsd = options->rsd }, NULL);
+		hub = by_entrance(&search, &(struct entrance){ .rsd = options->rsd }, NULL);
 	else if (options->tunneld.host[0])
 		hub = by_named_daemon(&search, &options->tunneld);
 	else

@@ -1,0 +1,61 @@
+/*
+ * Feeds stdin, a byte at a time, to one of the tunnel's parsers, and prints what it makes of it:
+ * "xpc" a message; "rsd" or "rsd-own" the phone's handshake, and in hex all that the host sent.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/out.h"
+#include "common/record.h"
+#include "kdt-tap/tunnel/rsd.h"
+#include "kdt-tap/tunnel/xpc.h"
+
+static json_t *read_xpc(void)
+{
+	struct xpc_message message;
+	const char *problem = "cut short";
+	uint8_t *bytes = NULL;
+	long whole = 0;
+	size_t size = 0;
+	for (int c; whole == 0 && (c = getchar()) != EOF;) {
+		/* No spare room, so that a sanitizer sees a read past the end. */
+		bytes = xrealloc(bytes, size + 1, 1);
+		bytes[size++] = (uint8_t)c;
+		whole = xpc_parse(bytes, size, &message, &problem);
+	}
+	free(bytes);
+	if (whole <= 0)
+		return json_pack("{ss}", "problem", problem);
+	return json_pack("{sI sI sI so?}", "size", (json_int_t)whole, "flags",
+	                 (json_int_t)message.flags, "id", (json_int_t)message.id, "body",
+	                 message.body);
+}
+
+static json_t *read_rsd(const uint8_t *uuid)
+{
+	struct rsd rsd;
+	struct buf hex = { 0 };
+	rsd_begin(&rsd, uuid);
+	for (int c; (c = getchar()) != EOF;)
+		rsd_feed(&rsd, &(uint8_t){ (uint8_t)c }, 1);
+	for (size_t i = 0; i < rsd.output.size; i++)
+		buf_printf(&hex, "%02x", (uint8_t)rsd.output.data[i]);
+	json_t *result = json_pack("{ss ss sO? si}", "sent", hex.data, "problem", rsd.problem,
+	                           "handshake", rsd.handshake, "port", rsd_port(&rsd, "hub"));
+	buf_free(&hex);
+	rsd_free(&rsd);
+	return result;
+}
+
+int main(int argc, char *argv[])
+{
+	static const uint8_t uuid[16] = { 1, [15] = 2 };
+	if (argc != 2)
+		return STATUS_USAGE;
+	if (strcmp(argv[1], "xpc") == 0)
+		record_emit(read_xpc());
+	else
+		record_emit(read_rsd(strcmp(argv[1], "rsd-own") == 0 ? uuid : NULL));
+	return out_finish();
+}
