@@ -103,7 +103,7 @@ void attribution_event(void *attribution, const struct event_line *line)
 {
 	struct attribution *self = attribution;
 	bool bindable = threads_note(&self->threads, &line->event);
-	if (bindable && line->event.ticks > self->ticks)
+	if (bindable)
 		self->ticks = line->event.ticks;
 	if (self->waiting.count == 0 && try_event(self, line, bindable, false))
 		return;

@@ -138,8 +138,7 @@ static void note_end(struct parser *parser, const json_t *end)
 
 static void give_end(struct parser *parser, const char *reason)
 {
-	json_t *end =
-		json_pack("{ss ss sn sn}", "type", "end", "reason", reason, "error", "lossFree");
+	json_t *end = record_end(reason);
 	note_end(parser, end);
 	sink_json(&parser->sink, end);
 }

@@ -123,6 +123,11 @@ json_t *record_gap(const char *cause, uint64_t from_ticks, uint64_t to_ticks)
 	                 to_ticks ? record_u64(to_ticks) : NULL);
 }
 
+json_t *record_end(const char *reason)
+{
+	return json_pack("{ss ss sn sn}", "type", "end", "reason", reason, "error", "lossFree");
+}
+
 json_t *record_u64(uint64_t value)
 {
 	return value < EXACT_LIMIT ? json_integer((json_int_t)value)

@@ -35,6 +35,9 @@ json_t *record_rejected(const char *source, const char *reason, json_t *raw);
 /* A `gap` record; an end that is unknown is 0, and becomes null. */
 json_t *record_gap(const char *cause, uint64_t from_ticks, uint64_t to_ticks);
 
+/* An `end` record for a capture that the tap did not end itself. */
+json_t *record_end(const char *reason);
+
 /* A number; from 2^53 up a decimal string, which jq cannot round. */
 json_t *record_u64(uint64_t value);
 

@@ -4,36 +4,20 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/out.h"
+#include "common/temporary.h"
 
 enum {
 	BLOCK_BYTES = 256 * 1024,
 	HEAD_BYTES = 8, /* an item's whole size, and the same for a block in a file */
 };
 
-/* tmpfile() ignores TMPDIR, and /tmp may be a small box's memory. */
-static FILE *temporary_file(void)
-{
-	const char *folder = getenv("TMPDIR");
-	struct buf path = { 0 };
-	buf_printf(&path, "%s/kdt.XXXXXX", folder && *folder ? folder : "/tmp");
-	int fd = mkstemp(path.data);
-	if (fd >= 0)
-		unlink(path.data);
-	buf_free(&path);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
-	if (file)
-		setvbuf(file, NULL, _IONBF, 0);
-	return file;
-}
-
 static void spill(struct spool *spool)
 {
 	uint64_t size = spool->back.size;
-	if (spool->writing == NULL)
-		spool->writing = temporary_file();
+	if (spool->writing == NULL && (spool->writing = temporary_file()) != NULL)
+		setvbuf(spool->writing, NULL, _IONBF, 0);
 	if (spool->writing && fwrite(&size, HEAD_BYTES, 1, spool->writing) == 1 &&
 	    fwrite(spool->back.data, spool->back.size, 1, spool->writing) == 1) {
 		spool->back.size = 0;

@@ -1,0 +1,21 @@
+/* --class: a bit for each class and subclass, as in the kernel's own filter. */
+#ifndef KDT_DECODE_CLASSES_H
+#define KDT_DECODE_CLASSES_H
+
+#include "common/event.h"
+
+struct classes {
+	uint8_t bits[65536 / 8];
+};
+
+/* A list such as 0x1f,0x2b87,49. False if it is none. */
+bool classes_add(struct classes *classes, const char *list);
+
+/* What attribution and gaps need is always kept. */
+static inline bool classes_keep(const struct classes *classes, uint32_t id)
+{
+	return (classes->bits[id >> 19] >> (id >> 16 & 7) & 1) || id >> 24 == ID_NEWTHREAD >> 24 ||
+	       id == ID_CONTEXT_SWITCH || id == ID_SAMPLE_THREAD;
+}
+
+#endif

@@ -1,0 +1,178 @@
+#include "kdt-decode/file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/dtx.h"
+#include "kdt-decode/unpack.h"
+
+enum {
+	MOST_HASHED = 128 * 1024
+};
+
+/* How much of a file's start is sure to come, and tells it from any other. */
+static size_t telling_size(struct reader *reader, enum magic magic)
+{
+	if (magic != MAGIC_TRACE_V1 && magic != MAGIC_TRACE_V2)
+		return magic == MAGIC_TRACE_V3                            ? 56
+		       : magic == MAGIC_STACKSHOT || magic == MAGIC_PLIST ? MOST_HASHED
+		                                                          : 32;
+	uint64_t header =
+		(magic == MAGIC_TRACE_V1 ? 24 : 288) + (uint64_t)le32(reader->at + 4) * 32;
+	uint64_t size = (header + 4095) / 4096 * 4096 + EVENT_BYTES;
+	return size < MOST_HASHED ? (size_t)size : MOST_HASHED;
+}
+
+/* A hash (FNV-1a), since the same bytes must give the same output under any name. */
+static json_t *capture_id(struct reader *reader, enum magic magic)
+{
+	uint64_t hash = 0xcbf29ce484222325u;
+	size_t size = telling_size(reader, magic);
+	reader_need(reader, size);
+	for (size_t i = 0; i < size && i < reader_size(reader); i++)
+		hash = (hash ^ (uint8_t)reader->at[i]) * 0x100000001b3u;
+	return json_sprintf("file-%016" PRIx64, hash);
+}
+
+static bool read_trace(struct decoder *decoder, struct reader *reader, bool header)
+{
+	trace_restart(&decoder->trace, header);
+	do {
+		trace_feed(&decoder->trace, (const uint8_t *)reader->at, reader_size(reader));
+		reader->at = reader->end;
+	} while (decoder->trace.part != TRACE_UNREADABLE && reader_more(reader));
+	return reader->stopped || decoder_end_trace(decoder);
+}
+
+static json_t *origin_of(const char *source, uint64_t seq)
+{
+	return json_pack("{so so sn sn}", "source", record_text(source), "seq", record_u64(seq),
+	                 "hostTime", "hostMono");
+}
+
+static bool read_whole(struct decoder *decoder, struct reader *reader, enum magic magic,
+                       const char *source)
+{
+	if (reader_need(reader, UNPACK_MOST_BYTES + 1)) {
+		complain(STATUS_INPUT,
+		         "offset %d: a stackshot or an archive may not be over 64 MiB",
+		         UNPACK_MOST_BYTES);
+		return false;
+	}
+	struct payload payload = {
+		.origin = origin_of(source, 1),
+		.type = DTX_OBJECT,
+		.bytes = (const uint8_t *)reader->at,
+		.size = reader_size(reader),
+	};
+	bool whole = magic == MAGIC_STACKSHOT
+	                     ? writer_stackshot(&decoder->writer, payload.bytes, payload.size, 0)
+	                     : payload_decode_archive(&payload);
+	json_decref(payload.origin);
+	return whole;
+}
+
+/* Without --source, the channel that sends a trace header is taken for the CoreProfile tap. */
+struct stream {
+	struct decoder *decoder;
+	const char *source;
+	uint64_t count;
+	bool has_tap;
+	int32_t tap_channel;
+};
+
+static bool starts_trace(const struct dtx_message *message)
+{
+	struct buf plain = { 0 };
+	bool packed = message->type == DTX_COMPRESSED;
+	if (packed ? unpack_lz4(&plain, message->payload, message->payload_size) != NULL
+	           : message->type != DTX_DATA) {
+		buf_free(&plain);
+		return false;
+	}
+	enum tap_payload kind =
+		packed ? trace_payload_kind((const uint8_t *)plain.data, plain.size)
+		       : trace_payload_kind(message->payload, message->payload_size);
+	buf_free(&plain);
+	return kind == TAP_HEADER || kind == TAP_STACKSHOT;
+}
+
+static void take_message(struct stream *stream, const struct dtx_message *message)
+{
+	bool carries = message->type != DTX_OK && message->type != DTX_CALL &&
+	               message->type != DTX_BARRIER;
+	if (!stream->has_tap && starts_trace(message)) {
+		stream->has_tap = true;
+		stream->tap_channel = message->channel;
+	}
+	struct payload payload = {
+		.origin = origin_of(carries ? stream->source : NULL, ++stream->count),
+		.type = message->type,
+		.kdebug = (stream->has_tap && message->channel == stream->tap_channel) ||
+		          (stream->source && strcmp(stream->source, "kdebug") == 0),
+		.bytes = message->payload,
+		.size = message->payload_size,
+		.aux = message->aux,
+		.aux_size = message->aux_size,
+	};
+	json_object_set_new(
+		payload.origin, "dtx",
+		json_pack("{so so so si si sb so so}", "offset", record_u64(message->offset), "id",
+	                  record_u64(message->identifier), "conversation",
+	                  record_u64(message->conversation), "channel", (int)message->channel,
+	                  "messageType", (int)message->type, "expectsReply", message->wants_reply,
+	                  "auxSize", record_u64(message->aux_size), "size",
+	                  record_u64(message->payload_size)));
+	payload_decode(stream->decoder, &payload);
+	json_decref(payload.origin);
+}
+
+static bool read_dtx(struct decoder *decoder, struct reader *reader, const char *source)
+{
+	struct stream stream = { .decoder = decoder, .source = source };
+	struct dtx_reader dtx = { 0 };
+	enum dtx_step step = DTX_MORE;
+	while (step != DTX_BROKEN && reader_need(reader, 1)) {
+		struct dtx_message message;
+		size_t size;
+		void *room = dtx_reader_room(&dtx, &size);
+		size = size < reader_size(reader) ? size : reader_size(reader);
+		memcpy(room, reader->at, size);
+		reader->at += size;
+		step = dtx_reader_took(&dtx, size, &message);
+		if (step == DTX_MESSAGE) {
+			take_message(&stream, &message);
+			buf_free(&message.body);
+		}
+	}
+	bool whole = step != DTX_BROKEN && (reader->stopped || dtx_reader_whole(&dtx));
+	if (!whole)
+		writer_reject(origin_of(NULL, stream.count + 1), dtx.error, NULL);
+	dtx_reader_free(&dtx);
+	return decoder_end_trace(decoder) && whole;
+}
+
+void file_decode(struct decoder *decoder, struct reader *reader, enum magic magic,
+                 const char *source)
+{
+	static const char *const kinds[] = {
+		[MAGIC_NONE] = "kdebug-records", [MAGIC_TRACE_V1] = "kdebug-v1",
+		[MAGIC_TRACE_V2] = "kdebug-v2",  [MAGIC_TRACE_V3] = "kdebug-v3",
+		[MAGIC_STACKSHOT] = "stackshot", [MAGIC_DTX] = "dtx",
+		[MAGIC_PLIST] = "archive",
+	};
+	record_emit(json_pack("{ss si so sn sn s{} ss ss}", "type", "capture", "format", 1,
+	                      "captureId", capture_id(reader, magic), "mode", "device", "labels",
+	                      "tool", "kdt-decode " KDT_VERSION, "file", kinds[magic]));
+	decoder_start(decoder);
+	bool whole;
+	if (magic == MAGIC_DTX)
+		whole = read_dtx(decoder, reader, source);
+	else if (magic == MAGIC_STACKSHOT || magic == MAGIC_PLIST)
+		whole = read_whole(decoder, reader, magic, source);
+	else
+		whole = read_trace(decoder, reader, magic != MAGIC_NONE);
+	writer_end(&decoder->writer);
+	record_emit(record_end(reader->stopped ? "stopped" : whole ? "done" : "truncated"));
+	trace_restart(&decoder->trace, false);
+}

@@ -1,0 +1,191 @@
+#include "kdt-decode/payload.h"
+
+#include "common/archive.h"
+#include "common/dtx.h"
+#include "common/dtx_aux.h"
+#include "common/field.h"
+#include "common/magic.h"
+#include "common/out.h"
+#include "common/split.h"
+#include "kdt-decode/unpack.h"
+
+static void on_header(void *decoder, const struct trace_header *header)
+{
+	writer_clock(&((struct decoder *)decoder)->writer, header);
+}
+
+static void on_stackshot(void *decoder, const uint8_t *bytes, size_t size, uint64_t offset)
+{
+	writer_stackshot(decoder, bytes, size, offset);
+}
+
+static void on_fault(void *decoder, const char *why, uint64_t offset)
+{
+	writer_reject_at(offset, why, NULL);
+	writer_lose(&((struct decoder *)decoder)->writer, "input");
+}
+
+void decoder_start(struct decoder *decoder)
+{
+	decoder->trace.sink = (struct trace_sink){ decoder,       writer_events, on_header,
+		                                   writer_thread, on_stackshot,  on_fault };
+	trace_restart(&decoder->trace, false);
+	decoder->lost_step = false;
+	writer_begin(&decoder->writer);
+}
+
+bool decoder_end_trace(struct decoder *decoder)
+{
+	struct trace *trace = &decoder->trace;
+	bool whole = trace_whole(trace);
+	if (!whole && trace->part != TRACE_UNREADABLE)
+		writer_reject_at(trace->offset,
+		                 trace->part == TRACE_RECORDS && trace->carry.size
+		                         ? "the trace is cut short inside a record"
+		                         : "the trace is cut short",
+		                 writer_bytes(trace->carry.data, trace->carry.size));
+	trace_restart(trace, false);
+	return whole;
+}
+
+void decoder_lose(struct decoder *decoder, const char *cause)
+{
+	/* What was carried over lacks its rest, and what comes next may lack its start. */
+	decoder->lost_step |= !trace_whole(&decoder->trace);
+	trace_restart(&decoder->trace, false);
+	writer_lose(&decoder->writer, cause);
+}
+
+static bool is_compressed(const struct payload *payload)
+{
+	return payload->type == DTX_COMPRESSED ||
+	       (payload->type == TYPE_UNKNOWN && unpack_looks_lz4(payload->bytes, payload->size));
+}
+
+static bool is_tap_data(const struct payload *payload)
+{
+	return payload->kdebug && payload->size && !is_compressed(payload) &&
+	       (payload->type == DTX_DATA || payload->type == TYPE_UNKNOWN);
+}
+
+bool payload_is_trace(const struct decoder *decoder, const struct payload *payload)
+{
+	if (!is_tap_data(payload))
+		return false;
+	enum tap_payload kind = trace_payload_kind(payload->bytes, payload->size);
+	return kind == TAP_HEADER ||
+	       (kind == TAP_RECORDS &&
+	        (!decoder->lost_step ||
+	         trace_plausible(payload->bytes, payload->size, decoder->writer.last_ticks)));
+}
+
+void payload_feed_trace(struct decoder *decoder, const struct payload *payload, bool starts)
+{
+	if (starts && trace_payload_kind(payload->bytes, payload->size) == TAP_HEADER) {
+		decoder_end_trace(decoder);
+		trace_restart(&decoder->trace, true);
+		/* Tracing was started again, and nothing was recorded meanwhile. */
+		if (decoder->writer.last_ticks)
+			writer_lose(&decoder->writer, "restart");
+	}
+	decoder->lost_step = false;
+	trace_feed(&decoder->trace, payload->bytes, payload->size);
+}
+
+static void reject(const struct payload *payload, const char *why)
+{
+	writer_reject(json_incref(payload->origin), why,
+	              writer_bytes(payload->bytes, payload->size));
+}
+
+/* An error reply is an answer, not damage. */
+static void write_error_reply(const struct payload *payload, json_t *error)
+{
+	const char *words =
+		field_text(json_object_get(error, "NSUserInfo"), "NSLocalizedDescription");
+	struct buf reason = { 0 };
+	buf_printf(&reason, "the device answered with an error%s%s", words ? ": " : "",
+	           words ? words : "");
+	json_t *record = record_rejected(field_text(payload->origin, "source"), reason.data, error);
+	json_object_update_missing(record, payload->origin);
+	record_emit(record);
+	buf_free(&reason);
+}
+
+static void write_sample(const struct payload *payload, json_t *value)
+{
+	const char *why = NULL;
+	json_t *args =
+		payload->aux_size ? dtx_aux_decode(payload->aux, payload->aux_size, &why) : NULL;
+	json_t *record = json_pack("{ss}", "type", "sample");
+	struct buf line = { 0 };
+	json_object_update(record, payload->origin);
+	json_object_set_new(record, "value", value);
+	if (args)
+		json_object_set_new(record, "args", args);
+	record_format(&line, record);
+	if (line.size > RECORD_MOST_BYTES)
+		reject(payload, "the message is over 16 MiB as JSON");
+	else
+		out_join(line.data, line.size, "\n", 1);
+	if (payload->aux_size && args == NULL)
+		writer_reject(json_incref(payload->origin), why,
+		              writer_bytes(payload->aux, payload->aux_size));
+	json_decref(record);
+	buf_free(&line);
+}
+
+bool payload_decode_archive(const struct payload *payload)
+{
+	const char *why;
+	json_t *value = archive_decode(payload->bytes, payload->size, &why);
+	if (value == NULL)
+		reject(payload, why);
+	else if (payload->type == DTX_ERROR || field_is(value, "class", "NSError"))
+		write_error_reply(payload, value);
+	else
+		write_sample(payload, value);
+	return value != NULL;
+}
+
+static void decode_plain(struct decoder *decoder, const struct payload *payload)
+{
+	if (payload->size == 0 && payload->type == DTX_ERROR)
+		write_error_reply(payload, NULL);
+	else if (payload->size == 0)
+		write_sample(payload, json_null());
+	else if (magic_of(payload->bytes, payload->size, NULL) == MAGIC_PLIST)
+		payload_decode_archive(payload);
+	else if (payload_is_trace(decoder, payload))
+		payload_feed_trace(decoder, payload, true);
+	else if (is_tap_data(payload) &&
+	         trace_payload_kind(payload->bytes, payload->size) == TAP_STACKSHOT)
+		writer_stackshot(&decoder->writer, payload->bytes, payload->size, 0);
+	else if (is_tap_data(payload))
+		reject(payload, "these bytes follow a loss, and are not whole records");
+	else if (payload->type == DTX_DATA && field_text(payload->origin, "source") == NULL)
+		write_sample(payload, writer_bytes(payload->bytes, payload->size));
+	else
+		reject(payload, "the payload is no binary property list");
+}
+
+void payload_decode(struct decoder *decoder, const struct payload *payload)
+{
+	if (!is_compressed(payload)) {
+		decode_plain(decoder, payload);
+		return;
+	}
+	struct buf plain = { 0 };
+	struct payload inner = *payload;
+	const char *fault = unpack_lz4(&plain, payload->bytes, payload->size);
+	inner.type = DTX_DATA;
+	inner.bytes = (const uint8_t *)plain.data;
+	inner.size = plain.size;
+	if (fault)
+		reject(payload, fault);
+	else
+		decode_plain(decoder, &inner);
+	if (fault && payload->kdebug)
+		decoder_lose(decoder, "input");
+	buf_free(&plain);
+}

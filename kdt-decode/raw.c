@@ -1,0 +1,225 @@
+#include "kdt-decode/raw.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/base64.h"
+#include "common/dtx.h"
+#include "common/field.h"
+#include "common/out.h"
+#include "common/text.h"
+
+enum {
+	KEPT_ROOM = 256 * 1024 /* of a source's buffer, between payloads */
+};
+
+static bool is_kdebug(const struct source *source)
+{
+	return strcmp(source->name, "kdebug") == 0;
+}
+
+static struct source *find_source(struct joiner *self, const char *name)
+{
+	for (size_t i = 0; i < self->count; i++)
+		if (strcmp(self->sources[i].name, name) == 0)
+			return &self->sources[i];
+	if (self->count == MOST_SOURCES)
+		return NULL;
+	self->sources[self->count] = (struct source){ .name = xstrdup(name) };
+	return &self->sources[self->count++];
+}
+
+static json_t *origin_of(const json_t *raw)
+{
+	return json_pack("{so so so so}", "source", field_ref(raw, "source"), "seq",
+	                 field_ref(raw, "seq"), "hostTime", field_ref(raw, "hostTime"), "hostMono",
+	                 field_ref(raw, "hostMono"));
+}
+
+static void reject_line(const struct record *record, const char *why)
+{
+	json_t *raw = json_copy(record->json);
+	if (record->data)
+		json_object_set_new(raw, "data", text_json(record->data, record->data_size));
+	writer_reject(origin_of(record->json), why, raw);
+}
+
+static void close_payload(struct source *source)
+{
+	json_decref(source->origin);
+	source->origin = NULL;
+	source->streaming = source->skipping = false;
+	source->bytes.size = 0;
+	if (source->bytes.room > KEPT_ROOM)
+		buf_free(&source->bytes);
+	buf_free(&source->aux);
+}
+
+static void abandon_payload(struct source *source, const char *why)
+{
+	if (source->origin && source->bytes.size && !source->skipping)
+		writer_reject(json_incref(source->origin), why,
+		              writer_bytes(source->bytes.data, source->bytes.size));
+	close_payload(source);
+}
+
+static void note_hole(struct joiner *self, struct source *source, const json_t *raw, uint64_t seq)
+{
+	uint64_t lines = seq - source->last_seq - 1;
+	abandon_payload(source, "a line of this payload is missing");
+	complain(STATUS_DONE,
+	         "%s: %" PRIu64 " raw line%s missing before seq %" PRIu64 "; marked as a drop",
+	         source->name, lines, lines == 1 ? " is" : "s are", seq);
+	record_emit(json_pack("{ss so sn sn so so so}", "type", "drop", "source",
+	                      field_ref(raw, "source"), "messages", "bytes", "lines",
+	                      record_u64(lines), "hostTime", field_ref(raw, "hostTime"), "hostMono",
+	                      field_ref(raw, "hostMono")));
+	if (is_kdebug(source)) {
+		decoder_lose(self->decoder, "host");
+		self->decoder->lost_step = true;
+	}
+}
+
+static bool add_base64(struct buf *to, const json_t *text)
+{
+	if (text == NULL || json_is_null(text))
+		return true;
+	return json_is_string(text) &&
+	       base64_decode(to, json_string_value(text), json_string_length(text));
+}
+
+/* Returns a fault, or NULL. */
+static const char *add_line(struct source *source, const struct record *record)
+{
+	const json_t *json = record->json;
+	uint64_t type;
+	if (source->origin == NULL) {
+		source->origin = origin_of(json);
+		source->type =
+			field_u64(json, "messageType", &type) ? (int)(type & 0xff) : TYPE_UNKNOWN;
+	}
+	if (record->data ? !base64_decode(&source->bytes, record->data, record->data_size)
+	                 : !field_text(json, "data") ||
+	                           !add_base64(&source->bytes, json_object_get(json, "data")))
+		return "`data` is not base64";
+	if (!add_base64(&source->aux, json_object_get(json, "aux")))
+		return "`aux` is not base64";
+	return source->bytes.size + source->aux.size > DTX_MOST_BYTES
+	               ? "the payload is over 128 MiB"
+	               : NULL;
+}
+
+static void use_bytes(struct joiner *self, struct source *source, bool more)
+{
+	struct payload payload = {
+		.origin = source->origin,
+		.type = source->type,
+		.kdebug = is_kdebug(source),
+		.bytes = (const uint8_t *)source->bytes.data,
+		.size = source->bytes.size,
+		.aux = (const uint8_t *)source->aux.data,
+		.aux_size = source->aux.size,
+	};
+	if (source->streaming ||
+	    (more && payload.size >= EVENT_BYTES && payload_is_trace(self->decoder, &payload))) {
+		payload_feed_trace(self->decoder, &payload, !source->streaming);
+		source->streaming = true;
+		source->bytes.size = 0;
+	} else if (!more) {
+		payload_decode(self->decoder, &payload);
+	}
+}
+
+static void take_line(struct joiner *self, struct source *source, const struct record *record)
+{
+	bool more = field_true(record->json, "more");
+	const char *fault = source->skipping ? "it continues a payload that was rejected"
+	                                     : add_line(source, record);
+	if (fault) {
+		abandon_payload(source, fault);
+		reject_line(record, fault);
+		/* Trace data can be picked up again at the next whole record; an archive cannot. */
+		source->skipping = !is_kdebug(source);
+		if (is_kdebug(source)) {
+			decoder_lose(self->decoder, "input");
+			self->decoder->lost_step = true;
+		}
+	} else {
+		use_bytes(self, source, more);
+	}
+	if (!more)
+		close_payload(source);
+}
+
+static void take_raw(struct joiner *self, const struct record *record)
+{
+	const char *name = field_text(record->json, "source");
+	struct source *source = name ? find_source(self, name) : NULL;
+	uint64_t seq;
+	if (source == NULL) {
+		reject_line(record, name ? "the capture has more than 32 sources"
+		                         : "this raw record names no source");
+		return;
+	}
+	if (field_u64(record->json, "seq", &seq)) {
+		if (seq <= source->last_seq) {
+			reject_line(record,
+			            "`seq` goes back: the line is repeated, or out of order");
+			return;
+		}
+		if (seq != source->last_seq + 1)
+			note_hole(self, source, record->json, seq);
+		source->last_seq = seq;
+	}
+	take_line(self, source, record);
+}
+
+void joiner_finish(struct joiner *joiner)
+{
+	for (size_t i = 0; i < joiner->count; i++) {
+		abandon_payload(&joiner->sources[i], "the capture ends inside this payload");
+		buf_free(&joiner->sources[i].bytes);
+		free(joiner->sources[i].name);
+	}
+	joiner->count = 0;
+	decoder_end_trace(joiner->decoder);
+	writer_end(&joiner->decoder->writer);
+}
+
+void joiner_event(void *joiner, const struct event_line *line)
+{
+	const struct classes *classes = ((struct joiner *)joiner)->decoder->writer.classes;
+	if (classes == NULL || classes_keep(classes, line->event.id))
+		out_join(line->text, line->size, "\n", 1);
+}
+
+static void take_clock(struct writer *writer, const struct record *record)
+{
+	json_t *clock = json_copy(record->json);
+	writer->has_clock = true;
+	if (writer->fixed.numer) {
+		json_object_set_new(clock, "numer", record_u64(writer->fixed.numer));
+		json_object_set_new(clock, "denom", record_u64(writer->fixed.denom));
+	}
+	record_emit(clock);
+}
+
+void joiner_record(void *joiner, const struct record *record)
+{
+	struct joiner *self = joiner;
+	bool capture = strcmp(record->type, "capture") == 0;
+	if (capture || strcmp(record->type, "end") == 0)
+		joiner_finish(self);
+	if (strcmp(record->type, "raw") == 0)
+		take_raw(self, record);
+	else if (strcmp(record->type, "clock") == 0)
+		take_clock(&self->decoder->writer, record);
+	else
+		record_pass(record);
+	if (capture)
+		decoder_start(self->decoder);
+	if (strcmp(record->type, "drop") == 0 && field_is(record->json, "source", "kdebug") &&
+	    !json_object_get(record->json, "lines"))
+		decoder_lose(self->decoder, "host");
+}

@@ -1,0 +1,168 @@
+#include "kdt-decode/stackshot.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/bytes.h"
+#include "common/text.h"
+#include "kdt-decode/unpack.h"
+
+#define ITEM_BEGIN 0x59a25807u
+#define ITEM_BEGIN_DELTA 0xde17a59au
+#define ITEM_COMPRESSED 0x434f4d50u
+#define ITEM_END 0xf19158edu
+
+enum {
+	ITEM_HEAD_BYTES = 16,
+	ITEM_NAMED_NUMBER = 0x3,
+	ITEM_OPEN = 0x13,
+	ITEM_CLOSE = 0x14,
+	ITEM_TIMEBASE = 0x32,
+	ITEM_TICKS = 0x33,
+	ITEM_UNIX_MICROS = 0x35,
+	ITEM_TASK = 0x905,
+	ITEM_THREAD = 0x906,
+	ITEM_EXITING_TASK = 0x930,
+	NAME_BYTES = 32,
+};
+
+struct item {
+	uint32_t type, size;
+	const uint8_t *data;
+};
+
+struct cursor {
+	const uint8_t *bytes;
+	size_t size, at;
+};
+
+/* The outermost container that is open. Its name may come after its threads. */
+struct task {
+	size_t depth;
+	bool named;
+	int32_t pid;
+	char name[NAME_BYTES + 1];
+	uint64_t *tids;
+	size_t count, room;
+};
+
+static bool next_item(struct cursor *cursor, struct item *item)
+{
+	size_t left = cursor->size - cursor->at;
+	const uint8_t *head = cursor->bytes + cursor->at;
+	if (left < ITEM_HEAD_BYTES || le32(head + 4) > left - ITEM_HEAD_BYTES)
+		return false;
+	*item = (struct item){ le32(head), le32(head + 4), head + ITEM_HEAD_BYTES };
+	cursor->at += ITEM_HEAD_BYTES + item->size;
+	return true;
+}
+
+static bool fail(struct stackshot *shot, const char *fault, size_t offset)
+{
+	shot->fault = fault;
+	shot->fault_offset = offset;
+	return false;
+}
+
+/* Structures grow at their end from one release to the next, so only a least size is asked for. */
+static void name_task(struct task *task, const struct item *item, size_t pid_offset)
+{
+	if (item->size < pid_offset + 4 + NAME_BYTES || le32(item->data + pid_offset) > INT32_MAX)
+		return;
+	task->named = true;
+	task->pid = (int32_t)le32(item->data + pid_offset);
+	memcpy(task->name, item->data + pid_offset + 4, NAME_BYTES);
+	task->name[text_whole(task->name, strlen(task->name))] = '\0';
+}
+
+static void close_container(struct stackshot *shot, struct task *task)
+{
+	if (task->depth == 0 || --task->depth > 0)
+		return;
+	for (size_t i = 0; task->named && i < task->count; i++)
+		shot->thread(shot->context, task->tids[i], task->pid, task->name);
+	task->named = false;
+	task->count = 0;
+}
+
+static void take_clock(struct trace_header *clock, const struct item *item)
+{
+	if (item->type == ITEM_TIMEBASE && le32(item->data) && le32(item->data + 4))
+		clock->timebase = (struct timebase){ le32(item->data), le32(item->data + 4) };
+	else if (item->type == ITEM_TICKS)
+		clock->ticks = le64(item->data);
+	else if (item->type == ITEM_UNIX_MICROS)
+		clock->unix_micros = le64(item->data);
+}
+
+static void take_item(struct stackshot *shot, struct task *task, const struct item *item)
+{
+	if (item->type == ITEM_OPEN) {
+		task->depth++;
+	} else if (item->type == ITEM_CLOSE) {
+		close_container(shot, task);
+	} else if (task->depth == 0 && item->size >= 8) {
+		take_clock(&shot->clock, item);
+	} else if (task->depth == 1 &&
+	           (item->type == ITEM_TASK || item->type == ITEM_EXITING_TASK)) {
+		name_task(task, item, item->type == ITEM_TASK ? 84 : 24);
+	} else if (task->depth == 2 && item->type == ITEM_THREAD && item->size >= 8) {
+		task->tids = xgrow(task->tids, &task->room, task->count + 1, sizeof *task->tids);
+		task->tids[task->count++] = le64(item->data);
+	}
+}
+
+static bool read_items(struct stackshot *shot, struct cursor *cursor, bool needs_end)
+{
+	struct task task = { 0 };
+	struct item item = { 0 };
+	while (item.type != ITEM_END && next_item(cursor, &item))
+		take_item(shot, &task, &item);
+	free(task.tids);
+	if (task.depth == 0 &&
+	    (item.type == ITEM_END || (!needs_end && cursor->at == cursor->size)))
+		return true;
+	return fail(shot, "the stackshot is cut short, or an item has a wrong size", cursor->at);
+}
+
+static bool read_compressed(struct stackshot *shot, struct cursor *cursor)
+{
+	uint64_t method = 0, packed = 0;
+	struct item item = { 0 };
+	while (next_item(cursor, &item) && item.type == ITEM_NAMED_NUMBER &&
+	       item.size >= NAME_BYTES + 8) {
+		const char *name = (const char *)item.data;
+		if (strncmp(name, "kcd_c_type", NAME_BYTES) == 0)
+			method = le64(item.data + NAME_BYTES);
+		if (strncmp(name, "kcd_c_totalout", NAME_BYTES) == 0)
+			packed = le64(item.data + NAME_BYTES);
+	}
+	size_t start = cursor->at;
+	if (item.type != ITEM_BEGIN && item.type != ITEM_BEGIN_DELTA)
+		return fail(shot, "the compressed stackshot has no opening item", start);
+	if (method != 1 || packed > cursor->size - start)
+		return fail(shot, "the compressed stackshot is cut short, or is not zlib", start);
+	struct buf plain = { 0 };
+	const char *fault = unpack_zlib(&plain, cursor->bytes + start, (size_t)packed);
+	bool whole =
+		fault ? fail(shot, fault, start)
+		      : read_items(shot,
+	                           &(struct cursor){ (const uint8_t *)plain.data, plain.size, 0 },
+	                           false);
+	buf_free(&plain);
+	shot->fault_offset = start;
+	return whole;
+}
+
+bool stackshot_read(struct stackshot *shot, const uint8_t *bytes, size_t size)
+{
+	struct cursor cursor = { bytes, size, 0 };
+	struct item first;
+	if (!next_item(&cursor, &first))
+		return fail(shot, "the stackshot is cut short", 0);
+	if (first.type == ITEM_COMPRESSED)
+		return read_compressed(shot, &cursor);
+	if (first.type != ITEM_BEGIN && first.type != ITEM_BEGIN_DELTA)
+		return fail(shot, "the stackshot has an unknown magic number", 0);
+	return read_items(shot, &cursor, true);
+}

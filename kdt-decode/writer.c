@@ -1,0 +1,127 @@
+#include "kdt-decode/writer.h"
+
+#include <inttypes.h>
+
+#include "common/archive.h"
+#include "common/base64.h"
+#include "common/field.h"
+#include "common/out.h"
+#include "kdt-decode/names.h"
+#include "kdt-decode/stackshot.h"
+
+void writer_begin(struct writer *writer)
+{
+	writer->last_ticks = 0;
+	writer->open_gap = NULL;
+	writer->has_clock = false;
+}
+
+static void close_gap(struct writer *writer, uint64_t ticks)
+{
+	if (writer->open_gap)
+		record_emit(record_gap(writer->open_gap, writer->last_ticks, ticks));
+	writer->open_gap = NULL;
+}
+
+static void write_gaps(struct writer *writer, const struct event *event)
+{
+	if (event->tid || event->id == ID_LOST_EVENTS)
+		close_gap(writer, event->ticks);
+	if (event->id == ID_LOST_EVENTS)
+		record_emit(record_gap("device", writer->last_ticks, event->ticks));
+}
+
+void writer_events(void *writer, const uint8_t *bytes, size_t count)
+{
+	struct writer *self = writer;
+	writer_clock(self, &(struct trace_header){ 0 });
+	for (const uint8_t *end = bytes + count * EVENT_BYTES; bytes < end; bytes += EVENT_BYTES) {
+		struct event event = event_from_bytes(bytes);
+		if (self->open_gap || event.id == ID_LOST_EVENTS)
+			write_gaps(self, &event);
+		if (event.tid)
+			self->last_ticks = event.ticks;
+		if (self->classes && !classes_keep(self->classes, event.id))
+			continue;
+		char *to = event_format(out_reserve(EVENT_TEXT_ROOM), &event);
+		if (self->names) {
+			const char *member = names_member(self->names, event.id);
+			out_commit(to);
+			out_join(member, strlen(member), "}\n", 2);
+		} else {
+			to[0] = '}';
+			to[1] = '\n';
+			out_commit(to + 2);
+		}
+	}
+}
+
+void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name)
+{
+	(void)writer;
+	record_emit(json_pack("{ss so si so}", "type", "thread", "tid", record_u64(tid), "pid",
+	                      (int)pid, "process", record_text(*name ? name : NULL)));
+}
+
+bool writer_stackshot(struct writer *writer, const uint8_t *bytes, size_t size, uint64_t offset)
+{
+	struct stackshot shot = { .context = writer, .thread = writer_thread };
+	bool whole = stackshot_read(&shot, bytes, size);
+	writer_clock(writer, &shot.clock);
+	if (!whole)
+		writer_reject_at(offset + shot.fault_offset, shot.fault, writer_bytes(bytes, size));
+	return whole;
+}
+
+void writer_clock(struct writer *writer, const struct trace_header *header)
+{
+	bool instant = header->ticks && header->unix_micros;
+	struct timebase timebase = writer->fixed.numer ? writer->fixed : header->timebase;
+	if (writer->has_clock || timebase.numer == 0)
+		return;
+	writer->has_clock = true;
+	record_emit(json_pack("{ss so so so? so?}", "type", "clock", "numer",
+	                      record_u64(timebase.numer), "denom", record_u64(timebase.denom),
+	                      "ticks", instant ? record_u64(header->ticks) : NULL, "unixTime",
+	                      instant ? json_real((double)header->unix_micros / 1e6) : NULL));
+}
+
+void writer_lose(struct writer *writer, const char *cause)
+{
+	if (writer->open_gap == NULL)
+		writer->open_gap = cause;
+}
+
+void writer_end(struct writer *writer)
+{
+	close_gap(writer, 0);
+}
+
+void writer_reject(json_t *origin, const char *reason, json_t *raw)
+{
+	const char *source = field_text(origin, "source");
+	json_t *record = record_rejected(source, reason, raw);
+	complain(STATUS_INPUT, "%s%s%s", source ? source : "", source ? ": " : "", reason);
+	json_object_update_missing(record, origin);
+	record_emit(record);
+	json_decref(origin);
+}
+
+void writer_reject_at(uint64_t offset, const char *why, json_t *raw)
+{
+	struct buf reason = { 0 };
+	buf_printf(&reason, "offset %" PRIu64 ": %s", offset, why);
+	writer_reject(json_pack("{ss}", "source", "kdebug"), reason.data, raw);
+	buf_free(&reason);
+}
+
+json_t *writer_bytes(const void *bytes, size_t size)
+{
+	size_t kept = size < ARCHIVE_MOST_BYTES ? size : ARCHIVE_MOST_BYTES;
+	struct buf text = { 0 };
+	base64_encode(buf_reserve(&text, base64_size(kept)), bytes, kept);
+	json_t *json = json_pack("{so so*}", "base64", json_string_nocheck(text.data), "size",
+	                         kept < size ? record_u64(size) : NULL);
+	buf_free(&text);
+	return json;
+}

@@ -1,0 +1,47 @@
+/* Writes what a trace holds as records, with a gap for every loss. */
+#ifndef KDT_DECODE_WRITER_H
+#define KDT_DECODE_WRITER_H
+
+#include "common/map.h"
+#include "common/trace.h"
+#include "kdt-decode/classes.h"
+
+struct writer {
+	const struct classes *classes; /* NULL for all */
+	const struct map *names;       /* NULL for none */
+	struct timebase fixed;         /* from --timebase */
+
+	uint64_t last_ticks;  /* of the last record that is not thread 0's */
+	const char *open_gap; /* the cause of a loss whose far side has not come yet */
+	bool has_clock;
+};
+
+/* After a `capture` record. */
+void writer_begin(struct writer *writer);
+
+/* These two are a struct trace_sink's. */
+void writer_events(void *writer, const uint8_t *bytes, size_t count);
+void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name);
+
+/* Returns whether it was whole. `offset` is its place, for messages. */
+bool writer_stackshot(struct writer *writer, const uint8_t *bytes, size_t size, uint64_t offset);
+
+/* A `clock`, unless the capture has one already. */
+void writer_clock(struct writer *writer, const struct trace_header *header);
+
+/* Records are lost at this place. `cause` is static. */
+void writer_lose(struct writer *writer, const char *cause);
+
+/* Before an `end`: writes a gap that nothing followed. */
+void writer_end(struct writer *writer);
+
+/* Reports what cannot be used, and keeps it as `rejected`. `origin` and `raw` are stolen. */
+void writer_reject(json_t *origin, const char *reason, json_t *raw);
+
+/* The same for trace data, at an offset of its stream. */
+void writer_reject_at(uint64_t offset, const char *why, json_t *raw);
+
+/* {"base64":S}; of very many bytes, the first of them and their `size`. */
+json_t *writer_bytes(const void *bytes, size_t size);
+
+#endif
