@@ -5,18 +5,12 @@ import signal
 import sys
 import time
 
-from . import control, offline, options
+from . import control, offline, options, tunnel
 from .device import Device
 from .journal import Journal
 from .lockdown import Lockdown
 from .tls import Identities
 from .usbmuxd import Usbmuxd
-
-try:
-    from . import tunnel
-    tunnel.add_arguments
-except (ImportError, AttributeError):
-    tunnel = None
 
 
 def announce(directory, devices):
@@ -37,7 +31,7 @@ def serve(args):
     devices = [Device(args, journal, number + 1) for number in range(args.phones)]
     for device in devices:
         Lockdown(device, identities)
-        if tunnel and device.version >= (17,):
+        if device.version >= (17,):
             tunnel.attach(device, args)
     Usbmuxd(args, journal, devices, identities)
     control.listen(args.dir, devices)
@@ -54,8 +48,7 @@ def serve(args):
 
 def main():
     parser = options.parser()
-    if tunnel:
-        tunnel.add_arguments(parser)
+    tunnel.add_arguments(parser)
     args = parser.parse_args()
     if args.send:
         return control.send(args.dir, args.send)
