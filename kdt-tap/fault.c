@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/record.h"
+
 bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...)
 {
 	struct fault next = { .kind = kind };
@@ -40,4 +42,16 @@ const char *fault_name(enum fault_kind kind)
 		[FAULT_PROTOCOL] = "protocol",
 	};
 	return names[kind];
+}
+
+json_t *fault_json(const struct fault *fault)
+{
+	return json_pack("{ss so}", "kind", fault_name(fault->kind), "message",
+	                 record_text(fault->message));
+}
+
+void fault_report(const struct fault *fault)
+{
+	if (fault->kind != FAULT_NONE && fault->kind != FAULT_STOPPED)
+		complain(STATUS_DEVICE, "%s: %s", fault_name(fault->kind), fault->message);
 }

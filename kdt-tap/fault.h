@@ -2,6 +2,7 @@
 #ifndef KDT_TAP_FAULT_H
 #define KDT_TAP_FAULT_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "common/status.h"
@@ -40,5 +41,11 @@ bool fault_within(struct fault *fault, const char *where);
 
 /* The kind as records spell it. */
 const char *fault_name(enum fault_kind kind);
+
+/* A new object: kind and message. */
+json_t *fault_json(const struct fault *fault);
+
+/* A message and exit 4, unless it is no error. */
+void fault_report(const struct fault *fault);
 
 #endif

@@ -2,7 +2,11 @@
 #ifndef KDT_TAP_PHONE_H
 #define KDT_TAP_PHONE_H
 
+#include "common/record.h"
 #include "kdt-tap/link/stream.h"
+
+#define PLAIN_INSTRUMENTS "com.apple.instruments.remoteserver"
+#define SECURE_INSTRUMENTS PLAIN_INSTRUMENTS ".DVTSecureSocketProxy"
 
 /* The `device` of a capture. A text that is unknown is "". */
 struct device {
@@ -12,6 +16,9 @@ struct device {
 
 /* Whether device->ios is that version or a later one. */
 bool device_at_least(const struct device *device, int major, int minor);
+
+/* A new object, with null for what is unknown. */
+json_t *device_json(const struct device *device);
 
 struct phone;
 

@@ -31,12 +31,6 @@ static bool must_wait(void)
 	return errno == EAGAIN || errno == EINTR;
 }
 
-static bool lost(const char *why, struct fault *fault)
-{
-	return fault_set(fault, FAULT_DISCONNECTED,
-	                 "the connection was lost (%s); check the cable and the phone", why);
-}
-
 static ssize_t socket_read(struct stream *stream, void *to, size_t room, struct deadline deadline,
                            struct fault *fault)
 {
@@ -46,7 +40,7 @@ static ssize_t socket_read(struct stream *stream, void *to, size_t room, struct 
 		if (n > 0)
 			return n;
 		if (n == 0 || !must_wait()) {
-			lost(n ? strerror(errno) : "closed by the other side", fault);
+			stream_lost(n ? strerror(errno) : NULL, fault);
 			return -1;
 		}
 	} while (deadline_wait(deadline, fd, POLLIN));
@@ -62,7 +56,7 @@ static bool socket_write(struct stream *stream, const void *bytes, size_t size,
 		if (n >= 0)
 			done += (size_t)n;
 		else if (!must_wait())
-			return lost(strerror(errno), fault);
+			return stream_lost(strerror(errno), fault);
 		else if (!deadline_wait(deadline, fd, POLLOUT))
 			return deadline_fault(deadline, fault);
 	}

@@ -12,6 +12,13 @@ bool stream_read_all(struct stream *stream, void *to, size_t size, struct deadli
 	return true;
 }
 
+bool stream_lost(const char *why, struct fault *fault)
+{
+	return fault_set(fault, FAULT_DISCONNECTED,
+	                 "the connection was lost (%s); check the cable and the phone",
+	                 why ? why : "closed by the other side");
+}
+
 void stream_close(struct stream *stream)
 {
 	if (stream)

@@ -26,6 +26,9 @@ struct stream {
 bool stream_read_all(struct stream *stream, void *to, size_t size, struct deadline deadline,
                      struct fault *fault);
 
+/* For implementations: FAULT_DISCONNECTED. `why` is NULL for a plain end. Returns false. */
+bool stream_lost(const char *why, struct fault *fault);
+
 /* Takes NULL too. */
 void stream_close(struct stream *stream);
 

@@ -1,0 +1,47 @@
+/* The host's side of one DTX connection: channels, calls and their replies. Nothing here waits
+ * for a reply, so one silent service holds up no other. */
+#ifndef KDT_TAP_CLIENT_H
+#define KDT_TAP_CLIENT_H
+
+#include <jansson.h>
+
+#include "common/dtx.h"
+#include "kdt-tap/link/stream.h"
+
+#define SERVICE_PREFIX "com.apple.instruments.server.services."
+
+/* It may take the message's body away, by leaving an empty one. */
+typedef void client_fn(void *context, struct dtx_message *message);
+
+struct handler {
+	client_fn *run; /* NULL for none */
+	void *context;
+};
+
+struct client;
+
+/* Owns the stream, and greets the phone. */
+struct client *client_new(struct stream *stream);
+void client_free(struct client *client);
+
+/*
+ * Asks for a channel, and returns its code. `on_push` gets what the service sends unasked, and
+ * NULL if the phone ends the channel.
+ */
+int32_t client_open(struct client *client, const char *service, struct handler on_reply,
+                    struct handler on_push);
+
+/* Ends the channel, and forgets its handlers. */
+void client_cancel(struct client *client, int32_t channel);
+
+/* `arguments` is a stolen array, or NULL. A failure to send shows in client_read. */
+void client_call(struct client *client, int32_t channel, const char *selector, json_t *arguments,
+                 struct handler on_reply);
+
+/* No reply that is still to come goes to that context. */
+void client_forget(struct client *client, const void *context);
+
+/* Reads once, and runs a handler if that completes a message. Returns as a stream's read does. */
+ssize_t client_read(struct client *client, struct deadline deadline, struct fault *fault);
+
+#endif

@@ -1,0 +1,15 @@
+/* JSON as a keyed archive. No I/O. */
+#ifndef KDT_TAP_ENCODE_H
+#define KDT_TAP_ENCODE_H
+
+#include <jansson.h>
+
+#include "common/buf.h"
+
+/* Adds the archive's bytes. */
+void encode_archive(struct buf *to, const json_t *value);
+
+/* A new value that is encoded as an NSSet of the array's items, for JSON has no sets. */
+json_t *encode_set(json_t *stolen_array);
+
+#endif

@@ -1,0 +1,56 @@
+#include "kdt-tap/inventory.h"
+
+#include "common/field.h"
+#include "common/out.h"
+#include "kdt-tap/link/lockdown.h"
+#include "kdt-tap/session.h"
+
+/* A phone that does not answer is listed all the same, with the reason. */
+static void show_phone(struct attachment attachment, bool network)
+{
+	struct lockdown_visit visit = { .attachment = attachment, .goal = LOCKDOWN_GLANCE };
+	struct fault fault = { 0 };
+	visit.attachment.usb &= !(network && attachment.network);
+	bool answered = lockdown_visit(&visit, &fault);
+	json_t *record = device_json(&visit.device);
+	json_object_update_new(record,
+	                       json_pack("{ss so sb sb so?}", "type", "device", "name",
+	                                 record_text(visit.name[0] ? visit.name : NULL), "usb",
+	                                 attachment.usb, "network", attachment.network, "error",
+	                                 answered ? NULL : fault_json(&fault)));
+	record_emit(record);
+	out_flush();
+	lockdown_release(&visit);
+}
+
+void inventory_phones(const struct options *options)
+{
+	struct attachments list;
+	struct fault fault;
+	if (!usbmux_list(&list, options->route.tunnel.udid, &fault))
+		fault_report(&fault);
+	else if (list.count == 0)
+		complain(STATUS_DONE, "no phone is attached; plug one in, and unlock it");
+	for (size_t i = 0; i < list.count && !stop_requested(); i++)
+		show_phone(list.at[i], options->route.network);
+}
+
+void inventory_apps(const struct options *options)
+{
+	struct journal discard = { 0 };
+	struct session session;
+	json_t *apps = NULL, *app;
+	size_t i;
+	if (session_connect(&session, options, &options->route, &discard))
+		apps = target_installed(&session, NULL, &session.fault);
+	fault_report(&session.fault);
+	session_free(&session);
+	json_array_foreach(apps, i, app)
+		record_emit(json_pack("{ss so so so so so so}", "type", "app", "app",
+		                      field_ref(app, "CFBundleIdentifier"), "name",
+		                      field_ref(app, "DisplayName"), "version",
+		                      field_ref(app, "Version"), "kind", field_ref(app, "Type"),
+		                      "process", field_ref(app, "ExecutableName"), "path",
+		                      field_ref(app, "BundlePath")));
+	json_decref(apps);
+}

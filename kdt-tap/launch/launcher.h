@@ -1,0 +1,13 @@
+/* Carries out the coordinator's orders. Only this file ends, launches or resumes an app. */
+#ifndef KDT_TAP_LAUNCHER_H
+#define KDT_TAP_LAUNCHER_H
+
+#include "kdt-tap/session.h"
+
+/*
+ * Makes the launches that the coordinator still has to make, or as many as the session lasts for.
+ * Each window that it opens, it closes. Returns the pid of the last launch, or 0.
+ */
+int32_t launcher_run(struct session *session, struct coordinator *coordinator);
+
+#endif

@@ -1,0 +1,47 @@
+/* kdt-tap: carry what the phone sends to stdout, byte for byte, with times. */
+#include <fcntl.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "common/out.h"
+#include "kdt-tap/check.h"
+#include "kdt-tap/inventory.h"
+#include "kdt-tap/log.h"
+#include "kdt-tap/recorder.h"
+
+/*
+ * glibc raises this threshold as large blocks are freed. Messages would then grow by being copied,
+ * and their memory would stay with the process.
+ */
+static void keep_large_blocks_mapped(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+	mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+int main(int argc, char *argv[])
+{
+	static void (*const tasks[])(const struct options *) = {
+		[TASK_CAPTURE] = recorder_run,
+		[TASK_LIST] = inventory_phones,
+		[TASK_APPS] = inventory_apps,
+		[TASK_CHECK] = check_run,
+	};
+	struct options options;
+	options_parse(&options, argc, argv);
+	/* Otherwise a socket to the phone could become descriptor 1. */
+	if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
+		complain(STATUS_OUTPUT, "stdout is closed");
+		return STATUS_OUTPUT;
+	}
+	keep_large_blocks_mapped();
+	stop_watch();
+	log_start(options.verbose, NULL);
+	tasks[options.task](&options);
+	options_free(&options);
+	return out_finish();
+}

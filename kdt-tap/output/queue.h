@@ -1,0 +1,47 @@
+/* The way to stdout: a thread of its own writes, so that a slow reader never stops the phone. */
+#ifndef KDT_TAP_QUEUE_H
+#define KDT_TAP_QUEUE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/dtx.h"
+
+enum {
+	QUEUE_PAYLOAD_PER_LINE = 48 * 1024
+};
+
+/* A message on its way to becoming raw lines. */
+struct raw {
+	const char *source; /* a literal */
+	uint64_t seq;       /* of the first line */
+	double host_time, host_mono;
+	struct dtx_message message;
+};
+
+static inline size_t queue_raw_lines(size_t payload_size)
+{
+	return payload_size ? (payload_size - 1) / QUEUE_PAYLOAD_PER_LINE + 1 : 1;
+}
+
+struct queue;
+
+struct queue *queue_new(int fd);
+
+/* Each takes the buffer away. The caller keeps the queue within bounds, by queue_bytes. */
+void queue_line(struct queue *queue, struct buf *line);
+void queue_raw(struct queue *queue, struct raw *raw);
+
+/* The memory that waits to be written. */
+size_t queue_bytes(struct queue *queue);
+
+/* Whether a write has failed. From then on everything is discarded. */
+bool queue_broken(struct queue *queue);
+
+/*
+ * Waits until all is written, and frees the queue. Once the user has asked to stop, it gives up on
+ * a reader that takes nothing for 5 s. Any failure but a closed pipe is a message and exit 5.
+ */
+void queue_finish(struct queue *queue);
+
+#endif

@@ -1,0 +1,20 @@
+/* The flows of the whole device. A quiet second sends nothing, so silence is no stall. */
+#include "kdt-tap/sources/source.h"
+
+static void start(struct source *source)
+{
+	source->config = json_object();
+	source_call(source, "startMonitoring", NULL, source_on_started);
+}
+
+static void stop(struct source *source)
+{
+	source_call(source, "stopMonitoring", NULL, source_on_stopped);
+}
+
+const struct source_kind device_net_source = {
+	.name = "device-net",
+	.service = SERVICE_PREFIX "networking",
+	.start = start,
+	.stop = stop,
+};

@@ -1,0 +1,27 @@
+/* The GPU driver's statistics and the frame rate, of the whole device. */
+#include "kdt-tap/sources/source.h"
+
+enum {
+	PAUSE_TENTHS = 10
+};
+
+static void start(struct source *source)
+{
+	source->config = json_pack("{si}", "samplingRate", PAUSE_TENTHS);
+	source_call(source, "setSamplingRate:", json_pack("[i]", PAUSE_TENTHS), NULL);
+	source_call(source, "startSamplingAtTimeInterval:", json_pack("[f]", 0.0),
+	            source_on_started);
+}
+
+static void stop(struct source *source)
+{
+	source_call(source, "stopSampling", NULL, source_on_stopped);
+}
+
+const struct source_kind gpu_source = {
+	.name = "gpu",
+	.service = SERVICE_PREFIX "graphics.opengl",
+	.periodic = true,
+	.start = start,
+	.stop = stop,
+};

@@ -1,0 +1,147 @@
+#include "kdt-tap/target.h"
+
+#include "common/field.h"
+#include "kdt-tap/dtx/reply.h"
+#include "kdt-tap/log.h"
+#include "kdt-tap/session.h"
+
+#define FIND_PID "processIdentifierForBundleIdentifier:"
+#define LIST_APPS "installedApplicationsMatching:registerUpdateToken:"
+
+static json_t *list_arguments(const char *app)
+{
+	return json_pack("[{ss*} s]", "CFBundleIdentifier", app, "");
+}
+
+json_t *target_installed(struct session *session, const char *app, struct fault *fault)
+{
+	int32_t *channel = &session->listing_channel;
+	/* The phone spells it so. */
+	if (!session_open(session, channel, SERVICE_PREFIX "device.applictionListing", fault))
+		return NULL;
+	json_t *apps = session_ask(session, *channel, LIST_APPS, list_arguments(app), fault);
+	if (apps == NULL || json_is_array(apps))
+		return apps;
+	json_decref(apps);
+	fault_set(fault, FAULT_PROTOCOL, "the phone's list of apps is not a list");
+	return NULL;
+}
+
+static void keep_listing(struct session *session, json_t *apps)
+{
+	json_t *entry;
+	size_t i;
+	json_array_foreach(apps, i, entry) {
+		if (field_is(entry, "CFBundleIdentifier", session->options->app)) {
+			json_decref(session->target.listing);
+			session->target.listing = json_incref(entry);
+		}
+	}
+	json_decref(apps);
+}
+
+static void announce(struct session *session)
+{
+	const struct target *target = &session->target;
+	journal_write(session->journal,
+	              json_pack("{ss ss so so so? sI}", "type", "target", "app",
+	                        session->options->app, "path",
+	                        field_ref(target->listing, "BundlePath"), "version",
+	                        field_ref(target->listing, "Version"), "pid",
+	                        target->pid ? json_integer(target->pid) : NULL, "generation",
+	                        (json_int_t)(target->processes ? target->processes : 1)));
+}
+
+/* An app that has been installed again has another path, and perhaps another version. */
+static void on_listing(void *context, struct dtx_message *reply)
+{
+	struct session *session = context;
+	struct fault ignored;
+	json_t *before = json_incref(session->target.listing);
+	keep_listing(session, reply_value(reply, FAULT_PROTOCOL, &ignored));
+	if (before != session->target.listing && !json_equal(before, session->target.listing))
+		announce(session);
+	json_decref(before);
+}
+
+void target_note(struct session *session, int32_t pid)
+{
+	if (pid == session->target.pid)
+		return;
+	session->target.pid = pid;
+	session->target.processes += pid != 0;
+	announce(session);
+}
+
+static void on_pid(void *context, struct dtx_message *reply)
+{
+	struct session *session = context;
+	struct fault fault;
+	json_t *value = reply_value(reply, FAULT_PROTOCOL, &fault);
+	int32_t pid = reply_pid(value);
+	bool answered = json_is_number(value);
+	json_decref(value);
+	session->target.due = session->target.asked + session->options->poll_seconds;
+	if (!answered) {
+		log_detail("the phone does not tell the app's pid");
+		return;
+	}
+	if (pid && pid != session->target.pid && session->listing_channel &&
+	    !session->options->launch)
+		client_call(session->client, session->listing_channel, LIST_APPS,
+		            list_arguments(session->options->app),
+		            (struct handler){ on_listing, session });
+	target_note(session, pid);
+	for (struct source *source = session->sources; source < session->sources + SOURCE_COUNT;
+	     source++)
+		if (source->kind->target && source_live(source))
+			source->kind->target(source, pid);
+}
+
+void target_run_timer(struct session *session, double now)
+{
+	struct target *target = &session->target;
+	if (target->due && now >= target->due) {
+		target->asked = now;
+		target->due = 0;
+		client_call(session->client, session->control_channel, FIND_PID,
+		            json_pack("[s]", session->options->app),
+		            (struct handler){ on_pid, session });
+	}
+	if (target->due)
+		session_wake(session, target->due);
+}
+
+bool target_find(struct session *session, int32_t *pid)
+{
+	json_t *value = session_ask(session, session->control_channel, FIND_PID,
+	                            json_pack("[s]", session->options->app), &session->fault);
+	*pid = reply_pid(value);
+	json_decref(value);
+	return session->fault.kind == FAULT_NONE;
+}
+
+bool target_begin(struct session *session)
+{
+	const struct options *options = session->options;
+	struct fault unlisted;
+	int32_t pid;
+	keep_listing(session, target_installed(session, options->app, &unlisted));
+	if (!session_open(session, &session->control_channel, SERVICE_PREFIX "processcontrol",
+	                  &session->fault) ||
+	    !target_find(session, &pid))
+		return false;
+	/* Some installed apps are missing from the list, so this is no error. */
+	if (session->target.listing == NULL && pid == 0 && !options->launch)
+		complain(STATUS_DONE,
+		         "the phone lists no app %s; waiting for it all the same (see kdt-tap "
+		         "--apps)",
+		         options->app);
+	if (pid)
+		target_note(session, pid);
+	else
+		announce(session);
+	if (options->follows_app)
+		session->target.due = monotonic_seconds();
+	return true;
+}
