@@ -171,7 +171,7 @@ static void show_coverage(struct page *page, const json_t *launch)
 		text = phrase("%s (%d not used by this app)", text, inapplicable);
 	text = phrase_join(text, "; ",
 	                   lacking ? phrase("%s missing", phrase_count(lacking, "required phase"))
-	                           : "all required ones");
+	                           : "all required phases present");
 	if (!field_is(launch, "closeReason", "complete"))
 		text = phrase_join(text, "; ",
 		                   phrase_named("window closed:", launch, "closeReason"));

@@ -194,7 +194,7 @@ static void add_difference(struct table *table, const struct page *page, const j
 static const char *side_name(const json_t *comparison, const char *side)
 {
 	const char *name = phrase_field(json_object_get(comparison, side), "name", NULL);
-	return name ? phrase("%s %s", side,
+	return name ? phrase("%s: %s", side,
 	                     phrase_join(phrase_field(comparison, "key", NULL), "=", name))
 	            : side;
 }
@@ -204,7 +204,7 @@ static const char *side_details(const json_t *comparison, const char *side)
 	const json_t *about = json_object_get(comparison, side);
 	if (!json_is_object(about))
 		return NULL;
-	return phrase("%s (%s of %s runs usable)", side_name(comparison, side),
+	return phrase("%s, %s of %s runs usable", side_name(comparison, side),
 	              phrase_field(about, "usable", "?"), phrase_field(about, "runs", "?"));
 }
 
@@ -242,11 +242,11 @@ void comparison_show(struct page *page, const json_t *comparison)
 	struct table table = { .titles = { "<Phase, in ms", ">old", ">new", ">shift", ">%",
 		                           ">95% interval", ">p", "#", "~" },
 		               .unit = "ms" };
-	const char *details = phrase_join(side_details(comparison, "old"), " against ",
-	                                  side_details(comparison, "new"));
+	const char *details =
+		phrase_join(side_details(comparison, "old"), "; ", side_details(comparison, "new"));
 	const char *result = phrase_field(comparison, "verdict", "no verdict");
 	const char *shift = signed_cell(part_of(comparison, PART_TOTAL), "shiftPercent", 1, "%");
-	phrase_list(&details, phrase_origin(comparison));
+	details = phrase_join(details, "; ", phrase_origin(comparison));
 	phrase_list(&result, strcmp(shift, NO_VALUE) == 0 ? NULL : shift);
 	page_open(page, stats_title(comparison), result, verdict_tone(comparison), details);
 	show_findings(page, comparison);

@@ -80,7 +80,9 @@ static void show_main_thread(struct page *page, const json_t *why)
 	}
 	if (!table_shows(&table, 1))
 		table.count = 0;
-	page_subheading(page, "Why: the main thread's time, in ms");
+	page_subheading(page, page->graphic
+	                              ? "Why: the main thread's time, in ms (solid: on the CPU)"
+	                              : "Why: the main thread's time, in ms");
 	page_table(page, &table);
 	page_line(page, "unknown figures", TONE_QUIET, reasons.list);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/field.h"
 #include "common/out.h"
 #include "kdt-report/content/launch.h"
 #include "kdt-report/content/overview.h"
@@ -79,7 +80,11 @@ static void on_summary(struct report *report, json_t *summary)
 	if (json_object_get(html->summarised, name))
 		name = phrase("%s (%zu)", name, json_object_size(html->summarised) + 1);
 	json_object_set(html->summarised, name, json_object_get(summary, "total"));
-	summary_show(chapter(report, CHAPTER_SUMMARIES), summary);
+	/* A side of a comparison is detail, unless its budget has a verdict of its own. */
+	struct page *page = chapter(report, CHAPTER_SUMMARIES);
+	page->folded =
+		field_text(summary, "side") && !json_is_object(json_object_get(summary, "budget"));
+	summary_show(page, summary);
 }
 
 static void on_comparison(struct report *report, json_t *comparison)
