@@ -16,6 +16,12 @@ bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ..
 	return false;
 }
 
+bool fault_timeout(struct fault *fault)
+{
+	return fault_set(fault, FAULT_TIMEOUT,
+	                 "no answer in time; unlock the phone, replug it or restart it");
+}
+
 bool fault_within(struct fault *fault, const char *where)
 {
 	return fault_set(fault, fault->kind, "%s: %s", where, fault->message);

@@ -36,6 +36,9 @@ struct fault {
 bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* A peer has not answered in time. Returns false. */
+bool fault_timeout(struct fault *fault);
+
 /* Puts "WHERE: " before the message, and keeps the kind. Returns false. */
 bool fault_within(struct fault *fault, const char *where);
 

@@ -101,7 +101,9 @@ static bool time_is_up(const struct recorder *recorder)
 static bool will_reconnect(const struct recorder *recorder)
 {
 	enum fault_kind kind = recorder->session.fault.kind;
-	bool a_break = recorder->session.broken || kind == FAULT_TIMEOUT;
+	/* A trace that stays dead after a restart would be tried for ever. */
+	bool a_break = recorder->session.broken ||
+	               (kind == FAULT_TIMEOUT && !recorder->coordinator.restarted);
 	bool work_left =
 		!recorder->options->launch || !coordinator_finished(&recorder->coordinator);
 	return recorder->options->reconnect && a_break && kind != FAULT_STOPPED && work_left &&

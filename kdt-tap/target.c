@@ -73,43 +73,58 @@ void target_note(struct session *session, int32_t pid)
 	announce(session);
 }
 
-static void on_pid(void *context, struct dtx_message *reply)
+static void confirm(struct session *session, int32_t pid)
 {
-	struct session *session = context;
-	struct fault fault;
-	json_t *value = reply_value(reply, FAULT_PROTOCOL, &fault);
-	int32_t pid = reply_pid(value);
-	bool answered = json_is_number(value);
-	json_decref(value);
-	session->target.due = session->target.asked + session->options->poll_seconds;
-	if (!answered) {
-		log_detail("the phone does not tell the app's pid");
-		return;
-	}
 	if (pid && pid != session->target.pid && session->listing_channel &&
 	    !session->options->launch)
 		client_call(session->client, session->listing_channel, LIST_APPS,
 		            list_arguments(session->options->app),
 		            (struct handler){ on_listing, session });
 	target_note(session, pid);
-	for (struct source *source = session->sources; source < session->sources + SOURCE_COUNT;
-	     source++)
-		if (source->kind->target && source_live(source))
-			source->kind->target(source, pid);
+	session->target.owed_since = 0;
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (session->sources[i].kind->target && source_live(&session->sources[i]))
+			session->sources[i].kind->target(&session->sources[i], pid);
+}
+
+static void on_pid(void *context, struct dtx_message *reply)
+{
+	struct session *session = context;
+	struct fault ignored;
+	json_t *value = reply_value(reply, FAULT_PROTOCOL, &ignored);
+	session->target.due = session->target.asked + session->options->poll_seconds;
+	if (json_is_number(value))
+		confirm(session, reply_pid(value));
+	else
+		log_detail("the phone does not tell the app's pid");
+	json_decref(value);
+}
+
+static void ask(struct session *session, double now)
+{
+	struct target *target = &session->target;
+	target->asked = now;
+	target->due = now + ANSWER_SECONDS; /* unless an answer brings it forward */
+	if (target->owed_since)
+		client_forget(session->client, session);
+	else
+		target->owed_since = now;
+	client_call(session->client, session->control_channel, FIND_PID,
+	            json_pack("[s]", session->options->app), (struct handler){ on_pid, session });
 }
 
 void target_run_timer(struct session *session, double now)
 {
-	struct target *target = &session->target;
-	if (target->due && now >= target->due) {
-		target->asked = now;
-		target->due = 0;
-		client_call(session->client, session->control_channel, FIND_PID,
-		            json_pack("[s]", session->options->app),
-		            (struct handler){ on_pid, session });
-	}
-	if (target->due)
-		session_wake(session, target->due);
+	const struct target *target = &session->target;
+	if (target->due == 0)
+		return;
+	if (now >= target->due)
+		ask(session, now);
+	session_wake(session, target->due);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (session->sources[i].kind->target && target->owed_since &&
+		    now - target->owed_since > STALL_SECONDS)
+			source_stalled(&session->sources[i]);
 }
 
 bool target_find(struct session *session, int32_t *pid)

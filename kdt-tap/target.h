@@ -12,7 +12,8 @@ struct target {
 	json_t *listing; /* the phone's entry for the app, or NULL */
 	int32_t pid;     /* 0 while it is not running */
 	unsigned processes;
-	double asked, due; /* `due` is 0 unless a poll is to be sent */
+	double asked, due; /* the last poll and the next; 0 if it is not polled */
+	double owed_since; /* no poll has told the pid since then; 0 if the last one did */
 };
 
 struct session;

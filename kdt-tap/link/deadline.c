@@ -17,8 +17,7 @@ bool deadline_fault(struct deadline deadline, struct fault *fault)
 {
 	if (stopped(deadline))
 		return fault_set(fault, FAULT_STOPPED, "stopped by a signal");
-	return fault_set(fault, FAULT_TIMEOUT,
-	                 "no answer in time; unlock the phone, replug it or restart it");
+	return fault_timeout(fault);
 }
 
 bool deadline_wait(struct deadline deadline, int fd, short events)

@@ -35,7 +35,7 @@ static bool check(lockdownd_error_t error, struct fault *fault)
 		                 "the phone does not trust this computer (error %d); " PAIR_ADVICE,
 		                 error);
 	case LOCKDOWN_E_RECEIVE_TIMEOUT:
-		deadline_fault((struct deadline){ .firm = true }, fault);
+		fault_timeout(fault);
 		return fault_within(fault, "lockdownd");
 	case LOCKDOWN_E_MUX_ERROR:
 		return fault_set(

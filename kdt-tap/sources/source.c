@@ -7,10 +7,6 @@
 #include "kdt-tap/log.h"
 #include "kdt-tap/session.h"
 
-enum {
-	STALL_SECONDS = 5
-};
-
 const struct source_kind *const source_kinds[SOURCE_COUNT] = {
 	[SOURCE_KDEBUG] = &kdebug_source,
 	[SOURCE_PROCESS_NET] = &process_net_source,
@@ -170,22 +166,39 @@ static double stall_seconds(const struct source *source)
 	return fmax(STALL_SECONDS, 3 * delivery_ms / 1000);
 }
 
+void source_stalled(struct source *source)
+{
+	if (source->state == SOURCE_STARTED)
+		announce(source, SOURCE_STALLED, "stalled",
+		         "it has gone quiet, though the connection is open");
+}
+
+static void chase(struct source *source, double now)
+{
+	double owed = now - source->owed_since;
+	if (source->state == SOURCE_STARTING && owed > ANSWER_SECONDS) {
+		struct fault fault;
+		fault_timeout(&fault);
+		source_unavailable(source, &fault);
+	} else if (source->state == SOURCE_STALLED && !source->kind->periodic &&
+	           owed > ANSWER_SECONDS) {
+		/* That poll may never be answered, though a new one would be. */
+		client_forget(source->session->client, source);
+		source->owed_since = 0;
+		source->due = source->kind->timer ? now : 0;
+	} else if (owed > STALL_SECONDS && owed > stall_seconds(source)) {
+		source_stalled(source);
+	}
+}
+
 void source_run_timers(struct source *source, double now)
 {
+	if (source->owed_since)
+		chase(source, now);
 	if (source->due && now >= source->due) {
 		source->due = 0;
 		source->kind->timer(source, now);
 	}
 	if (source->due)
 		session_wake(source->session, source->due);
-	double owed = source->owed_since ? now - source->owed_since : 0;
-	if (source->state == SOURCE_STARTING && owed > ANSWER_SECONDS) {
-		struct fault fault;
-		deadline_fault((struct deadline){ .firm = true }, &fault);
-		source_unavailable(source, &fault);
-	} else if (source->state == SOURCE_STARTED && owed > STALL_SECONDS &&
-	           owed > stall_seconds(source)) {
-		announce(source, SOURCE_STALLED, "stalled",
-		         "it has gone quiet, though the connection is open");
-	}
 }

@@ -4,6 +4,10 @@
 
 #include "kdt-tap/dtx/client.h"
 
+enum {
+	STALL_SECONDS = 5
+};
+
 enum source_id {
 	SOURCE_KDEBUG,
 	SOURCE_PROCESS_NET,
@@ -86,6 +90,7 @@ void source_data(struct source *source, struct dtx_message *message);
 void source_polled(void *source, struct dtx_message *reply);
 
 void source_started(struct source *source);
+void source_stalled(struct source *source);
 void source_unavailable(struct source *source, const struct fault *fault);
 
 /* `reason` may be NULL. */
