@@ -99,14 +99,14 @@ net.send 2 500 B/s 600 B/s 700 B/s 1.20 kB 50%"
 		skip "the sanitizer keeps freed memory"
 	fi
 	cd "$BATS_TEST_TMPDIR"
-	records day 86400 >day
+	records day 86400 >all
 	mkfifo in
 	for format in text html csv perfetto; do
 		kdt-report -f $format <in >/dev/null 3>&- &
 		exec 7>in
-		head -n 20000 day >&7
+		head -n 20000 all >&7
 		early=$(awk '/VmHWM/ { print $2 }' /proc/$!/status)
-		tail -n +20001 day >&7
+		tail -n +20001 all >&7
 		late=$(awk '/VmHWM/ { print $2 }' /proc/$!/status)
 		exec 7>&-
 		wait $!

@@ -2,25 +2,13 @@
 
 #include <errno.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/buf.h"
+#include "common/status.h"
+#include "common/temporary.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
-
-static int temporary_open(void)
-{
-	const char *folder = getenv("TMPDIR");
-	struct buf path = { 0 };
-	buf_printf(&path, "%s/kdt.XXXXXX", folder && *folder ? folder : "/tmp");
-	int fd = mkstemp(path.data);
-	if (fd >= 0)
-		unlink(path.data);
-	buf_free(&path);
-	return fd;
-}
 
 static void fail(struct store *store, ssize_t done)
 {
@@ -39,16 +27,14 @@ static off_t reserve(struct store *store)
 static void write_tail(struct points *points)
 {
 	struct store *store = points->store;
-	if (!store->open) {
-		store->fd = temporary_open();
-		store->open = store->fd >= 0;
-	}
+	if (store->file == NULL)
+		store->file = temporary_file();
 	if (points->blocks == 0)
 		points->first = points->place = reserve(store);
 	points->tail.next = reserve(store);
-	ssize_t done =
-		store->open ? pwrite(store->fd, &points->tail, sizeof points->tail, points->place)
-			    : -1;
+	ssize_t done = store->file ? pwrite(fileno(store->file), &points->tail, sizeof points->tail,
+	                                    points->place)
+	                           : -1;
 	if (done != (ssize_t)sizeof points->tail)
 		fail(store, done);
 	points->place = points->tail.next;
@@ -74,7 +60,7 @@ void points_walk(const struct points *points, point_visit *visit, void *context)
 {
 	struct block block = { .next = points->first };
 	for (size_t i = 0; i < points->blocks && !is_lost(points); i++) {
-		ssize_t done = pread(points->store->fd, &block, sizeof block, block.next);
+		ssize_t done = pread(fileno(points->store->file), &block, sizeof block, block.next);
 		if (done != (ssize_t)sizeof block)
 			fail(points->store, done);
 		for (size_t k = 0; k < BLOCK_POINTS && !is_lost(points); k++)
@@ -132,7 +118,7 @@ bool points_median(const struct points *points, size_t count, double *median)
 
 void store_close(struct store *store)
 {
-	if (store->open)
-		close(store->fd);
+	if (store->file)
+		fclose(store->file);
 	*store = (struct store){ 0 };
 }

@@ -3,7 +3,7 @@
 #define KDT_REPORT_POINTS_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 enum {
@@ -20,8 +20,8 @@ typedef void point_visit(void *context, const struct point *point);
 
 /* { 0 } is an empty one; the file is made when a block first fills. */
 struct store {
-	int fd;
-	bool open, failed;
+	FILE *file;
+	bool failed;
 	off_t size;
 };
 

@@ -9,8 +9,8 @@ START = 1798190000
 
 
 def stamp(name):
-    return {"captureId": "c1", "device": {"udid": "U", "model": name or "iPhone14,5", "ios": "16.7"},
-            "labels": {name or "build": name or "old"}}
+    return {"captureId": "c1", "labels": {name or "build": name or "old"},
+            "device": {"udid": "U", "model": name or "iPhone14,5", "ios": "16.7"}}
 
 
 def figure(ms):
