@@ -1,5 +1,6 @@
 #include "kdt-rate/sysmon.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/alloc.h"
@@ -24,12 +25,15 @@ static const struct metric gauges[] = {
 
 struct row {
 	int64_t ticks;
-	struct count seq, counts[COUNT_OF(counters)];
+	struct count seq, age, counts[COUNT_OF(counters)];
+	char name[32]; /* "" if unknown */
+	bool ended;    /* whatever has this pid from now on is another process */
 };
 
 /* One process in one table. */
 struct step {
-	const json_t *sample, *values;
+	const json_t *sample;
+	json_t *values;
 	uint64_t pid;
 	struct row row;
 	const struct row *last; /* or NULL */
@@ -133,30 +137,73 @@ static void publish_gauge(const struct sysmon *sysmon, const struct step *step,
 	emit(sysmon, step, metric);
 }
 
-static void publish(struct sysmon *sysmon, struct step *step)
+static void publish(struct sysmon *sysmon, const struct step *step)
 {
-	struct row *last = recent_get(&sysmon->rows, step->pid);
-	step->last = last;
-	step->row.seq = count_read(json_object_get(step->sample, "seq"));
-	for (size_t i = 0; i < COUNT_OF(counters); i++) {
-		step->row.counts[i] = count_read(column(sysmon, step->values, counters[i].field));
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
 		publish_counter(sysmon, step, i);
-	}
 	for (size_t i = 0; i < COUNT_OF(gauges); i++)
 		publish_gauge(sysmon, step, &gauges[i]);
-	if (last && sysmon->capture->timebase.numer == 0 && !sysmon->told_timebase) {
+	if (step->last && sysmon->capture->timebase.numer == 0 && !sysmon->told_timebase) {
 		complain(STATUS_INPUT, "the sysmon rows come with no clock record, so they give no "
 		                       "rates; pass --timebase N/D (125/3 on most phones)");
 		sysmon->told_timebase = true;
 	}
-	if (last == NULL)
-		recent_put(&sysmon->rows, step->pid, last = xmalloc(sizeof *last));
-	*last = step->row;
 }
 
 static void reject(const struct sysmon *sysmon, const json_t *sample, const char *why, json_t *raw)
 {
 	sample_emit(sysmon->capture, sample, sample_rejected(sample, why, raw));
+}
+
+static void read_row(const struct sysmon *sysmon, struct step *step)
+{
+	const char *name = json_string_value(column(sysmon, step->values, "name"));
+	snprintf(step->row.name, sizeof step->row.name, "%s", name ? name : "");
+	step->row.seq = count_read(json_object_get(step->sample, "seq"));
+	step->row.age = count_read(column(sysmon, step->values, "procAge"));
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		step->row.counts[i] = count_read(column(sysmon, step->values, counters[i].field));
+}
+
+static bool is_another_process(const struct row *last, const struct row *row)
+{
+	if (last->age.state == COUNT_GOOD && row->age.state == COUNT_GOOD &&
+	    row->age.value < last->age.value && row->ticks > last->ticks)
+		return true;
+	/* Every app begins as xpcproxy. */
+	return *last->name && *row->name && strcmp(last->name, row->name) != 0 &&
+	       strcmp(last->name, "xpcproxy") != 0;
+}
+
+/* The rows can show a pid's next owner before the tap's poll has found the target gone. */
+static void take_process(struct sysmon *sysmon, struct step *step)
+{
+	struct row *last = recent_get(&sysmon->rows, step->pid);
+	read_row(sysmon, step);
+	if (last)
+		last->ended |= is_another_process(last, &step->row);
+	if (last && last->ended && targets_find(sysmon->targets, step->pid)) {
+		reject(sysmon, step->sample, "stale row: another process has the target's pid",
+		       step->values);
+		return;
+	}
+	step->last = last && !last->ended ? last : NULL;
+	publish(sysmon, step);
+	if (last == NULL)
+		recent_put(&sysmon->rows, step->pid, last = xmalloc(sizeof *last));
+	*last = step->row;
+}
+
+static void note_deaths(struct sysmon *sysmon, const json_t *pids)
+{
+	for (size_t i = 0; i < json_array_size(pids); i++) {
+		uint64_t pid;
+		struct row *row = value_u64(json_array_get(pids, i), &pid)
+		                          ? recent_get(&sysmon->rows, pid)
+		                          : NULL;
+		if (row)
+			row->ended = true;
+	}
 }
 
 static bool is_followed(const struct sysmon *sysmon, uint64_t pid)
@@ -185,21 +232,18 @@ static void take_processes(struct sysmon *sysmon, const json_t *sample, json_t *
 		else if (json_array_size(values) != json_array_size(sysmon->columns))
 			reject(sysmon, sample, "the values do not match the columns", values);
 		else
-			publish(sysmon, &step);
+			take_process(sysmon, &step);
 	}
 }
 
 static void take_table(struct sysmon *sysmon, const json_t *sample, json_t *table)
 {
 	json_t *processes = json_object_get(table, "Processes");
-	const json_t *dead = json_object_get(table, "DeadProcesses");
 	struct count end = count_read(json_object_get(table, "EndMachAbsTime"));
-	uint64_t number;
+	uint64_t status;
 	sysmon_columns(sysmon, json_object_get(table, "ProcessesAttributes"));
-	for (size_t i = 0; i < json_array_size(dead); i++)
-		if (value_u64(json_array_get(dead, i), &number))
-			recent_forget(&sysmon->rows, number);
-	if (field_u64(table, "status", &number) && number == STATUS_BAD_CONFIG)
+	note_deaths(sysmon, json_object_get(table, "DeadProcesses"));
+	if (field_u64(table, "status", &status) && status == STATUS_BAD_CONFIG)
 		reject(sysmon, sample, "the device refused the sysmon configuration", table);
 	else if (json_object_get(table, "k"))
 		return; /* a start, a heartbeat or the end of a batch */
