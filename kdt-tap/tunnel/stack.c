@@ -15,6 +15,7 @@
 
 enum {
 	FIRST_PORT = 49152,
+	IGNORED_TO_LOG = 10,
 	LARGEST_BACKLOG = 256 << 10, /* a write waits while more than this is unacknowledged */
 };
 
@@ -81,8 +82,11 @@ static void deliver_all(struct stack *stack)
 	size_t used = 0;
 	long size;
 	while ((size = packet_size(stack->input + used, stack->held - used)) > 0) {
+		const uint8_t *packet = stack->input + used;
 		stack->received++;
-		stack->ignored += !deliver(stack, stack->input + used, (size_t)size);
+		if (!deliver(stack, packet, (size_t)size) && stack->ignored++ < IGNORED_TO_LOG)
+			log_detail("tunnel: ignored a packet of %ld bytes, IP protocol %u", size,
+			           packet[6]);
 		used += (size_t)size;
 	}
 	if (size < 0)
@@ -226,7 +230,7 @@ static struct stream *stack_connect(struct network *network, uint16_t port,
 	if (fault->kind == FAULT_TIMEOUT)
 		fault_set(fault, FAULT_TIMEOUT,
 		          "TCP port %u did not answer in time (%" PRIu64 " packets sent, %" PRIu64
-		          " received, %" PRIu64 " of those unusable); replug the phone",
+		          " received, %" PRIu64 " of those ignored); replug the phone",
 		          port, stack->sent, stack->received, stack->ignored);
 	connection_close(&self->stream);
 	return NULL;
@@ -236,7 +240,7 @@ static void stack_close(struct network *network)
 {
 	struct stack *stack = (struct stack *)network;
 	log_detail("tunnel closed: %" PRIu64 " packets sent, %" PRIu64 " received, %" PRIu64
-	           " of those unusable",
+	           " of those ignored",
 	           stack->sent, stack->received, stack->ignored);
 	stream_close(stack->carrier);
 	free(stack);

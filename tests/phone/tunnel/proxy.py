@@ -35,12 +35,13 @@ class Relay:
         self._device, self._args = device, device.args
         self._sock, self._tun, self._ports = sock, tun, ports
         self.counts = collections.Counter(
-            dict.fromkeys(["dropped", "repeated", "reordered", "oversized", "zeroWindows"], 0))
+            dict.fromkeys(["dropped", "repeated", "reordered", "oversized"], 0))
         self._to_host = Lane(self._args, "to host", self.counts)
         self._to_phone = Lane(self._args, "to phone", self.counts)
         self._numbers = self._args.tunnel_wrap and packets.Renumbering(self._args.tunnel_wrap)
         self._partial, self._unsent = b"", collections.deque()
         self._connections = []
+        self._window_was_shut = False
 
     def _from_host(self, packet):
         if len(packet) > LARGEST_FROM_HOST:
@@ -49,7 +50,9 @@ class Relay:
         if packets.is_tcp(packet):
             if self._args.tunnel_mute == "tcp" and len(packet) > packets.data_offset(packet):
                 return
-            self.counts["zeroWindows"] += packets.closes_window(packet)
+            if packets.closes_window(packet) and not self._window_was_shut:
+                self._window_was_shut = True
+                self._device.log("tcp", state="window-shut")
             packet = self._numbers.to_phone(packet) if self._numbers else packet
         if not self._device.tunnel_frozen:
             self._to_phone.put(packet, time.monotonic())
