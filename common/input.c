@@ -64,6 +64,7 @@ static char take_line(struct parser *parser, struct reader *reader, char *end)
 	size_t size = (size_t)((end ? end : reader->end) - reader->at);
 	if (size || end)
 		status_place.line++;
+	parser->ends_damaged = false; /* a damaged line that has its line end was not cut */
 	if (size > RECORD_MOST_BYTES) {
 		parser_refuse(parser, "the line is longer than 16 MiB");
 		end = skip_line(reader);
@@ -100,7 +101,7 @@ static bool looks_binary(const struct reader *reader)
 		unsigned char c = (unsigned char)reader->at[i];
 		if (c == '{' || c == '\n' || c == 0xef)
 			return false;
-		if ((c < ' ' && c != '\t' && c != '\r') || (i < 4 && c == 0xaa))
+		if (c < ' ' && c != '\t' && c != '\r')
 			return true;
 	}
 	return false;
@@ -117,18 +118,22 @@ static void read_file(const struct input *input, struct parser *parser, struct r
 		input->binary(input->sink.context, reader, magic);
 		return;
 	}
-	if (magic == MAGIC_NONE && !looks_binary(reader)) {
-		read_lines(parser, reader);
-		return;
-	}
-	if (magic)
+	/* Apple's containers end their magic number alike; other bytes may be damage before text.
+	 */
+	bool container = magic || le32(reader->at) >> 16 == 0x55aa;
+	if (magic) {
 		complain(STATUS_INPUT, "%s", advice);
-	else
+	} else if (container || looks_binary(reader)) {
 		complain(STATUS_INPUT,
 		         "offset 0: unknown magic number 0x%08x; this is neither JSON "
 		         "nor a kdebug file of version 1, 2 or 3",
 		         (unsigned)le32(reader->at));
-	parser->ends_damaged = true;
+		parser->quiet = !container;
+	}
+	if (container)
+		parser->ends_damaged = true;
+	else
+		read_lines(parser, reader);
 }
 
 void input_run(const struct input *input, int count, char *const paths[])

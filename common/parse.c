@@ -36,10 +36,10 @@ static void on_damage(void *context, const char *why, const char *text, size_t s
 	uint64_t reached = status_place.line;
 	size_t head = size < MOST_RAW_HEAD ? size : MOST_RAW_HEAD;
 	status_place.line = line;
-	if (++parser->damaged <= MOST_MESSAGES)
+	if (!parser->quiet && ++parser->damaged <= MOST_MESSAGES)
 		complain(STATUS_INPUT, "%s; skipped: %.*s%s", why, size < 60 ? (int)size : 60, text,
 		         size > 60 ? "..." : "");
-	else if (parser->damaged == MOST_MESSAGES + 1)
+	else if (!parser->quiet && parser->damaged == MOST_MESSAGES + 1)
 		complain(STATUS_INPUT, "more lines are damaged; they are skipped with no message");
 	status_place.line = reached;
 	parser->ends_damaged = true;
@@ -72,7 +72,6 @@ const char *parser_events(struct parser *parser, const char *text)
 		return text;
 	for (; (next = event_scan(text, &line)) != NULL; text = next) {
 		status_place.line++;
-		parser->ends_damaged = false;
 		deliver_event(parser, &line);
 	}
 	return text;
@@ -185,13 +184,13 @@ static void on_object(void *context, const char *text, size_t size, uint64_t lin
 		           encoding ? " (convert the file to UTF-8 with iconv)" : "");
 		on_damage(parser, made.data, text, size, line);
 	} else if (field_is(json, "type", "kdebug")) {
-		parser->ends_damaged = false;
+		parser->ends_damaged = parser->quiet = false;
 		take_event(parser, json);
 	} else {
 		const char *type = field_text(json, "type");
 		if (!STARTS(text, size, "{\"type\":") || memchr(text, '\n', size))
 			record_format(&made, json);
-		parser->ends_damaged = false;
+		parser->ends_damaged = parser->quiet = false;
 		take_record(parser, &(struct record){ .json = json,
 		                                      .type = type ? type : "",
 		                                      .text = made.size ? made.data : text,
@@ -221,7 +220,7 @@ static bool take_raw(struct parser *parser, const char *text, size_t size)
 	bool taken = field_is(json, "type", "raw") && !json_object_get(json, "data");
 	if (taken) {
 		split_abandon(&parser->split);
-		parser->ends_damaged = false;
+		parser->ends_damaged = parser->quiet = false;
 		take_record(parser, &(struct record){ json, "raw", text, size, data,
 		                                      (size_t)(quote - data) });
 	}

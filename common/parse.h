@@ -13,6 +13,7 @@ struct parser {
 	bool owes_end;       /* a capture is open */
 	bool may_reconnect;  /* its writer follows a `reconnect` with another capture */
 	bool ends_damaged;   /* the last thing read was damage */
+	bool quiet;          /* in binary data: damage gets no more messages until a record comes */
 	bool told_raw;       /* the missing kdt-decode has been named */
 	bool lost_event;     /* a kdebug line was damaged, and its gap is still to be written */
 	uint64_t last_ticks; /* of the last event that is not thread 0's */

@@ -8,6 +8,7 @@
 
 enum {
 	LEAST_SWEEP = 4096,
+	LAST_WORDS = 2048, /* a dying thread still has records to come within so many */
 	/* Ten times what a phone runs. Only lost exits fill it; a context switch rebinds. */
 	MOST_THREADS = 65536,
 	CLASS_DYLD = 0x1f,
@@ -75,7 +76,8 @@ static void sweep(struct threads *threads)
 	if (excess)
 		qsort(all, count, sizeof(struct thread *), by_age);
 	for (size_t i = 0; i < count; i++) {
-		bool needed = threads->needed_from && all[i]->seen >= threads->needed_from;
+		bool needed = threads->serial - all[i]->seen < LAST_WORDS ||
+		              (threads->needed_from && all[i]->seen >= threads->needed_from);
 		if (!needed && (all[i]->dead || i < excess))
 			forget(threads, map_remove(&threads->by_tid, all[i]->tid));
 	}

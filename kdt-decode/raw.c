@@ -219,7 +219,9 @@ void joiner_record(void *joiner, const struct record *record)
 		record_pass(record);
 	if (capture)
 		decoder_start(self->decoder);
-	if (strcmp(record->type, "drop") == 0 && field_is(record->json, "source", "kdebug") &&
-	    !json_object_get(record->json, "lines"))
+	if (strcmp(record->type, "drop") == 0 && field_is(record->json, "source", "kdebug"))
 		decoder_lose(self->decoder, "host");
+	/* Input that is decoded already brings the gap for its drop. */
+	if (strcmp(record->type, "gap") == 0 && field_is(record->json, "cause", "host"))
+		self->decoder->writer.open_gap = NULL;
 }

@@ -1,0 +1,298 @@
+#!/usr/bin/env bats
+# The measuring rules of kdt-phases.
+
+load common
+load launch
+
+# phases [OPTION...]: also checks that kdt-attrib changes nothing.
+phases() {
+	local input=$BATS_TEST_TMPDIR/input plain
+	cat >"$input"
+	plain=$(kdt-phases "$@" "$input")
+	same "$(kdt-attrib "$input" | kdt-phases "$@")" "$plain" || return
+	echo "$plain"
+}
+
+@test "a whole launch gives nine candidates and the total" {
+	launch | windowed | phases | holds "length == 1 and (.[0] |
+		[.phases[].ms] == $TRUE_PHASES and .total == {quality: \"candidate\", ms: $TRUE_TOTAL} and
+		all(.phases[]; .quality == \"candidate\") and
+		[.phases[].startMs] == [0, 30, 49, 84, 85, 91, 194, 210, 217] and
+		.coverage == {measured: 9, requiredComplete: true})"
+}
+
+@test "a launch record stands alone" {
+	launch | windowed | phases | holds '.[0] | del(.phases, .total, .coverage, .sourceQuality, .gaps) == {
+		type: "launch", app: "com.example.shop", version: "42", process: "Shop", pid: 812, run: 1,
+		warmup: false, mode: "controlled-launch", closeReason: "complete", startTicks: 10001000,
+		hostTime: 1798190000.5, captureId: "c1", device: {ios: "17.0"}, labels: {build: "a"}}'
+}
+
+@test "ticks become ms by the input's timebase, to the nanosecond" {
+	# 239000 ticks of 125/3 ns.
+	launch | captured | sed 's/"numer":1000,"denom":1/"numer":125,"denom":3/' | phases |
+		holds '.[0].total.ms == 9.958333'
+}
+
+@test "with no timebase no time is given, and --timebase mends that" {
+	launch >"$BATS_TEST_TMPDIR/bare"
+	run -3 --separate-stderr kdt-phases "$BATS_TEST_TMPDIR/bare"
+	contains "$stderr" "--timebase"
+	holds '.[0] | all(.phases[], .total; .ms == null and .reason == "no-timebase")' <<<"$output"
+	kdt-phases --timebase 1000/1 "$BATS_TEST_TMPDIR/bare" | holds ".[0].total.ms == $TRUE_TOTAL"
+}
+
+@test "seen on iOS 17.0: nine phases and 7 loss markers give nine values, and the warning" {
+	{
+		launch
+		for ms in 100 110 120 130 140 150 160; do loss $ms $((ms + 5)); done
+	} | windowed | phases >"$BATS_TEST_TMPDIR/out"
+	holds ".[0] | [.phases[].ms] == $TRUE_PHASES and all(.phases[], .total; .quality == \"candidate\") and
+		.sourceQuality.deviceLostEventMarkerCount == 7 and .sourceQuality.lossFree" <"$BATS_TEST_TMPDIR/out"
+	contains "$(kdt-report "$BATS_TEST_TMPDIR/out")" "7 loss markers"
+}
+
+@test "seen on iOS 17.0: the tail is lost" {
+	{
+		launch 301 312 313 12 frame
+		loss 195 245
+		loss 250 255
+		for ms in $(seq 260 272); do commit "$ms" $((100 + ms % 2)); done
+	} | windowed timeout | phases --audit | holds '.[0] |
+		[.audit | .sceneWillConnect, .sceneWillEnterForeground, .initialFrame | .[]] == [1, 0, 0, 0, 0, 13] and
+		.sourceQuality.deviceLostEventMarkerCount == 2 and
+		[.phases[].ms] == [30, 14, 35, 6, 4, 100, null, null, null] and
+		.phases.sceneCreation.quality == "partial" and
+		[.phases | .sceneWillConnect, .sceneWillEnterForeground, .initialFrame | [.quality, .reason, .lossOverlap]] ==
+			[["missing", "no-end", true], ["missing", "not-observed", true], ["missing", "not-observed", true]] and
+		.total.quality == "missing" and .total.ms == null and .coverage == {measured: 6, requiredComplete: false}'
+}
+
+@test "seen on iOS 17.0: the head is lost" {
+	{
+		launch 21 23 24 25 26 300 301 312 313 12 frame
+		loss 50 100
+		loss 110 150
+		loss 160 230
+		for ms in $(seq 240 259); do commit "$ms"; done
+	} | windowed timeout | phases --audit | holds '.[0] |
+		[.audit | .uikitInit, .willFinishLaunching, .didFinishLaunching, .initialFrame | .[]] == [1, 0, 0, 0, 0, 0, 0, 20] and
+		.sourceQuality.deviceLostEventMarkerCount == 3 and
+		[.phases[].ms] == [30, 14, null, null, null, null, null, null, null] and
+		.phases.uikitInit.reason == "no-end" and .total.ms == null and
+		all(.phases[] | select(.ms == null); .quality == "missing" and .lossOverlap)'
+}
+
+@test "seen on iOS 17.0: code 90 is absent while lossFree is true" {
+	launch 90 | windowed | phases | holds ".[0] | .sourceQuality.lossFree and
+		.phases.uikitInit == {quality: \"missing\", ms: null, reason: \"no-begin\", lossOverlap: false} and
+		.total == {quality: \"partial\", ms: $TRUE_TOTAL, reason: \"required-missing\"}"
+}
+
+@test "seen on iOS 17.0: no optional callbacks but a stray 301 are not-applicable, and hidden" {
+	launch 23 24 300 312 313 | windowed | phases >"$BATS_TEST_TMPDIR/out"
+	# Scene creation is 85 to 92 and 192 to 218.
+	holds '.[0] | .phases.sceneCreation.ms == 33 and .total.quality == "candidate" and .coverage.measured == 6 and
+		.phases.sceneWillConnect == {quality: "not-applicable", ms: null, reason: "orphan-end"} and
+		.phases.willFinishLaunching == {quality: "not-applicable", ms: null, reason: "not-observed"} and
+		.phases.sceneWillEnterForeground.quality == "not-applicable"' <"$BATS_TEST_TMPDIR/out"
+	lacks "$(kdt-report "$BATS_TEST_TMPDIR/out")" "sceneWillConnectTo"
+}
+
+@test "seen on iOS 17.0: events before the main thread's binding still count" {
+	{
+		launch exec
+		switch_to 200 100 812
+	} | windowed | phases | holds ".[0] | .pid == 812 and [.phases[].ms] == $TRUE_PHASES"
+}
+
+@test "five phases, no first frame, then silence: a record by the deadline" {
+	{
+		opening
+		tick 0
+		launch 300 301 312 313 12 frame 23 24 | in_order
+		tick 14.5
+		tick 15.5
+		tick 16
+	} | kdt-phases -p | holds '[.[-3:][].type] == ["tick", "launch", "tick"] and (.[-2] |
+		[.phases[].ms] == [30, 14, 35, 7, null, 100, null, null, null] and
+		all(.phases[] | select(.ms == null); .quality == "missing" and .reason != null))'
+}
+
+@test "a gap that only touches a boundary does not overlap" {
+	{
+		launch
+		loss 213 218
+		loss 240 250
+	} | windowed | phases | holds '.[0] | all(.phases[], .total; .quality == "candidate")'
+}
+
+@test "a gap in the first frame makes it, and the total, partial" {
+	{
+		launch
+		loss 220 230
+	} | windowed | phases | holds '.[0] | .phases.initialFrame.quality == "partial" and
+		.total.quality == "partial" and .total.reason == "possible-loss" and
+		.gaps == [{startMs: 219, ms: 10, cause: "device"}]'
+}
+
+@test "a gap that could hide the first dyld marker puts it in doubt" {
+	{
+		launch dyld
+		loss 0 2
+	} | windowed | phases | holds '.[0] | .phases.systemInterface.quality == "partial" and
+		.phases.staticRuntime.quality == "candidate" and .total.reason == "possible-loss"'
+	# With the exec unseen, the doubt reaches back one second.
+	{
+		switch_to -2000 100 812
+		loss -1100 -900
+		launch exec
+	} | captured | phases | holds '.[0].phases.systemInterface.quality == "partial"'
+	{
+		switch_to -2000 100 812
+		loss -1200 -1100
+		launch exec
+	} | captured | phases | holds '.[0].phases.systemInterface.quality == "candidate"'
+}
+
+@test "a piece that could hide a callback is left out, and nothing is not-applicable" {
+	{
+		launch 300 301
+		loss 193 210
+	} | windowed | phases | holds '.[0].phases | .sceneCreation.quality == "partial" and
+		.sceneCreation.ms == 1 + 2 + 5 and .sceneWillConnect.quality == "missing" and .sceneWillConnect.lossOverlap'
+}
+
+@test "an END after a gap is no stray" {
+	{
+		launch 300
+		loss 193 200
+	} | windowed | phases | holds '.[0].phases | .sceneWillConnect.reason == "no-begin" and
+		.sceneCreation.quality == "partial" and .sceneCreation.ms == 1 + 2 + 4 + 5'
+}
+
+@test "a callback that runs twice is summed; with an end lacking it is missing" {
+	{
+		launch
+		uikit 214 300
+		uikit 217 301
+	} | windowed | phases | holds '.[0].phases | .sceneWillConnect.ms == 12 + 3 and .sceneCreation.ms == 15 - 3'
+	{
+		launch
+		uikit 214 300
+	} | windowed | phases | holds '.[0].phases.sceneWillConnect | .ms == null and .reason == "no-end"'
+}
+
+@test "time between callbacks that run inside another is not scene creation" {
+	{
+		launch 26
+		uikit 215 26
+	} | windowed | phases | holds '.[0].phases | .didFinishLaunching.ms == 123 and .sceneCreation.ms == 1 + 2 + 3'
+}
+
+@test "a pause of over 5 s before UIKit is a prewarmed launch" {
+	{
+		launch dyld dyld2 libsystem main exec
+		exec_of -7200000 100 812 Shop
+		event -7199999 100 0x1f070034
+		event -7199969 100 0x2bdc0010 10
+		event -7199955 100 0x1f070006
+	} | jq -c '.ticks += 8000000000' | captured | phases | holds ".[0] | [.phases[].ms] == $TRUE_PHASES and
+		.total == {quality: \"partial\", ms: (7199999 + 240), reason: \"prewarmed\"}"
+}
+
+@test "only the main thread's dyld, libSystem and commit events count" {
+	{
+		exec_of -4 99 812 xpcproxy
+		event -3 99 0x1f070034
+		event -2 99 0x2bdc0010 10
+		event -1 99 0x1f070006
+		launch
+		named 3 99 0x0701000c xpcproxy
+		event 20 100 0x2bdc0010 9
+		event 21 100 0x2bdc0011 10
+		event 47 100 0x2b870168 0x33
+		switch_to 200 101 812
+		switch_to 200 7 55
+		commit 100
+		commit 220 101
+		commit 221 7
+		commit 250
+		uikit 260 312
+		uikit 270 313
+	} | captured | phases | holds "length == 1 and [.[0].phases[].ms] == $TRUE_PHASES"
+}
+
+@test "UIKit events count from any thread of the pid, with any func" {
+	{
+		launch 300 301
+		switch_to 194 101 812
+		event 195 101 0x2b8704b1
+		event 207 101 0x2b8704b6
+	} | windowed | phases | holds "[.[0].phases[].ms] == $TRUE_PHASES"
+}
+
+@test "events are taken in order of ticks" {
+	{
+		opening
+		launch | tac
+		closing
+	} | phases | holds "length == 1 and [.[0].phases[].ms] == $TRUE_PHASES"
+}
+
+@test "hundreds of commits around the first frame do not hide it" {
+	{
+		launch
+		switch_to 3 101 812
+		for ms in $(seq 93 191) $(seq 241 400); do commit "$ms"; done
+		for _ in $(seq 1100); do commit 219 101; done
+	} | windowed | phases | holds "[.[0].phases[].ms] == $TRUE_PHASES"
+}
+
+@test "records picked out by hand are not checked for loss" {
+	launch 23 24 | phases --timebase 1000/1 | holds '.[0] | .phases.willFinishLaunching.quality == "missing" and
+		.sourceQuality.deviceLostEventMarkerCount == null and .sourceQuality.lossFree == null'
+}
+
+@test "a marker counts once, with its gap, without it, or as the gap alone" {
+	{
+		launch
+		loss 220 230
+	} | windowed >"$BATS_TEST_TMPDIR/in"
+	for dropped in nothing '"gap"' 0x07020008; do
+		grep -v "$dropped" "$BATS_TEST_TMPDIR/in" | phases | holds '.[0] |
+			.sourceQuality.deviceLostEventMarkerCount == 1 and .phases.initialFrame.quality == "partial"'
+	done
+}
+
+@test "markers count inside the window alone; with no window, from first boundary to last" {
+	{
+		loss -20 -10
+		launch
+		loss 100 110
+		loss 300 310
+	} >"$BATS_TEST_TMPDIR/in"
+	windowed <"$BATS_TEST_TMPDIR/in" | phases | holds '.[0].sourceQuality.deviceLostEventMarkerCount == 2'
+	captured <"$BATS_TEST_TMPDIR/in" | phases | holds '.[0].sourceQuality.deviceLostEventMarkerCount == 1'
+}
+
+@test "a kdebug drop makes lossFree false, apart from device markers" {
+	launch | windowed | sed '/0x2b870068/i {"type":"drop","source":"kdebug","messages":1,"bytes":64}' | phases |
+		holds '.[0].sourceQuality | .lossFree == false and .deviceLostEventMarkerCount == 0'
+	launch | windowed | sed '/0x2b870068/i {"type":"drop","source":"gpu","messages":1,"bytes":64}' | phases |
+		holds '.[0].sourceQuality.lossFree'
+}
+
+@test "a damaged line counts as loss, so a later commit cannot pass for the first frame" {
+	{
+		launch
+		commit 260
+	} | windowed | sed '/"ticks":10240000/s/,"cpu.*//' >"$BATS_TEST_TMPDIR/in"
+	run -3 --separate-stderr kdt-phases "$BATS_TEST_TMPDIR/in"
+	holds '.[0].phases.initialFrame.quality == "partial"' <<<"$output"
+}
+
+@test "whatever is lost, no candidate is wrong and no callback that ran is not-applicable" {
+	run -0 python3 "$TESTS/tools/loss_property.py" --seed 1 --launches 4000
+	contains "$output" "4000 launches"
+}
