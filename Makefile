@@ -32,7 +32,7 @@ tested = $(or $(filter $(PROGRAMS),kdt-$(call prefix,$1)),common)
 folder = $(if $(filter tests/%,$1),$(call tested,$1),$(firstword $(subst /, ,$1)))
 link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $^ $(call libraries,$1) $(LDLIBS)
 
-.PHONY: all filters clean
+.PHONY: all filters clean deps demo test interop test-slow bench lint
 .SECONDEXPANSION:
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -40,7 +40,8 @@ link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $^ $(call libraries,$1) 
 all: $(PROGRAMS:%=$(BUILD)/bin/%)
 filters: $(FILTERS:%=$(BUILD)/bin/%)
 
-$(BUILD)/obj/%.o: %.c
+# With `make deps test`, nothing is compiled before the packages are there.
+$(BUILD)/obj/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(call includes,$(call folder,$*)) $(CFLAGS) \
 		-MMD -MP -c -o $@ $<
@@ -58,6 +59,40 @@ $(BUILD)/bin/%: $(BUILD)/obj/%/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/lib/$$(call tested,$$*).a $(BUILD)/lib/common.a
 	@mkdir -p $(@D)
 	$(call link,$(call tested,$*))
+
+deps:
+	@tests/scripts/install-deps $(DEPS)
+
+export KDT_BUILD = $(abspath $(BUILD))
+test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$1/*.c))
+
+demo: all
+	@tests/scripts/demo
+
+test: all $(call test_programs,unit)
+	@tests/scripts/run-bats tests/*.bats
+
+interop: all
+	@tests/interop/install-go-ios
+	@tests/scripts/run-bats tests/interop/*.bats
+
+test-slow: all $(call test_programs,unit)
+	@tests/scripts/run-bats tests/slow/*.bats
+
+bench: all $(call test_programs,unit) $(call test_programs,bench)
+	@python3 -B tests/bench $(BENCH)
+
+# The compiler is the type checker. Each file has a target, so that `make -j` spreads the work.
+C_FILES := $(wildcard $(foreach d,common kdt-* kdt-*/* tests/*,$d/*.c))
+lint: $(C_FILES:%.c=$(BUILD)/lint/%.ok)
+	clang-format --dry-run --Werror $(C_FILES) $(wildcard common/*.h kdt-*/*.h kdt-*/*/*.h tests/*/*.h)
+	@tests/scripts/lint-scripts
+
+$(BUILD)/lint/%.ok: $(BUILD)/obj/%.o .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $*.c -- $(BASE_CFLAGS) $(WARNINGS) -Werror -fno-caret-diagnostics \
+		$(call includes,$(call folder,$*))
+	@touch $@
 
 clean:
 	rm -rf $(BUILD)
