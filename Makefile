@@ -97,4 +97,5 @@ $(BUILD)/lint/%.ok: $(BUILD)/obj/%.o .clang-tidy
 clean:
 	rm -rf $(BUILD)
 
+include $(wildcard tests/*.mk)
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
