@@ -1,5 +1,6 @@
 #include "kdt-report/report.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,14 +74,32 @@ static bool take_result(struct report *report, const char *type, json_t *json)
 	return true;
 }
 
+static void take_notice(struct report *report, json_t *record, const struct notice *notice)
+{
+	size_t count = tally_add(&report->activity.trouble, notice);
+	report->has_trouble = true;
+	report->has_break |= notice->tone == TONE_BAD;
+	CALL(report, notice, report, record, notice, count);
+}
+
+/* A report is read long after stderr is gone, so it must say itself that lines were skipped. */
+static void note_damage(struct report *report)
+{
+	if (status_worst() != STATUS_INPUT || report->has_break || !report->has_results)
+		return;
+	json_t *record = json_pack("{ss}", "type", "rejected");
+	report->activity.time = NAN;
+	take_notice(report, record,
+	            &(struct notice){ "some input was damaged or unreadable, and is left out",
+	                              .tone = TONE_BAD });
+	json_decref(record);
+}
+
 static void take_other(struct report *report, const struct record *record)
 {
 	struct notice notice;
-	if (notice_of(record, &notice)) {
-		size_t count = tally_add(&report->activity.trouble, &notice);
-		report->has_trouble = true;
-		CALL(report, notice, report, record->json, &notice, count);
-	}
+	if (notice_of(record, &notice))
+		take_notice(report, record->json, &notice);
 	if (strcmp(record->type, "sample") == 0)
 		note_sample(report, record->json);
 }
@@ -124,6 +143,7 @@ void report_run(struct report *report, int count, char *const paths[])
 	CALL(report, begin, report);
 	input_run(&(struct input){ .sink = { report, on_event, on_record }, .idle = on_idle },
 	          count, paths);
+	note_damage(report);
 	close_capture(report);
 	CALL(report, end, report);
 	phrase_release();

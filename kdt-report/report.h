@@ -33,7 +33,7 @@ struct report {
 	bool all;
 	const char *title;
 	struct activity activity;
-	bool has_results, has_trouble;
+	bool has_results, has_trouble, has_break;
 	unsigned wanted_stages; /* a bit for each filter whose input has come */
 	bool hinted;
 };

@@ -136,6 +136,15 @@ net.send 2 500 B/s 600 B/s 700 B/s 1.20 kB 50%"
 	contains "$output" "status=0 sane=True colour=True"
 }
 
+@test "the live view marks a value after skipped slots" {
+	run -0 watch 24 80 <<-EOF
+		$(records rates null,100,,,9000 | jq -c 'if .value == 9000 then .skippedSlots = 2 else . end')
+		wait ?9.00 kB/s
+		wait █··?
+	EOF
+	contains "$output" "status=0"
+}
+
 @test "a value stops being current when the input falls silent" {
 	run -0 watch 24 80 <<-EOF
 		$(records rates null,123)

@@ -65,7 +65,7 @@ FORMATS=(text markdown html csv perfetto)
 	contains "$(row "$output" didFinish)" "didFinishLaunchingWithOptions() mds 7.50"
 	contains "$(row "$output" UIKit)" "UIKit Initialization - -"
 	same "$(row "$output" unknown)" "unknown figures: gap"
-	same "$(row "$output" Frameworks)" "Frameworks/Analytics 12.25 3"
+	same "$(row "$output" Ads)" "Ads.framework 12.25 3"
 	same "$(row "$output" /usr)" "/usr/lib/libz.dylib <0.01 1"
 	same "$(row "$output" +load)" "+load passes: missing: old-dyld"
 }
@@ -123,8 +123,11 @@ FORMATS=(text markdown html csv perfetto)
 		run -4 --separate-stderr kdt-report -f "$format" < <(records launch &&
 			echo '{"type":"end","reason":"error","error":{"kind":"disconnected","message":"no cable"}}')
 		contains "$output" "the capture failed (disconnected): no cable"
-		run -3 --separate-stderr kdt-report -f "$format" < <(records launch && echo '{"type":"lau')
+		run -3 --separate-stderr kdt-report -f "$format" < <(records launch &&
+			echo '{"type":"end","reason":"truncated"}')
 		contains "$output" "the capture is truncated"
+		run -3 --separate-stderr kdt-report -f "$format" < <(echo '{"type":"lau' && records launch)
+		contains "$output" "some input was damaged"
 		contains "$output" com.example.shop
 	done
 }

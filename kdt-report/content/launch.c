@@ -207,7 +207,10 @@ void launch_show(struct page *page, const json_t *launch)
 {
 	enum tone tone;
 	const char *text = result_of(part_of(launch, PART_TOTAL), &tone);
-	page_open(page, launch_title(launch), text, tone, details(launch));
+	/* A folded launch shows its title alone, and runs of two builds have the same numbers. */
+	const char *labels = page->graphic ? phrase_pairs(json_object_get(launch, "labels")) : NULL;
+	page_open(page, phrase_join(launch_title(launch), ", ", labels), text, tone,
+	          details(launch));
 	show_waterfall(page, launch);
 	show_coverage(page, launch);
 	text = launch_source_quality(launch, &tone);

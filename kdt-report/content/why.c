@@ -114,17 +114,24 @@ static void show_busiest(struct page *page, const json_t *why)
 	page_table(page, &table);
 }
 
+/* Without the hundred characters that lead to an app, or the name that a framework repeats. */
+static const char *short_path(const char *path)
+{
+	const char *bundle = *path == '/' ? strstr(path, ".app/") : NULL;
+	const char *name = strrchr(path, '/');
+	const char *framework = name ? strstr(path, phrase("%s.framework%s", name, name)) : NULL;
+	const char *start = bundle ? bundle + strlen(".app/") : path;
+	return framework && start < name ? phrase("%.*s", (int)(name - start), start) : start;
+}
+
 static void add_images(struct table *table, const struct page *page, const json_t *items)
 {
 	size_t count = json_array_size(items);
 	for (size_t i = 0; i < count && (page->all || i < MOST_IMAGES); i++) {
 		const json_t *item = json_array_get(items, i);
-		const char *image = phrase_field(item, "image", "unknown image");
-		const char *slash = *image == '/' ? strrchr(image, '/') : NULL;
-		/* An app's path is a hundred characters that say nothing. */
-		const char *bundle = slash ? strstr(image, ".app/") : NULL;
 		double ms;
-		table_row(table, TONE_PLAIN, bundle ? bundle + strlen(".app/") : image,
+		table_row(table, TONE_PLAIN,
+		          short_path(phrase_field(item, "image", "unknown image")),
 		          phrase_ms(item, "ms"), phrase_field(item, "count", NO_VALUE));
 		if (page->graphic && field_real(item, "ms", &ms))
 			table_mark(table, MARK_BAR, 0, ms);

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/field.h"
 #include "common/out.h"
 #include "common/stop.h"
 #include "kdt-report/content/overview.h"
@@ -18,7 +19,7 @@
 #define LATENCY_SECONDS 0.3
 
 enum {
-	OTHER_COLUMNS = 50, /* of a usual row, apart from its sparkline */
+	OTHER_COLUMNS = 52, /* of a usual row, apart from its sparkline */
 	LEAST_SECONDS = 10,
 	MOST_SECONDS = 60,
 };
@@ -34,7 +35,11 @@ static struct winsize terminal_size(void)
 /* Old by this machine's clock, which sees a silent input, or by the capture's, which sees a lag. */
 static double age_of(const struct series *series, const struct activity *activity, double now)
 {
-	return fmax(now - series->arrival + LATENCY_SECONDS, activity->last - series->point.to);
+	double time = series->point.to, closed;
+	/* A slot bears the time of its first update, but its second lasts until it is closed. */
+	if (field_real(series->latest, "closedAtMono", &closed))
+		time = fmin(closed, time + 1);
+	return fmax(now - series->arrival + LATENCY_SECONDS, activity->last - time);
 }
 
 static void add_series(struct table *table, const struct page *page, const struct series *series,
@@ -43,6 +48,8 @@ static void add_series(struct table *table, const struct page *page, const struc
 	bool stale = age > FRESH_SECONDS, absent = isnan(series->point.value);
 	const char *value =
 		stale || absent ? NO_VALUE : phrase_scaled(series->point.value, series->unit);
+	if (series->point.doubtful && !stale && !absent)
+		value = phrase("?%s", value);
 	table_row(table,
 	          stale || absent          ? TONE_QUIET
 	          : series->point.doubtful ? TONE_WARN
@@ -59,7 +66,7 @@ static void write_block(struct page *page, const struct activity *activity, doub
 {
 	struct table table = { .titles = { "<", ">", "#", "~" } };
 	double seconds = fmin(fmax(columns - OTHER_COLUMNS, LEAST_SECONDS), MOST_SECONDS);
-	struct axis time = { ceil(stream_now) - seconds, ceil(stream_now) };
+	struct axis time = { floor(stream_now) - seconds, floor(stream_now) };
 	for (size_t i = 0; i < activity->series_count; i++) {
 		const char *heading = activity_heading(activity, i);
 		if (heading)

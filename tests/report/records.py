@@ -36,7 +36,7 @@ def explained(name=None):
     phases = {key: {"onCpu": figure(ms * 0.75), "offCpu": figure(ms * 0.25), "blocked": unknown,
                     "busiest": busiest} for key, ms in PHASES.items()}
     phases["uikitInit"].update(onCpu=unknown, offCpu=unknown)
-    images = [{"image": name or "/var/Shop.app/Frameworks/Analytics", "ms": 12.25, "count": 3},
+    images = [{"image": name or "/var/Shop.app/Ads.framework/Ads", "ms": 12.25, "count": 3},
               {"image": "/usr/lib/libz.dylib", "ms": 0.001, "count": 1}]
     why = {"phases": phases, "initializers": {"quality": "candidate", "items": images},
            "loads": {"quality": "missing", "reason": "old-dyld", "items": None}}
