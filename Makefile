@@ -1,5 +1,5 @@
+# Works with GNU make 3.81, which macOS ships. `make help` lists the targets.
 VERSION = 1.0.0
-PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
@@ -18,11 +18,25 @@ WARNINGS = -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wformat=2 -Wund
 # No fused multiply-add: results must be the same bytes on every processor.
 BASE_CFLAGS = -std=c11 -I. -D_DEFAULT_SOURCE -D_DARWIN_C_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DKDT_VERSION='"$(VERSION)"' -ffp-contract=off -ffunction-sections -fdata-sections
-BASE_LDFLAGS := $(if $(STATIC),-static) \
-	$(if $(filter Darwin,$(shell uname -s)),-Xlinker -dead_strip,-Xlinker --gc-sections)
 
-includes = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(call packages,$1)))
-libraries = $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(call packages,$1)) -lm \
+ifeq ($(shell uname -s),Darwin)
+BASE_LDFLAGS = -Wl,-dead_strip,-dead_strip_dylibs
+# Homebrew keeps these two out of pkg-config's sight.
+BREW := $(shell brew --prefix 2>/dev/null)
+KEGS = $(BREW)/opt/openssl@3/lib/pkgconfig:$(BREW)/opt/zlib/lib/pkgconfig
+pkg_config = PKG_CONFIG_PATH='$(PKG_CONFIG_PATH):$(KEGS)' $(PKG_CONFIG)
+else
+BASE_LDFLAGS = -Wl,--gc-sections,--as-needed
+pkg_config = $(PKG_CONFIG)
+endif
+
+# Asked only inside recipes: after `deps` has run, and never about a program that is not built.
+ask = $(call answer,$(shell $(pkg_config) $1 $(call packages,$2) && echo found),$2)
+answer = $(if $(filter found,$1),$(filter-out found,$1),$(error $2 needs $(PKG_CONFIG) and \
+	$(strip $(call packages,$2)). `make deps` installs them))
+includes = $(patsubst -I%,-isystem %,$(call ask,--cflags,$1))
+static = $(if $(STATIC),$(filter-out kdt-tap,$1))
+libraries = $(call ask,$(if $(static),--static) --libs,$1) -lm $(if $(static),-static) \
 	$(if $(filter kdt-tap,$1),-pthread)
 sources = $(filter-out $1/main.c,$(wildcard $1/*.c $1/*/*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
@@ -30,14 +44,17 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 prefix = $(firstword $(subst _, ,$(notdir $1)))
 tested = $(or $(filter $(PROGRAMS),kdt-$(call prefix,$1)),common)
 folder = $(if $(filter tests/%,$1),$(call tested,$1),$(firstword $(subst /, ,$1)))
-link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $^ $(call libraries,$1) $(LDLIBS)
+link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $(filter-out always,$^) \
+	$(call libraries,$1) $(LDLIBS)
 
-.PHONY: all filters clean deps demo test interop test-slow bench lint
+.PHONY: all filters always help clean deps demo test interop test-slow cross bench lint
 .SECONDEXPANSION:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
+## all: the programs, in build/bin; WERROR=1 makes warnings errors
 all: $(PROGRAMS:%=$(BUILD)/bin/%)
+## filters: all but kdt-tap, with no libimobiledevice; STATIC=1 links them statically
 filters: $(FILTERS:%=$(BUILD)/bin/%)
 
 # With `make deps test`, nothing is compiled before the packages are there.
@@ -52,6 +69,11 @@ $(BUILD)/lib/%.a: $$(call objects,$$*)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
+# Programs that were linked before may not be static ones.
+ifneq ($(STATIC),)
+$(FILTERS:%=$(BUILD)/bin/%): always
+endif
+
 $(BUILD)/bin/%: $(BUILD)/obj/%/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
 	@mkdir -p $(@D)
 	$(call link,$*)
@@ -60,30 +82,41 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/lib/$$(call tested,$$*).a $(BU
 	@mkdir -p $(@D)
 	$(call link,$(call tested,$*))
 
+## deps: install what demo and test need; DEPS=all for every target, DEPS=filters for the least
 deps:
 	@tests/scripts/install-deps $(DEPS)
 
 export KDT_BUILD = $(abspath $(BUILD))
 test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$1/*.c))
 
+## demo: the real pipeline on the simulated phone
 demo: all
 	@tests/scripts/demo
 
+## test: the test suite
 test: all $(call test_programs,unit)
 	@tests/scripts/run-bats tests/*.bats
 
+## interop: other people's clients against the simulated phone
 interop: all
 	@tests/interop/install-go-ios
 	@tests/scripts/run-bats tests/interop/*.bats
 
+## test-slow: the tests that take minutes
 test-slow: all $(call test_programs,unit)
 	@tests/scripts/run-bats tests/slow/*.bats
 
+## cross: build and test for ARCH=armhf, arm64 or musl; CROSS_TESTS=all for more than the quick set
+cross: | $(filter deps,$(MAKECMDGOALS))
+	@+tests/portable/cross '$(ARCH)' $(CROSS_TESTS)
+
+## bench: speed and memory, as ratios
 bench: all $(call test_programs,unit) $(call test_programs,bench)
 	@python3 -B tests/bench $(BENCH)
 
 # The compiler is the type checker. Each file has a target, so that `make -j` spreads the work.
 C_FILES := $(wildcard $(foreach d,common kdt-* kdt-*/* tests/*,$d/*.c))
+## lint: formatting and static checks
 lint: $(C_FILES:%.c=$(BUILD)/lint/%.ok)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard common/*.h kdt-*/*.h kdt-*/*/*.h tests/*/*.h)
 	@tests/scripts/lint-scripts
@@ -94,8 +127,14 @@ $(BUILD)/lint/%.ok: $(BUILD)/obj/%.o .clang-tidy
 		$(call includes,$(call folder,$*))
 	@touch $@
 
+## clean: remove the build folder
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*.mk)
+## help: this list
+help:
+	@sed -n 's/^## //p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk '{ target = $$1; sub(/[^ ]* /, ""); printf "%-17s%s\n", target, $$0 }'
+
+include .dist/package.mk $(wildcard tests/*.mk)
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
