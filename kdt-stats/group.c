@@ -219,8 +219,14 @@ json_t *group_stamp(const json_t *shared, json_t *result)
 	return capture_stamp(&(struct capture){ .record = (json_t *)shared }, result);
 }
 
-const char *group_name(const struct group *group)
+void group_name(const struct group *group, struct buf *to)
 {
-	const char *name = json_string_value(name_of(group->shared));
-	return name ? name : "unknown app";
+	const char *key, *name = json_string_value(name_of(group->shared));
+	json_t *value;
+	buf_add_text(to, name ? name : "unknown app");
+	if (json_is_string(group->model))
+		buf_printf(to, " on %s", json_string_value(group->model));
+	json_object_foreach(group->by, key, value)
+		if (json_is_string(value))
+			buf_printf(to, ", %s=%s", key, json_string_value(value));
 }

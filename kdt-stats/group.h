@@ -2,6 +2,7 @@
 #ifndef KDT_STATS_GROUP_H
 #define KDT_STATS_GROUP_H
 
+#include "common/buf.h"
 #include "kdt-stats/options.h"
 #include "kdt-stats/run.h"
 
@@ -37,7 +38,7 @@ json_t *group_agreement(const struct group *a, const struct group *b);
 /* Adds captureId, device and labels from such an object to a result, and returns it. */
 json_t *group_stamp(const json_t *shared, json_t *result);
 
-/* The group's app or process, for a message. */
-const char *group_name(const struct group *group);
+/* Adds what tells the group from the others, for a message. */
+void group_name(const struct group *group, struct buf *to);
 
 #endif

@@ -14,6 +14,7 @@ struct stats {
 	bool in_baseline;
 	bool has_launch, has_event; /* in the input that is being read */
 	bool broken;
+	bool told_damage; /* once is enough: each such launch is also a `rejected` record */
 };
 
 static void take_launch(struct stats *stats, json_t *launch)
@@ -24,7 +25,10 @@ static void take_launch(struct stats *stats, json_t *launch)
 	if (damaged) {
 		snprintf(reason, sizeof reason, "the `ms` of this launch's %s is no duration",
 		         damaged);
-		complain(STATUS_INPUT, "%s, and is left out; see kdt(5)", reason);
+		if (!stats->told_damage)
+			complain(STATUS_INPUT, "%s; all such values are left out; see kdt(5)",
+			         reason);
+		stats->told_damage = true;
 		record_emit(
 			group_stamp(launch, record_rejected(NULL, reason, json_incref(launch))));
 	}

@@ -9,12 +9,12 @@
 
 static void tell(const struct group *group, enum status status, const char *kind, const char *text)
 {
-	const char *model = group ? json_string_value(group->model) : NULL;
+	struct buf name = { 0 };
+	buf_add_text(&name, "");
 	if (group)
-		complain(status, "%s%s%s: %s: %s", group_name(group), model ? " on " : "",
-		         model ? model : "", kind, text);
-	else
-		complain(status, "%s: %s", kind, text);
+		group_name(group, &name);
+	complain(status, "%s%s%s: %s", name.data, group ? ": " : "", kind, text);
+	buf_free(&name);
 }
 
 static void tell_verdict(const struct group *group, const struct verdict *verdict)

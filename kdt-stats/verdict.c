@@ -55,7 +55,7 @@ static struct verdict with_advice(struct verdict verdict, const struct options *
 		usable += (double)evidence->sides[side].usable;
 	}
 	/* Runs will go on being lost at the same rate. */
-	double needed = ceil(usable_needed(options, evidence) * (usable ? runs / usable : 1));
+	double needed = ceil(usable_needed(options, evidence) * (usable > 0 ? runs / usable : 1));
 	size_t size = strlen(verdict.message), room = sizeof verdict.message - size;
 	if (needed <= MOST_RUNS_NEEDED) {
 		verdict.runs_needed = needed;

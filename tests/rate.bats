@@ -79,6 +79,12 @@ chain() {
 	wait $!
 }
 
+@test "awkward values anywhere give no crash, and no value without its quality" {
+	for filter in kdt-rate kdt-gpu kdt-life; do
+		mixed c1 | python3 "$TESTS/mutate.py" 40 $filter
+	done
+}
+
 @test "wrong usage is exit 2" {
 	run -2 kdt-rate --pid shop
 	run -2 kdt-rate --timebase 125

@@ -120,6 +120,7 @@ simulate() {
 		launches x "$STEADY + 400" '.version = "44"'
 	)
 	same "$(the comparison '[.by, .verdict]')" '[[{"lab":"a"},"pass"],[{"lab":"b"},"regression"]]'
+	contains "$stderr" 'lab=b, version=43: regression'
 	run --separate-stderr -1 kdt-stats --compare app=com.example.shop,Rival <(
 		launches x "$STEADY"
 		launches x "$STEADY + 40" '.app = null | .process = "Rival"'

@@ -134,6 +134,11 @@ load samples
 	same "$(jq -Sa . <<<"$input" | kdt-stats --by lab | jq -S .)" "$(kdt-stats --by lab <<<"$input" | jq -S .)"
 }
 
+@test "awkward values anywhere give no crash" {
+	{ launches a 'range(9) | 200 + .' && launches b 'range(9) | 205 + .'; } |
+		python3 "$TESTS/mutate.py" 40 kdt-stats --compare build=a,b --max-ms 300
+}
+
 @test "wrong usage is exit 2" {
 	for options in '--compare build' '--compare build=a' '--compare =a,b' '--compare k=a,' \
 		'--compare k=a,a' '--compare k=a,b,c' '--compare k=a,b --baseline f' '--baseline -' \
