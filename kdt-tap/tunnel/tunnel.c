@@ -12,10 +12,6 @@
 #define REMEDY \
 	"`sudo pymobiledevice3 remote tunneld` or `sudo ios tunnel start` (go-ios) starts one"
 
-enum {
-	GUESS_SECONDS = 2 /* for a daemon that nobody named, which may be some other program */
-};
-
 /* What is sought, and where its description goes. */
 struct search {
 	const char *udid; /* or NULL for any one phone */
@@ -33,12 +29,11 @@ static struct hub *by_entrance(const struct search *search, const struct entranc
 	return hub;
 }
 
-static struct hub *by_daemon(const struct search *search, const struct address *daemon,
-                             double seconds)
+static struct hub *by_daemon(const struct search *search, const struct address *daemon)
 {
 	struct fault *fault = search->fault;
 	struct listing listing;
-	if (!outside_list(daemon, search->udid, &listing, deadline_in(seconds), fault))
+	if (!outside_list(daemon, search->udid, &listing, deadline_in(ANSWER_SECONDS), fault))
 		listing.count = 0;
 	/* A daemon may still list a tunnel that has died. */
 	for (size_t i = 0; i < listing.count && fault->kind != FAULT_STOPPED; i++) {
@@ -55,7 +50,7 @@ static struct hub *by_daemon(const struct search *search, const struct address *
 static struct hub *by_named_daemon(const struct search *search, const struct address *daemon)
 {
 	struct fault *fault = search->fault;
-	struct hub *hub = by_daemon(search, daemon, ANSWER_SECONDS);
+	struct hub *hub = by_daemon(search, daemon);
 	if (!hub && fault->kind == FAULT_NO_TUNNEL)
 		fault_set(fault, FAULT_NO_TUNNEL, "%s; " REMEDY, fault->message);
 	return hub;
@@ -72,7 +67,7 @@ static struct hub *by_usual_daemons(const struct search *search)
 	buf_add_text(&why, fault->message);
 	log_detail("%s", why.data);
 	for (size_t i = 0; i < COUNT_OF(usual) && !hub && fault->kind != FAULT_STOPPED; i++) {
-		hub = by_daemon(search, &usual[i], GUESS_SECONDS);
+		hub = by_daemon(search, &usual[i]);
 		buf_printf(&tried, "%s%s", i ? "; " : "", hub ? "" : fault->message);
 	}
 	if (!hub && fault->kind != FAULT_STOPPED)
