@@ -1,6 +1,5 @@
 #include "kdt-tap/tunnel/hub.h"
 
-#include <openssl/rand.h>
 #include <stdio.h>
 
 #include "common/alloc.h"
@@ -8,6 +7,7 @@
 #include "kdt-tap/log.h"
 #include "kdt-tap/tunnel/listing.h"
 #include "kdt-tap/tunnel/rsd.h"
+#include "kdt-tap/uuid.h"
 
 #define SERVICE "com.apple.instruments.dtservicehub"
 #define TEND_SECONDS 0.5
@@ -90,10 +90,8 @@ static bool shake_hands(struct hub *hub, struct fault *fault)
 		return false;
 	log_detail("RSD: connected through %s", network->name);
 
-	uint8_t uuid[16] = { 0 };
-	RAND_bytes(uuid, sizeof uuid);
-	uuid[6] = (uuid[6] & 0x0f) | 0x40; /* the version and variant of a random UUID */
-	uuid[8] = (uuid[8] & 0x3f) | 0x80;
+	uint8_t uuid[UUID_BYTES];
+	uuid_fill(uuid);
 	rsd_begin(&hub->rsd, network->shared ? NULL : uuid);
 	if (!send_output(hub, deadline, fault))
 		return false;

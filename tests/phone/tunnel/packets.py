@@ -21,7 +21,8 @@ def data_offset(packet):
 
 
 def closes_window(packet):
-    return packet[WINDOW:WINDOW + 2] == b"\0\0" and not packet[FLAGS] & RST
+    """Below one large segment, at the usual shift of 7, the kernel may wait and never fill it."""
+    return struct.unpack_from(">H", packet, WINDOW)[0] << 7 < 16000 and not packet[FLAGS] & RST
 
 
 def _sack_edges(packet):
