@@ -1,0 +1,25 @@
+#compdef kdt-attrib kdt-decode kdt-gpu kdt-life kdt-phases kdt-rate kdt-report kdt-stats kdt-tap
+# Completion for zsh. It reads each program's --help, and so never falls behind.
+
+local line argument help action MATCH MBEGIN MEND
+local -a specs match mbegin mend
+local row='^  (-[[:alnum:]])?,? +(--[a-z-]+)( [A-Z][^ ]*)? +(.*)'
+local sources='kdebug process-net device-net sysmon gpu proclist'
+
+for line in ${(f)"$(_call_program options $words[1] --help 2>/dev/null)"}; do
+	[[ $line =~ $row ]] || continue
+	argument=${${match[3]# }//:/\\:}
+	help=${${match[4]//\[/\\[}//\]/\\]}
+	case "$match[2] $argument" in
+	*\ FILE) action=_files ;;
+	--format\ *) action='(text markdown html csv perfetto)' ;;
+	--preset\ *) action='(light deep heavy)' ;;
+	--source\ *,...) action="_sequence compadd - $sources" ;;
+	--source\ *) action="($sources)" ;;
+	*) action=' ' ;;
+	esac
+	specs+=("*$match[2]${argument:+=}[$help]${argument:+:$argument:$action}")
+	[[ -z $match[1] ]] || specs+=("*$match[1]${argument:++}[$help]${argument:+:$argument:$action}")
+done
+[[ $service == kdt-tap ]] || specs+=('*:file:_files')
+_arguments -s -S $specs
