@@ -35,7 +35,8 @@ static const struct format *format_named(const char *name)
 
 int main(int argc, char *argv[])
 {
-	struct report report = { .format = &format_text };
+	static struct report report; /* an initialiser would put all its zeros in the binary */
+	report.format = &format_text;
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;) {
 		if (key == 'f')
 			report.format = format_named(optarg);

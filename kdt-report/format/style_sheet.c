@@ -33,7 +33,7 @@ static const char layout[] =
 	"summary:before{content:'';flex:none;width:6px;height:6px;border:solid var(--quiet);\n"
 	"border-width:0 2px 2px 0;transform:rotate(-45deg)}\n"
 	"[open]>summary:before{transform:rotate(45deg)}\n"
-	".result{flex:none;max-width:50%;font-weight:700;font-size:15px}\n"
+	".result{flex:none;max-width:60%;font-weight:700;font-size:15px}\n"
 	".result.good,.result.warn,.result.bad{padding:2px 12px;border-radius:13px;\n"
 	"background:color-mix(in srgb,currentColor 13%,transparent)}\n"
 	"p{margin:4px 0}.details{margin:0 0 12px;font-size:13px}\n"
