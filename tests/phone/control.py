@@ -135,6 +135,16 @@ def resume(device, source):
 
 
 @command
+def cancel(device, source):
+    device.to_cancel.add(_one_of(source, options.SOURCES))
+
+
+@command
+def ignore(device, selector):
+    device.to_ignore.add(selector)
+
+
+@command
 def inject(device, source, value):
     device.injected.setdefault(_one_of(source, options.SOURCES), []).append(json.loads(value))
 

@@ -40,6 +40,7 @@ class Device:
         self.services = {}
         self.on_plug, self.on_app_state = [], []
         self.silenced, self.injected = set(), {}
+        self.to_cancel, self.to_ignore = set(), set()
         self.faults = list(args.fault)
         self.apps = apps.catalogue()
         for app in self.apps.values():

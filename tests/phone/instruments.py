@@ -92,7 +92,9 @@ class Connection:
             return self._reply(call, dtx.ERROR, archive.error("DTXMessage", 1, str(cause)))
         service = self.channels.get(call.channel)
         self.log("call", service=service and service.name, selector=name, arguments=arguments)
-        if service and self.device.args.mute != "dtx-calls":
+        if isinstance(name, str) and name in self.device.to_ignore:
+            self.device.to_ignore.remove(name)
+        elif service and self.device.args.mute != "dtx-calls":
             self._invoke(service, call, name, arguments)
 
     def _invoke(self, service, call, name, arguments):

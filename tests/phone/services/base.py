@@ -73,12 +73,19 @@ class Service:
         def fire():
             if epoch == self._epoch:
                 arm()
+                if self.source in self.device.to_cancel:
+                    return self.cancel_channel()
                 if self.source in self.device.silenced:
                     return self.on_silence()
                 for value in self.device.injected.pop(self.source, []):
                     self.push(value)
                 action()
         arm()
+
+    def cancel_channel(self):
+        self.device.to_cancel.remove(self.source)
+        self.connection.channels.pop(self.code).close()
+        self.connection.channels[0].call("_channelCanceled:", dtx.Primitive(self.code))
 
     def on_silence(self):
         """Called in place of a timer's action while the source is silenced."""
