@@ -1,0 +1,137 @@
+# shellcheck shell=bash disable=SC2016,SC2154 # jq's variables, and those of bats
+# Helpers for tests that run kdt-tap against the simulated phone. They work in the test's folder.
+
+# shellcheck disable=SC2034 # the test files use these
+{
+	SHOP=com.example.shop
+	METRIC_SOURCES=process-net,device-net,sysmon,gpu,proclist
+}
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	[ -z "${TAP:-}" ] || kill -KILL "$TAP" 2>/dev/null || true
+	[ -z "${PHONE_PID:-}" ] || kill -CONT "$PHONE_PID"
+	phone_stop
+}
+
+# fast_phone [SWITCH...]
+fast_phone() {
+	phone_start --speed 20 --daemons 5 "$@"
+}
+
+# tap_start [OPTION...]: runs it in the background, into ./capture and ./stderr.
+tap_start() {
+	: >capture
+	kdt-tap "$@" >capture 2>stderr 3>&- &
+	TAP=$!
+}
+
+tap_ended() {
+	! kill -0 "$TAP" 2>/dev/null
+}
+
+# tap_exits STATUS
+tap_exits() {
+	local actual=0
+	wait_for tap_ended
+	wait "$TAP" || actual=$?
+	TAP=
+	same "$actual" "$1"
+}
+
+tap_stop() {
+	kill -INT "$TAP"
+	tap_exits 0
+}
+
+# count FILTER: how many whole records on stdin it is true of.
+count() {
+	jq -Rn "[inputs | fromjson? | select($1)] | length"
+}
+
+as_captured() {
+	cat capture
+}
+
+as_launches() {
+	kdt-decode capture | kdt-phases
+}
+
+as_metrics() {
+	kdt-decode capture | kdt-rate -p | kdt-gpu -p | kdt-life -p
+}
+
+has_records() {
+	[ "$("$1" 2>/dev/null | count "$2")" -ge "${3:-1}" ]
+}
+
+# await VIEW FILTER [COUNT]: until one of the views above shows COUNT (1) such records.
+await() {
+	wait_for has_records "$@"
+}
+
+# launch [OPTION...]: controlled launches of the shop, into ./capture and ./launches.
+launch() {
+	kdt-tap --launch "$SHOP" --cooldown 0 "$@" >capture
+	as_launches >launches
+}
+
+# truthful [FILE]: each `candidate` value of its launches is the one that the phone knows.
+truthful() {
+	holds '($truth | map(select(.type == "launch")) | INDEX(.pid)) as $true | length > 0 and
+		all(.[]; $true[.pid | tostring] as $t | (.phases + {total}) | to_entries |
+			all(.[]; .value.quality != "candidate" or
+				(.value.ms - ($t.phases + {total: $t.total})[.key].ms | fabs) < 0.001))' \
+		--slurpfile truth "$PHONE_DIR/truth.ndjson" <"${1:-launches}"
+}
+
+# ended_by KIND TEXT: so says the last record of ./capture, and one line of ./stderr.
+ended_by() {
+	holds '.[0].type == "capture" and (.[-1] | .type == "end" and .reason == "error" and
+		.error.kind == $kind and (.error.message | contains($text)))' \
+		--arg kind "$1" --arg text "$2" <capture
+	contains "$(tail -n 1 stderr)" "kdt-tap: $1: "
+	contains "$(tail -n 1 stderr)" "$2"
+}
+
+# fails KIND TEXT [OPTION...]
+fails() {
+	tap_start "${@:3}"
+	tap_exits 4
+	ended_by "$1" "$2"
+}
+
+# calls PATTERN: how many calls the phone got whose selector matches.
+calls() {
+	phone_count ".event == \"call\" and (.selector | test(\"$1\"; \"i\"))"
+}
+
+touched_nothing() {
+	same "$(calls 'launch|kill|signal|observ|suspend|resume')" 0
+	same "$(phone_count '.event == "bad-call" or .event == "bad-frame"')" 0
+}
+
+connections() {
+	phone_count '.event == "instruments" and .state == "open"'
+}
+
+# side_by_side COMMAND...: runs cases that mostly wait all at once, each in a folder of its own.
+side_by_side() {
+	local pids=() command pid failed=0
+	for command in "$@"; do
+		(
+			trap teardown EXIT
+			cd "$(mktemp -d "$PWD/case.XXXXXX")" || exit
+			eval "$command"
+		) 3>&- &
+		pids+=($!)
+	done
+	for pid in "${pids[@]}"; do
+		wait "$pid" || { echo "failed: $1" >&2 && failed=1; }
+		shift
+	done
+	return "$failed"
+}
