@@ -105,7 +105,7 @@ static void ask(struct session *session, double now)
 	struct target *target = &session->target;
 	target->asked = now;
 	target->due = now + ANSWER_SECONDS; /* unless an answer brings it forward */
-	if (target->owed_since)
+	if (target->owed_since > 0)
 		client_forget(session->client, session);
 	else
 		target->owed_since = now;
@@ -122,7 +122,7 @@ void target_run_timer(struct session *session, double now)
 		ask(session, now);
 	session_wake(session, target->due);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		if (session->sources[i].kind->target && target->owed_since &&
+		if (session->sources[i].kind->target && target->owed_since > 0 &&
 		    now - target->owed_since > STALL_SECONDS)
 			source_stalled(&session->sources[i]);
 }

@@ -77,7 +77,7 @@ has_read() {
 # A tap whose stdout is held open as descriptor 4, and not read.
 tap_start_unread() {
 	mkfifo pipe
-	kdt-tap -v "$@" >pipe 2>stderr 3>&- &
+	kdt-tap -v >pipe 2>stderr 3>&- &
 	TAP=$!
 	exec 4<pipe
 }

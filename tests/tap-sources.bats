@@ -26,6 +26,7 @@ capture_all() {
 		kdt-report >report; } <pipe 3>&- &
 	local chain=$!
 	kdt-tap -s "$METRIC_SOURCES" -a "$SHOP" --poll 0.1 >pipe 3>&- &
+	# shellcheck disable=SC2034 # tap_stop reads it
 	TAP=$!
 	for source in process-net device-net; do
 		await as_metrics "$(rate net.send $source)" 3

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2154 # jq's variables, and those of bats
+# shellcheck shell=bash disable=SC2016,SC2153,SC2154 # jq's variables, and those of bats
 # Helpers for tests that run kdt-tap against the simulated phone. They work in the test's folder.
 
 # shellcheck disable=SC2034 # the test files use these
@@ -65,7 +65,10 @@ as_metrics() {
 }
 
 has_records() {
-	[ "$("$1" 2>/dev/null | count "$2")" -ge "${3:-1}" ]
+	[ "$("$1" 2>/dev/null | count "$2")" -ge "${3:-1}" ] && return
+	# Each look reads the whole capture, so it is worth a longer pause.
+	sleep 0.2
+	return 1
 }
 
 # await VIEW FILTER [COUNT]: until one of the views above shows COUNT (1) such records.

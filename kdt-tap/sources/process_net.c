@@ -33,7 +33,7 @@ static void select_pid(struct source *source, int32_t pid)
  */
 static void ask(struct source *source, int32_t pid)
 {
-	if (source->owed_since)
+	if (source->owed_since > 0)
 		return;
 	select_pid(source, pid);
 	if (pid == 0)

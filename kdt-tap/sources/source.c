@@ -193,12 +193,12 @@ static void chase(struct source *source, double now)
 
 void source_run_timers(struct source *source, double now)
 {
-	if (source->owed_since)
+	if (source->owed_since > 0)
 		chase(source, now);
-	if (source->due && now >= source->due) {
+	if (source->due > 0 && now >= source->due) {
 		source->due = 0;
 		source->kind->timer(source, now);
 	}
-	if (source->due)
+	if (source->due > 0)
 		session_wake(source->session, source->due);
 }
