@@ -3,7 +3,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/record.h"
 #include "common/stop.h"
+#include "common/text.h"
+
+enum {
+	VALUE_BYTES_PER_LINE = 1024
+};
 
 static struct {
 	bool verbose;
@@ -29,6 +35,20 @@ void log_detail(const char *format, ...)
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
 	complain(STATUS_DONE, "[%8.3f] %s", monotonic_seconds() - logger.began, text);
+}
+
+void log_value(const json_t *value)
+{
+	struct buf text = { 0 };
+	if (logger.verbose && value)
+		record_format(&text, value);
+	for (size_t done = 0, size; done < text.size; done += size) {
+		size = text.size - done;
+		if (size > VALUE_BYTES_PER_LINE)
+			size = text_whole(text.data + done, VALUE_BYTES_PER_LINE);
+		log_detail("   %.*s", (int)size, text.data + done);
+	}
+	buf_free(&text);
 }
 
 void log_step(const char *step)

@@ -2,6 +2,7 @@
 #ifndef KDT_TAP_LOG_H
 #define KDT_TAP_LOG_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "common/status.h"
@@ -14,6 +15,9 @@ void log_start(bool verbose, log_step_fn *on_step);
 
 /* A line for -v. Never give it a key or a pair record. */
 void log_detail(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The same for a value, over as many lines as it takes; nothing for NULL. */
+void log_value(const json_t *value);
 
 /* Names the step now under way, with a literal. A fault is put down to the last one named. */
 void log_step(const char *step);

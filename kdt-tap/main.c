@@ -1,5 +1,6 @@
 /* kdt-tap: carry what the phone sends to stdout, byte for byte, with times. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -23,6 +24,14 @@ static void keep_large_blocks_mapped(void)
 #endif
 }
 
+/* Or a socket to the phone could take a closed one's place. Writes to these still fail. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			exit(STATUS_OUTPUT);
+}
+
 int main(int argc, char *argv[])
 {
 	static void (*const tasks[])(const struct options *) = {
@@ -33,11 +42,7 @@ int main(int argc, char *argv[])
 	};
 	struct options options;
 	options_parse(&options, argc, argv);
-	/* Otherwise a socket to the phone could become descriptor 1. */
-	if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
-		complain(STATUS_OUTPUT, "stdout is closed");
-		return STATUS_OUTPUT;
-	}
+	occupy_standard_descriptors();
 	keep_large_blocks_mapped();
 	stop_watch();
 	log_start(options.verbose, NULL);

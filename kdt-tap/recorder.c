@@ -144,8 +144,10 @@ static void end_capture(struct recorder *recorder)
 {
 	const struct fault *fault = &recorder->session.fault;
 	if (fault->kind == FAULT_NONE || fault->kind == FAULT_STOPPED) {
-		bool done =
-			fault->kind == FAULT_NONE || (time_is_up(recorder) && !stop_requested());
+		/* A duration completes a passive capture, but cuts launches short. */
+		bool expired =
+			time_is_up(recorder) && !stop_requested() && !recorder->options->launch;
+		bool done = fault->kind == FAULT_NONE || expired;
 		journal_end(&recorder->journal, done ? "done" : "stopped", NULL);
 	} else {
 		fault_report(fault);

@@ -159,7 +159,7 @@ goes_silent() {
 @test "-v logs steps and messages, and nothing of the pair record" {
 	fast_phone
 	kdt-tap -v -d 0.1 >capture 2>stderr
-	for part in 'pairing: ' DVTSecureSocketProxy 'setConfig:' 'type 1, ' 'kdebug is stopped'; do
+	for part in 'pairing: ' DVTSecureSocketProxy 'setConfig:' '"ur":500' mtb.numer 'type 1, ' 'kdebug is stopped'; do
 		contains "$(cat stderr)" "$part"
 	done
 	run -1 grep -E 'BEGIN|PRIVATE|HostID|[A-Za-z0-9+/]{48}' stderr

@@ -32,8 +32,9 @@ taps_stopped_by_us() {
 	holds 'length == 1 and .[0].value == 40' <<<"$output"
 }
 
-@test "--duration ends the capture as done" {
+@test "--duration completes a passive capture, and cuts launches short" {
 	fast_phone
+	kdt-tap --launch "$SHOP" --cooldown 100 -d 0.01 | holds '.[-1].reason == "stopped"'
 	kdt-tap -d 0.3 | holds '.[-1] | .reason == "done" and .hostMono >= 0.3 and .error == null'
 }
 

@@ -49,6 +49,7 @@ static void send_call(struct client *client, struct call call, json_t *arguments
 	call.arguments = arguments;
 	log_detail("-> %" PRIu32 " on channel %" PRId32 ": %s", call.identifier, call.channel,
 	           call.selector);
+	log_value(arguments);
 	keep(&client->replies, call.identifier, on_reply);
 	frame_call(&client->outgoing, &call);
 	json_decref(arguments);
@@ -132,17 +133,16 @@ static void control(struct client *client, const struct dtx_message *message)
 {
 	const char *why;
 	json_t *selector = archive_decode(message->payload, message->payload_size, &why);
+	json_t *arguments = dtx_aux_decode(message->aux, message->aux_size, &why);
 	const char *name = json_is_string(selector) ? json_string_value(selector) : "";
+	int64_t code;
 	log_detail("the phone calls %s", name);
-	if (strcmp(name, "_channelCanceled:") == 0) {
-		json_t *arguments = dtx_aux_decode(message->aux, message->aux_size, &why);
-		int64_t code;
-		if (value_i64(json_array_get(arguments, 0), &code))
-			run_once(&client->pushes, code < 0 ? 0 - (uint32_t)code : (uint32_t)code,
-			         NULL);
-		json_decref(arguments);
-	}
+	log_value(arguments);
+	if (strcmp(name, "_channelCanceled:") == 0 &&
+	    value_i64(json_array_get(arguments, 0), &code))
+		run_once(&client->pushes, code < 0 ? 0 - (uint32_t)code : (uint32_t)code, NULL);
 	json_decref(selector);
+	json_decref(arguments);
 }
 
 static void dispatch(struct client *client, struct dtx_message *message)

@@ -87,14 +87,14 @@ static bool accepted(struct source *source, const struct dtx_message *reply)
 	return fault.kind == FAULT_NONE;
 }
 
-void source_polled(void *context, struct dtx_message *reply)
+void source_polled(void *source, struct dtx_message *reply)
 {
-	struct source *source = context;
-	if (source->data_count || reply->type != DTX_ERROR || accepted(source, reply))
+	if (((struct source *)source)->data_count || reply->type != DTX_ERROR ||
+	    accepted(source, reply))
 		source_data(source, reply);
 }
 
-static void on_reply(void *source, struct dtx_message *reply)
+static void on_any_reply(void *source, struct dtx_message *reply)
 {
 	accepted(source, reply);
 }
@@ -112,10 +112,10 @@ void source_on_stopped(void *source, struct dtx_message *reply)
 }
 
 void source_call(struct source *source, const char *selector, json_t *arguments,
-                 client_fn *on_answer)
+                 client_fn *on_reply)
 {
 	client_call(source->session->client, source->channel, selector, arguments,
-	            (struct handler){ on_answer ? on_answer : on_reply, source });
+	            (struct handler){ on_reply ? on_reply : on_any_reply, source });
 }
 
 static void on_push(void *context, struct dtx_message *message)

@@ -5,6 +5,7 @@
 #include "common/archive.h"
 #include "common/field.h"
 #include "kdt-tap/dtx/encode.h"
+#include "kdt-tap/log.h"
 
 /* A harmless notice has the top bit too, beside bit 28. */
 #define STATUS_MASK 0x90000000u
@@ -46,6 +47,8 @@ bool tap_control(struct source *source, struct dtx_message *message, struct faul
 	int64_t kind = -1, status = 0;
 	field_i64(control, "k", &kind);
 	field_i64(control, "status", &status);
+	if (kind != KIND_METADATA)
+		log_value(control);
 	bool failed = ((uint32_t)status & STATUS_MASK) == STATUS_FAILED;
 	if (kind == KIND_METADATA && json_object_size(json_object_get(control, "sm")) &&
 	    source->state == SOURCE_STARTING)
