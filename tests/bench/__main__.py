@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 
+import disk
 import filters
 import live
 import measure
@@ -15,7 +16,7 @@ def tunnel(_folder):
 
 
 PARTS = {"speed": filters.speed, "scaling": filters.scaling, "size": filters.size,
-         "live": live.live, "tunnel": tunnel}
+         "live": live.live, "tunnel": tunnel, "disk": disk.disk}
 
 if not set(sys.argv[1:]) <= set(PARTS):
     sys.exit(f"usage: make bench [BENCH='{' '.join(PARTS)}']")

@@ -29,13 +29,18 @@ def speed(folder):
         "capture": [["kdt-decode", capture]],
     }, 7)
     seconds = {name: usage.seconds for name, usage in cost.items()}
-    show("decode | attrib | phases, records per CPU second", count / seconds["chain"] / 1e6, "million", least=1)
-    show("decode | attrib | phases, speed against jq -c .", seconds["jq"] / seconds["chain"], "times", least=20)
-    show("decode | attrib | phases, CPU against cat | cat | cat", seconds["chain"] / seconds["cat"], "times", most=3)
+    show("decode | attrib | phases, records per CPU second",
+         count / seconds["chain"] / 1e6, "million", least=1)
+    show("decode | attrib | phases, speed against jq -c .",
+         seconds["jq"] / seconds["chain"], "times", least=20)
+    show("decode | attrib | phases, CPU against cat | cat | cat",
+         seconds["chain"] / seconds["cat"], "times", most=3)
     show("decode | phases, speed against jq", seconds["jq"] / seconds["short"], "times")
     show("decode --class | phases, speed against jq", seconds["jq"] / seconds["class"], "times")
-    show("decode of a binary file, speed against jq", seconds["jq"] / seconds["binary"], "times", least=80)
-    show("decode of a capture, speed against jq", seconds["jq"] / seconds["capture"], "times", least=50)
+    show("decode of a binary file, speed against jq",
+         seconds["jq"] / seconds["binary"], "times", least=80)
+    show("decode of a capture, speed against jq",
+         seconds["jq"] / seconds["capture"], "times", least=50)
     show("peak RSS of decode, attrib or phases", cost["chain"].mib, "MiB", most=4)
     others = [pipeline([f"kdt-{name}", text], statuses=(0, 3, 6))[0].mib for name in FILTERS[3:]]
     show("peak RSS of the other filters on kdebug input", max(others), "MiB", most=4)
@@ -45,8 +50,10 @@ def scaling(folder):
     small, large = f"{folder}/small", f"{folder}/large"
     ratio = workload.write(os.devnull, large, 10000000) / workload.write(os.devnull, small, 1000000)
     cost = interleaved({"small": chain(small), "large": chain(large)}, 5)
-    show(f"{ratio:.1f} times the input, CPU", cost["large"].seconds / cost["small"].seconds, "times", most=11)
-    show(f"{ratio:.1f} times the input, peak RSS", cost["large"].mib / cost["small"].mib, "times", most=1.1)
+    show(f"{ratio:.1f} times the input, CPU",
+         cost["large"].seconds / cost["small"].seconds, "times", most=11)
+    show(f"{ratio:.1f} times the input, peak RSS",
+         cost["large"].mib / cost["small"].mib, "times", most=1.1)
 
 
 def size(folder):

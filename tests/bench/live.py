@@ -1,12 +1,8 @@
 """The whole pipeline, from a simulated phone that sends as much as a real one can."""
 import json
-import os
 import subprocess
-import sys
-import time
 
-from measure import pipeline, show
-from workload import TESTS
+from measure import phone, pipeline, show
 
 RATE = 513000
 SECONDS = 60
@@ -26,24 +22,19 @@ def read_capture(path):
 
 
 def live(folder):
-    phone = subprocess.Popen([sys.executable, "-B", f"{TESTS}/phone", "--dir", folder, "--load", str(RATE)])
-    os.environ["USBMUXD_SOCKET_ADDRESS"] = f"UNIX:{folder}/usbmuxd"
     capture = f"{folder}/live"
-    try:
-        while not os.path.exists(f"{folder}/ready") and phone.poll() is None:
-            time.sleep(0.1)
+    with phone(folder, "--load", str(RATE)):
         # tee keeps the evidence, and its cost is not counted. No app is launched, hence exit 1.
         tap, _, *filters = pipeline(
             ["kdt-tap", "--classes", "all", "-d", str(SECONDS)], ["tee", capture], ["kdt-decode"],
             ["kdt-attrib"], ["kdt-phases"], statuses=(0, 1))
-    finally:
-        phone.terminate()
-        phone.wait()
     largest, total, drops = read_capture(capture)
-    gaps = subprocess.run(f"kdt-decode --class 7 {capture} | grep -c '\"type\":\"gap\"'", shell=True, stdout=subprocess.PIPE)
-    os.remove(capture)
-    show(f"live for {SECONDS} s, records per second", total / 64 / SECONDS / 1e3, "thousand", least=RATE // 1000)
+    gaps = subprocess.run(f"kdt-decode --class 7 {capture} | grep -c '\"type\":\"gap\"'",
+                          shell=True, stdout=subprocess.PIPE)
+    show(f"live for {SECONDS} s, records per second",
+         total / 64 / SECONDS / 1e3, "thousand", least=RATE // 1000)
     show("live, drops and gaps", drops + int(gaps.stdout), "", most=0)
-    show("live, CPU of tap | decode | attrib | phases", sum(stage.seconds for stage in [tap, *filters]) / SECONDS, "cores", most=0.5)
+    show("live, CPU of tap | decode | attrib | phases",
+         sum(stage.seconds for stage in [tap, *filters]) / SECONDS, "cores", most=0.5)
     show("live, peak RSS of kdt-tap", tap.mib, "MiB", most=round(12 + largest / 2**20, 1))
     show("live, peak RSS of a filter", max(stage.mib for stage in filters), "MiB", most=4)

@@ -1,11 +1,16 @@
 """CPU time and peak memory of pipelines, and how a result is shown."""
 import collections
+import contextlib
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
+import time
 
-BUILD = os.environ.get("KDT_BUILD", os.path.join(os.path.dirname(__file__), "..", "..", "build"))
+from workload import TESTS
+
+BUILD = os.environ.get("KDT_BUILD", os.path.join(TESTS, "..", "build"))
 os.environ["PATH"] = os.path.join(BUILD, "bin") + os.pathsep + os.environ["PATH"]
 Usage = collections.namedtuple("Usage", "seconds mib")
 missed = []
@@ -34,6 +39,20 @@ def pipeline(*commands, output=subprocess.DEVNULL, statuses=(0,)):
         return usages
 
 
+@contextlib.contextmanager
+def phone(folder, *switches):
+    """A simulated phone, to which kdt-tap is pointed."""
+    process = subprocess.Popen([sys.executable, "-B", f"{TESTS}/phone", "--dir", folder, *switches])
+    os.environ["USBMUXD_SOCKET_ADDRESS"] = f"UNIX:{folder}/usbmuxd"
+    try:
+        while not os.path.exists(f"{folder}/ready") and process.poll() is None:
+            time.sleep(0.1)
+        yield
+    finally:
+        process.terminate()
+        process.wait()
+
+
 def interleaved(pipelines, rounds):
     """Each pipeline's median CPU seconds and its stages' peak memory, taking turns."""
     runs = collections.defaultdict(list)
@@ -50,4 +69,5 @@ def show(what, value, unit, least=None, most=None):
     met = (least is None or value >= least) and (most is None or value <= most)
     if not met:
         missed.append(what)
-    print(f"{what:<58}{value:>9.2f} {unit:<8}{target:<8}{'' if met else 'MISSED'}".rstrip(), flush=True)
+    print(f"{what:<58}{value:>9.2f} {unit:<8}{target:<8}{'' if met else 'MISSED'}".rstrip(),
+          flush=True)

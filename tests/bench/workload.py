@@ -44,7 +44,8 @@ def pattern():
 def launch(ticks):
     """So that kdt-phases has an answer to give."""
     ids = [0x07000008, 0x07010008, 0x1F070034, 0x2B870168, 0x2B870054, 0x2B870030, 0x31CA0006]
-    return b"".join(wire.record(ticks + n, 9000000, id, (0x32, 0, 0, 0)) for n, id in enumerate(ids))
+    return b"".join(wire.record(ticks + n, 9000000, debugid, (0x32, 0, 0, 0))
+                    for n, debugid in enumerate(ids))
 
 
 def blocks(count):
