@@ -58,7 +58,8 @@ all: $(PROGRAMS:%=$(BUILD)/bin/%)
 filters: $(FILTERS:%=$(BUILD)/bin/%)
 
 # With `make deps test`, nothing is compiled before the packages are there.
-$(BUILD)/obj/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
+after_deps = $(filter deps,$(MAKECMDGOALS))
+$(BUILD)/obj/%.o: %.c | $(after_deps)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(call includes,$(call folder,$*)) $(CFLAGS) \
 		-MMD -MP -c -o $@ $<
@@ -69,9 +70,17 @@ $(BUILD)/lib/%.a: $$(call objects,$$*)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-# Programs that were linked before may not be static ones.
 ifneq ($(STATIC),)
+# Programs that were linked before may not be static ones.
 $(FILTERS:%=$(BUILD)/bin/%): always
+# Debian ships no static libplist. Where there is none, one is built from Debian's source.
+ifeq ($(shell echo 'int main(void) { return 0; }' | \
+	$(CC) $(LDFLAGS) -static -o /dev/null -x c - -lplist-2.0 2>/dev/null && echo found),)
+BASE_LDFLAGS += -L$(BUILD)/static
+$(BUILD)/bin/kdt-decode: | $(BUILD)/static/libplist-2.0.a
+$(BUILD)/static/libplist-2.0.a: | $(after_deps)
+	CC='$(CC)' AR='$(AR)' .dist/static-libraries $(@D) libplist
+endif
 endif
 
 $(BUILD)/bin/%: $(BUILD)/obj/%/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
@@ -107,7 +116,7 @@ test-slow: all $(call test_programs,unit)
 	@tests/scripts/run-bats tests/slow/*.bats
 
 ## cross: build and test for ARCH=armhf, arm64 or musl; CROSS_TESTS=all for more than the quick set
-cross: | $(filter deps,$(MAKECMDGOALS))
+cross: | $(after_deps)
 	@+tests/portable/cross '$(ARCH)' $(CROSS_TESTS)
 
 ## bench: speed and memory, as ratios
