@@ -4,6 +4,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+/* For the few functions that run several times for each kdebug record. */
+#define HOT static inline __attribute__((always_inline))
 
 static inline uint16_t le16(const void *at)
 {
@@ -11,15 +15,18 @@ static inline uint16_t le16(const void *at)
 	return (uint16_t)(p[0] | p[1] << 8);
 }
 
-static inline uint32_t le32(const void *at)
+HOT uint32_t le32(const void *at)
 {
-	const uint8_t *p = at;
-	return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap32(value) : value;
 }
 
-static inline uint64_t le64(const void *at)
+HOT uint64_t le64(const void *at)
 {
-	return le32(at) | (uint64_t)le32((const uint8_t *)at + 4) << 32;
+	uint64_t value;
+	memcpy(&value, at, sizeof value);
+	return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(value) : value;
 }
 
 /* `size` is 1 to 8 bytes in these three. */

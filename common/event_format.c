@@ -9,7 +9,7 @@
 #define ZEROS UINT64_C(0x3030303030303030)
 
 /* Eight decimal digits of a number under 10^8, one a byte, the first in the lowest. */
-static inline uint64_t eight_digits(uint32_t number)
+HOT uint64_t eight_digits(uint32_t number)
 {
 	uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
 	uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007fu;
@@ -18,7 +18,7 @@ static inline uint64_t eight_digits(uint32_t number)
 	return tens | (twos - tens * 10) << 8;
 }
 
-static inline void store(char *to, uint64_t digits)
+HOT void store(char *to, uint64_t digits)
 {
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 	digits = __builtin_bswap64(digits);
@@ -28,7 +28,7 @@ static inline void store(char *to, uint64_t digits)
 }
 
 /* A number under 10^8, with no leading zeros. */
-static inline char *put_short(char *to, uint32_t number)
+HOT char *put_short(char *to, uint32_t number)
 {
 	uint64_t digits = eight_digits(number);
 	int zero_bits = __builtin_ctzll(digits | UINT64_C(1) << 56) & ~7;
@@ -36,30 +36,33 @@ static inline char *put_short(char *to, uint32_t number)
 	return to + 8 - zero_bits / 8;
 }
 
-static inline char *put_eight(char *to, uint64_t number)
+HOT char *put_eight(char *to, uint64_t number)
 {
 	store(to, eight_digits((uint32_t)(number % 100000000)));
 	return to + 8;
 }
 
-static inline char *put_number(char *to, uint64_t number)
+static char *put_quoted(char *to, uint64_t number)
 {
-	if (number < 100000000)
-		return put_short(to, (uint32_t)number);
 	uint64_t high = number / 100000000;
-	if (number < EXACT_LIMIT)
-		return put_eight(put_short(to, (uint32_t)high), number);
 	*to++ = '"';
 	if (high < 100000000)
 		to = put_short(to, (uint32_t)high);
 	else
 		to = put_eight(put_short(to, (uint32_t)(high / 100000000)), high);
-	to = put_eight(to, number);
-	*to++ = '"';
-	return to;
+	return PUT(put_eight(to, number), "\"");
 }
 
-static inline char *put_hex(char *to, uint64_t number)
+HOT char *put_number(char *to, uint64_t number)
+{
+	if (number < 100000000)
+		return put_short(to, (uint32_t)number);
+	if (number < EXACT_LIMIT)
+		return put_eight(put_short(to, (uint32_t)(number / 100000000)), number);
+	return put_quoted(to, number);
+}
+
+HOT char *put_hex(char *to, uint64_t number)
 {
 	int zero_bits = __builtin_clzll(number | 1) & ~3;
 	hex_put(to, number << zero_bits);

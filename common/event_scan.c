@@ -2,19 +2,30 @@
  * The fast path in. It takes only lines that jansson would read the same way, and checks every
  * byte of them. Each step moves *at past what it took.
  */
-#include <string.h>
-
 #include "common/event.h"
 #include "common/hex.h"
 #include "common/text.h"
 
 #define TAKE(at, literal) take(at, literal, sizeof(literal) - 1)
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-#define HOT static inline __attribute__((always_inline))
 
 HOT bool take(const char **at, const char *literal, size_t size)
 {
-	if (memcmp(*at, literal, size) != 0)
+	/* A word at a time: gcc would call memcmp for the later literals of a line. */
+	const char *text = *at;
+	uint64_t differ = 0;
+	if (size < 4) {
+		for (size_t i = 0; i < size; i++)
+			differ |= text[i] != literal[i];
+	} else if (size < 8) {
+		differ = (le32(text) ^ le32(literal)) |
+		         (le32(text + size - 4) ^ le32(literal + size - 4));
+	} else {
+		for (size_t i = 0; i + 8 < size; i += 8)
+			differ |= le64(text + i) ^ le64(literal + i);
+		differ |= le64(text + size - 8) ^ le64(literal + size - 8);
+	}
+	if (__builtin_expect(differ != 0, 0))
 		return false;
 	*at += size;
 	return true;

@@ -2,18 +2,17 @@
 #ifndef KDT_HEX_H
 #define KDT_HEX_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/bytes.h"
 
 /* Writes 16 digits. */
-static inline void hex_put_portable(char *to, uint64_t value)
+HOT void hex_put_portable(char *to, uint64_t value)
 {
 	for (int i = 0; i < 16; i++)
 		to[i] = "0123456789abcdef"[(value >> (60 - 4 * i)) & 15];
 }
 
 /* Reads up to 16 digits, and returns how many. 16 bytes must be readable. */
-static inline size_t hex_get_portable(const char *from, uint64_t *value)
+HOT size_t hex_get_portable(const char *from, uint64_t *value)
 {
 	size_t count = 0;
 	uint64_t sum = 0;
@@ -30,7 +29,7 @@ static inline size_t hex_get_portable(const char *from, uint64_t *value)
 #if defined(__SSE2__) && defined(__x86_64__)
 #include <emmintrin.h>
 
-static inline void hex_put(char *to, uint64_t value)
+HOT void hex_put(char *to, uint64_t value)
 {
 	__m128i bytes = _mm_cvtsi64_si128((long long)__builtin_bswap64(value));
 	__m128i nibbles = _mm_and_si128(_mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes),
@@ -42,13 +41,13 @@ static inline void hex_put(char *to, uint64_t value)
 }
 
 /* SSE2 compares signed bytes only, so the range is moved to start at -128. */
-static inline __m128i hex_within(__m128i text, int first, int count)
+HOT __m128i hex_within(__m128i text, int first, int count)
 {
 	return _mm_cmplt_epi8(_mm_add_epi8(text, _mm_set1_epi8((char)(128 - first))),
 	                      _mm_set1_epi8((char)(count - 128)));
 }
 
-static inline size_t hex_get(const char *from, uint64_t *value)
+HOT size_t hex_get(const char *from, uint64_t *value)
 {
 	__m128i text = _mm_loadu_si128((const __m128i *)(const void *)from);
 	__m128i letters = hex_within(text, 'a', 6);
@@ -66,7 +65,7 @@ static inline size_t hex_get(const char *from, uint64_t *value)
 #elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
 #include <arm_neon.h>
 
-static inline void hex_put(char *to, uint64_t value)
+HOT void hex_put(char *to, uint64_t value)
 {
 	uint8x8_t bytes = vcreate_u8(__builtin_bswap64(value));
 	uint8x8x2_t nibbles = vzip_u8(vshr_n_u8(bytes, 4), vand_u8(bytes, vdup_n_u8(15)));
@@ -74,7 +73,7 @@ static inline void hex_put(char *to, uint64_t value)
 	vst1q_u8((uint8_t *)to, vqtbl1q_u8(digits, vcombine_u8(nibbles.val[0], nibbles.val[1])));
 }
 
-static inline size_t hex_get(const char *from, uint64_t *value)
+HOT size_t hex_get(const char *from, uint64_t *value)
 {
 	uint8x16_t text = vld1q_u8((const uint8_t *)from);
 	uint8x16_t letters = vcltq_u8(vsubq_u8(text, vdupq_n_u8('a')), vdupq_n_u8(6));
