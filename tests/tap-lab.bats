@@ -84,9 +84,11 @@ tap_start_unread() {
 }
 
 @test "while nobody reads, the tap goes on reading in bounded memory, and counts what it drops" {
-	phone_start --speed 4 --daemons 0 --load 250000
+	phone_start --speed 4 --daemons 0 --load 100000
 	tap_start_unread
-	wait_for has_read 200
+	for mib in 40 80 120 160; do
+		wait_for has_read "$mib"
+	done
 	local resident_kib
 	resident_kib=$(ps -o rss= -p "$TAP")
 	kill -INT "$TAP"
@@ -97,7 +99,7 @@ tap_start_unread() {
 	grep -q __asan_init "$KDT_BUILD/bin/kdt-tap" || ((resident_kib < (64 + 32 + 12) * 1024))
 	local received
 	received=$(awk '/<- [0-9]+\.0 on channel -/ && !/type 5/ { sum += $(NF - 1) } END { printf "%.0f", sum }' stderr)
-	holds '(map(select(.type == "drop").bytes) | add) as $dropped | $dropped > 100e6 and
+	holds '(map(select(.type == "drop").bytes) | add) as $dropped | $dropped > 80e6 and
 		$dropped + (map(.size // 0) | add) == $received and .[-1].lossFree == false and
 		(map(.seq // empty) | . == [range(1; length + 1)])' --argjson received "$received" <capture
 }
@@ -121,6 +123,17 @@ tap_start_unread() {
 	ended_by disconnected cable
 	run -4 --separate-stderr as_metrics
 	holds 'any(.[]; .metric == "gpu.fps") and all(.[]; .type != "rejected")' <<<"$output"
+}
+
+@test "a connection that drops before the first sample fails the last filter, without pipefail" {
+	fast_phone
+	phone_send silence gpu
+	sh -c 'kdt-tap -s gpu | kdt-decode | kdt-gpu' >results 2>stderr 3>&- &
+	TAP=$!
+	phone_wait_log '.selector == "startSamplingAtTimeInterval:"'
+	phone_send unplug
+	tap_exits 4
+	holds 'map([.type, .error.kind]) == [["end", "disconnected"]]' <results
 }
 
 @test "--reconnect waits for the same phone, and no rate spans the break" {

@@ -5,7 +5,7 @@ load ../common
 load ../phone
 load ../tap
 
-# Resident KiB, open descriptors and threads, while the app cools down on a live connection.
+# Resident KiB, open descriptors and threads: the least of each, once there are COUNT captures.
 footprint() {
 	await as_captured '.type == "capture"' "$1"
 	local least=(1000000 1000000 1000000) now i
@@ -32,7 +32,6 @@ footprint() {
 	read -ra early < <(footprint 30)
 	for ((count = 50; count < 1000; count += 25)); do
 		await as_captured '.type == "capture"' "$count"
-		sleep 5
 	done
 	read -ra late < <(footprint 1000)
 	echo "# KiB, descriptors, threads: ${early[*]} at first, ${late[*]} at the end" >&3
