@@ -114,7 +114,8 @@ static bool will_reconnect(const struct recorder *recorder)
 static bool output_gone(const struct recorder *recorder)
 {
 	struct pollfd out = { .fd = STDOUT_FILENO };
-	return journal_blocked(&recorder->journal) || poll(&out, 1, 0) > 0;
+	return journal_blocked(&recorder->journal) ||
+	       (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
 }
 
 /* The phone may be restarting, locked or without its image for a while, so any fault is retried. */
