@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +58,27 @@ static bool must_stop(struct reader *reader)
 	return reader->stopped;
 }
 
+#ifdef __APPLE__
+/* There poll(2) cannot watch a device, and misses the end of a FIFO. */
+static void watch(struct pollfd *fds, size_t count, int ms)
+{
+	struct timeval time = { .tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000 };
+	fd_set readable;
+	FD_ZERO(&readable);
+	for (size_t i = 0; i < count; i++)
+		if (fds[i].fd >= 0 && fds[i].events)
+			FD_SET(fds[i].fd, &readable);
+	int ready = select(FD_SETSIZE, &readable, NULL, NULL, ms < 0 ? NULL : &time);
+	if (ready < 0 && errno != EINTR)
+		fds[0].revents = POLLERR; /* the read will say why */
+	for (size_t i = 0; i < count && ready > 0; i++)
+		if (fds[i].fd >= 0 && FD_ISSET(fds[i].fd, &readable))
+			fds[i].revents = POLLIN;
+}
+#else
+#define watch poll
+#endif
+
 static bool wait_for_input(struct reader *reader)
 {
 	for (int wait = 0; !must_stop(reader); wait = WAIT_MS) {
@@ -69,7 +91,7 @@ static bool wait_for_input(struct reader *reader)
 			return true;
 		if (reader->give_up_time > 0 && wait)
 			wait = WAIT_MS / 10;
-		poll(fds, COUNT_OF(fds), reader->idle || stop_requested() || !wait ? wait : -1);
+		watch(fds, COUNT_OF(fds), reader->idle || stop_requested() || !wait ? wait : -1);
 		if (fds[0].revents)
 			return true;
 		if (fds[1].revents & (POLLERR | POLLHUP))
