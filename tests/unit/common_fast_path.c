@@ -86,8 +86,7 @@ static void check_line(void)
 		"}\n",
 		",\"pid\":null,\"process\":null}\r\n",
 		",\"name\":null,\"pid\":0,\"process\":null}\n",
-		",\"name\":\"A\",\"pid\":812,\"process\":\"a longer name, "
-		"\xe5\x95\x86\xe5\xba\x97\"}\n",
+		",\"name\":\"A\",\"pid\":812,\"process\":\"a longer name, \u5546\u5e97\"}\n",
 	};
 	static const char edits[] = "0159afgAF\"\\,:}] .-e\n\t\x7f\x80\xc3\xff";
 	char fast[512] = { 0 }, plain[EVENT_TEXT_ROOM];
