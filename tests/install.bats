@@ -79,7 +79,7 @@ install_deps() {
 	for filter in attrib phases rate gpu life stats report; do
 		# A build with sanitizers adds their libraries.
 		same "$(readelf -d "$KDT_BUILD/bin/kdt-$filter" | grep NEEDED |
-			grep -vE '\[(lib(jansson|m|c|asan|ubsan|gcc_s)\.|ld-)')" ""
+			grep -vE '\[(lib(jansson|m|c|asan|ubsan|gcc_s|resolv)\.|ld-)')" ""
 	done
 }
 
