@@ -59,7 +59,15 @@ static bool read_count(const struct walk *walk, size_t *at, size_t unit, uint64_
 	return *at <= walk->table && *count <= (walk->table - *at) / unit;
 }
 
-static bool visit(struct walk *walk, uint64_t index, unsigned depth)
+static bool has_nul(const uint8_t *text, uint64_t count, size_t width)
+{
+	for (; count; count--, text += width)
+		if (get_be(text, width) == 0)
+			return true;
+	return false;
+}
+
+static bool visit(struct walk *walk, uint64_t index, unsigned depth, bool is_key)
 {
 	if (depth > ARCHIVE_MOST_DEPTH)
 		return refuse(walk, "the plist is cyclic, or nested over 90 deep");
@@ -85,8 +93,12 @@ static bool visit(struct walk *walk, uint64_t index, unsigned depth)
 		return refuse(walk, "an object overruns the plist");
 	if (!archive_spend(&walk->budget, 1, text ? count * pair : 0, walk->why))
 		return false;
+	/* libplist aborts on such a key, or cuts it short. */
+	if (is_key && text && has_nul(walk->bytes + at, count, pair))
+		return refuse(walk, "a key in the plist holds a NUL character");
 	for (uint64_t i = 0; container && i < count * pair; i++, at += walk->reference_size)
-		if (!visit(walk, get_be(walk->bytes + at, walk->reference_size), depth + 1))
+		if (!visit(walk, get_be(walk->bytes + at, walk->reference_size), depth + 1,
+		           kind == KIND_DICTIONARY && i < count))
 			return false;
 	return true;
 }
@@ -107,5 +119,5 @@ bool archive_bounded(const uint8_t *bytes, size_t size, const char **why)
 	    walk.reference_size > 8 || table > end || walk.count > (end - table) / walk.offset_size)
 		return refuse(&walk, "the plist is cut short, or its trailer is damaged");
 	walk.table = (size_t)table;
-	return visit(&walk, get_be(bytes + end + 16, 8), 0);
+	return visit(&walk, get_be(bytes + end + 16, 8), 0, false);
 }
