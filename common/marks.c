@@ -5,6 +5,7 @@
 enum {
 	MOST_MARKS = 1024,
 	PRUNE_FROM = 128,
+	MOST_RIVALS = 16,  /* threads with UIKit events that may be the main one */
 	KEPT_COMMITS = 48, /* in case the start of the frame arrives out of order */
 };
 
@@ -83,19 +84,22 @@ static size_t claim(const struct marks *marks, uint64_t tid)
 
 uint64_t marks_main_thread(const struct marks *marks)
 {
-	uint64_t tid = 0, judged = 0;
-	size_t best = 0;
+	uint64_t tid = 0, judged[MOST_RIVALS];
+	size_t best = 0, rivals = 0;
 	for (size_t i = 0; i < marks->count; i++) {
 		const struct mark *mark = &marks->items[i];
 		if (mark->boundary == BOUNDARY_EXEC && best == 0)
 			tid = mark->tid;
-		if (!boundary_is_uikit(mark->boundary) || mark->tid == judged)
+		size_t known = 0;
+		while (known < rivals && judged[known] != mark->tid)
+			known++;
+		if (!boundary_is_uikit(mark->boundary) || known < rivals || rivals == MOST_RIVALS)
 			continue;
-		judged = mark->tid;
-		size_t strength = claim(marks, judged);
+		judged[rivals++] = mark->tid;
+		size_t strength = claim(marks, mark->tid);
 		if (strength > best) {
 			best = strength;
-			tid = judged;
+			tid = mark->tid;
 		}
 	}
 	return tid;

@@ -75,14 +75,18 @@ static const char *skip_space(const char *text, const char *end)
 	}
 }
 
-/* `cat` puts the next archive straight after a line that was cut, and it must not be lost. */
-static const char *next_capture(const char *text, const char *end)
+/*
+ * `cat` puts the next archive straight after a line that was cut, and it must not be lost. Only
+ * the last on a line can be whole, and trying each would take quadratic time.
+ */
+static const char *last_capture(const char *text, const char *end)
 {
 	size_t size = strlen(CAPTURE_START);
+	const char *last = end;
 	while (end - text > 1 && (text = memchr(text + 1, '{', (size_t)(end - text - 1))) != NULL)
 		if ((size_t)(end - text) >= size && memcmp(text, CAPTURE_START, size) == 0)
-			return text;
-	return end;
+			last = text;
+	return last;
 }
 
 static void deliver(struct split *split, const char *text, size_t size)
@@ -112,7 +116,7 @@ static const char *take(struct split *split, const char *text, const char *end, 
 		deliver(split, text, (size_t)(at - text));
 		return at;
 	}
-	const char *capture = next_capture(text, end);
+	const char *capture = last_capture(text, end);
 	if (fault || (capture < end && split->held.size == 0)) {
 		refuse(split, fault ? fault : CUT_SHORT, text, (size_t)(capture - text));
 		split->skipping = capture == end;

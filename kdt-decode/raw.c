@@ -7,7 +7,6 @@
 #include "common/base64.h"
 #include "common/dtx.h"
 #include "common/field.h"
-#include "common/out.h"
 #include "common/text.h"
 
 enum {
@@ -89,8 +88,16 @@ static bool add_base64(struct buf *to, const json_t *text)
 	       base64_decode(to, json_string_value(text), json_string_length(text));
 }
 
+static size_t held_bytes(const struct joiner *self)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < self->count; i++)
+		size += self->sources[i].bytes.size + self->sources[i].aux.size;
+	return size;
+}
+
 /* Returns a fault, or NULL. */
-static const char *add_line(struct source *source, const struct record *record)
+static const char *add_line(struct joiner *self, struct source *source, const struct record *record)
 {
 	const json_t *json = record->json;
 	uint64_t type;
@@ -105,9 +112,7 @@ static const char *add_line(struct source *source, const struct record *record)
 		return "`data` is not base64";
 	if (!add_base64(&source->aux, json_object_get(json, "aux")))
 		return "`aux` is not base64";
-	return source->bytes.size + source->aux.size > DTX_MOST_BYTES
-	               ? "the payload is over 128 MiB"
-	               : NULL;
+	return held_bytes(self) > DTX_MOST_BYTES ? "unfinished payloads are over 128 MiB" : NULL;
 }
 
 static void use_bytes(struct joiner *self, struct source *source, bool more)
@@ -135,7 +140,7 @@ static void take_line(struct joiner *self, struct source *source, const struct r
 {
 	bool more = field_true(record->json, "more");
 	const char *fault = source->skipping ? "it continues a payload that was rejected"
-	                                     : add_line(source, record);
+	                                     : add_line(self, source, record);
 	if (fault) {
 		abandon_payload(source, fault);
 		reject_line(record, fault);
@@ -189,15 +194,14 @@ void joiner_finish(struct joiner *joiner)
 
 void joiner_event(void *joiner, const struct event_line *line)
 {
-	const struct classes *classes = ((struct joiner *)joiner)->decoder->writer.classes;
-	if (classes == NULL || classes_keep(classes, line->event.id))
-		out_join(line->text, line->size, "\n", 1);
+	writer_line(&((struct joiner *)joiner)->decoder->writer, line);
 }
 
 static void take_clock(struct writer *writer, const struct record *record)
 {
 	json_t *clock = json_copy(record->json);
-	writer->has_clock = true;
+	uint64_t numer;
+	writer->has_clock |= writer->fixed.numer || (field_u64(clock, "numer", &numer) && numer);
 	if (writer->fixed.numer) {
 		json_object_set_new(clock, "numer", record_u64(writer->fixed.numer));
 		json_object_set_new(clock, "denom", record_u64(writer->fixed.denom));
