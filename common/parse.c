@@ -30,11 +30,23 @@ static const char *find(const char *text, size_t size, const char *word)
 	return NULL;
 }
 
+/* Whether it may have been a kdebug record or a gap, in any order of keys. */
+static bool was_trace(const char *text, size_t size)
+{
+	static const char *const signs[] = { "\"type\":\"k", "\"type\": \"k", "\"id\":\"0x",
+		                             "\"ticks\"",    "\"args\"",      "\"cause\"" };
+	for (size_t i = 0; i < COUNT_OF(signs); i++)
+		if (find(text, size < MOST_RAW_HEAD ? size : MOST_RAW_HEAD, signs[i]))
+			return true;
+	return false;
+}
+
+static void give_capture(struct parser *parser);
+
 static void on_damage(void *context, const char *why, const char *text, size_t size, uint64_t line)
 {
 	struct parser *parser = context;
 	uint64_t reached = status_place.line;
-	size_t head = size < MOST_RAW_HEAD ? size : MOST_RAW_HEAD;
 	status_place.line = line;
 	if (!parser->quiet && ++parser->damaged <= MOST_MESSAGES)
 		complain(STATUS_INPUT, "%s; skipped: %.*s%s", why, size < 60 ? (int)size : 60, text,
@@ -44,8 +56,9 @@ static void on_damage(void *context, const char *why, const char *text, size_t s
 	status_place.line = reached;
 	parser->ends_damaged = true;
 	/* The line may have been a boundary, so it counts as loss like any other. */
-	parser->lost_event |= find(text, head, "\"id\":\"0x") || find(text, head, "\"ticks\"") ||
-	                      STARTS(text, size, "{\"type\":\"k");
+	parser->lost_event |= was_trace(text, size);
+	if (parser->had_capture && STARTS(text, size, "{\"type\":\"capture\""))
+		give_capture(parser);
 }
 
 static void close_gap(struct parser *parser, uint64_t ticks)
@@ -157,10 +170,24 @@ static void note_capture(struct parser *parser, const json_t *capture)
 	parser->owes_end = parser->decoder || parser->may_reconnect;
 	parser->lost_event = false;
 	parser->last_ticks = 0;
+	parser->had_capture = true;
+}
+
+/* In place of a damaged one, or its results would bear the labels of the capture before. */
+static void give_capture(struct parser *parser)
+{
+	json_t *capture = json_pack("{ss sn sn sn s{}}", "type", "capture", "captureId", "mode",
+	                            "device", "labels");
+	note_capture(parser, capture);
+	sink_json(&parser->sink, capture);
 }
 
 static void take_record(struct parser *parser, const struct record *record)
 {
+	/* These end a launch, which must know of the loss though no event has followed it. */
+	if (parser->lost_event && parser->last_ticks &&
+	    (strcmp(record->type, "window") == 0 || strcmp(record->type, "end") == 0))
+		close_gap(parser, 0);
 	if (strcmp(record->type, "capture") == 0) {
 		note_capture(parser, record->json);
 	} else if (strcmp(record->type, "end") == 0) {
@@ -190,6 +217,8 @@ static void on_object(void *context, const char *text, size_t size, uint64_t lin
 		const char *type = field_text(json, "type");
 		if (!STARTS(text, size, "{\"type\":") || memchr(text, '\n', size))
 			record_format(&made, json);
+		/* `cat` has put this capture after one that was cut inside its first line. */
+		parser->owes_end |= parser->ends_damaged && field_is(json, "type", "capture");
 		parser->ends_damaged = parser->quiet = false;
 		take_record(parser, &(struct record){ .json = json,
 		                                      .type = type ? type : "",
