@@ -64,3 +64,15 @@ wait_for() {
 		sleep 0.05
 	done
 }
+
+# within_memory KIB COMMAND...: runs it under a cap on its address space, where one can be set.
+within_memory() {
+	local limit=$1
+	shift
+	# A sanitizer reserves terabytes, and macOS has no such cap.
+	if (ulimit -v "$limit" && "$1" --version) >/dev/null 2>&1; then
+		(ulimit -v "$limit" && "$@")
+	else
+		"$@"
+	fi
+}

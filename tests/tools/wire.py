@@ -64,11 +64,15 @@ def stackshot(*items):
     return item(0x59A25807) + b"".join(items) + item(0xF19158ED)
 
 
+def packed_head(packed_size, plain_size):
+    numbers = {"kcd_c_type": 1, "kcd_c_totalout": packed_size, "kcd_c_totalin": plain_size}
+    named = [item(3, struct.pack("<32sQ", key.encode(), n)) for key, n in numbers.items()]
+    return item(0x434F4D50) + b"".join(named) + item(0x59A25807)
+
+
 def packed_stackshot(plain):
     packed = zlib.compress(plain)
-    numbers = {"kcd_c_type": 1, "kcd_c_totalout": len(packed), "kcd_c_totalin": len(plain)}
-    named = [item(3, struct.pack("<32sQ", key.encode(), n)) for key, n in numbers.items()]
-    return item(0x434F4D50) + b"".join(named) + item(0x59A25807) + packed
+    return packed_head(len(packed), len(plain)) + packed
 
 
 def line(kind, **fields):
