@@ -1,0 +1,56 @@
+/* Stackshots. Each input is also read compressed, since no mutation survives zlib's checksum. */
+#include <zlib.h>
+
+#include "kdt-decode/stackshot.h"
+#include "tests/fuzz/fuzz.h"
+
+enum {
+	HEAD = 16,
+	NAME = 32,
+	NUMBER = HEAD + NAME + 8
+};
+
+static void on_thread(void *context, uint64_t tid, int32_t pid, const char *name)
+{
+	(void)context, (void)tid;
+	assert(pid >= 0 && strlen(name) <= NAME);
+}
+
+static void read_stackshot(const uint8_t *bytes, size_t size)
+{
+	struct stackshot shot = { .thread = on_thread };
+	bool whole = stackshot_read(&shot, bytes, size);
+	assert(whole || (shot.fault && shot.fault_offset <= size));
+	assert((shot.clock.timebase.numer == 0) == (shot.clock.timebase.denom == 0));
+}
+
+static void put_number(uint8_t *to, const char *name, uint64_t value)
+{
+	put_le(to, 4, 3);
+	put_le(to + 4, 4, NUMBER - HEAD);
+	memcpy(to + HEAD, name, strlen(name) + 1);
+	put_le(to + HEAD + NAME, 8, value);
+}
+
+static void read_packed(const uint8_t *bytes, size_t size)
+{
+	size_t start = HEAD + 2 * NUMBER + HEAD;
+	uLongf packed = compressBound(size);
+	uint8_t *shot = xcalloc(start + packed, 1);
+	int result = compress2(shot + start, &packed, bytes, size, Z_NO_COMPRESSION);
+	assert(result == Z_OK);
+	put_le(shot, 4, 0x434f4d50);
+	put_number(shot + HEAD, "kcd_c_type", 1);
+	put_number(shot + HEAD + NUMBER, "kcd_c_totalout", packed);
+	put_le(shot + start - HEAD, 4, 0x59a25807);
+	read_stackshot(shot, start + packed);
+	free(shot);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	read_stackshot(bytes, size);
+	if (size % 8 == 0)
+		read_packed(bytes, size);
+	return 0;
+}

@@ -1,0 +1,80 @@
+/* What sets a tunnel up: HTTP/2 frames, XPC messages, the handshake and a daemon's list. */
+#include "kdt-tap/tunnel/cdtunnel.h"
+#include "kdt-tap/tunnel/listing.h"
+#include "kdt-tap/tunnel/rsd.h"
+#include "kdt-tap/tunnel/xpc.h"
+#include "tests/fuzz/fuzz.h"
+
+static bool converse(struct rsd *rsd, const uint8_t *bytes, size_t size, size_t piece)
+{
+	bool well = true;
+	rsd_begin(rsd, NULL);
+	for (size_t at = 0; well && at < size; at += piece)
+		well = rsd_feed(rsd, bytes + at, piece < size - at ? piece : size - at);
+	assert(well == (rsd->problem[0] == '\0'));
+	return well;
+}
+
+static void check_conversation(const uint8_t *bytes, size_t size)
+{
+	struct rsd whole, cut;
+	bool well = converse(&whole, bytes, size, size);
+	assert(converse(&cut, bytes, size, 1 + size % 41) == well);
+	assert(strcmp(whole.problem, cut.problem) == 0 && whole.output.size == cut.output.size);
+	assert(rsd_port(&whole, "hub") == rsd_port(&cut, "hub"));
+	rsd_free(&whole);
+	rsd_free(&cut);
+}
+
+static void check_message(const uint8_t *bytes, size_t size)
+{
+	struct xpc_message message = { 0 };
+	const char *problem = NULL;
+	long used = xpc_parse(bytes, size, &message, &problem);
+	assert(used < 0 ? problem != NULL : (size_t)used <= size);
+	fuzz_check_json(message.body);
+}
+
+/* With a true length around it, any input is an XPC object. */
+static void check_object(const uint8_t *bytes, size_t size)
+{
+	struct buf object = { .data = (char *)bytes, .size = size }, message = { 0 };
+	xpc_add_message(&message, XPC_ALWAYS, 0, &object);
+	uint8_t *copy = fuzz_copy(message.data, message.size);
+	check_message(copy, message.size);
+	free(copy);
+	buf_free(&message);
+}
+
+static void check_grant(const uint8_t *bytes, size_t size)
+{
+	struct grant grant;
+	const char *problem = NULL;
+	long used = cdtunnel_parse(bytes, size, &grant, &problem);
+	assert(used < 0 ? problem != NULL : (size_t)used <= size);
+	assert(used <= 0 || (grant.rsd_port && grant.mtu >= 1280));
+}
+
+static void check_listing(const uint8_t *bytes, size_t size)
+{
+	char *text = memcpy(xcalloc(size + 1, 1), bytes, size);
+	const char *problem = NULL;
+	json_t *body = NULL;
+	struct listing listing;
+	int status = listing_parse(text, size, size % 2, &body, &problem);
+	assert((status < 0) == (problem != NULL) && (status == 200) == (body != NULL));
+	listing_select(&listing, body, size % 4 < 2 ? "0000-1" : NULL);
+	assert(listing.count <= LISTING_TRIES);
+	json_decref(body);
+	free(text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	check_conversation(bytes, size);
+	check_message(bytes, size);
+	check_object(bytes, size);
+	check_grant(bytes, size);
+	check_listing(bytes, size);
+	return 0;
+}

@@ -1,0 +1,105 @@
+"""Replays a simulated day through every filter, unbroken and then with 1,000 reconnects.
+
+Fails unless each program's memory and descriptors level off: their peak in the last third of the
+day may be only a little above the peak before it. Needs Linux's /proc.
+"""
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from soak.day import Day  # noqa: E402
+
+FILTERS = ["kdt-decode", "kdt-attrib", "kdt-phases -p --why --audit", "kdt-stats -p", "kdt-life -p",
+           "kdt-gpu -p", "kdt-rate -p"]
+REPORTS = [f"kdt-report -f {name}" for name in ("text", "markdown", "csv", "perfetto", "html")]
+SLACK_KIB, SLACK_SHARE = 256, 0.03
+SLACK_DESCRIPTORS = 2  # a queue's temporary files come and go
+SAMPLES = 144
+
+
+def start(command, source, sink=subprocess.PIPE, **more):
+    words = command.split() if isinstance(command, str) else command
+    process = subprocess.Popen(words, stdin=source, stdout=sink, **more)
+    if source != subprocess.PIPE:
+        source.close()
+    return process
+
+
+def pipeline(results):
+    """Returns the programs by command, and the tools between them."""
+    programs, source = {}, subprocess.PIPE
+    for command in FILTERS:
+        programs[command] = start(command, source)
+        source = programs[command].stdout
+    for command in REPORTS:
+        programs[command] = start(command, subprocess.PIPE, subprocess.DEVNULL)
+    inputs = [programs[command].stdin.fileno() for command in REPORTS]
+    grep = start(["grep", "-vE", '^."type":"(kdebug|thread|sample)"'], source, env={"LC_ALL": "C"})
+    tee = start(["tee", *(f"/dev/fd/{fd}" for fd in inputs)], grep.stdout, results, pass_fds=inputs)
+    for command in REPORTS:
+        programs[command].stdin.close()
+    return programs, [grep, tee]
+
+
+def usage(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]), len(os.listdir(f"/proc/{process.pid}/fd"))
+
+
+def judge(command, samples):
+    """Returns a line of figures, and whether they level off."""
+    memory, descriptors = zip(*samples)
+    late = 2 * len(samples) // 3
+    level = (memory[-1] <= memory[late] * (1 + SLACK_SHARE) + SLACK_KIB
+             and max(descriptors[late:]) <= max(descriptors[:late]) + SLACK_DESCRIPTORS)
+    figures = "".join(f"{kib:8}" for kib in (memory[late // 2], memory[late], memory[-1]))
+    return f"  {command:28}{figures}{max(descriptors):13}{'' if level else '  GROWS'}", level
+
+
+def count_results(results):
+    kinds = [b'"total":{"quality":"candidate","ms":14', b'"type":"metric"', b'"type":"life"']
+    counts = dict.fromkeys(kinds, 0)
+    results.seek(0)
+    for text in results:
+        for kind in kinds:
+            counts[kind] += kind in text
+    return counts.values()
+
+
+def soak(seconds, reconnects):
+    day = Day()
+    with tempfile.TemporaryFile() as results:
+        programs, tools = pipeline(results)
+        samples = {command: [] for command in programs}
+        with programs[FILTERS[0]].stdin as first:
+            for second, text in enumerate(day.seconds(seconds, reconnects), 1):
+                first.write(text)
+                if second % (seconds // SAMPLES) == 0:
+                    for command, process in programs.items():
+                        samples[command].append(usage(process))
+        failed = [process.args for process in [*programs.values(), *tools] if process.wait()]
+        launches, metrics, events = count_results(results)
+    lines, levels = zip(*(judge(*pair) for pair in samples.items()))
+    print(f"{seconds / 3600:g} simulated hours, {reconnects} reconnects: {day.tid // 2} threads, "
+          f"{launches} of {day.launches} launches, {metrics} metrics, {events} life events",
+          f"  {'peak resident KiB after':28}{'1/3':>8}{'2/3':>8}{'all':>8}  descriptors", *lines,
+          *(f"  FAILED: {' '.join(words)}" for words in failed), sep="\n", flush=True)
+    return all(levels) and not failed and launches == day.launches and metrics > 0 and events > 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=24)
+    seconds = int(parser.parse_args().hours * 3600)
+    with ProcessPoolExecutor(2) as pool:
+        return not all(list(pool.map(soak, [seconds] * 2, [0, 1000 * seconds // 86400])))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
