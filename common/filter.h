@@ -9,7 +9,6 @@
 	{ \
 		'p', "pass", NULL, "pass the input on too, so that filters chain" \
 	}
-#define FILTER_TIMEBASE_OPTION CAPTURE_TIMEBASE_OPTION
 
 struct filter {
 	void *context;

@@ -2,6 +2,13 @@
 
 #include "common/alloc.h"
 
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3u;
+	return hash;
+}
+
 static struct map_slot *slot_for(const struct map *map, uint64_t key)
 {
 	size_t i = map_home(map, key);

@@ -19,6 +19,10 @@ struct map {
 #define map_foreach(map, slot) \
 	for (struct map_slot * (slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
 
+/* FNV-1a, to make a key of bytes. `hash` is HASH_START, or the result for the bytes before. */
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
 	return (size_t)((key * 0x9e3779b97f4a7c15u) >> 32) & (map->room - 1);

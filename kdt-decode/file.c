@@ -23,24 +23,49 @@ static size_t telling_size(struct reader *reader, enum magic magic)
 	return size < MOST_HASHED ? (size_t)size : MOST_HASHED;
 }
 
-/* A hash (FNV-1a), since the same bytes must give the same output under any name. */
+/* A hash, since the same bytes must give the same output under any name. */
 static json_t *capture_id(struct reader *reader, enum magic magic)
 {
-	uint64_t hash = 0xcbf29ce484222325u;
 	size_t size = telling_size(reader, magic);
-	reader_need(reader, size);
-	for (size_t i = 0; i < size && i < reader_size(reader); i++)
-		hash = (hash ^ (uint8_t)reader->at[i]) * 0x100000001b3u;
-	return json_sprintf("file-%016" PRIx64, hash);
+	if (!reader_need(reader, size))
+		size = reader_size(reader);
+	return json_sprintf("file-%016" PRIx64, hash_bytes(HASH_START, reader->at, size));
+}
+
+/* Whether the 64 bytes are no record, but the header of a file that `cat` has put there. */
+static bool is_header(const char *bytes)
+{
+	if (le32(bytes) >> 16 != 0x55aa)
+		return false;
+	enum magic magic = magic_of(bytes, EVENT_BYTES, NULL);
+	return magic >= MAGIC_TRACE_V1 && magic <= MAGIC_TRACE_V3 &&
+	       !trace_plausible((const uint8_t *)bytes, EVENT_BYTES, 0);
+}
+
+/* Feeds whole records, up to the next header. Returns false at one. */
+static bool feed_records(struct trace *trace, struct reader *reader)
+{
+	size_t size = reader_size(reader);
+	if (trace->version != 3 && size >= EVENT_BYTES) {
+		if (trace->version && trace_whole(trace) && is_header(reader->at))
+			return false;
+		size = EVENT_BYTES;
+		while (size + EVENT_BYTES <= reader_size(reader) && !is_header(reader->at + size))
+			size += EVENT_BYTES;
+	}
+	trace_feed(trace, (const uint8_t *)reader->at, size);
+	reader->at += size;
+	return true;
 }
 
 static bool read_trace(struct decoder *decoder, struct reader *reader, bool header)
 {
-	trace_restart(&decoder->trace, header);
-	do {
-		trace_feed(&decoder->trace, (const uint8_t *)reader->at, reader_size(reader));
-		reader->at = reader->end;
-	} while (decoder->trace.part != TRACE_UNREADABLE && reader_more(reader));
+	struct trace *trace = &decoder->trace;
+	trace_restart(trace, header);
+	do
+		reader_need(reader, trace->version == 3 ? 1 : EVENT_BYTES);
+	while (reader_size(reader) && feed_records(trace, reader) &&
+	       trace->part != TRACE_UNREADABLE);
 	return reader->stopped || decoder_end_trace(decoder);
 }
 
@@ -152,8 +177,9 @@ static bool read_dtx(struct decoder *decoder, struct reader *reader, const char 
 	return decoder_end_trace(decoder) && whole;
 }
 
-void file_decode(struct decoder *decoder, struct reader *reader, enum magic magic,
-                 const char *source)
+/* Returns whether another kdebug file follows. */
+static bool decode_one(struct decoder *decoder, struct reader *reader, enum magic magic,
+                       const char *source)
 {
 	static const char *const kinds[] = {
 		[MAGIC_NONE] = "kdebug-records", [MAGIC_TRACE_V1] = "kdebug-v1",
@@ -175,4 +201,13 @@ void file_decode(struct decoder *decoder, struct reader *reader, enum magic magi
 	writer_end(&decoder->writer);
 	record_emit(record_end(reader->stopped ? "stopped" : whole ? "done" : "truncated"));
 	trace_restart(&decoder->trace, false);
+	return whole && !reader->stopped && reader_size(reader) >= EVENT_BYTES &&
+	       is_header(reader->at);
+}
+
+void file_decode(struct decoder *decoder, struct reader *reader, enum magic magic,
+                 const char *source)
+{
+	while (decode_one(decoder, reader, magic, source))
+		magic = magic_of(reader->at, reader_size(reader), NULL);
 }

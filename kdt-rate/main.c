@@ -18,7 +18,7 @@ static const struct cli_option options[] = {
 	{ OPTION_PID, "pid", "PID", "give sysmon figures for this process, not the target" },
 	{ OPTION_EXCLUDE, "exclude-interface", "NAME",
 	  "leave it out of the device's rates; repeatable" },
-	FILTER_TIMEBASE_OPTION(OPTION_TIMEBASE),
+	CAPTURE_TIMEBASE_OPTION(OPTION_TIMEBASE),
 	{ 0 },
 };
 static const struct cli cli = {

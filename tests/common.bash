@@ -6,7 +6,7 @@ TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 ROOT=$(dirname "$TESTS")
 export KDT_BUILD=${KDT_BUILD:-$ROOT/build}
 export PATH=$KDT_BUILD/bin:$PATH
-export PYTHONPATH=$TESTS PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH=$TESTS PYTHONPYCACHEPREFIX=$KDT_BUILD/pycache
 # No test may reach a real phone by accident.
 export USBMUXD_SOCKET_ADDRESS=UNIX:/nonexistent/usbmuxd
 # Real bytes from Apple devices. They belong to other people, so the project holds no copy.

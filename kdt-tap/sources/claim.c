@@ -1,8 +1,10 @@
 #include "kdt-tap/sources/claim.h"
 
 #include <fcntl.h>
-#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "common/map.h"
 
 /* A claim is a shared lock on one byte of a folder that all users can open. */
 static int folder(void)
@@ -15,14 +17,12 @@ static int folder(void)
 
 static uint64_t mix(uint64_t hash, const char *text)
 {
-	for (; text && *text; text++)
-		hash = (hash ^ (unsigned char)*text) * 0x100000001b3u;
-	return hash;
+	return text ? hash_bytes(hash, text, strlen(text)) : hash;
 }
 
 static struct flock byte_of(const char *udid, short type)
 {
-	uint64_t hash = mix(mix(0xcbf29ce484222325u, udid), getenv("USBMUXD_SOCKET_ADDRESS"));
+	uint64_t hash = mix(mix(HASH_START, udid), getenv("USBMUXD_SOCKET_ADDRESS"));
 	return (struct flock){
 		.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(hash >> 2), .l_len = 1
 	};
