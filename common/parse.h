@@ -10,6 +10,7 @@ struct parser {
 	struct split split;
 	struct buf scratch;
 	bool decoder;        /* raw records are expected, and every capture owes an `end` */
+	bool had_capture;    /* later stages hold the state of a capture */
 	bool owes_end;       /* a capture is open */
 	bool may_reconnect;  /* its writer follows a `reconnect` with another capture */
 	bool ends_damaged;   /* the last thing read was damage */

@@ -148,6 +148,13 @@ bool payload_decode_archive(const struct payload *payload)
 	return value != NULL;
 }
 
+static void reject_unknown(struct decoder *decoder, const struct payload *payload)
+{
+	reject(payload, "the payload is no binary property list");
+	if (payload->kdebug)
+		decoder_lose(decoder, "input"); /* it may have been records */
+}
+
 static void decode_plain(struct decoder *decoder, const struct payload *payload)
 {
 	if (payload->size == 0 && payload->type == DTX_ERROR)
@@ -166,7 +173,7 @@ static void decode_plain(struct decoder *decoder, const struct payload *payload)
 	else if (payload->type == DTX_DATA && field_text(payload->origin, "source") == NULL)
 		write_sample(payload, writer_bytes(payload->bytes, payload->size));
 	else
-		reject(payload, "the payload is no binary property list");
+		reject_unknown(decoder, payload);
 }
 
 void payload_decode(struct decoder *decoder, const struct payload *payload)

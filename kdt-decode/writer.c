@@ -6,6 +6,7 @@
 #include "common/base64.h"
 #include "common/field.h"
 #include "common/out.h"
+#include "common/parse.h"
 #include "kdt-decode/names.h"
 #include "kdt-decode/stackshot.h"
 
@@ -54,6 +55,29 @@ void writer_events(void *writer, const uint8_t *bytes, size_t count)
 			out_commit(to + 2);
 		}
 	}
+}
+
+void writer_line(struct writer *writer, const struct event_line *line)
+{
+	const struct event *event = &line->event;
+	writer_clock(writer, &(struct trace_header){ 0 });
+	if (event->tid) {
+		close_gap(writer, event->ticks);
+		writer->last_ticks = event->ticks;
+	}
+	if (writer->classes && !classes_keep(writer->classes, event->id))
+		return;
+	if (writer->names == NULL) {
+		out_join(line->text, line->size, "\n", 1);
+		return;
+	}
+	json_error_t error;
+	json_t *json = parse_object(line->text, line->size, &error);
+	size_t body = json_object_get(json, "name") ? 0 : line->body_size;
+	const char *member = body ? names_member(writer->names, event->id) : "";
+	out_join(line->text, body, member, strlen(member));
+	out_join(line->text + body, line->size - body, "\n", 1);
+	json_decref(json);
 }
 
 void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name)

@@ -2,6 +2,7 @@
 #ifndef KDT_DECODE_WRITER_H
 #define KDT_DECODE_WRITER_H
 
+#include "common/event.h"
 #include "common/map.h"
 #include "common/trace.h"
 #include "kdt-decode/classes.h"
@@ -22,6 +23,9 @@ void writer_begin(struct writer *writer);
 /* These two are a struct trace_sink's. */
 void writer_events(void *writer, const uint8_t *bytes, size_t count);
 void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name);
+
+/* A record that was decoded already. */
+void writer_line(struct writer *writer, const struct event_line *line);
 
 /* Returns whether it was whole. `offset` is its place, for messages. */
 bool writer_stackshot(struct writer *writer, const uint8_t *bytes, size_t size, uint64_t offset);

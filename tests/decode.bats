@@ -171,6 +171,32 @@ shape='map(select(.type | IN("kdebug", "gap", "drop", "rejected")) | if .type ==
 	kdt-decode --codes "$BATS_TEST_TMPDIR/codes" "$IN" | kdt-attrib | holds '.[2:5] | map(.name) == ["TRACE_DATA_NEWTHREAD", "BSC_\"exit\"", null]'
 }
 
+@test "--names and --timebase also serve records that are decoded already" {
+	bytes 'v1() + record(1, 5, 0x07000004)'
+	kdt-decode "$IN" | kdt-attrib | kdt-decode --names --timebase 1/1 >"$BATS_TEST_TMPDIR/out"
+	holds '.[1].numer == 1 and (.[2] | .name == "TRACE_DATA_NEWTHREAD" and has("pid"))' <"$BATS_TEST_TMPDIR/out"
+	kdt-decode --names "$BATS_TEST_TMPDIR/out" | cmp - "$BATS_TEST_TMPDIR/out"
+}
+
+@test "a clock record with no timebase does not hide the header's" {
+	bytes 'line("clock", numer=None) + raw(1, v2() + records(1))'
+	kdt-decode "$IN" | holds 'map(select(.type == "clock").numer) == [null, 125]'
+}
+
+@test "a kdebug payload that cannot be read leaves a gap" {
+	bytes 'capture(raw(1, records(1)), raw(2, records(5), messageType=3), raw(3, records(9)))'
+	run -3 --separate-stderr kdt-decode "$IN"
+	holds "$shape"' == [1, "rejected", ["input", 1, 9], 9]' <<<"$output"
+}
+
+@test "in files joined by cat, a header starts a capture and is never taken for records" {
+	bytes 'v2() + records(1, 0x55aa0200) + v1() + records(2) + v2() + v3() + chunk(0x1e00, bytes(8) + records(3))'
+	kdt-decode "$IN" >"$BATS_TEST_TMPDIR/out"
+	holds 'map(.file // select(.type == "kdebug").ticks) ==
+		["kdebug-v2", 1, 1437204992, "kdebug-v1", 2, "kdebug-v2", "kdebug-v3", 3]' <"$BATS_TEST_TMPDIR/out"
+	dd if="$IN" bs=7 status=none | kdt-decode | cmp - "$BATS_TEST_TMPDIR/out"
+}
+
 @test "a capture with no end gets one, also when another follows it" {
 	bytes 'capture(raw(1, records(1)))[:-40] + capture(raw(1, records(2)))[:-31]'
 	run -3 --separate-stderr kdt-decode "$IN"
