@@ -107,9 +107,11 @@ static struct tally tally_of(const struct launch *launch, const struct timeline 
 		first = mark->tally.records < first->tally.records ? mark : first;
 		last = mark->tally.records > last->tally.records ? mark : last;
 	}
+	/* Without a first frame the launch has not ended, and a later drop may be the cause. */
+	uint32_t drops = timeline->first[BOUNDARY_COMMIT] ? last->tally.drops : launch->drops;
 	struct tally tally = {
 		.markers = last->tally.markers - first->tally.markers,
-		.drops = last->tally.drops - first->tally.drops,
+		.drops = drops - first->tally.drops,
 		.records = last->tally.records - first->tally.records + 1,
 	};
 	for (int kind = 0; kind < BOUNDARY_COUNT; kind++)

@@ -20,6 +20,8 @@ struct launch {
 	const struct window *window;   /* or NULL */
 	const json_t *target;          /* the `target` record of its app, or NULL */
 	const struct gaps *gaps;
+	uint64_t earliest;  /* nothing of it can lie before this time; may be 0 */
+	uint32_t drops;     /* in the capture so far */
 	const char *preset; /* or NULL */
 	bool loss_checked;
 };

@@ -63,8 +63,8 @@ static void write_launch(void *context, const struct launch *launch)
 		                       "add --timebase N/D (iPhones have 125/3)");
 		self->told_timebase = true;
 	}
-	struct timeline timeline = timeline_of(&launch->process->marks, launch->gaps,
-	                                       launch->window ? launch->window->ticks : 0);
+	struct timeline timeline =
+		timeline_of(&launch->process->marks, launch->gaps, launch->earliest);
 	struct measurement measurement =
 		measure(&timeline, launch->gaps, timebase, launch->loss_checked);
 	json_t *record = launch_record(launch, &timeline, &measurement);

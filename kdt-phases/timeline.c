@@ -50,6 +50,25 @@ static bool counts(const struct timeline *timeline, const struct mark *mark,
 	       (boundary_is_uikit(mark->boundary) || mark->tid == timeline->main_thread);
 }
 
+/*
+ * The index of the last exec after which dyld started on the main thread, or 0. What that thread
+ * sent of dyld and libSystem before it was another program's.
+ */
+static size_t program_start(const struct marks *marks, uint64_t main_thread)
+{
+	size_t exec = 0, start = 0;
+	for (size_t i = 0; i < marks->count; i++) {
+		const struct mark *mark = &marks->items[i];
+		if (mark->tid != main_thread)
+			continue;
+		if (boundary_proves_launch(mark->boundary))
+			break;
+		exec = mark->boundary == BOUNDARY_EXEC ? i : exec;
+		start = mark->boundary == BOUNDARY_DYLD ? exec : start;
+	}
+	return start;
+}
+
 struct timeline timeline_of(const struct marks *marks, const struct gaps *gaps, uint64_t earliest)
 {
 	struct timeline timeline = {
@@ -59,10 +78,12 @@ struct timeline timeline_of(const struct marks *marks, const struct gaps *gaps, 
 	};
 	const struct mark *frame = marks_first_frame(marks);
 	bool open[PHASE_COUNT + 1] = { false };
+	size_t start = program_start(marks, timeline.main_thread);
 	for (size_t i = 0; i < marks->count && !timeline.first[BOUNDARY_COMMIT]; i++) {
 		const struct mark *mark = &marks->items[i];
 		enum phase callback = callback_of(mark->boundary);
-		if (!counts(&timeline, mark, frame))
+		if ((i < start && mark->boundary < BOUNDARY_UIKIT) ||
+		    !counts(&timeline, mark, frame))
 			continue;
 		if (is_stray(&timeline, mark, gaps, open)) {
 			timeline.stray[callback] = true;

@@ -5,10 +5,18 @@
 #include "common/field.h"
 #include "kdt-phases/targets.h"
 
+/* Without the window's own time, the last record before it keeps an earlier run's loss out. */
+static uint64_t earliest_in(const struct window *window, uint64_t before)
+{
+	return window->ticks || before > window->seen.from ? window->ticks : before;
+}
+
 static void report(struct tracker *self, const struct process *process, const struct window *window,
                    const json_t *target)
 {
 	const char *preset = json_string_value(self->preset);
+	if (self->open_gap.cause)
+		gaps_add(&self->gaps, self->open_gap);
 	self->report(
 		self->context,
 		&(struct launch){
@@ -17,10 +25,13 @@ static void report(struct tracker *self, const struct process *process, const st
 			.window = window,
 			.target = target,
 			.gaps = &self->gaps,
+			.earliest = window ? earliest_in(window, self->before_window) : 0,
+			.drops = self->tally.drops,
 			.preset = preset ? preset : field_text(self->capture->record, "preset"),
 			.loss_checked =
 				self->capture->record || self->gaps.count || self->tally.drops,
 		});
+	self->gaps.count -= self->open_gap.cause != NULL;
 }
 
 static void report_passive(void *context, const struct process *process)
@@ -73,6 +84,20 @@ static void note_marker(struct tracker *self, uint64_t ticks)
 	self->marker_announced = false;
 }
 
+static void open_gap(struct tracker *self, uint64_t from, const char *cause)
+{
+	if (self->open_gap.cause == NULL || from < self->open_gap.span.from)
+		self->open_gap = (struct gap){ { from, UINT64_MAX }, cause };
+}
+
+static void close_gap(struct tracker *self, uint64_t ticks)
+{
+	self->open_gap.span.to = ticks;
+	note_gap(self, self->open_gap);
+	self->open_gap.cause = NULL;
+	self->drop_announced = false;
+}
+
 static void note_drop(struct tracker *self)
 {
 	self->tally.drops++;
@@ -89,8 +114,7 @@ static void note_boundary(struct tracker *self, const struct event *event,
 	struct mark mark = { event->ticks, event->tid, boundary, self->tally };
 	if (window_holds(&self->window, event->ticks)) {
 		self->window.tally.boundaries[boundary]++;
-		process_add(process_get(&self->window.processes, pid, event->tid), &mark, name,
-		            name_size);
+		window_add(&self->window, pid, &mark, name, name_size);
 	} else {
 		passive_add(&self->passive, pid, &mark, name, name_size);
 	}
@@ -121,6 +145,8 @@ void tracker_event(struct tracker *tracker, const struct event *event, const str
 	/* Thread 0's records are made up by the service, and are not in order of time. */
 	if (event->tid == 0)
 		return;
+	if (tracker->open_gap.cause)
+		close_gap(tracker, event->ticks);
 	tracker->last_ticks = event->ticks;
 	if (in_window && event->ticks < window->seen.from)
 		window->seen.from = event->ticks;
@@ -151,9 +177,14 @@ static void take_gap(struct tracker *self, const json_t *json)
 		gap.cause = "host";
 		if (!self->drop_announced)
 			note_drop(self);
+		else if (self->open_gap.cause && strcmp(self->open_gap.cause, "host") == 0)
+			self->open_gap.cause = NULL;
 		self->drop_announced = false;
 	}
-	note_gap(self, gap);
+	if (gap.span.to == UINT64_MAX && !field_is(json, "cause", "device"))
+		open_gap(self, gap.span.from, gap.cause);
+	else
+		note_gap(self, gap);
 }
 
 void tracker_record(struct tracker *tracker, const struct record *record)
@@ -165,9 +196,12 @@ void tracker_record(struct tracker *tracker, const struct record *record)
 	} else if (strcmp(record->type, "drop") == 0 && kdebug) {
 		note_drop(tracker);
 		tracker->drop_announced = true;
+		/* Its gap comes only with the next record, and a launch may be due before that. */
+		open_gap(tracker, tracker->last_ticks, "host");
 	} else if (strcmp(record->type, "window") == 0) {
 		bool opens = field_is(json, "state", "open");
 		close_window(tracker, opens ? NULL : json);
+		tracker->before_window = tracker->last_ticks;
 		if (opens)
 			window_open(&tracker->window, json);
 	} else if (strcmp(record->type, "target") == 0) {

@@ -11,6 +11,20 @@ void window_open(struct window *window, json_t *record)
 	field_u64(record, "ticks", &window->ticks);
 }
 
+void window_add(struct window *window, int32_t pid, const struct mark *mark, const char *name,
+                size_t name_size)
+{
+	/* A binding that came too late for the hold still claims what its thread sent before. */
+	struct process *unbound =
+		pid == NO_PID ? NULL
+			      : map_remove(&window->processes, process_key(NO_PID, mark->tid));
+	struct process *process = process_get(&window->processes, pid, mark->tid);
+	for (size_t i = 0; unbound && i < unbound->marks.count; i++)
+		process_add(process, &unbound->marks.items[i], name, name_size);
+	process_free(unbound);
+	process_add(process, mark, name, name_size);
+}
+
 /* An executable is nearly always named after its bundle, X in X.app. */
 static bool named_after(const struct process *process, const json_t *target)
 {
@@ -31,7 +45,9 @@ static int likelihood(const struct process *process, const json_t *target)
 {
 	bool born = marks_first(&process->marks, BOUNDARY_EXEC) != NULL;
 	bool named = named_after(process, target);
-	return process->is_launch || (named && born) ? 1 + born + 2 * named : 0;
+	int64_t pid;
+	bool followed = field_i64(target, "pid", &pid) && pid == process->pid;
+	return process->is_launch || (named && born) ? 1 + born + 2 * named + 4 * followed : 0;
 }
 
 struct process *window_process(struct window *window, const json_t *target)
@@ -51,8 +67,7 @@ struct process *window_process(struct window *window, const json_t *target)
 		}
 	}
 	/* When the phone refused, whatever else launched meanwhile is not the app. */
-	if (best && (named_after(best, target) || !field_is(window->close, "reason", "error") ||
-	             target == NULL))
+	if (best && (named_after(best, target) || !field_is(window->close, "reason", "error")))
 		return best;
 	return process_get(&window->processes, NO_PID, 0);
 }

@@ -54,10 +54,12 @@ later() {
 }
 
 @test "a binding that comes after the hold still claims its thread's events" {
-	{
-		launch exec
-		switch_to 200 100 812
-	} | captured | kdt-phases --hold 0 | holds "length == 1 and .[0].pid == 812 and .[0].total.ms == $TRUE_TOTAL"
+	for wrap in captured windowed; do
+		{
+			launch exec
+			switch_to 200 100 812
+		} | $wrap | kdt-phases --hold 0 | holds "length == 1 and .[0].pid == 812 and .[0].total.ms == $TRUE_TOTAL"
+	done
 }
 
 @test "it is printed soon after its first frame, by either clock" {
@@ -109,6 +111,36 @@ later() {
 		launch
 	} | windowed | grep -v '"close"' | kdt-phases | holds "length == 1 and (.[0] | .pid == 812 and
 		.closeReason == null and .total.ms == $TRUE_TOTAL)"
+}
+
+@test "a window that never closes prefers the target's pid" {
+	{
+		exec_of -3 200 900 Mail
+		launch exec | later -3 200
+		launch
+	} | windowed | sed '/"close"/c {"type":"target","app":"com.example.shop","pid":812}' | kdt-phases |
+		holds 'map(.pid) == [812]'
+}
+
+@test "a refused launch does not take another app's figures" {
+	launch | windowed error | sed '/"target"/d; s/"pid":812/"pid":null/' | kdt-phases |
+		holds 'length == 1 and .[0].pid == null and .[0].total.ms == null'
+}
+
+@test "loss before a window is not the window's, even if its time is unknown" {
+	{
+		opening
+		loss 1 2
+		switch_to 3 7 1
+		echo '{"type":"window","state":"open","run":1}'
+		echo '{"type":"window","state":"close","run":1,"pid":812,"reason":"stalled"}'
+	} | kdt-phases | holds '.[0].total.lossOverlap == false'
+}
+
+@test "after a damaged capture record, results do not bear the labels of the one before" {
+	launch | windowed >"$BATS_TEST_TMPDIR/in"
+	run -3 --separate-stderr kdt-phases <(cat "$BATS_TEST_TMPDIR/in" && sed '1s/"device.*//' "$BATS_TEST_TMPDIR/in")
+	holds "map([.captureId, .labels, .total.ms]) == [[\"c1\", {build: \"a\"}, $TRUE_TOTAL], [null, {}, $TRUE_TOTAL]]" <<<"$output"
 }
 
 @test "a record older than the window's ticks is no part of it" {

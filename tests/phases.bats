@@ -292,6 +292,52 @@ phases() {
 	holds '.[0].phases.initialFrame.quality == "partial"' <<<"$output"
 }
 
+@test "so does one with its keys in another order, or with no event after it" {
+	{
+		launch
+		commit 260
+	} | windowed | jq -cS . | sed '/"ticks":10240000/s/,"cpu.*//' >"$BATS_TEST_TMPDIR/in"
+	run -3 --separate-stderr kdt-phases "$BATS_TEST_TMPDIR/in"
+	holds '.[0].phases.initialFrame.quality == "partial"' <<<"$output"
+	launch | windowed | sed '/"ticks":10240000/s/,"cpu.*//' >"$BATS_TEST_TMPDIR/in"
+	run -3 --separate-stderr kdt-phases "$BATS_TEST_TMPDIR/in"
+	holds '.[0].phases.initialFrame.lossOverlap' <<<"$output"
+}
+
+@test "a drop is a gap up to the next record, even before its own gap has come" {
+	local lose='/"ticks":10240000/c {"type":"drop","source":"kdebug","messages":1,"bytes":64}'
+	for chain in cat kdt-decode; do
+		{
+			launch
+			commit 260
+		} | windowed | sed "$lose" | $chain | phases |
+			holds '.[0] | .total.quality == "partial" and .gaps == [{startMs: 217, ms: 42, cause: "host"}]'
+		for wrap in windowed captured; do
+			launch | $wrap | sed "$lose" | $chain | phases | holds '.[0] | .phases.initialFrame.lossOverlap and
+				.sourceQuality.lossFree == false and .phases.systemInterface.quality == "candidate"'
+		done
+	done
+}
+
+@test "a gap with no end stops at the next record" {
+	launch | captured | sed '/0x2b870068/i {"type":"gap","cause":"input","fromTicks":10092000}' | phases |
+		holds '.[0] | .total.quality == "candidate" and .gaps == [{startMs: 91, ms: 100, cause: "input"}]'
+}
+
+@test "dyld's events count from the last exec, should one thread run two programs" {
+	{
+		exec_of -4 100 812 xpcproxy
+		event -3 100 0x1f070034
+		event -2 100 0x2bdc0010 10
+		event -1 100 0x1f070006
+		launch
+	} | windowed | phases | holds "[.[0].phases[].ms] == $TRUE_PHASES"
+	{
+		launch exec
+		exec_of 60 100 812 Shop
+	} | windowed | phases | holds "[.[0].phases[].ms] == $TRUE_PHASES"
+}
+
 @test "whatever is lost, no candidate is wrong and no callback that ran is not-applicable" {
 	run -0 python3 "$TESTS/tools/loss_property.py" --seed 1 --launches 4000
 	contains "$output" "4000 launches"
