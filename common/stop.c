@@ -5,17 +5,24 @@
 #include <time.h>
 #include <unistd.h>
 
-static volatile sig_atomic_t requested;
+/* timeout(1) signals its command and then its whole group, and that is one request. */
+#define ECHO_SECONDS 0.04
+
+static volatile sig_atomic_t requested; /* the number of the first signal */
 static int wake[2] = { -1, -1 };
 
 static void on_signal(int number)
 {
+	static double first_time;
 	int saved = errno;
+	if (requested == number && monotonic_seconds() - first_time < ECHO_SECONDS)
+		return;
+	first_time = monotonic_seconds();
 	if (requested || write(wake[1], "", 1) < 0) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}
-	requested = 1;
+	requested = number;
 	errno = saved;
 }
 

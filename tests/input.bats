@@ -179,6 +179,21 @@ start_filter() {
 	[ "$status" -gt 128 ]
 }
 
+@test "one signal that comes twice in an instant, as from timeout(1), is one request" {
+	# On a busy machine the two may come far apart, so any one success will do.
+	twice() {
+		rm -f pipe out
+		start_filter kdt-attrib
+		python3 -c 'import os, sys, time
+for _ in range(2):
+    os.kill(int(sys.argv[1]), 15)
+    time.sleep(0.005)' "$child"
+		exec 8>&-
+		wait "$child"
+	}
+	wait_for twice
+}
+
 @test "a closed pipe ends a filter quietly, even while it waits for input" {
 	mkfifo pipe
 	exec 8<>pipe
