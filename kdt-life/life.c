@@ -38,11 +38,13 @@ static void forget_ended_apps(struct life *life)
 	}
 }
 
+/* Only a capture from the tap was polled, and one that names no period has the tap's usual one. */
 static json_t *poll_seconds(const struct life *life)
 {
+	const json_t *capture = life->capture->record, *file = json_object_get(capture, "file");
 	if (life->poll_seconds > 0)
 		return json_real(life->poll_seconds);
-	return life->capture->record ? json_real(TAP_POLL_SECONDS) : NULL;
+	return capture && (file == NULL || json_is_null(file)) ? json_real(TAP_POLL_SECONDS) : NULL;
 }
 
 static void add_timing(const struct life *life, const json_t *sample, json_t *event)

@@ -152,3 +152,9 @@ events() {
 				"\"bundleIdentifier\":\"com.example.", i
 	}' | within_memory 16000 kdt-life | tail -n 1 | holds '.[0].app | endswith("040000")'
 }
+
+@test "lists that the tap did not poll have no period" {
+	for start in '' '{"type":"capture","format":1,"mode":null,"file":"dtx"}'; do
+		same "$({ echo "$start" && poll 1 "$(shop 400)"; } | kdt-life | shown .pollSeconds)" '[null]'
+	done
+}
