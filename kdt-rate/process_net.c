@@ -23,6 +23,7 @@ struct row {
 		TIME_HOST
 	} clock;
 	double time;
+	uint64_t unread; /* the replies before it that could not be read */
 	struct count seq, delta[COUNT_OF(directions)], total[COUNT_OF(directions)];
 };
 
@@ -76,8 +77,20 @@ static bool has_window(const struct step *step)
 	return step->last && step->window > 0 && isfinite(step->window);
 }
 
-static struct reading judge(const struct step *step, struct count delta)
+static bool has_totals(const struct step *step, size_t i)
 {
+	return step->last && step->last->total[i].state == COUNT_GOOD &&
+	       step->row->total[i].state == COUNT_GOOD;
+}
+
+static int64_t growth_of(const struct step *step, size_t i)
+{
+	return has_totals(step, i) ? step->row->total[i].value - step->last->total[i].value : 0;
+}
+
+static struct reading judge(const struct step *step, size_t i)
+{
+	struct count delta = step->row->delta[i];
 	if (step->row->clock == TIME_NONE)
 		return reading_none("missing", "no-time");
 	if (step->last == NULL)
@@ -88,6 +101,9 @@ static struct reading judge(const struct step *step, struct count delta)
 		return reading_none("missing", "not-reported");
 	if (delta.state != COUNT_GOOD)
 		return reading_none("source-sentinel", "delta-out-of-range");
+	/* An unreadable reply may have been a row, and have taken a part of this window's bytes. */
+	if (step->row->unread != step->last->unread && growth_of(step, i) > delta.value)
+		return reading_none("missing", "unread-reply");
 	struct reading reading = reading_of((double)delta.value / step->window);
 	if (step->row->clock == TIME_HOST)
 		reading.quality = "candidate-host-window";
@@ -97,9 +113,8 @@ static struct reading judge(const struct step *step, struct count delta)
 /* The same rate from the cumulative counter, which also sees flows that end between two rows. */
 static void add_counter(json_t *metric, const struct step *step, size_t i, bool usable)
 {
-	bool known = step->last && step->last->total[i].state == COUNT_GOOD &&
-	             step->row->total[i].state == COUNT_GOOD;
-	int64_t growth = known ? step->row->total[i].value - step->last->total[i].value : 0;
+	bool known = has_totals(step, i);
+	int64_t growth = growth_of(step, i);
 	json_object_set_new(metric, "counterValue",
 	                    known && usable && growth >= 0
 	                            ? json_real((double)growth / step->window)
@@ -111,7 +126,7 @@ static json_t *describe(const struct step *step, const json_t *json, size_t i)
 {
 	const struct metric *kind = &directions[i].metric;
 	const struct row *row = step->row, *last = step->last;
-	struct reading reading = judge(step, row->delta[i]);
+	struct reading reading = judge(step, i);
 	json_t *metric = metric_new(
 		kind, PROCESS_NET, "process",
 		row->clock == TIME_HOST ? "host-interval-rate" : "source-interval-rate", reading);
@@ -152,11 +167,14 @@ static const char *take_row(struct process_net *net, const json_t *sample, const
 {
 	uint64_t pid;
 	struct row row;
-	if (!read_pid(key, json, &pid) || !has_delta(json))
+	if (!read_pid(key, json, &pid) || !has_delta(json)) {
+		net->unread++;
 		return "this is not a row of network counters";
+	}
 	if (net->targets->by_app && !targets_find(net->targets, pid))
 		return "stale row: its pid is not the target's";
 	const char *wrong = read_row(sample, json, &row);
+	row.unread = net->unread;
 	/* The next delta counts from this row, so it must not be given an earlier one's window. */
 	if (wrong)
 		recent_forget(&net->rows, pid);
@@ -169,8 +187,10 @@ void process_net_sample(struct process_net *net, const json_t *sample)
 {
 	json_t *reply = sample_value(sample), *row, *unused = NULL;
 	const char *key, *reason = "the reply is not a dictionary of rows";
-	if (!json_is_object(reply))
+	if (reply && !json_is_object(reply)) {
+		net->unread++;
 		unused = json_incref(reply);
+	}
 	/* One `rejected` for each reply, however many of its members are odd. */
 	json_object_foreach(reply, key, row) {
 		const char *wrong = take_row(net, sample, key, row);

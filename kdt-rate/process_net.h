@@ -12,6 +12,7 @@ struct process_net {
 	const struct capture *capture;
 	const struct targets *targets;
 	struct recent rows; /* the last of each pid; releases with free() */
+	uint64_t unread;    /* the replies so far that could not be read */
 };
 
 void process_net_sample(struct process_net *net, const json_t *sample);

@@ -9,10 +9,15 @@
 void rate_init(struct rate *rate, const struct capture *capture, const json_t *excluded)
 {
 	*rate = (struct rate){
-		.process_net = { capture, &rate->targets, { .release = free } },
+		.process_net = { capture, &rate->targets, .rows.release = free },
 		.device_net = { .capture = capture, .excluded = excluded },
 		.sysmon = { .capture = capture, .targets = &rate->targets, .rows.release = free },
 	};
+}
+
+static bool is_rejected(const struct record *record, const char *source)
+{
+	return strcmp(record->type, "rejected") == 0 && field_is(record->json, "source", source);
 }
 
 /*
@@ -22,8 +27,8 @@ void rate_init(struct rate *rate, const struct capture *capture, const json_t *e
 static bool follows_loss(const struct record *record, const char *source, uint64_t *seq)
 {
 	uint64_t last = *seq;
-	if ((sample_is(record, source) || strcmp(record->type, "rejected") == 0) &&
-	    field_is(record->json, "source", source) && field_u64(record->json, "seq", seq))
+	if ((sample_is(record, source) || is_rejected(record, source)) &&
+	    field_u64(record->json, "seq", seq))
 		return last && *seq > last + 1 && status_worst() != STATUS_DONE;
 	return sample_dropped(record, source);
 }
@@ -33,6 +38,7 @@ static void to_process_net(struct rate *rate, const struct record *record)
 	if (follows_loss(record, PROCESS_NET, &rate->process_seq) ||
 	    sample_restarts(record, PROCESS_NET))
 		recent_clear(&rate->process_net.rows);
+	rate->process_net.unread += is_rejected(record, PROCESS_NET);
 	if (sample_is(record, PROCESS_NET))
 		process_net_sample(&rate->process_net, record->json);
 }

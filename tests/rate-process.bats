@@ -183,3 +183,16 @@ reply() {
 	} | kdt-rate | holds 'map(select(.metric == "net.send" and .value) | [.app, .pid, .value]) ==
 		[[null, 5, 30], [null, 6, 10]]'
 }
+
+@test "a reply that could not be read does not halve the next rate" {
+	# 100 B/s are sent throughout, and 7 B received in the last second alone.
+	for odd in '"type":"rejected"' '"type":"sample","value":[1]' '"type":"sample","value":{"812":5}'; do
+		out=$({
+			reply 1 812 1 100 0 100 0
+			echo "{$odd,\"source\":\"process-net\",\"seq\":$((++SEQ))}"
+			reply 3 812 3 100 7 300 7
+			reply 4 812 4 60 0 400 7
+		} | kdt-rate | shown 'select(.seq > 2) | [.value // .reason, .counterValue]')
+		same "$out" '[["unread-reply",100],[3.5,3.5],[60,100],[0,0]]'
+	done
+}
