@@ -97,7 +97,8 @@ static struct group *find_group(struct groups *groups, const json_t *launch, boo
 			                          .model = json_incref(model),
 			                          .processes = json_object(),
 			                          .builds = json_object(),
-			                          .presets = json_object() };
+			                          .presets = json_object(),
+			                          .captures = json_object() };
 		json_object_set_new(groups->index, json_string_value(key),
 		                    json_integer((json_int_t)i));
 	}
@@ -154,15 +155,14 @@ static void note_process(struct group *group, const json_t *launch)
 
 static void note_origin(struct group *group, const json_t *launch)
 {
-	json_t *capture = field_ref(launch, "captureId");
+	const char *capture = field_text(launch, "captureId");
 	if (group->count == 0)
 		start_shared(group, launch);
 	else
 		narrow(group->shared, launch);
 	note_process(group, launch);
-	group->captures += !json_equal(capture, group->last_capture);
-	json_decref(group->last_capture);
-	group->last_capture = capture;
+	if (capture)
+		json_object_set_new(group->captures, capture, json_true());
 	note_condition(group->builds, field_text(json_object_get(launch, "device"), "build"));
 	note_condition(group->presets,
 	               field_text(json_object_get(launch, "sourceQuality"), "preset"));
@@ -194,9 +194,9 @@ void groups_free(struct groups *groups)
 {
 	for (size_t i = 0; i < groups->count; i++) {
 		struct group *group = groups->all[i];
-		json_t *owned[] = { group->by,      group->subject,      group->shared,
-			            group->model,   group->processes,    group->builds,
-			            group->presets, group->last_capture, group->best };
+		json_t *owned[] = { group->by,      group->subject,   group->shared,
+			            group->model,   group->processes, group->builds,
+			            group->presets, group->captures,  group->best };
 		for (size_t k = 0; k < COUNT_OF(owned); k++)
 			json_decref(owned[k]);
 		free(group->runs);

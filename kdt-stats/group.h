@@ -13,8 +13,8 @@ struct group {
 	json_t *shared;  /* app, process, version, captureId, device and labels, where all agree */
 	json_t *model;   /* a string, or null */
 	json_t *processes, *builds, *presets; /* those that occur, as keys */
-	json_t *last_capture;
-	size_t captures, warmups;
+	json_t *captures;                     /* likewise, the ids */
+	size_t warmups;
 	struct run *runs;
 	size_t count, room;
 	json_t *best; /* with --best, the record of runs[best_index] */

@@ -83,16 +83,18 @@ json_t *summary_json(const struct options *options, const struct group *group,
 	static const char *const sides[] = {
 		[SIDE_OLD] = "old", [SIDE_NEW] = "new", [SIDE_NONE] = NULL
 	};
+	size_t captures = json_object_size(group->captures);
 	json_t *phases = json_object();
 	for (int i = 0; i < PHASE_COUNT; i++)
 		json_object_set_new(phases, phase_info[i].key, figures_of(group, i));
-	json_t *summary = json_pack(
-		"{ss so so so sO sO ss? so so so so so}", "type", "summary", "app",
-		field_ref(group->shared, "app"), "process", field_ref(group->shared, "process"),
-		"version", field_ref(group->shared, "version"), "model", group->model, "by",
-		group->by, "side", sides[group->side], "runs", record_u64(group->count), "warmups",
-		record_u64(group->warmups), "captures", record_u64(group->captures), "total",
-		figures_of(group, SERIES_TOTAL), "phases", phases);
+	json_t *summary = json_pack("{ss so so so sO sO ss? so so so so so}", "type", "summary",
+	                            "app", field_ref(group->shared, "app"), "process",
+	                            field_ref(group->shared, "process"), "version",
+	                            field_ref(group->shared, "version"), "model", group->model,
+	                            "by", group->by, "side", sides[group->side], "runs",
+	                            record_u64(group->count), "warmups", record_u64(group->warmups),
+	                            "captures", captures ? record_u64(captures) : json_null(),
+	                            "total", figures_of(group, SERIES_TOTAL), "phases", phases);
 	json_object_update_new(summary, trust_of(group));
 	if (budget)
 		json_object_set_new(summary, "budget",

@@ -49,15 +49,21 @@ static double usable_needed(const struct options *options, const struct evidence
 static struct verdict with_advice(struct verdict verdict, const struct options *options,
                                   const struct evidence *evidence)
 {
-	double runs = 0, usable = 0;
+	double usable = usable_needed(options, evidence), needed = ceil(usable);
+	bool all_lost = false;
+	/* Runs will go on being lost at the same rate, and the side that loses more decides. */
 	for (int side = SIDE_OLD; side <= SIDE_NEW; side++) {
-		runs += (double)evidence->sides[side].runs;
-		usable += (double)evidence->sides[side].usable;
+		struct tally tally = evidence->sides[side];
+		all_lost |= tally.runs && !tally.usable;
+		if (tally.usable)
+			needed = fmax(needed,
+			              ceil(usable * (double)tally.runs / (double)tally.usable));
 	}
-	/* Runs will go on being lost at the same rate. */
-	double needed = ceil(usable_needed(options, evidence) * (usable > 0 ? runs / usable : 1));
 	size_t size = strlen(verdict.message), room = sizeof verdict.message - size;
-	if (needed <= MOST_RUNS_NEEDED) {
+	if (all_lost) {
+		snprintf(verdict.message + size, room,
+		         "; find out why a side has no usable run, as more may not help");
+	} else if (needed <= MOST_RUNS_NEEDED) {
 		verdict.runs_needed = needed;
 		snprintf(verdict.message + size, room, "; about %.0f runs a side would settle it",
 		         needed);

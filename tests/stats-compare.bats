@@ -178,3 +178,12 @@ simulate() {
 	simulate drifting old new new old old new new old | holds '.[0].pass == 1'
 	simulate drifting old old old old new new new new | holds '.[0].regression > 0.1'
 }
+
+@test "the runs that are asked for allow for the side that loses more" {
+	# One in ten is usable, so five take fifty.
+	compare 6 'range(20) | 200 + .' '200, 201, (range(18) | null)'
+	same "$(the comparison '.reason, .runsNeeded')" '["too-few-runs",50]'
+	compare 6 'range(20) | 200 + .' 'range(20) | null'
+	same "$(the comparison '.reason, .runsNeeded')" '["too-few-runs",null]'
+	contains "$stderr" 'no usable run'
+}

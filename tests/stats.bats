@@ -160,3 +160,9 @@ load samples
 	same "$(the comparison '.verdict, (.total | .shiftMs, .method, .new.n, .new.values)')" \
 		'["pass",2.5,"normal",30000,null]'
 }
+
+@test "captures are counted by their ids, in whatever order their launches come" {
+	launches a '1, 2, 3, 4, 5 | . + 200' '.captureId = "c\(.run % 2)"' | kdt-stats |
+		holds '.[0].captures == 2'
+	launches a 200 'del(.captureId)' | kdt-stats | holds '.[0].captures == null'
+}
