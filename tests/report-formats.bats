@@ -132,3 +132,20 @@ need_browser() {
 		holds '.[0] | (.requests | length) == 1 and any(.errors[]; .type == "error") and
 			.narrow.width > 360'
 }
+
+@test "HTML draws intervals from percentages, and ranges, where the records have no more" {
+	run -0 kdt-report -f html <<<'{"type":"comparison","verdict":"regression",
+		"total":{"shiftMs":30,"shiftPercent":15,"ci95Percent":[10,20],"p":0.01}}
+		{"type":"summary","total":{"n":3,"median":201,"mad":1,"min":200,"max":204}}'
+	contains "$output" 'class="interval" style="left:50.00%;width:50.00%" title="10 to 20"'
+	contains "$output" 'class="estimate" style="left:75.00%"'
+	contains "$output" 'class="median" style="left:25.00%"'
+}
+
+@test "Perfetto says that it has left out a metric with no time" {
+	run --separate-stderr -0 kdt-report -f perfetto \
+		<<<'{"type":"metric","metric":"gpu.fps","value":60,"quality":"candidate"}'
+	holds '.[0].traceEvents == []' <<<"$output"
+	# shellcheck disable=SC2154 # set by run
+	contains "$stderr" 'no host time'
+}

@@ -160,3 +160,18 @@ FORMATS=(text markdown html csv perfetto)
 			"$(kdt-report -f $format "$BATS_TEST_TMPDIR/in")"
 	done
 }
+
+@test "on a terminal of 80 columns no line is too long, and no number or word is lost" {
+	records everything | jq -c '.labels.note = "a label of some length"' |
+		grep -v '"metric"' >"$BATS_TEST_TMPDIR/in"
+	run -0 python3 "$TESTS/report/terminal.py" 24 80 kdt-report "$BATS_TEST_TMPDIR/in" </dev/null
+	same "${lines[-1]}" 'status=0 sane=True colour=True wrapped=False'
+	same "$(grep -v '^status=' <<<"$output" | grep -o '[0-9][0-9.]*')" \
+		"$(kdt-report "$BATS_TEST_TMPDIR/in" | grep -o '[0-9][0-9.]*')"
+	contains "$(tr -s ' \n' ' ' <<<"$output")" 'note=a label of some length'
+}
+
+@test "images with no name are told apart by their addresses" {
+	run -0 kdt-report < <(edited explained '.why.initializers.items[0] += {image: null, address: "0x1f"}')
+	contains "$output" 'unknown image at 0x1f'
+}

@@ -149,9 +149,9 @@ static void show_time_axis(struct page *page, const struct activity *activity)
 		add_heading(&table, activity, i);
 		table_row(&table, TONE_PLAIN, series->metric,
 		          value_cell(series, series->count, series->most),
-		          page->graphic ? NULL
-		                        : chart_sparkline(page, series, time, SPARKLINE_WIDTH,
-		                                          series_walk_all))
+		          page->graphic
+		                  ? NULL
+		                  : chart_sparkline(series, time, SPARKLINE_WIDTH, series_walk_all))
 			->series = series;
 	}
 	page_table(page, &table);

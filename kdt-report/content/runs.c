@@ -14,7 +14,11 @@ static void mark_values(struct table *table, const json_t *values, enum mark_kin
 
 void runs_mark(struct table *table, const json_t *series)
 {
-	double median;
+	double median, least, most;
+	/* With no runs to draw, their range gives the median its place. */
+	if (!json_is_array(json_object_get(series, "values")) &&
+	    field_real(series, "min", &least) && field_real(series, "max", &most))
+		table_mark(table, MARK_INTERVAL, least, most);
 	mark_values(table, json_object_get(series, "values"), MARK_RUN);
 	mark_values(table, json_object_get(series, "partial"), MARK_DOUBTFUL_RUN);
 	if (field_real(series, "median", &median))

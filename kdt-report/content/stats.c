@@ -155,12 +155,13 @@ static const char *median_cell(const json_t *difference, const char *side)
 
 static void mark_difference(struct table *table, const json_t *difference)
 {
+	bool in_ms = strcmp(table->unit, "ms") == 0;
 	struct axis interval;
 	double shift;
 	table_point(table, MARK_ZERO, 0);
-	if (interval_of(difference, "ci95Ms", &interval))
+	if (interval_of(difference, in_ms ? "ci95Ms" : "ci95Percent", &interval))
 		table_mark(table, MARK_INTERVAL, interval.from, interval.to);
-	if (field_real(difference, "shiftMs", &shift))
+	if (field_real(difference, in_ms ? "shiftMs" : "shiftPercent", &shift))
 		table_point(table, MARK_ESTIMATE, shift);
 }
 
@@ -229,23 +230,20 @@ static void show_findings(struct page *page, const json_t *comparison)
 			page_line(page, "look at", TONE_PLAIN,
 			          phrase("%s (%s), %s", part_name(i), part_key(i),
 			                 signed_cell(part_of(comparison, i), "shiftMs", 2, " ms")));
-	if (phrase_field(comparison, "runsNeeded", NULL))
-		page_line(page, "to settle it", TONE_PLAIN,
-		          phrase("about %s runs a side",
-		                 phrase_field(comparison, "runsNeeded", NULL)));
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		page_line(page, "warning", TONE_WARN, phrase_of(json_array_get(warnings, i)));
 }
 
 void comparison_show(struct page *page, const json_t *comparison)
 {
+	const json_t *total = part_of(comparison, PART_TOTAL);
 	struct table table = { .titles = { "<Phase, in ms", ">old", ">new", ">shift", ">%",
 		                           ">95% interval", ">p", "#", "~" },
-		               .unit = "ms" };
+		               .unit = json_object_get(total, "ci95Ms") ? "ms" : "%" };
 	const char *details =
 		phrase_join(side_details(comparison, "old"), "; ", side_details(comparison, "new"));
 	const char *result = phrase_field(comparison, "verdict", "no verdict");
-	const char *shift = signed_cell(part_of(comparison, PART_TOTAL), "shiftPercent", 1, "%");
+	const char *shift = signed_cell(total, "shiftPercent", 1, "%");
 	details = phrase_join(details, "; ", phrase_origin(comparison));
 	phrase_list(&result, strcmp(shift, NO_VALUE) == 0 ? NULL : shift);
 	page_open(page, stats_title(comparison), result, verdict_tone(comparison), details);

@@ -129,9 +129,10 @@ static void add_images(struct table *table, const struct page *page, const json_
 	size_t count = json_array_size(items);
 	for (size_t i = 0; i < count && (page->all || i < MOST_IMAGES); i++) {
 		const json_t *item = json_array_get(items, i);
+		const char *unknown =
+			phrase_join("unknown image", " ", phrase_named("at", item, "address"));
 		double ms;
-		table_row(table, TONE_PLAIN,
-		          short_path(phrase_field(item, "image", "unknown image")),
+		table_row(table, TONE_PLAIN, short_path(phrase_field(item, "image", unknown)),
 		          phrase_ms(item, "ms"), phrase_field(item, "count", NO_VALUE));
 		if (page->graphic && field_real(item, "ms", &ms))
 			table_mark(table, MARK_BAR, 0, ms);

@@ -32,6 +32,11 @@ static struct winsize terminal_size(void)
 	return size;
 }
 
+size_t live_columns(void)
+{
+	return terminal_size().ws_col;
+}
+
 /* Old by this machine's clock, which sees a silent input, or by the capture's, which sees a lag. */
 static double age_of(const struct series *series, const struct activity *activity, double now)
 {
@@ -42,8 +47,8 @@ static double age_of(const struct series *series, const struct activity *activit
 	return fmax(now - series->arrival + LATENCY_SECONDS, activity->last - time);
 }
 
-static void add_series(struct table *table, const struct page *page, const struct series *series,
-                       struct axis time, double age)
+static void add_series(struct table *table, const struct series *series, struct axis time,
+                       double age)
 {
 	bool stale = age > FRESH_SECONDS, absent = isnan(series->point.value);
 	const char *value =
@@ -55,8 +60,7 @@ static void add_series(struct table *table, const struct page *page, const struc
 	          : series->point.doubtful ? TONE_WARN
 	                                   : TONE_PLAIN,
 	          series->metric, phrase("%10s", value),
-	          chart_sparkline(page, series, time, (size_t)(time.to - time.from),
-	                          series_walk_recent),
+	          chart_sparkline(series, time, (size_t)(time.to - time.from), series_walk_recent),
 	          stale ? phrase("silent %.0f s", age) : overview_quality(series));
 }
 
@@ -71,7 +75,7 @@ static void write_block(struct page *page, const struct activity *activity, doub
 		const char *heading = activity_heading(activity, i);
 		if (heading)
 			table_heading(&table, heading);
-		add_series(&table, page, activity->series[i], time,
+		add_series(&table, activity->series[i], time,
 		           age_of(activity->series[i], activity, now));
 	}
 	page_table(page, &table);
@@ -113,6 +117,7 @@ void live_draw(struct live *live, const struct page *look, const struct activity
 	struct winsize size = terminal_size();
 	struct page page = *look;
 	page.text = (struct buf){ 0 };
+	page.columns = 0; /* paint() cuts the lines, so that each series keeps to one */
 	write_block(&page, activity, live->stream_time + now - live->stream_time_at, now,
 	            size.ws_col);
 	paint(page.text.data, size);

@@ -21,4 +21,7 @@ void live_draw(struct live *live, const struct page *look, const struct activity
 /* Call before anything else is written. */
 void live_erase(struct live *live);
 
+/* The terminal's width as it is now. */
+size_t live_columns(void);
+
 #endif

@@ -30,7 +30,7 @@ enum {
 
 struct perfetto {
 	struct buf line;
-	bool started;
+	bool started, left_out;
 	json_int_t processes;
 	json_int_t activity; /* the process of this capture's activity, or 0 */
 	bool named[TRACK_FIRST_SERIES + MOST_SERIES];
@@ -176,6 +176,11 @@ static json_int_t activity_process(struct report *report)
 static void emit_on(struct report *report, const char *track, struct event event)
 {
 	struct perfetto *perfetto = report->state;
+	if (isnan(event.start)) {
+		perfetto->left_out = true;
+		json_decref(event.args);
+		return;
+	}
 	event.pid = activity_process(report);
 	event.start *= 1e6;
 	event.length *= 1e6;
@@ -260,6 +265,9 @@ static void end(struct report *report)
 {
 	struct perfetto *perfetto = report->state;
 	out_printf("\n]}\n");
+	if (perfetto->left_out)
+		complain(STATUS_DONE, "metrics or events with no host time are not in the trace; "
+		                      "--format csv has them");
 	buf_free(&perfetto->line);
 	free(perfetto);
 }

@@ -42,6 +42,7 @@ static void begin(struct report *report)
 		.all = report->all,
 		.colour = plain->terminal && !(no_colour && *no_colour),
 		.unicode = plain->terminal,
+		.columns = plain->terminal ? live_columns() : 0,
 	};
 	if (report->title)
 		page_title(&plain->page, phrase("%s", report->title));
@@ -140,6 +141,8 @@ static void tick(struct report *report, bool waiting)
 {
 	struct plain *plain = report->state;
 	plain->watched |= waiting;
+	if (plain->terminal && waiting)
+		plain->page.columns = live_columns();
 	if (plain->terminal && plain->watched)
 		live_draw(&plain->live, &plain->page, &report->activity);
 }

@@ -63,22 +63,19 @@ static void paint(void *context, const struct point *point)
 	}
 }
 
-const char *chart_sparkline(const struct page *page, const struct series *series, struct axis time,
-                            size_t width, series_walk *walk)
+const char *chart_sparkline(const struct series *series, struct axis time, size_t width,
+                            series_walk *walk)
 {
-	static const char *const levels[][LEVELS] = {
-		{ "_", ".", ":", "-", "=", "+", "*", "#" },
-		{ "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
-	};
+	static const char *const levels[LEVELS] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	struct canvas canvas = { .time = time, .width = width };
 	canvas.columns = xcalloc(width, sizeof *canvas.columns);
 	walk(series, paint, &canvas);
 	for (size_t i = 0; i < width; i++) {
 		const struct column *column = &canvas.columns[i];
 		long level = lround(up(&canvas, column->most) * (LEVELS - 1));
-		buf_add_text(&canvas.line, column->filled     ? levels[page->unicode][level]
+		buf_add_text(&canvas.line, column->filled     ? levels[level]
 		                           : column->doubtful ? "?"
-		                                              : chart_gap(page));
+		                                              : "·");
 	}
 	const char *text = phrase("%s", canvas.line.data);
 	buf_free(&canvas.line);

@@ -2,19 +2,15 @@
 #ifndef KDT_REPORT_CHART_H
 #define KDT_REPORT_CHART_H
 
-#include "kdt-report/page/page.h"
+#include "common/buf.h"
+#include "kdt-report/page/table.h"
 #include "kdt-report/stream/series.h"
 
 /* Adds an SVG element, whose size does not grow with the number of values. */
 void chart_write(struct buf *to, const struct series *series, struct axis time);
 
-static inline const char *chart_gap(const struct page *page)
-{
-	return page->unicode ? "·" : " ";
-}
-
 /* A phrase of `width` characters, each for the highest value in its stretch of time. */
-const char *chart_sparkline(const struct page *page, const struct series *series, struct axis time,
-                            size_t width, series_walk *walk);
+const char *chart_sparkline(const struct series *series, struct axis time, size_t width,
+                            series_walk *walk);
 
 #endif

@@ -10,14 +10,11 @@ enum {
 	FIGURE_WIDTH = 26
 };
 
-/* In ASCII, and in Unicode. */
-static const char *const glyphs[][2] = {
-	[MARK_BAR] = { "#", "█" },          [MARK_SOFT_BAR] = { "-", "░" },
-	[MARK_PARTIAL_BAR] = { "?", "▒" },  [MARK_LOSS] = { "x", "x" },
-	[MARK_INTERVAL] = { "-", "─" },     [MARK_ZERO] = { ":", "┊" },
-	[MARK_LIMIT] = { "!", "!" },        [MARK_ESTIMATE] = { "o", "●" },
-	[MARK_MEDIAN] = { "+", "│" },       [MARK_RUN] = { "o", "●" },
-	[MARK_DOUBTFUL_RUN] = { "?", "○" },
+/* In ASCII, and in Unicode. The other marks are for a graphic page. */
+static const char *const glyphs[MARK_DOUBTFUL_RUN + 1][2] = {
+	[MARK_BAR] = { "#", "█" },
+	[MARK_PARTIAL_BAR] = { "?", "▒" },
+	[MARK_LOSS] = { "x", "x" },
 };
 
 static const char *draw_marks(const struct page *page, const struct table *table,

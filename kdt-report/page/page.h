@@ -23,11 +23,12 @@ extern const struct page_style page_text, page_markdown, page_html;
 struct page {
 	const struct page_style *style;
 	struct buf text;
-	bool all;     /* phases that do not apply are shown too */
-	bool colour;  /* with a terminal's escape sequences */
-	bool unicode; /* figures may use more than ASCII */
-	bool graphic; /* figures are finer than characters */
-	bool folded;  /* a section starts closed, where it can */
+	size_t columns; /* that text should keep within; 0 for no limit */
+	bool all;       /* phases that do not apply are shown too */
+	bool colour;    /* with a terminal's escape sequences */
+	bool unicode;   /* figures may use more than ASCII */
+	bool graphic;   /* figures are finer than characters */
+	bool folded;    /* a section starts closed, where it can */
 };
 
 void page_title(struct page *page, const char *text);
