@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # kdt-phases --why.
+# shellcheck disable=SC2016 # the dollar signs are for jq
 
 load common
 load launch

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Bytes that Apple's software wrote, against the values that were published with them.
+# shellcheck disable=SC2016 # the dollar signs are for jq
 
 load common
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The recipes of kdt(7), taken from the page and run against the simulated phone.
+# shellcheck disable=SC2016 # the dollar signs are for jq
 
 load common
 load phone
