@@ -46,6 +46,8 @@ static inline bool try_event(struct attribution *self, const struct event_line *
 		owner = &given;
 	} else if (bindable) {
 		owner = threads_owner(&self->threads, line->event.tid, &settled);
+		if (self->late_names && owner && owner->name == NULL)
+			settled = false;
 	}
 	if (!settled && !overdue)
 		return false;
@@ -132,6 +134,7 @@ void attribution_record(void *attribution, const struct record *record)
 	if (new_capture) {
 		threads_clear(&self->threads);
 		self->ticks = 0;
+		self->late_names = field_is(record->json, "file", "kdebug-v3");
 	}
 	capture_note(&self->capture, record);
 	learn(self, record);

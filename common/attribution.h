@@ -25,7 +25,8 @@ struct attribution {
 	struct capture capture;
 	struct threads threads;
 	struct spool waiting;
-	uint64_t ticks; /* the latest of a real thread */
+	uint64_t ticks;  /* the latest of a real thread */
+	bool late_names; /* the thread map may follow the records, so a pid alone is too little */
 };
 
 /* These two make a struct sink. */

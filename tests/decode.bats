@@ -49,6 +49,11 @@ shape='map(select(.type | IN("kdebug", "gap", "drop", "rejected")) | if .type ==
 	kdt-decode "$IN" | holds "$times == [1]"
 }
 
+@test "version 3: a thread map after the records still names them" {
+	bytes 'v3() + chunk(0x1e00, bytes(8) + record(1, 5, 0x25010014, (5, 7, 0, 0)) + records(2)) + chunk(0x1d00, thread(5, 7, "late"))'
+	kdt-decode "$IN" | kdt-attrib --process late | holds "$times == [1, 2]"
+}
+
 @test "version 3: compressed records are reported, and leave a gap" {
 	bytes 'v3() + chunk(0x1e00, bytes(8) + records(1)) + chunk(0x1f00, bytes(9)) + chunk(0x1e00, bytes(8) + records(5))'
 	run -3 --separate-stderr kdt-decode "$IN"
