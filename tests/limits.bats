@@ -14,9 +14,9 @@ capped() {
 
 # refused KIND MESSAGE [MIB]
 refused() {
-	python3 -m tools.hostile "$1" >"$1"
-	run -3 --separate-stderr capped "${3:-32}" kdt-decode "$1"
-	contains "$stderr" "kdt-decode: $1$2"
+	python3 -m tools.hostile "$1" >input
+	run -3 --separate-stderr capped "${3:-32}" kdt-decode input
+	contains "$stderr" "kdt-decode: input$2"
 }
 
 # payload_refused KIND MESSAGE [MIB]: it is kept as `rejected`, between its two neighbours.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What kdt-phases takes for a launch, and when it prints one.
+# shellcheck disable=SC2016 # the dollar signs are for jq
 
 load common
 load launch

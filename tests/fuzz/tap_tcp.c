@@ -42,7 +42,11 @@ static void on_packet(void *context, const uint8_t *packet, size_t size)
 		segment.seq + (uint32_t)segment.size + !!(segment.flags & SEGMENT_SYN);
 }
 
-__attribute__((no_sanitize("address", "undefined", "coverage"))) static uint16_t
+/* Watched, this loop would take most of the fuzzer's time. */
+#ifdef __clang__
+__attribute__((no_sanitize("address", "undefined", "coverage")))
+#endif
+static uint16_t
 checksum(const uint8_t *packet, size_t size)
 {
 	uint64_t sum = size - PACKET_IP_HEADER + packet[6];
