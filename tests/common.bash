@@ -7,6 +7,8 @@ ROOT=$(dirname "$TESTS")
 export KDT_BUILD=${KDT_BUILD:-$ROOT/build}
 export PATH=$KDT_BUILD/bin:$PATH
 export PYTHONPATH=$TESTS PYTHONPYCACHEPREFIX=$KDT_BUILD/pycache
+# With that prefix and this set, every start of Python would compile its whole library again.
+unset PYTHONDONTWRITEBYTECODE
 # No test may reach a real phone by accident.
 export USBMUXD_SOCKET_ADDRESS=UNIX:/nonexistent/usbmuxd
 # Real bytes from Apple devices. They belong to other people, so the project holds no copy.

@@ -27,7 +27,7 @@ setup() {
 		#!/bin/sh
 		case "\$*" in
 		*--launch*) set -- "\$@" --cooldown 0 ;;
-		*" -d "*) set -- "\$@" -d 3 ;;
+		*" -d "*) set -- "\$@" -d "\${LASTS:-3}" ;;
 		esac
 		exec "$KDT_BUILD/bin/kdt-tap" "\$@"
 	END
@@ -72,7 +72,7 @@ teardown() {
 	phone_start --speed 10 --daemons 5 --running com.example.shop
 	run -0 follow "A soak test"
 	phone_start --speed 10 --daemons 5 --running com.example.shop
-	follow "A soak test" >verdict 3>&- &
+	LASTS=10 follow "A soak test" >verdict 3>&- &
 	phone_wait_log '.selector == "runningProcesses"' 3
 	phone_send 'kill com.example.shop'
 	wait $! || true
