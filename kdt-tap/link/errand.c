@@ -62,7 +62,12 @@ bool errand_run(void (*work)(void *), void (*discard)(void *), void *state, size
 		return deadline_fault(deadline, fault);
 	}
 	pthread_join(thread, NULL);
-	memcpy(state, errand->state, size);
+	/* A library's own waits may add up to ours. Whichever ends first, the peer was silent. */
+	bool late = deadline_over(deadline);
+	if (late)
+		discard(errand->state);
+	else
+		memcpy(state, errand->state, size);
 	errand_free(errand);
-	return true;
+	return !late || deadline_fault(deadline, fault);
 }
