@@ -50,12 +50,14 @@ FORMATS=(text markdown html csv perfetto)
 @test "partial values are marked, and missing ones have no number" {
 	run -0 kdt-report < <(edited launch '.closeReason = "stalled" |
 		(.total, .phases.initialFrame) += {quality:"partial", reason:"possible-loss"} |
+		.phases.staticRuntime = {quality:"missing", ms:null, reason:"no-end", lossOverlap:false} |
 		.phases.uikitInit = {quality:"missing", ms:null, reason:"no-end", lossOverlap:true}')
+	same "$(row "$output" Static)" "Static Runtime Initialization - missing: no-end, no loss seen there"
 	contains "${lines[0]}" "260.00 ms (partial)"
 	same "$(row "$output" Initial)" "Initial Frame Rendering 50.00 ????? partial: possible-loss"
 	same "$(row "$output" "UIKit Init")" "UIKit Initialization - missing: no-end, may have been lost"
 	same "$(row "$output" coverage)" \
-		"coverage: 8 of 9 phases measured; 1 required phase missing; window closed: stalled"
+		"coverage: 7 of 9 phases measured; 2 required phases missing; window closed: stalled"
 }
 
 @test "audit and why become tables, and an unknown figure keeps its reason" {

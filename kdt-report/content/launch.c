@@ -35,7 +35,7 @@ const char *part_note(const json_t *part)
 		return NULL;
 	if (field_is(part, "quality", "missing") && json_is_boolean(overlap))
 		phrase_list(&reason,
-		            json_is_true(overlap) ? "may have been lost" : "probably never sent");
+		            json_is_true(overlap) ? "may have been lost" : "no loss seen there");
 	return phrase_join(phrase_field(part, "quality", "missing"), ": ", reason);
 }
 
