@@ -54,9 +54,12 @@ def main():
         return
     print(f"tunnel, simulated phone: median of {RUNS} runs of {BYTES // 10**6} MB; "
           f"the first row's target is {TARGET} MB/s")
+    speeds = []
     for name, switches in LINKS.items():
         speed, efficiency = measure(switches)
+        speeds.append(speed)
         print(f"  {name:20} {speed:6.0f} MB/s {efficiency:6.0f} MB per CPU second", flush=True)
+    sys.exit(speeds[0] < TARGET)
 
 
 if __name__ == "__main__":
