@@ -149,3 +149,12 @@ need_browser() {
 	# shellcheck disable=SC2154 # set by run
 	contains "$stderr" 'no host time'
 }
+
+@test "a long HTML page has every launch in order, with or without a temporary folder" {
+	cd "$BATS_TEST_TMPDIR"
+	edited launch 'range(1; 1001) as $run | .run = $run' >launches
+	kdt-report --format html launches >page
+	same "$(grep -o ', run [0-9]*' page | cut -d ' ' -f 3)" "$(seq 1000)"
+	TMPDIR=absent kdt-report --format html launches 2>stderr | cmp - page
+	contains "$(cat stderr)" "using memory instead"
+}

@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "common/field.h"
 #include "common/out.h"
+#include "common/spool.h"
 #include "kdt-report/content/launch.h"
 #include "kdt-report/content/overview.h"
 #include "kdt-report/content/runs.h"
@@ -42,15 +43,34 @@ static const char *const chapter_names[CHAPTER_COUNT] = {
 	"Trouble", "Comparison", "Runs", "Statistics", "Launches", "Over time",
 };
 
+struct piece {
+	size_t size;
+	char text[];
+};
+
 struct html {
 	struct page chapters[CHAPTER_COUNT];
+	struct spool earlier[CHAPTER_COUNT]; /* of struct piece: the text before each page's own */
 	json_t *summarised, *launched; /* the totals of each group, from either kind of record */
 	size_t launches;
 };
 
 static struct page *chapter(struct report *report, enum chapter which)
 {
-	return &((struct html *)report->state)->chapters[which];
+	struct html *html = report->state;
+	struct buf *text = &html->chapters[which].text;
+	if (text->size) {
+		struct piece *piece = spool_push(&html->earlier[which], sizeof *piece + text->size);
+		piece->size = text->size;
+		memcpy(piece->text, text->data, text->size);
+		text->size = 0;
+	}
+	return &html->chapters[which];
+}
+
+static bool has_text(const struct html *html, size_t which)
+{
+	return html->chapters[which].text.size || html->earlier[which].count;
 }
 
 static void begin(struct report *report)
@@ -104,7 +124,7 @@ static void show_runs(struct html *html)
 	struct page *page = &html->chapters[CHAPTER_RUNS];
 	size_t summaries = json_object_size(html->summarised);
 	const json_t *groups = summaries ? html->summarised : html->launched;
-	if (html->chapters[CHAPTER_COMPARISONS].text.size || summaries == 1 ||
+	if (has_text(html, CHAPTER_COMPARISONS) || summaries == 1 ||
 	    (summaries == 0 && (html->launches < 2 || json_object_size(groups) == 0)))
 		return;
 	page_open(page, "Time to the first frame", NULL, TONE_PLAIN,
@@ -124,10 +144,10 @@ static void write_head(const struct html *html, const char *title)
 	buf_add_text(&page.text, "</style></head>\n<body><main><header>");
 	page_title(&page, title);
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
-		chapters += html->chapters[i].text.size > 0;
+		chapters += has_text(html, i);
 	buf_add_text(&page.text, chapters ? "<nav>" : "<nav>The input has no results.");
 	for (size_t i = 0; i < CHAPTER_COUNT && chapters > 1; i++)
-		if (html->chapters[i].text.size)
+		if (has_text(html, i))
 			buf_printf(&page.text, "<a href=\"#chapter%zu\">%s</a>", i,
 			           chapter_names[i]);
 	buf_add_text(&page.text, "</nav></header>\n");
@@ -135,17 +155,25 @@ static void write_head(const struct html *html, const char *title)
 	buf_free(&page.text);
 }
 
+static void write_chapter(struct html *html, size_t which)
+{
+	struct spool *earlier = &html->earlier[which];
+	if (has_text(html, which))
+		out_printf("<h2 id=\"chapter%zu\">%s</h2>\n", which, chapter_names[which]);
+	for (const struct piece *piece; (piece = spool_front(earlier)) != NULL; spool_pop(earlier))
+		out_write(piece->text, piece->size);
+	spool_free(earlier);
+	page_flush(&html->chapters[which]);
+	buf_free(&html->chapters[which].text);
+}
+
 static void end(struct report *report)
 {
 	struct html *html = report->state;
 	show_runs(html);
 	write_head(html, phrase("%s", report->title ? report->title : "Performance report"));
-	for (size_t i = 0; i < CHAPTER_COUNT; i++) {
-		if (html->chapters[i].text.size)
-			out_printf("<h2 id=\"chapter%zu\">%s</h2>\n", i, chapter_names[i]);
-		page_flush(&html->chapters[i]);
-		buf_free(&html->chapters[i].text);
-	}
+	for (size_t i = 0; i < CHAPTER_COUNT; i++)
+		write_chapter(html, i);
 	out_write(FOOT, strlen(FOOT));
 	json_decref(html->summarised);
 	json_decref(html->launched);
