@@ -71,8 +71,8 @@ wait_for() {
 within_memory() {
 	local limit=$1
 	shift
-	# A sanitizer reserves terabytes, and macOS has no such cap.
-	if (ulimit -v "$limit" && "$1" --version) >/dev/null 2>&1; then
+	# A sanitizer reserves terabytes, and macOS has no such cap. The trial must leave no report.
+	if (ulimit -v "$limit" && ASAN_OPTIONS='' UBSAN_OPTIONS='' "$1" --version) >/dev/null 2>&1; then
 		(ulimit -v "$limit" && "$@")
 	else
 		"$@"
