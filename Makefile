@@ -94,36 +94,36 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/lib/$$(call tested,$$*).a $(BU
 
 ## deps: install what demo and test need; DEPS=all for every target, DEPS=filters for the least
 deps:
-	@tests/scripts/install-deps $(DEPS)
+	@.dist/install-deps $(DEPS)
 
 export KDT_BUILD = $(abspath $(BUILD))
 test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$1/*.c))
 
 ## demo: the real pipeline on the simulated phone
 demo: all
-	@tests/scripts/demo
+	@tests/demo
 
 ## test: the test suite
 test: all $(call test_programs,unit)
-	@tests/scripts/run-bats tests/*.bats
+	@tests/helpers/run-bats $(filter-out tests/slow/% tests/interop/%,$(wildcard tests/*/*.bats))
 
 ## interop: other people's clients against the simulated phone
 interop: all
-	@tests/interop/install-go-ios
-	@tests/interop/install-pprof-format
-	@tests/scripts/run-bats tests/interop/*.bats
+	@.ci/install-go-ios
+	@.ci/install-pprof-format
+	@tests/helpers/run-bats tests/interop/*.bats
 
 ## test-slow: the tests that take minutes
 test-slow: all $(call test_programs,unit)
-	@tests/scripts/run-bats tests/slow/*.bats
+	@tests/helpers/run-bats tests/slow/*.bats
 
 ## cross: build and test for ARCH=armhf, arm64 or musl; CROSS_TESTS=all for more than the quick set
 cross: | $(after_deps)
-	@+tests/portable/cross '$(ARCH)' $(CROSS_TESTS)
+	@+.ci/cross '$(ARCH)' $(CROSS_TESTS)
 
 ## macos: compile every source file for arm64 macOS, with zig's headers; nothing is linked or run
 macos: | $(after_deps)
-	@+tests/portable/macos
+	@+.ci/macos
 
 ## bench: speed and memory, as ratios
 bench: all $(call test_programs,unit) $(call test_programs,bench)
@@ -135,8 +135,8 @@ C_FILES := $(wildcard $(C_FOLDERS:%=%/*.c))
 ## lint: formatting and static checks
 lint: $(C_FILES:%.c=$(BUILD)/lint/%.ok)
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard $(C_FOLDERS:%=%/*.h))
-	@python3 -B tests/scripts/layers.py
-	@tests/scripts/lint-scripts
+	@python3 -B .ci/layers.py
+	@.ci/lint-scripts
 
 $(BUILD)/lint/%.ok: $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
@@ -153,5 +153,5 @@ help:
 	@sed -n 's/^## //p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk '{ target = $$1; sub(/[^ ]* /, ""); printf "%-17s%s\n", target, $$0 }'
 
-include .dist/package.mk $(wildcard tests/*.mk)
+include .dist/package.mk $(wildcard .ci/*.mk)
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

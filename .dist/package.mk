@@ -15,7 +15,7 @@ define install_programs
 	install -m 644 $(1:%=man/%.1) '$(DESTDIR)$(MANDIR)/man1'
 	install -m 644 man/kdt.5 '$(DESTDIR)$(MANDIR)/man5'
 	install -m 644 man/kdt.7 '$(DESTDIR)$(MANDIR)/man7'
-	install -m 644 tests/format1/capture.ndjson '$(DESTDIR)$(DATADIR)/sample.ndjson'
+	install -m 644 man/sample.ndjson '$(DESTDIR)$(DATADIR)/sample.ndjson'
 	install -m 644 man/completion.zsh '$(DESTDIR)$(ZSHDIR)/_kdt'
 	install -m 644 man/completion.bash '$(DESTDIR)$(BASHDIR)/kdt'
 	for program in $(filter kdt-%,$1); do ln -sf kdt '$(DESTDIR)$(BASHDIR)'/$$program || exit; done

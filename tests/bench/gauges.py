@@ -8,7 +8,7 @@ from measure import interleaved, pipeline, show
 
 sys.path.insert(0, workload.TESTS)
 from phone import archive, dtx  # noqa: E402
-from tools import samples, wire  # noqa: E402
+from helpers import samples, wire  # noqa: E402
 
 REAL = os.path.join(workload.DATA, "dtx", "running-processes-fragmented.bin")
 SECONDS, PROCESSES, PID = 600, 350, 300

@@ -5,7 +5,7 @@ import struct
 import sys
 
 TESTS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-sys.path.insert(0, os.path.join(TESTS, "tools"))
+sys.path.insert(0, os.path.join(TESTS, "helpers"))
 import wire  # noqa: E402
 
 DATA = os.environ.get("KDT_DATA", os.path.join(TESTS, "..", "..", "shared", "data"))

@@ -6,7 +6,7 @@ import sys
 import zlib
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent.parent / "tools"))
+sys.path.append(str(Path(__file__).parent.parent / "helpers"))
 
 import bundle  # noqa: E402
 import trace_bytes as made  # noqa: E402

@@ -3,7 +3,7 @@ import json
 
 from fuzz.seeds import event_lines
 from phone.offline import Recorder
-from tools.wire import line
+from helpers.wire import line
 
 # Small inputs run faster.
 UNREAD = {0x1414000D, 0x1414000E, 0x2111000A, 0x31800320, 0x31CA0005}

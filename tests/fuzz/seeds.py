@@ -13,8 +13,8 @@ from pathlib import Path
 from phone import archive, dtx
 from phone.tunnel import rsd, xpc
 from report import records as results
-from tools import samples, wire
-from tools.wire import line
+from helpers import samples, wire
+from helpers.wire import line
 
 VALUES = [None, "é商", b"bytes", [-1, 2**63, 1.5, float("nan"), True], archive.Set([1, 2]),
           {1: archive.Date(5.5), "a": {}}, archive.error("Domain", 2, "refused"),

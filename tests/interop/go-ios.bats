@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # go-ios, which has its own lockdown, DTX and archive code, accepts the simulated phone.
 
-load ../common
-load ../phone
-load ../tunnel
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tunnel
 
 setup() {
 	[ -x "$KDT_BUILD/go-ios/ios" ] || lacking "go-ios is not installed; run install-go-ios"

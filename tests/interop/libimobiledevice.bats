@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # libimobiledevice's own tools accept the simulated phone.
 
-load ../common
-load ../phone
-load ../tunnel
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tunnel
 
 setup() {
 	command -v ideviceinfo >/dev/null || lacking "ideviceinfo is not installed"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Other people's readers of folded stacks and of pprof files agree with the stack records.
 # shellcheck disable=SC2016 # the dollars are jq's
-load ../report
+load ../helpers/report
 
 FLAMEGRAPH=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # go-ios, with a TCP and an RSD client of its own, opens a tunnel to the simulated phone.
 
-load ../common
-load ../phone
-load ../tunnel
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tunnel
 
 ios() {
 	USBMUXD_SOCKET_ADDRESS=unix://$PHONE_DIR/usbmuxd beside_phone "$KDT_BUILD/go-ios/ios" "$@"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # The last commit, as a user gets it: from a clone, and from the tarball.
-load ../common
-load ../phone
-load ../install
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/install
 
 build() {
 	make -s -j "$(getconf _NPROCESSORS_ONLN)" "$@"

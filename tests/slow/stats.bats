@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # kdt-stats: the seeded experiments, at full size.
-load ../common
-load ../launches
-load ../phone
-load ../stacks
+load ../helpers/common
+load ../helpers/stats
+load ../helpers/phone
+load ../helpers/stacks
 
 teardown() {
 	phone_stop

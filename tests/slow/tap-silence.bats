@@ -2,10 +2,10 @@
 # A phone or a signer that says nothing. Each case waits out a deadline of 10 s or more.
 # shellcheck disable=SC2016,SC2154 # jq's variables, and those of bats
 
-load ../common
-load ../phone
-load ../tap
-load ../tunnel
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tap
+load ../helpers/tunnel
 
 unset http_proxy HTTP_PROXY no_proxy NO_PROXY
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # kdt-tap over long stretches.
 
-load ../common
-load ../phone
-load ../tap
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tap
 
 # Resident KiB, open descriptors and threads: the least of each, once there are COUNT captures.
 footprint() {

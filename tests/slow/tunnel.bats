@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # The tunnel's TCP against the kernel's at length, and the deadline of each of its layers.
 
-load ../common
-load ../phone
-load ../tunnel
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tunnel
 
 teardown() {
 	phone_stop

@@ -7,8 +7,8 @@ import plistlib
 import struct
 
 from phone import archive
-from tools import samples, wire
-from tools.wire import line
+from helpers import samples, wire
+from helpers.wire import line
 
 THREADS_A_SECOND = FLOWS_A_SECOND = 12  # a million of each in a day
 SCENE_SECONDS, BATTERY_SECONDS = 30, 20

@@ -1,1 +1,1 @@
-"""Tests of the simulated phone itself, run by tests/phone.bats."""
+"""Tests of the simulated phone itself, run by tests/phone/phone.bats."""

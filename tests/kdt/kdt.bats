@@ -1,0 +1,222 @@
+#!/usr/bin/env bats
+# kdt, the one command: each subcommand, under each shell, against the simulated phone.
+# shellcheck disable=SC2016,SC2086 # jq's variables, scripts for other shells, and "busybox sh"
+load ../helpers/common
+load ../helpers/phone
+load ../helpers/tap
+
+SAMPLE=$TESTS/format1/capture.ndjson
+
+shells() {
+	command -v busybox >/dev/null || lacking "busybox is not installed"
+	SHELLS=(dash 'busybox sh')
+	KDT=$KDT_BUILD/bin/kdt
+}
+
+# true_total N: that launch's total, as a report shows it.
+true_total() {
+	printf '%.2f' "$(jq -s "map(select(.type == \"launch\"))[$1].total.ms" "$PHONE_DIR/truth.ndjson")"
+}
+
+# runs MS [DAY]: ten stored launches near that time.
+runs() {
+	jq -nc --argjson ms "$1" --argjson day "${2:-0}" 'range(10) | {type: "launch", app: "a", run: (. + 1),
+		captureId: "\($ms) \($day)", hostTime: (1798190000 + 86400 * $day),
+		total: {quality: "candidate", ms: ($ms + . / 10 + $day % 3 / 4)}, phases: {}}'
+}
+
+@test "check, launch, profile and watch work under dash and busybox, and say where the archive is" {
+	shells
+	for shell in "${SHELLS[@]}"; do
+		fast_phone --ios 16.7
+		run -0 $shell "$KDT" check -f markdown
+		contains "$output" "trusts this computer"
+		run -0 --separate-stderr $shell "$KDT" launch Shop --cooldown 0
+		contains "$output" "$(true_total 0) ms"
+		archive=${stderr##*kept in }
+		same "$(kdt-decode "$archive" | kdt-phases | kdt-report)" "$output"
+		rm "$archive"
+		run -0 $shell "$KDT" launch $SHOP com.example.plain -n2 --cooldown=0 -o two.zst
+		contains "$output" com.example.plain
+		run -0 $shell "$KDT" profile $SHOP --cooldown 0 -o profile.zst -f folded
+		contains "$output" Payments
+		run -0 $shell "$KDT" watch $SHOP -d 1 -o watch.zst -f csv
+		for metric in net.receive memory.footprint gpu.fps battery.level thermal.state; do
+			contains "$output" $metric
+		done
+	done
+}
+
+@test "show tells what an archive, a kdebug file and stored results hold, with no complaint" {
+	shells
+	python3 "$TESTS/phone" --dir . --write-trace trace
+	PHONE_DIR=.
+	zstd -qc "$SAMPLE" >sample.zst
+	for shell in "${SHELLS[@]}"; do
+		run -0 --separate-stderr $shell "$KDT" show sample.zst
+		for part in "Initial Frame Rendering" "200 kB/s" "60 fps" observed-running; do
+			contains "$output" "$part"
+		done
+		run -0 --separate-stderr $shell "$KDT" show trace
+		contains "$output" "$(true_total 0) ms"
+		same "$stderr" ""
+		run -0 --separate-stderr $shell "$KDT" show - <"$TESTS/format1/rate.ndjson"
+		contains "$output" "200 kB/s"
+		same "$stderr" ""
+	done
+}
+
+@test "show reads a real recording of Instruments" {
+	need_data
+	run -0 kdt show "$SHARED_DATA/instruments/macos26-tool.trace"
+	contains "$output" Instruments
+	contains "$output" 8.18
+}
+
+@test "compare and trend write their report, and exit with the verdict" {
+	shells
+	runs 200 >old
+	runs 200.5 >equal
+	runs 260 >slow
+	runs 201 | sed 3q >few
+	for day in {1..16}; do runs $((day > 8 ? 240 : 200)) "$day" >"night$day"; done
+	for shell in "${SHELLS[@]}"; do
+		for case in 0:equal:pass 1:slow:regression 6:few:inconclusive; do
+			IFS=: read -r status new verdict <<<"$case"
+			run "-$status" $shell "$KDT" compare old "$new"
+			contains "${lines[0],,}" "$verdict"
+			[[ $output != */dev/fd* ]]
+		done
+		run -0 $shell "$KDT" compare old slow --threshold 40
+		run -1 $shell "$KDT" trend night*
+		contains "$output" 2027-01-03
+	done
+}
+
+@test "the worst status of any stage is the status, a crash included" {
+	runs 200 >old
+	runs 260 | sed '3s/total/"/' >damaged
+	run -3 kdt compare old damaged
+	run -3 kdt compare damaged old
+	run -3 kdt show absent
+	run -4 kdt launch $SHOP
+	run -1 compgen -G 'kdt-*.zst'
+	run -4 --separate-stderr kdt launch $SHOP -o asked.zst
+	same "$(grep -c usbmuxd <<<"$stderr")" 1
+	[ ! -e asked.zst ]
+	run -4 kdt-tap -o asked.zst
+	run -4 kdt show asked.zst
+	mkdir alone
+	cp "$KDT_BUILD/bin/kdt" alone
+	printf '#!/bin/sh\ncat\nexit 139\n' >alone/kdt-gpu
+	chmod +x alone/kdt-gpu
+	PATH=$PWD/alone:$PATH run -139 kdt show old
+}
+
+@test "a try that never reached the phone leaves no archive to fail the next, and any other says so" {
+	fast_phone --locked
+	run -4 kdt launch $SHOP -u absent -o -a.zst
+	[ ! -e ./-a.zst ]
+	run -4 --separate-stderr kdt launch $SHOP --cooldown 0 -o -a.zst
+	contains "$stderr" "kept in -a.zst"
+	contains "$stderr" "record into a new file"
+	run -4 --separate-stderr kdt launch $SHOP -u absent -o -a.zst
+	contains "$stderr" "added to what -a.zst held"
+	zstd -dc ./-a.zst | holds 'map(select(.type == "end").error.kind) == ["locked", "no-device"]'
+}
+
+@test "two runs in one second, as for two phones, get two archives" {
+	mkdir frozen
+	printf '#!/bin/sh\necho 20270101-000000\n' >frozen/date
+	chmod +x frozen/date
+	PATH=$PWD/frozen:$PATH
+	[ "$(kdt launch a --dry-run)" != "$(kdt launch a --dry-run)" ]
+}
+
+@test "a wrong option or archive gets one line, and nothing is recorded" {
+	shells
+	echo text >text.zst
+	for shell in "${SHELLS[@]}"; do
+		for case in '2 -n 0' '2 --interval 2' '2 -f pdf' '2 --at-most total' '5 -o text.zst' '5 -o no/a'; do
+			run "-${case%% *}" $shell "$KDT" launch $SHOP ${case#* }
+			same "${#lines[@]}" 1
+		done
+	done
+	same "$(echo ./*.zst)" ./text.zst
+}
+
+@test "a status that could not be noted is no pass" {
+	runs 200 >old
+	runs 200.5 >equal
+	mkdir alone
+	cp "$KDT_BUILD/bin/kdt" alone
+	printf '#!/bin/sh\ncat\nkill -KILL $PPID\n' >alone/kdt-stacks
+	chmod +x alone/kdt-stacks
+	PATH=$PWD/alone:$PATH run -5 kdt compare old equal
+	contains "$output" "cannot note"
+}
+
+@test "--dry-run prints a pipeline that gives the same result, whatever the names hold" {
+	shells
+	names=("it's a \"b\" \$(touch pwned) *" -n $'two\nlines' '=x')
+	runs 200 >"${names[0]}"
+	for name in "${names[@]:1}"; do runs 260 >"./$name"; done
+	for shell in "${SHELLS[@]}"; do
+		for name in "${names[@]:1}"; do
+			set -- compare -t "${names[0]}" -- "${names[0]}" "$name"
+			run -1 --separate-stderr $shell "$KDT" "$@"
+			contains "$output" "${names[0]}"
+			same "$(exits 1 $shell -c "$($shell "$KDT" --dry-run "$@")" 2>/dev/null)" "$output"
+		done
+	done
+	[ ! -e pwned ]
+	same "$(kdt launch --dry-run -o -a -- '-b c')" \
+		"kdt-tap --launch '-b c' --tee -a | kdt-decode | kdt-phases | kdt-report"
+}
+
+@test "a signal to kdt alone, or to all of it, gives the report and a whole archive" {
+	shells
+	fast_phone --running $SHOP
+	for case in 'TERM alone dash' 'INT group dash' 'HUP group busybox sh'; do
+		read -r signal whom shell <<<"$case"
+		rm -f watch.zst out
+		python3 -c 'import os, signal, sys
+os.setsid()
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+os.execvp(sys.argv[1], sys.argv[1:])' $shell "$KDT" watch $SHOP -o watch.zst -f csv >out 2>err 3>&- &
+		TAP=$!
+		wait_for grep -qs gpu.fps out
+		[ "$whom" = alone ] && target=$TAP || target=-$TAP
+		kill "-$signal" -- "$target"
+		tap_exits 0
+		kdt-decode watch.zst | holds '.[-1].reason == "stopped" and .[-1].lossFree'
+		contains "$(cat err)" "kept in watch.zst"
+	done
+}
+
+@test "wrong usage says what is wrong" {
+	while IFS='|' read -r arguments message; do
+		run -2 kdt $arguments
+		contains "$output" "$message"
+	done <<-END
+		|give a command
+		lunch|unknown command lunch
+		launch|launch takes one app or more
+		compare a|compare takes two files
+		show a -n 3|--runs does not apply to show
+		watch a --symbols b|--symbols does not apply to watch
+		launch a --game|--game does not apply to launch
+		trend a -n 3 --symbols b|kdt: --runs does not apply to trend
+		launch a --preset none --buffer 1M|--preset none
+		launch a --cold=1|--cold takes no value
+		show a -f pdf|--format pdf
+	END
+}
+
+@test "reading a long file shows progress on a terminal, and clears it" {
+	# The reader is held up until progress is due.
+	awk '{ for (i = 0; i < 30000; i++) print }' <<<'{"type":"tick","hostMono":1,"hostTime":1798190000}' >long
+	run -0 on_terminal bash -o pipefail -c 'kdt-decode --progress long | { read -r _; sleep 0.6; cat; }'
+	clear=$'\e\\[K'
+	[[ $output =~ ^(${clear}long:\ [0-9]+%)+$clear$ ]]
+}

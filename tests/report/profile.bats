@@ -1,0 +1,154 @@
+#!/usr/bin/env bats
+# kdt-report on stacks and spans. report/records.py has the arithmetic.
+# shellcheck disable=SC2016 # the dollars are jq's
+load ../helpers/report
+
+@test "each phase has its heaviest functions, as sampled means for one launch" {
+	run -0 kdt-report < <(records profile)
+	contains "$output" "100 samples of 2 launches, 8% with no stack"
+	contains "$output" "left out: 2 samples with no time"
+	contains "$(row "$output" "")" "Function, in sampled ms self total blocked
+didFinishLaunchingWithOptions(): 58.0 ms running, 10.0 ms blocked
+warm_cache 40.0 50.0 shop.c:11, Shop
+hash 10.0 10.0 shop.c:12, Shop
+open_db 0.0 0.0 10.0 shop.c:11, Shop
+[no stack] 8.0 8.0
+Initial Frame Rendering: 36.0 ms running
+walk 20.0 20.0 shop.c:12, Shop
+worker 16.0 16.0 shop.c:10, Shop; other threads"
+	run -0 kdt-report -f markdown < <(records profile)
+	same "$(row "$output" '| warm')" '| warm\_cache | 40.0 | 50.0 | | shop.c:11, Shop |'
+}
+
+@test "in text only a profile's first launch is whole, unless all are asked for" {
+	run -0 kdt-report < <(records profile)
+	same "$(grep -c 'the slowest images' <<<"$output")" 1
+	contains "$output" "  com.example.shop, run 2: 260.00 ms"
+	contains "$output" "median 260.00 ms"
+	same "$(records profile | kdt-report --all | grep -c 'the slowest images')" 2
+}
+
+@test "a warm-up, a launch that comes twice and a baseline do not change the means" {
+	means() {
+		row "$(kdt-report)" warm_cache
+	}
+	same "$(edited profile 'if .run == 1 then .warmup = true else . end' | means)" \
+		"warm_cache 50.0 60.0 shop.c:11, Shop"
+	same "$({ records profile && records profile; } | means)" "warm_cache 40.0 50.0 shop.c:11, Shop"
+	same "$(records blamed | jq -c 'del(.version)' | kdt-report --all | grep -o '^  warm_cache *[0-9.]*' | xargs)" \
+		"warm_cache 40.0 warm_cache 60.0"
+}
+
+@test "a launch analysed in two ways is one run, with the first stacks that came for it" {
+	bare=$(edited profile 'select(.type == "launch")')
+	other=$(edited profile 'del(.why) | (.frames[]?.line) = null')
+	for input in "$bare"$'\n'"$(records profile)" "$(records profile)"$'\n'"$other"; do
+		run -0 kdt-report -f markdown <<<"$input"
+		contains "$output" "2 runs,"
+		same "$(row "$output" '| warm')" '| warm\_cache | 40.0 | 50.0 | | shop.c:11, Shop |'
+	done
+}
+
+@test "spans and stacks outside launches count once, whichever copy is the longer" {
+	spans() {
+		jq -cn "$1"' | {type: "span", kind: "bsd", name: "open", captureId: "c", ticks: ., ms: 2}'
+	}
+	# The outer call ends last, and began first.
+	for ticks in '2, 3, 1, 2, 3, 1' '2, 3, 2, 3, 1' '2, 3, 1, 2' '2, 3, 2, 4'; do
+		same "$(row "$(spans "$ticks" | kdt-report)" 'open 3')" 'open 3 6.000 2.000'
+	done
+	outside=$(edited profile 'select(.type == "stack" and .startTicks == 1) | .startTicks = null')
+	same "$(printf '%s\n' "$outside" "$outside" | kdt-report -f folded 2>/dev/null)" \
+		"$(kdt-report -f folded <<<"$outside")"
+}
+
+@test "samples that no timer took are counts, and never times" {
+	run -0 kdt-report < <(edited profile 'select(.type == "stack") | .state = null | .ms = null')
+	contains "$output" "no timer took these samples"
+	same "$(row "$output" Function)" "Function, in samples self total"
+	same "$(row "$output" warm_cache)" "warm_cache 20 25 shop.c:11, Shop"
+}
+
+@test "folded stacks keep every sample, under its phase, thread and state" {
+	did='Shop;didFinishLaunching;main thread'
+	same "$(records profile | kdt-report -f folded | LC_ALL=C sort)" "\
+$did;[blocked];main;open_db 4
+$did;[no stack] 8
+$did;[untimed];main;open_db 2
+$did;main;warm_cache 40
+$did;main;warm_cache;hash 10
+Shop;initialFrame;main thread;main;walk;walk 20
+Shop;initialFrame;other threads;worker 16"
+	run -0 kdt-report -f folded --weight time < <(records profile)
+	contains "$output" "main;warm_cache 80000"$'\n'
+	contains "$output" "main;open_db 20000"$'\n'
+	lacks "$output" untimed
+	same "$(records blamed | kdt-report -f folded | grep -c 'warm_cache [46]0$')" 2
+}
+
+@test "a name cannot end a folded frame or pass for a weight" {
+	for case in 'a;b|a\x3bb' 'take 2|take\x202' $'a\nb|a\\x0ab' '=1+1|=1+1' '</script>|</script>'; do
+		contains "$(records profile "${case%|*}" | kdt-report -f folded)" ";main;${case#*|} 40"
+	done
+}
+
+@test "with no stacks, folded and pprof name the missing program" {
+	for format in folded pprof; do
+		run -3 --separate-stderr kdt-report -f $format < <(records launch)
+		same "$output" ""
+		# shellcheck disable=SC2154 # set by run
+		contains "$stderr" "through kdt-stacks"
+	done
+}
+
+@test "pprof gives no share of no samples" {
+	records profile | kdt-report -f pprof | grep -aF "; 8% with no stack" >/dev/null
+	records profile | jq -c 'select(.state == "blocked") | .samples = 0' | kdt-report -f pprof |
+		grep -aF "; - with no stack" >/dev/null
+}
+
+@test "a flame graph draws, zooms and searches, with no request and no error" {
+	need_browser
+	name='</script><img src=x>"a;b=1+1'
+	records profile "$name" | kdt-report -f html | browse "$name" WALK >"$BATS_TEST_TMPDIR/seen"
+	# A launch has 104 ms, of which the function has 50 and its callee 10.
+	holds --arg name "$name" 'def share($name): .cells[] | select(.name == $name).width * 100 | round;
+		.[0] | .errors == [] and .requests == [] and .narrow.width <= 360 and (.flame |
+		(.drawn | [share($name, "hash", "[blocked]", "Initial Frame Rendering")] == [48, 10, 10, 35]) and
+		(.zoomed | [share($name, "hash", "walk")] == [100, 20] and
+			.status == "\($name) (shop.c:11, Shop): 50 sampled ms, 48.1% of all") and
+		(.searched | .found == "20 sampled ms match, 19.2% of the view" and
+			(.cells | map(select(.kind | contains("match")).name)) == ["walk", "walk"]) and
+		(.chosen | [share("Initial Frame Rendering", "worker", "hash")] == [100, 44]))' \
+		<"$BATS_TEST_TMPDIR/seen"
+}
+
+@test "a comparison's flame graph is reddest at the function that grew" {
+	need_browser
+	records blamed | kdt-report -f html | browse warm_cache hash | holds '.[0] | .errors == [] and
+		(.flame.drawn.cells | map({(.name): (.colour[0] - .colour[2])}) | add |
+			.warm_cache > .all and .all > .hash and .hash == .walk) and
+		.flame.zoomed.status == "warm_cache (shop.c:11, Shop): +20 sampled ms, from 50 to 70"'
+}
+
+@test "the slowest calls and files leave out what has no time, and add no disk time to a call's" {
+	run -0 kdt-report < <(records spans)
+	contains "$output" "left out: 1 with no time"
+	contains "$(row "$output" "")" "Call ms Process
+read 30.000 Shop /a/big.db
+disk read 28.000 Shop /a/big.db
+read 10.000 Shop /a/big.db
+open 2.000 Shop errno 2; /absent"
+	contains "$(row "$output" read)" "read 2 40.000 30.000"
+	same "$(row "$output" 40.000)" "40.000 2 28.000 1 /a/big.db"
+}
+
+@test "Perfetto has spans at their times, single stacks at theirs, and a profile as slices" {
+	records spans | trace_events | holds 'map(select(.name == "read") | [.ph, .ts, .dur, .args.path]) ==
+		[["X", 1e6, 30000, "/a/big.db"], ["X", 2e6, 10000, "/a/big.db"], ["i", 3e6, null, "/a/big.db"]]'
+	edited profile 'select(.frames[0].function == "hash") | .ticks = 5 | .traceSeconds = .startTicks' |
+		trace_events | holds 'map(select(.args.stack) | [.ph, .ts, .args.stack]) ==
+			[(1e6, 2e6) | ["i", ., ["hash", "warm_cache", "main"]]]'
+	records profile | trace_events | holds 'any(.args.name? == "mean of a launch, 8% with no stack") and
+		(map(select(.name == "warm_cache" or .name == "hash") | .dur) == [50000, 10000])'
+}

@@ -1,0 +1,136 @@
+#!/usr/bin/env bats
+# kdt-stats: which code made it slower.
+# shellcheck disable=SC2154,SC2016 # run sets stderr, and jq has variables too
+load ../helpers/common
+load ../helpers/stats
+
+# profiled BUILD TOTAL JQ: eight launches. The jq gives each, and then its stacks.
+# stack("inner outer"; MS) is in the image Shop, and each run takes a little longer.
+profiled() {
+	launches "$1" "range(8) | $2 + ." '.startTicks = .run * 1000 | . as $launch |
+		def stack(names; ms): {type: "stack", captureId, startTicks, mainThread: true, state: "running",
+			phase: "didFinishLaunching", ms: (ms + .run % 3), frames: (names | split(" ") | map({function: .,
+			image: "Shop", uuid: $launch.captureId, file: "\(.).c", line: ($launch.version | tonumber)}))};
+		def list(items): {quality: "candidate", items: [items | .ms += $launch.run % 3]};
+		'"$3"
+}
+
+# blame STATUS NEW-TOTAL OLD-JQ NEW-JQ: the old total is 200 ms.
+blame() {
+	run --separate-stderr "-$1" kdt-stats --compare build=old,new <(profiled old 200 "$3" && profiled new "$2" "$4")
+}
+
+blamed() {
+	the comparison '.blame[] | [.kind, .name, .shiftMs]'
+}
+
+@test "the deepest function that accounts for the growth is named, and not its callers" {
+	others='., stack("parse setup main"; 50), stack("warm setup main"; 5)'
+	blame 1 240 "$others"', stack("hash warm setup main"; 10)' "$others"', stack("hash warm setup main"; 50)'
+	holds '.[2] | (.blame | map(del(.p))) == [{kind: "function", name: "hash", image: "Shop", file: "hash.c", line: 43,
+		phase: "didFinishLaunching", shiftMs: 40, quality: "sampled", callers: ["warm", "setup", "main"],
+		wokenBy: null, path: null}] and .blame[0].p < 0.02 and
+		.new.launches[7] == {captureId: "new", startTicks: 8000}' <<<"$output"
+}
+
+@test "two functions that grew are both named, each with its own part, and a recursion counts once" {
+	blame 1 270 '., stack("a main"; 10), stack("b b b a main"; 10)' '., stack("a main"; 40), stack("b b b a main"; 50)'
+	same "$(blamed)" '[["function","b",40],["function","a",30]]'
+}
+
+@test "growth that is spread over many callees is their caller's" {
+	blame 1 240 '., stack("f\(range(10)) all main"; 5)' '., stack("f\(range(10)) all main"; 9)'
+	same "$(the comparison '.blame | .[0].name, .[0].shiftMs, length')" '["all",40,10]'
+}
+
+@test "a function that is new is blamed, and one that only has a new name is not" {
+	blame 1 230 '., stack("before load main"; 80), stack("setup main"; 5)' \
+		'., stack("after load main"; 80), stack("setup main"; 5), (stack("added setup main"; 0) | .ms = 30)'
+	same "$(blamed)" '[["function","added",30]]'
+}
+
+@test "names that hold in one build only are not matched, and their image is blamed" {
+	stripped='.frames[] |= . + {function: "Shop+\(.uuid)\(.function)", unnamed: true}'
+	for old in "$stripped" '.frames[].function = null'; do
+		for new in "$stripped" .; do
+			blame 1 230 "., (stack(\"a main\"; 60), stack(\"b main\"; 10) | $old)" \
+				"., (stack(\"a main\"; 60), stack(\"b main\"; 40) | $new)"
+			same "$(blamed)" '[["function","Shop",30]]'
+		done
+	done
+}
+
+@test "other threads, repeated records, warm-ups and runs with gaps blame nothing" {
+	blame 0 200 '., stack("a main"; 50) | if .type == "launch" and .run > 5 then .gaps = [{}] else . end |
+		if .type == "stack" and .startTicks > 5000 then .ms = 1 else . end' \
+		'., stack("a main"; 50), stack("a main"; 50), (stack("worker"; 90) | .mainThread = false),
+		(.startTicks += 1 | (.warmup = true), stack("a main"; 500))'
+	same "$(the comparison '.blame, (.old.launches | length)')" '[[],5]'
+}
+
+@test "a lock is blamed once, as a wait, with the function that waited and who ended it" {
+	waiting() {
+		echo '.why.waits = list({ms: '"$1"', phase: "didFinishLaunching", doing: "call", call: "psynch_mutexwait",
+			chain: [{process: "Shop", tid: .startTicks}]})'
+	}
+	locked() {
+		echo "$(waiting "$1")"' | ., stack("main"; 50), (stack("__psynch_mutexwait open_db main"; '"$1"') |
+			.state = "blocked" | .frames[0].image = "libsystem_kernel.dylib")'
+	}
+	blame 1 240 "$(waiting 5)" "$(waiting 45)"
+	same "$(blamed)" '[["wait","psynch_mutexwait",40]]'
+	blame 1 240 "$(locked 5)" "$(locked 45)"
+	same "$(blamed)$(the comparison '.blame[].wokenBy')" '[["wait","open_db",40]]["Shop"]'
+}
+
+@test "images are matched whatever folder they were installed in" {
+	images() {
+		echo '.why = ({initializers: '"$1"', loads: '"$2"', dlopens: '"$3"'} | map_values(. as $ms |
+			list({image: "/\($launch.captureId)/Shop.app/Maps", ms: $ms}, {image: "/usr/lib/libz", ms: 70})))'
+	}
+	blame 1 260 "$(images 5 5 5)" "$(images 15 35 25)"
+	same "$(the comparison '.blame[] | [.kind, .name, .shiftMs, .phase]')" \
+		'[["load","Maps",30,"staticRuntime"],["dlopen","Maps",20,null],["initializer","Maps",10,"staticRuntime"]]'
+}
+
+@test "an image that a full list had no room for did not take 0 ms" {
+	nine='(range(9) | {image: "i\(.)", ms: 30})'
+	blame 0 200 ".why.loads = list($nine, {image: \"a\", ms: 20})" ".why.loads = list($nine, {image: \"b\", ms: 20})"
+	same "$(blamed)" '[]'
+	blame 1 240 ".why.loads = list($nine, {image: \"a\", ms: 20})" ".why.loads = list($nine, {image: \"b\", ms: 60})"
+	same "$(blamed)$(the comparison '.blame[].quality')" '[["load","b",40]]["partial"]'
+}
+
+@test "with nothing to go on for a side blame is null, and with -p the baseline's stacks pass on" {
+	for old in . '(.gaps = [{}]), stack("a"; 10)'; do
+		blame 1 240 "$old" '., stack("a"; 50)'
+		same "$(the comparison .blame)" '[null]'
+	done
+	run --separate-stderr -1 kdt-stats -p --baseline <(profiled old 200 '., stack("a"; 10)') \
+		<(profiled new 240 '., stack("a"; 50)')
+	same "$(blamed)$(the stack 1 | jq length) $(the launch 1 | jq length)" '[["function","a",40]]16 8'
+}
+
+@test "a launch that comes again with other symbols keeps its first stacks" {
+	twice='., stack("a"; 50), ., (stack("a"; 50) | .frames[].line = null)'
+	blame 1 240 '., stack("a"; 10)' "$twice"
+	same "$(blamed)" '[["function","a",40]]'
+}
+
+@test "of a baseline, -p passes the stacks of whole runs alone, and once" {
+	old='.warmup = (.run == 1) | .gaps = [select(.run == 2) | {}] |
+		., stack("a"; 10), (stack("b"; 10) | .startTicks = null), ., stack("a"; 10)'
+	run --separate-stderr -1 kdt-stats -p --baseline <(profiled old 200 "$old") <(profiled new 240 .)
+	same "$(the stack .startTicks)" '[3000,4000,5000,6000,7000,8000]'
+}
+
+@test "awkward values in stacks and lists give no crash" {
+	both='.why.waits = list({ms: 5, call: "read"}) | ., stack("a b main"; .total.ms - 190)'
+	{ profiled old 200 "$both" && profiled new 240 "$both"; } |
+		python3 "$TESTS/helpers/mutate.py" 20 kdt-stats --compare build=old,new
+}
+
+@test "of 200 noisy functions the one that grew is blamed first, and in equal builds none" {
+	experiment functions 3 10 | holds '.[0].first == 1'
+	experiment functions 3 0 | holds '.[0].anything == 0'
+}

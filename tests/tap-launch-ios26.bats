@@ -1,1 +1,0 @@
-tap-launch.bats
