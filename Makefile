@@ -41,7 +41,8 @@ static = $(if $(STATIC),$(filter-out kdt-tap,$1))
 libraries = $(call ask,$(if $(static),--static) --libs,$1) -lm $(if $(static),-static) \
 	$(if $(filter kdt-tap,$1),-pthread)
 sources = $(filter-out %/main.c,$(wildcard $(addprefix $(call home,$1),/*.c /*/*.c)))
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
+embedded = $(wildcard $(addprefix $(call home,$1)/web/,*.html *.css *.js))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1)) $(embedded:%=$(BUILD)/embedded/%.o)
 # The folder that a file belongs to. A test program is named after it: tests/unit/tap_tcp.c.
 prefix = $(firstword $(subst _, ,$(notdir $1)))
 tested = $(or $(filter $(PROGRAMS),kdt-$(call prefix,$1)),common)
@@ -67,6 +68,13 @@ $(BUILD)/obj/%.o: %.c | $(after_deps)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(call includes,$(call folder,$*)) $(CFLAGS) \
 		-MMD -MP -c -o $@ $<
+
+# A file of a web page as a C string: style.css is `style_css_file`.
+$(BUILD)/embedded/%.o: % | $(after_deps)
+	@mkdir -p $(@D)
+	{ echo 'const char $(subst .,_,$(<F))_file[] = {'; \
+		od -An -v -to1 $< | sed "s/[0-7][0-7]*/'\\\\&',/g"; echo '0 };'; } >$(@:.o=.c)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(@:.o=.c)
 
 # Archives, so that a program takes only the objects that it uses.
 $(BUILD)/lib/%.a: $$(call objects,$$*)

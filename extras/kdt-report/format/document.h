@@ -2,9 +2,9 @@
 #ifndef KDT_REPORT_DOCUMENT_H
 #define KDT_REPORT_DOCUMENT_H
 
+#include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/format/chapter.h"
 #include "extras/kdt-report/profile/profile.h"
-#include "extras/kdt-report/profile/spans.h"
 #include "extras/kdt-report/stream/activity.h"
 #include "extras/kdt-report/stream/groups.h"
 

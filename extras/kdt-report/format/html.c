@@ -1,27 +1,13 @@
-/* The HTML format: one file that loads nothing, and has a script only if it has a flame graph. */
+/* The HTML format: one file that loads nothing, made by filling the slots of web/page.html. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/out.h"
 #include "extras/kdt-report/format/whole.h"
-#include "extras/kdt-report/page/flame_script.h"
-#include "extras/kdt-report/page/html_text.h"
-#include "extras/kdt-report/page/style_sheet.h"
 #include "extras/kdt-report/text/phrase.h"
 
-#define HEAD \
-	"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n" \
-	"<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n" \
-	"<meta http-equiv=\"Content-Security-Policy\" " \
-	"content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:%s\">\n" \
-	"<link rel=\"icon\" href=\"data:,\">\n<title>"
-
-#define FOOT \
-	"<footer><p>Every value was read from the device, or is a difference or a statistic of " \
-	"such " \
-	"readings. A <i>sampled</i> time is a count of samples times their period. What was not " \
-	"measured is shown as a dash or a gap, never as 0. Hatched bars are partial values.</p>" \
-	"<p>kdt-report " KDT_VERSION "</p></footer></main>"
+/* The files of web/, which the Makefile embeds. */
+extern const char page_html_file[], style_css_file[], flame_js_file[];
 
 static void begin(struct report *report)
 {
@@ -29,46 +15,72 @@ static void begin(struct report *report)
 	            &(struct page){ .style = &page_html, .all = report->all, .graphic = true });
 }
 
-static void write_head(const struct document *document, const char *title, bool scripted)
+static void write_text(const char *text)
 {
-	struct page page = { .style = &page_html };
-	size_t chapters = 0;
-	buf_printf(&page.text, HEAD, scripted ? "; script-src 'unsafe-inline'" : "");
-	html_text(&page.text, title);
-	buf_add_text(&page.text, "</title>\n<style>\n");
-	style_sheet_write(&page.text);
-	buf_add_text(&page.text, "</style></head>\n<body><main><header>");
-	page_title(&page, title);
-	for (size_t i = 0; i < CHAPTER_COUNT; i++)
-		chapters += chapter_has_text(&document->chapters[i]);
-	buf_add_text(&page.text, chapters ? "<nav>" : "<nav>The input has no results.");
-	for (size_t i = 0; i < CHAPTER_COUNT && chapters > 1; i++)
-		if (chapter_has_text(&document->chapters[i]))
-			buf_printf(&page.text, "<a href=\"#chapter%zu\">%s</a>", i,
-			           chapter_names[i]);
-	buf_add_text(&page.text, "</nav></header>\n");
-	page_flush(&page);
-	buf_free(&page.text);
+	out_write(text, strlen(text));
 }
 
-static void end(struct report *report)
+static void write_title(const char *title)
 {
-	struct document *document = report->state;
-	bool scripted = false;
-	document_finish(document, LAUNCHES_SUMMARISED);
+	struct buf text = { 0 };
+	html_text(&text, phrase("%s", title ? title : "Performance report"));
+	out_write(text.data, text.size);
+	buf_free(&text);
+}
+
+static void write_links(const struct document *document)
+{
+	size_t chapters = 0;
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
-		scripted |= document->chapters[i].page.scripted;
-	write_head(document, phrase("%s", report->title ? report->title : "Performance report"),
-	           scripted);
+		chapters += chapter_has_text(&document->chapters[i]);
+	if (chapters == 0)
+		write_text("The input has no results.");
+	for (size_t i = 0; i < CHAPTER_COUNT && chapters > 1; i++)
+		if (chapter_has_text(&document->chapters[i]))
+			out_printf("<a href=\"#chapter%zu\">%s</a>", i, chapter_names[i]);
+}
+
+static void write_chapters(struct document *document)
+{
 	for (size_t i = 0; i < CHAPTER_COUNT; i++) {
 		if (chapter_has_text(&document->chapters[i]))
 			out_printf("<h2 id=\"chapter%zu\">%s</h2>\n", i, chapter_names[i]);
 		chapter_flush(&document->chapters[i]);
 	}
-	out_write(FOOT, strlen(FOOT));
-	if (scripted)
-		out_printf("<script>\n%s%s</script>", flame_script[0], flame_script[1]);
-	out_printf("</body></html>\n");
+}
+
+static void fill_slot(const char *slot, struct document *document, const char *title)
+{
+	bool scripted = false;
+	for (size_t i = 0; i < CHAPTER_COUNT; i++)
+		scripted |= document->chapters[i].page.scripted;
+	if (strcmp(slot, "title") == 0)
+		write_title(title);
+	else if (strcmp(slot, "style") == 0)
+		write_text(style_css_file);
+	else if (strcmp(slot, "links") == 0)
+		write_links(document);
+	else if (strcmp(slot, "chapters") == 0)
+		write_chapters(document);
+	else if (strcmp(slot, "version") == 0)
+		write_text(KDT_VERSION);
+	else if (strcmp(slot, "policy") == 0 && scripted)
+		write_text("; script-src 'unsafe-inline'");
+	else if (strcmp(slot, "scripts") == 0 && scripted)
+		out_printf("<script>\n%s</script>", flame_js_file);
+}
+
+static void end(struct report *report)
+{
+	struct document *document = report->state;
+	const char *rest = page_html_file;
+	document_finish(document, LAUNCHES_SUMMARISED);
+	for (const char *slot; (slot = strstr(rest, "{{")) != NULL; rest = strstr(slot, "}}") + 2) {
+		out_write(rest, (size_t)(slot - rest));
+		fill_slot(phrase("%.*s", (int)strcspn(slot + 2, "}"), slot + 2), document,
+		          report->title);
+	}
+	write_text(rest);
 	document_free(document);
 	free(document);
 }

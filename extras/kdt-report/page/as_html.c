@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "extras/kdt-report/page/chart.h"
-#include "extras/kdt-report/page/html_text.h"
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/text/phrase.h"
 
@@ -189,9 +188,72 @@ static void write_table(struct page *page, const struct table *table)
 	buf_add_text(&page->text, "</table>\n");
 }
 
+static double across(const struct plot *plot, double index)
+{
+	return 100 * index / (double)plot->count;
+}
+
+static void add_box(struct buf *to, const char *class, const char *style, const char *title,
+                    const char *text)
+{
+	buf_printf(to, "<i class=\"%s\" style=\"%s\" title=\"", class, style);
+	html_text(to, title);
+	buf_add_text(to, "\"><span>");
+	html_text(to, text);
+	buf_add_text(to, "</span></i>");
+}
+
+static void add_scale(struct buf *to, const struct plot *plot, struct axis range)
+{
+	double step = axis_step(range), first = ceil(range.from / step);
+	for (int i = 0; i <= MAX_TICKS && (first + i) * step <= range.to; i++)
+		add_box(to, "rule",
+		        phrase("top:%.2f%%", 100 * plot_depth(range, (first + i) * step)), NULL,
+		        phrase_scaled((first + i) * step + 0.0, plot->unit));
+}
+
+static void add_levels(struct buf *to, const struct plot *plot, struct axis range)
+{
+	for (size_t first = 0, end = 1; end <= plot->count; end++) {
+		const struct plot_point *point = &plot->points[first];
+		if (end < plot->count && !plot->points[end].change)
+			continue;
+		double left = across(plot, (double)first);
+		if (!isnan(point->level))
+			add_box(to, "level",
+			        phrase("left:%.2f%%;width:%.2f%%;top:%.2f%%", left,
+			               across(plot, (double)(end - first)),
+			               100 * plot_depth(range, point->level)),
+			        phrase_exact(point->level, plot->unit), NULL);
+		if (point->change)
+			add_box(to, point->worse ? "change bad" : "change good",
+			        phrase("left:%.2f%%", left), point->at, point->change);
+		first = end;
+	}
+}
+
 static void write_plot(struct page *page, const struct plot *plot)
 {
-	plot_in_html(&page->text, plot);
+	struct buf *to = &page->text;
+	struct axis range = plot_range(plot);
+	double margin = (range.to - range.from) / 10;
+	range = (struct axis){ range.from - margin, range.to + margin };
+	buf_add_text(to, "<div class=\"plot\">");
+	add_scale(to, plot, range);
+	add_levels(to, plot, range);
+	for (size_t i = 0; i < plot->count; i++) {
+		const struct plot_point *point = &plot->points[i];
+		if (!isnan(point->value))
+			add_box(to, "point",
+			        phrase("left:%.2f%%;top:%.2f%%", across(plot, (double)i + 0.5),
+			               100 * plot_depth(range, point->value)),
+			        phrase("%s: %s", point->at, phrase_exact(point->value, plot->unit)),
+			        NULL);
+	}
+	add_box(to, "at", "left:0", NULL, plot->points[0].at);
+	if (plot->count > 1)
+		add_box(to, "at", "right:0", NULL, plot->points[plot->count - 1].at);
+	buf_add_text(to, "</div>\n");
 }
 
 const struct page_style page_html = {

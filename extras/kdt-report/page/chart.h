@@ -3,7 +3,7 @@
 #define KDT_REPORT_CHART_H
 
 #include "common/base/buf.h"
-#include "extras/kdt-report/page/table.h"
+#include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/stream/series.h"
 
 /* Adds an SVG element, whose size does not grow with the number of values. */

@@ -1,4 +1,4 @@
-/* A table laid out in characters, for the styles that have nothing finer. */
+/* Tables and plots laid out in characters, for the styles that have nothing finer. */
 #ifndef KDT_REPORT_GRID_H
 #define KDT_REPORT_GRID_H
 
@@ -16,5 +16,8 @@ typedef const char *grid_dress(const char *text, char kind, const struct row *ro
 
 /* `dress` may be NULL. */
 struct grid grid_lay_out(const struct page *page, const struct table *table, grid_dress *dress);
+
+/* `columns` is the width to keep within; 0 for the usual one. */
+void plot_in_characters(struct buf *to, const struct plot *plot, size_t columns);
 
 #endif

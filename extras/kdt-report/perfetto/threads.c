@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/profile/spans.h"
+#include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/profile/view.h"
 #include "extras/kdt-report/text/phrase.h"
 
