@@ -5,8 +5,8 @@
 
 static void as_symbolizer(const char *text, size_t size)
 {
-	struct calls calls;
-	enum answer answer = symbolizer_parse(&calls, 0x4008, text, size);
+	struct symbolizer_calls calls;
+	enum symbolizer_answer answer = symbolizer_parse(&calls, 0x4008, text, size);
 	assert(answer == ANSWER_CALLS || calls.count == 0);
 	for (size_t i = 0; i < calls.count; i++)
 		assert(calls.items[i].file ? *calls.items[i].file : calls.items[i].line == 0);

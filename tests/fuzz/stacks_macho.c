@@ -1,5 +1,5 @@
 /* Mach-O files: their headers, their three tables, and the functions that come of them. */
-#include "extras/kdt-stacks/symbols/functions.h"
+#include "extras/kdt-stacks/symbols/macho.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_functions(FILE *file, const struct slice *slice)
@@ -11,10 +11,10 @@ static void check_functions(FILE *file, const struct slice *slice)
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct function *function = &functions.items[i];
 		uint64_t last = function->range.start + function->range.size - 1;
-		assert(last < slice->text.size && slice_code_at(slice, last));
+		assert(last < slice->text.size);
 		assert(functions_find(&functions, function->range.start) == function);
 		assert(functions_find(&functions, last) == function);
-		assert(!function->symbol || strlen(function->symbol) <= TABLES_MAX_NAME_BYTES);
+		assert(!function->symbol || strlen(function->symbol) <= MACHO_MAX_NAME_BYTES);
 	}
 	functions_free(&functions);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,15 +15,10 @@
 #define ENDED "ended before it had answered"
 
 enum {
-	READ_BYTES = 16384,
-	CHILD_INPUT = 0, /* the pipes' ends, each reading end first */
-	OUR_INPUT,
-	OUR_OUTPUT,
-	CHILD_OUTPUT,
-	OUR_ERRNO,
-	CHILD_ERRNO,
-	END_COUNT,
+	READ_BYTES = 16384
 };
+
+extern char **environ;
 
 static void close_end(int *fd)
 {
@@ -31,56 +27,55 @@ static void close_end(int *fd)
 	*fd = -1;
 }
 
-/* In a group of its own, so that it outlives a Ctrl-C for as long as its answers are needed. */
-static _Noreturn void become(const char *const argv[], const int ends[])
+/* The child gets a process group, so that a Ctrl-C leaves it to answer for the last stacks. */
+static int spawn(pid_t *pid, const char *const argv[], int input, int output)
 {
-	setpgid(0, 0);
-	signal(SIGPIPE, SIG_DFL);
-	if (dup2(ends[CHILD_INPUT], STDIN_FILENO) >= 0 &&
-	    dup2(ends[CHILD_OUTPUT], STDOUT_FILENO) >= 0)
-		execvp(argv[0], (char *const *)argv);
-	int error = errno;
-	_exit(write(ends[CHILD_ERRNO], &error, sizeof error) < 0 ? 126 : 127);
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t defaults;
+	sigemptyset(&defaults);
+	sigaddset(&defaults, SIGPIPE);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &defaults);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+	int error = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return error;
 }
 
-static bool open_pipes(int ends[END_COUNT])
+/* Both ends lie above fds 0 to 2, one of which may have been closed. */
+static bool open_pipe(int ends[2])
 {
-	for (int i = 0; i < END_COUNT; i += 2) {
-		int pair[2];
-		if (pipe(pair) != 0)
-			return false;
-		/* Above the standard three, one of which may have been closed. */
-		for (int end = 0; end < 2; end++) {
-			ends[i + end] = fcntl(pair[end], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-			close(pair[end]);
-		}
-		if (ends[i] < 0 || ends[i + 1] < 0)
-			return false;
+	if (pipe(ends) != 0)
+		return false;
+	for (int i = 0; i < 2; i++) {
+		int low = ends[i];
+		ends[i] = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(low);
 	}
-	return fcntl(ends[OUR_INPUT], F_SETFL, O_NONBLOCK) == 0;
+	return ends[0] >= 0 && ends[1] >= 0;
 }
 
 bool child_start(struct child *child, const char *const argv[])
 {
-	int ends[END_COUNT] = { -1, -1, -1, -1, -1, -1 };
-	pid_t pid = open_pipes(ends) ? fork() : -1;
-	int error = pid < 0 ? errno : 0;
-	if (pid == 0)
-		become(argv, ends);
-	close_end(&ends[CHILD_INPUT]);
-	close_end(&ends[CHILD_OUTPUT]);
-	close_end(&ends[CHILD_ERRNO]);
-	while (pid > 0 && read(ends[OUR_ERRNO], &error, sizeof error) < 0 && errno == EINTR)
-		continue;
-	close_end(&ends[OUR_ERRNO]);
-	*child = (struct child){ pid > 0 ? pid : 0, ends[OUR_INPUT], ends[OUR_OUTPUT] };
-	if (pid > 0 && error == 0)
-		return true;
-	close_end(&child->input);
-	close_end(&child->output);
-	child_stop(child);
+	int input[2] = { -1, -1 }, output[2] = { -1, -1 };
+	pid_t pid = 0;
+	bool piped =
+		open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0;
+	int error = piped ? spawn(&pid, argv, input[0], output[1]) : errno;
+	close_end(&input[0]);
+	close_end(&output[1]);
+	if (error) {
+		close_end(&input[1]);
+		close_end(&output[0]);
+	}
+	*child = (struct child){ error ? 0 : pid, input[1], output[0] };
 	errno = error;
-	return false;
+	return error == 0;
 }
 
 static const char *await_exit(struct child *child, double deadline)
@@ -96,7 +91,7 @@ static const char *await_exit(struct child *child, double deadline)
 	return info.si_pid && (info.si_code != CLD_EXITED || info.si_status) ? "failed" : NULL;
 }
 
-static void send_more(struct child *child, const struct exchange *exchange, size_t *sent)
+static void send_more(struct child *child, const struct child_exchange *exchange, size_t *sent)
 {
 	const struct buf *question = exchange->question;
 	ssize_t size = write(child->input, question->data + *sent, question->size - *sent);
@@ -108,7 +103,7 @@ static void send_more(struct child *child, const struct exchange *exchange, size
 		close_end(&child->input);
 }
 
-const char *child_exchange(struct child *child, const struct exchange *exchange)
+const char *child_exchange(struct child *child, const struct child_exchange *exchange)
 {
 	struct buf *answer = exchange->answer;
 	double deadline = monotonic_seconds() + exchange->seconds;
@@ -148,7 +143,6 @@ void child_stop(struct child *child)
 	close_end(&child->input);
 	close_end(&child->output);
 	kill(-child->pid, SIGKILL);
-	kill(child->pid, SIGKILL);
 	while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
 		continue;
 	child->pid = 0;

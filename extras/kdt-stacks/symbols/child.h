@@ -12,7 +12,7 @@ struct child {
 	int input, output;
 };
 
-struct exchange {
+struct child_exchange {
 	const struct buf *question;
 	struct buf *answer; /* emptied first */
 	size_t max_answer;
@@ -24,7 +24,7 @@ struct exchange {
 bool child_start(struct child *child, const char *const argv[]);
 
 /* Returns NULL, or what the child did wrong. After the last one it has ended, if all is well. */
-const char *child_exchange(struct child *child, const struct exchange *exchange);
+const char *child_exchange(struct child *child, const struct child_exchange *exchange);
 
 /* Kills it and all that it started. */
 void child_stop(struct child *child);

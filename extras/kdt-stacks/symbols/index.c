@@ -10,8 +10,8 @@
 #include "common/base/path.h"
 #include "extras/kdt-stacks/symbols/warning.h"
 
-struct walk {
-	struct index *index;
+struct folder_walk {
+	struct symbol_index *index;
 	size_t root;
 	struct buf path;
 	struct macho macho;
@@ -40,9 +40,9 @@ FILE *index_open(const char *path, struct macho *macho)
 	return file;
 }
 
-static void add_slice(struct walk *walk, const struct slice *slice)
+static void add_slice(struct folder_walk *walk, const struct slice *slice)
 {
-	struct index *index = walk->index;
+	struct symbol_index *index = walk->index;
 	uint64_t key = hash_bytes(HASH_START, slice->uuid, UUID_BYTES);
 	struct symbol_file *file = xmalloc(sizeof *file + walk->path.size + 1);
 	memcpy(file->uuid, slice->uuid, UUID_BYTES);
@@ -56,7 +56,7 @@ static void add_slice(struct walk *walk, const struct slice *slice)
 }
 
 /* An app is full of pictures, so only a file that was named by itself must be a Mach-O file. */
-static void add_file(struct walk *walk, bool named)
+static void add_file(struct folder_walk *walk, bool named)
 {
 	struct macho *macho = &walk->macho;
 	FILE *file = index_open(walk->path.data, macho);
@@ -69,7 +69,7 @@ static void add_file(struct walk *walk, bool named)
 	walk->found |= macho->count || named || macho->damaged;
 }
 
-static bool first_visit(struct walk *walk, const struct stat *status)
+static bool first_visit(struct folder_walk *walk, const struct stat *status)
 {
 	uint64_t identity[] = { (uint64_t)status->st_dev, (uint64_t)status->st_ino };
 	uint64_t key = hash_bytes(HASH_START, identity, sizeof identity);
@@ -85,7 +85,7 @@ static int is_entry(const struct dirent *entry)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): INDEX_MAX_DEPTH bounds it */
-static void add_folder(struct walk *walk, int depth)
+static void add_folder(struct folder_walk *walk, int depth)
 {
 	struct dirent **entries;
 	struct stat status;
@@ -113,14 +113,14 @@ static void add_folder(struct walk *walk, int depth)
 	free((void *)entries);
 }
 
-void index_add(struct index *index, const char *path, size_t root)
+void index_add(struct symbol_index *index, const char *path, size_t root)
 {
 	struct stat status;
 	if (stat(path, &status) != 0) {
 		complain(STATUS_INPUT, "--symbols %s: %s", path, strerror(errno));
 		return;
 	}
-	struct walk walk = { .index = index, .root = root };
+	struct folder_walk walk = { .index = index, .root = root };
 	buf_add_text(&walk.path, path);
 	if (S_ISDIR(status.st_mode) && first_visit(&walk, &status))
 		add_folder(&walk, 0);
@@ -132,7 +132,7 @@ void index_add(struct index *index, const char *path, size_t root)
 	map_clear(&walk.visited, NULL);
 }
 
-const struct symbol_file *index_next(const struct index *index, const uint8_t *uuid,
+const struct symbol_file *index_next(const struct symbol_index *index, const uint8_t *uuid,
                                      const struct symbol_file *after)
 {
 	const struct symbol_file *file =
@@ -143,7 +143,7 @@ const struct symbol_file *index_next(const struct index *index, const uint8_t *u
 	return file;
 }
 
-const struct symbol_file *index_named(const struct index *index, const char *name)
+const struct symbol_file *index_named(const struct symbol_index *index, const char *name)
 {
 	const struct symbol_file *file = map_get(&index->by_name, name_key(name));
 	return file && strcmp(path_last_part(file->path), name) == 0 ? file : NULL;
@@ -157,7 +157,7 @@ static void free_files(void *newest)
 	}
 }
 
-void index_free(struct index *index)
+void index_free(struct symbol_index *index)
 {
 	map_clear(&index->by_uuid, free_files);
 	map_clear(&index->by_name, NULL);

@@ -29,7 +29,7 @@ enum {
 	CPU_TYPE_ARM64 = 0x0100000c,
 };
 
-struct parse {
+struct slice_parser {
 	struct slice slice;
 	struct range place; /* of the slice in the file */
 	bool has_uuid;
@@ -42,7 +42,8 @@ static bool read_at(FILE *file, uint64_t offset, void *to, size_t size)
 	       (fseeko(file, (off_t)offset, SEEK_SET) == 0 && fread(to, size, 1, file) == 1);
 }
 
-uint8_t *macho_bytes(FILE *file, struct range range)
+/* A new copy of those bytes, with a NUL after them; NULL if they cannot be read. */
+static uint8_t *macho_bytes(FILE *file, struct range range)
 {
 	uint8_t *bytes = xmalloc((size_t)range.size + 1);
 	bytes[range.size] = '\0';
@@ -57,7 +58,7 @@ static bool fits(uint64_t start, uint64_t size, uint64_t whole)
 	return size == 0 || (start <= whole && size <= whole - start);
 }
 
-static struct range table(struct parse *parse, uint64_t start, uint64_t size)
+static struct range table(struct slice_parser *parse, uint64_t start, uint64_t size)
 {
 	if (!fits(start, size, parse->place.size))
 		parse->fault = CUT;
@@ -66,7 +67,7 @@ static struct range table(struct parse *parse, uint64_t start, uint64_t size)
 	return (struct range){ parse->place.start + start, size };
 }
 
-static void read_sections(struct parse *parse, const uint8_t *section, uint32_t count)
+static void read_sections(struct slice_parser *parse, const uint8_t *section, uint32_t count)
 {
 	struct slice *slice = &parse->slice;
 	for (; count > 0; count--, section += SECTION_BYTES) {
@@ -80,7 +81,7 @@ static void read_sections(struct parse *parse, const uint8_t *section, uint32_t 
 	}
 }
 
-static void read_segment(struct parse *parse, const uint8_t *command, uint32_t size)
+static void read_segment(struct slice_parser *parse, const uint8_t *command, uint32_t size)
 {
 	const char *name = (const char *)command + 8;
 	uint32_t sections = le32(command + 64);
@@ -115,7 +116,7 @@ static uint32_t min_size(uint32_t kind)
 	}
 }
 
-static void read_command(struct parse *parse, const uint8_t *command, uint32_t size)
+static void read_command(struct slice_parser *parse, const uint8_t *command, uint32_t size)
 {
 	struct slice *slice = &parse->slice;
 	switch (le32(command)) {
@@ -146,7 +147,7 @@ static void read_command(struct parse *parse, const uint8_t *command, uint32_t s
 	}
 }
 
-static void read_commands(struct parse *parse, FILE *file, uint32_t count, uint32_t left)
+static void read_commands(struct slice_parser *parse, FILE *file, uint32_t count, uint32_t left)
 {
 	if (left > MACHO_MAX_COMMAND_BYTES) {
 		parse->fault = "its load commands are over 4 MiB";
@@ -189,7 +190,7 @@ static void refuse(struct macho *macho, const char *fault)
 static void read_slice(struct macho *macho, FILE *file, struct range place)
 {
 	uint8_t header[HEADER_BYTES];
-	struct parse parse = { .place = place };
+	struct slice_parser parse = { .place = place };
 	if (place.size < 4 || !read_at(file, place.start, header, 4) || le32(header) != MH_MAGIC_64)
 		return;
 	if (place.size < HEADER_BYTES || !read_at(file, place.start, header, HEADER_BYTES)) {
@@ -240,4 +241,279 @@ void macho_read(struct macho *macho, FILE *file, uint64_t size)
 		macho->fault = "it is a zip file; unpack it and give the folder";
 	else
 		read_slice(macho, file, (struct range){ 0, size });
+}
+
+#define DAMAGED_EXPORTS "its table of exports is damaged"
+
+enum {
+	N_EXT = 0x01,
+	N_SECT = 0x0e,
+	N_STAB_AND_TYPE = 0xee,
+	EXPORT_NOT_HERE = 0x0b, /* thread-local, absolute, or another library's */
+	MAX_TRIE_DEPTH = 256,
+	MAX_NAMES_BYTES = 1 << 30,
+	/* Names share bytes in a file, so a small one could ask for gigabytes. */
+	MAX_NAME_GROWTH = 64,
+};
+
+struct label_reader {
+	struct labels *labels;
+	const struct slice *slice;
+	uint64_t names_left; /* bytes that may still be looked at */
+	const char *fault;
+};
+
+struct uleb_cursor {
+	const uint8_t *at, *end;
+	bool failed;
+};
+
+static const struct range *slice_code_at(const struct slice *slice, uint64_t offset)
+{
+	for (size_t i = 0; i < slice->code_count; i++)
+		if (range_holds(slice->code[i], offset))
+			return &slice->code[i];
+	return NULL;
+}
+
+static uint64_t next_uleb(struct uleb_cursor *cursor)
+{
+	uint64_t value = 0;
+	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
+		value |= (uint64_t)(*cursor->at & 0x7f) << shift;
+		if (*cursor->at++ < 0x80)
+			return value;
+	}
+	cursor->failed = true;
+	return 0;
+}
+
+static void add(struct label_reader *self, uint64_t offset, enum label_kind kind)
+{
+	struct labels *labels = self->labels;
+	if (labels->count == MACHO_MAX_LABELS) {
+		self->fault = "it has over 16 million symbols and function starts";
+		return;
+	}
+	labels->items =
+		xgrow(labels->items, &labels->capacity, labels->count + 1, sizeof *labels->items);
+	labels->items[labels->count++] =
+		(struct label){ offset, (uint32_t)labels->names.size, kind };
+}
+
+static void add_named(struct label_reader *self, uint64_t offset, enum label_kind kind,
+                      const char *name)
+{
+	if (slice_code_at(self->slice, offset) == NULL)
+		return;
+	name += *name == '_';
+	size_t size = strnlen(name, MACHO_MAX_NAME_BYTES + 1);
+	if (size >= self->names_left || self->labels->names.size > MAX_NAMES_BYTES) {
+		self->fault = "its names are too long";
+		return;
+	}
+	self->names_left -= size;
+	/* A dSYM has no table of function starts, but it has a symbol for every function. */
+	if (self->slice->is_dsym)
+		add(self, offset, LABEL_START);
+	/* The shared cache calls each private function <redacted>. */
+	if (size > 0 && size <= MACHO_MAX_NAME_BYTES && strcmp(name, "<redacted>") != 0) {
+		add(self, offset, kind);
+		buf_add(&self->labels->names, name, size + 1);
+	}
+}
+
+static void read_starts(struct label_reader *self, const uint8_t *bytes)
+{
+	struct uleb_cursor cursor = { bytes, bytes + self->slice->starts.size, false };
+	uint64_t offset = 0;
+	while (cursor.at < cursor.end && self->fault == NULL) {
+		uint64_t step = next_uleb(&cursor);
+		if (cursor.failed || step > UINT64_MAX - offset)
+			self->fault = "its table of function starts is damaged";
+		if (step == 0)
+			break;
+		offset += step;
+		if (slice_code_at(self->slice, offset))
+			add(self, offset, LABEL_START);
+	}
+}
+
+/*
+ * A copy that broke off can have its full size, and zeros from some place on. The names come last,
+ * so they show it. An empty name proper is at index 0 or 1, or else is another name's end.
+ */
+static bool is_zeroed(const uint8_t *symbol, const char *strings)
+{
+	uint32_t name = le32(symbol);
+	if (le64(symbol) == 0 && le64(symbol + 8) == 0)
+		return true;
+	return name > 2 && strings[name] == '\0' && strings[name - 1] == '\0';
+}
+
+static void read_symbols(struct label_reader *self, const uint8_t *symbols, const char *strings)
+{
+	const struct slice *slice = self->slice;
+	for (size_t at = 0; at < slice->symbols.size && !self->fault; at += MACHO_SYMBOL_BYTES) {
+		const uint8_t *symbol = symbols + at;
+		bool in_section = (symbol[4] & N_STAB_AND_TYPE) == N_SECT;
+		if (le32(symbol) >= slice->strings.size ? in_section : is_zeroed(symbol, strings))
+			self->fault = "its symbol table is damaged";
+		else if (in_section)
+			add_named(self, le64(symbol + 8) - slice->text.start,
+			          symbol[4] & N_EXT ? LABEL_GLOBAL : LABEL_LOCAL,
+			          le32(symbol) ? strings + le32(symbol) : "");
+	}
+}
+
+struct trie {
+	const uint8_t *bytes;
+	size_t size;
+	size_t unread; /* a tree reads each byte once, so a loop runs this out */
+	struct buf name;
+};
+
+/* Adds the node's export, if it has one, and steps to its count of children. */
+static void read_export(struct label_reader *self, struct uleb_cursor *cursor, const char *name)
+{
+	uint64_t size = next_uleb(cursor);
+	if (size >= (uint64_t)(cursor->end - cursor->at)) {
+		cursor->failed = true;
+	} else if (size > 0) {
+		struct uleb_cursor export = { cursor->at, cursor->at + size, false };
+		uint64_t flags = next_uleb(&export), offset = next_uleb(&export);
+		if (!export.failed && !(flags & EXPORT_NOT_HERE))
+			add_named(self, offset, LABEL_EXPORT, name);
+		cursor->at += size;
+	}
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_TRIE_DEPTH bounds it */
+static void read_node(struct label_reader *self, struct trie *trie, uint64_t node, int depth)
+{
+	if (node >= trie->size || depth > MAX_TRIE_DEPTH) {
+		self->fault = DAMAGED_EXPORTS;
+		return;
+	}
+	struct uleb_cursor cursor = { trie->bytes + node, trie->bytes + trie->size, false };
+	size_t prefix = trie->name.size;
+	read_export(self, &cursor, trie->name.data);
+	for (unsigned left = cursor.failed ? 0 : *cursor.at++; left > 0 && !self->fault; left--) {
+		size_t size = strlen((const char *)cursor.at) + 1;
+		cursor.failed = size > trie->unread || size >= (size_t)(cursor.end - cursor.at);
+		if (cursor.failed)
+			break;
+		trie->unread -= size;
+		trie->name.size = prefix;
+		buf_add(&trie->name, cursor.at, size - 1);
+		cursor.at += size;
+		uint64_t child = next_uleb(&cursor);
+		if (cursor.failed)
+			break;
+		read_node(self, trie, child, depth + 1);
+	}
+	if (cursor.failed)
+		self->fault = DAMAGED_EXPORTS;
+}
+
+static void read_exports(struct label_reader *self, const uint8_t *bytes)
+{
+	size_t size = (size_t)self->slice->exports.size;
+	struct trie trie = { .bytes = bytes, .size = size, .unread = size };
+	buf_add_text(&trie.name, "");
+	if (size > 0 && self->fault == NULL)
+		read_node(self, &trie, 0, 0);
+	buf_free(&trie.name);
+}
+
+const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice)
+{
+	uint64_t stored = slice->symbols.size + slice->strings.size + slice->exports.size;
+	struct label_reader self = { labels, slice, MAX_NAME_GROWTH * stored, NULL };
+	size_t count = labels->count, names_size = labels->names.size;
+	uint8_t *starts = macho_bytes(file, slice->starts);
+	uint8_t *symbols = macho_bytes(file, slice->symbols);
+	uint8_t *strings = macho_bytes(file, slice->strings);
+	uint8_t *exports = macho_bytes(file, slice->exports);
+	if (starts && symbols && strings && exports) {
+		read_starts(&self, starts);
+		read_symbols(&self, symbols, (const char *)strings);
+		read_exports(&self, exports);
+	} else {
+		self.fault = "it cannot be read";
+	}
+	free(starts);
+	free(symbols);
+	free(strings);
+	free(exports);
+	if (self.fault) {
+		labels->count = count;
+		labels->names.size = names_size;
+	}
+	return self.fault;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	const struct label *a = left, *b = right;
+	if (a->offset != b->offset)
+		return a->offset < b->offset ? -1 : 1;
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	return (a->name > b->name) - (a->name < b->name);
+}
+
+static void append(struct functions *functions, struct function function)
+{
+	struct function *last = functions->count ? &functions->items[functions->count - 1] : NULL;
+	if (last && range_holds(last->range, function.range.start))
+		last->range.size = function.range.start - last->range.start;
+	functions->items[functions->count++] = function;
+}
+
+struct functions functions_of(struct labels *labels, const struct slice *slice)
+{
+	struct functions functions = { xcalloc(labels->count, sizeof *functions.items), 0,
+		                       labels->names };
+	if (labels->count)
+		qsort(labels->items, labels->count, sizeof *labels->items, compare_labels);
+	for (size_t first = 0, end = 0; first < labels->count; first = end) {
+		const struct label *best = &labels->items[first];
+		const struct range *code = slice_code_at(slice, best->offset);
+		while (end < labels->count && labels->items[end].offset == best->offset)
+			end++;
+		if (code == NULL || labels->items[end - 1].kind != LABEL_START)
+			continue;
+		append(&functions,
+		       (struct function){
+			       { best->offset, code->start + code->size - best->offset },
+			       best->kind == LABEL_START ? NULL : labels->names.data + best->name,
+		       });
+	}
+	functions.items = xrealloc(functions.items, functions.count, sizeof *functions.items);
+	free(labels->items);
+	*labels = (struct labels){ 0 };
+	return functions;
+}
+
+static int compare_offset(const void *offset, const void *function)
+{
+	uint64_t wanted = *(const uint64_t *)offset;
+	struct range range = ((const struct function *)function)->range;
+	return wanted < range.start ? -1 : !range_holds(range, wanted);
+}
+
+const struct function *functions_find(const struct functions *functions, uint64_t offset)
+{
+	if (functions->count == 0)
+		return NULL;
+	return bsearch(&offset, functions->items, functions->count, sizeof *functions->items,
+	               compare_offset);
+}
+
+void functions_free(struct functions *functions)
+{
+	free(functions->items);
+	buf_free(&functions->names);
+	*functions = (struct functions){ 0 };
 }

@@ -1,4 +1,4 @@
-/* The headers of a Mach-O file, thin or fat: which builds it holds, and where their tables lie. */
+/* A Mach-O file, thin or fat: the builds that it holds, and the functions of each. */
 #ifndef KDT_STACKS_MACHO_H
 #define KDT_STACKS_MACHO_H
 
@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "common/base/buf.h"
 #include "common/kdebug/images.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
 	MACHO_MAX_CODE_SECTIONS = 16,
 	MACHO_MAX_COMMAND_BYTES = 4 << 20,
 	MACHO_MAX_TABLE_BYTES = 1 << 30,
+	MACHO_MAX_NAME_BYTES = 16384, /* a longer name is left out */
+	MACHO_MAX_LABELS = 1 << 24,
 };
 
 struct range {
@@ -46,7 +49,48 @@ struct macho {
 /* Reads only the headers. One damaged slice spoils the file. */
 void macho_read(struct macho *macho, FILE *file, uint64_t size);
 
-/* A new copy of those bytes, with a NUL after them; NULL if they cannot be read. */
-uint8_t *macho_bytes(FILE *file, struct range range);
+/* In order of preference, for a place that has several names. */
+enum label_kind {
+	LABEL_GLOBAL,
+	LABEL_LOCAL,
+	LABEL_EXPORT,
+	LABEL_START, /* it has no name */
+};
+
+struct label {
+	uint64_t offset; /* from the image's load address; always inside its code */
+	uint32_t name;   /* an offset in `names` */
+	enum label_kind kind;
+};
+
+/* { 0 } is an empty list. */
+struct labels {
+	struct label *items;
+	size_t count, capacity;
+	struct buf names;
+};
+
+/* Adds all that the slice has. Returns NULL, or else what is wrong, and then adds nothing. */
+const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice);
+
+struct function {
+	struct range range; /* in offsets from the load address */
+	const char *symbol; /* NULL unless a symbol stands exactly at its start */
+};
+
+/* { 0 } is an empty list. */
+struct functions {
+	struct function *items;
+	size_t count;
+	struct buf names;
+};
+
+/* Takes the labels over. A function runs to the next start, or to the end of its section. */
+struct functions functions_of(struct labels *labels, const struct slice *slice);
+
+/* NULL if the offset is in no function. */
+const struct function *functions_find(const struct functions *functions, uint64_t offset);
+
+void functions_free(struct functions *functions);
 
 #endif

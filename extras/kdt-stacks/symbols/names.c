@@ -91,7 +91,7 @@ static const char *run_demangler(struct names *names, double seconds)
 		buf_printf(&question, "%s\n", names->fresh[i]->text);
 	buf_add_text(&answer, "");
 	const char *fault = child_exchange(
-		&child, &(struct exchange){
+		&child, &(struct child_exchange){
 				.question = &question,
 				.answer = &answer,
 				.max_answer = MAX_GROWTH * question.size + MAX_EXTRA_BYTES,

@@ -19,7 +19,7 @@ static bool field_address(const json_t *object, const char *key, uint64_t *addre
 	return text && strncmp(text, "0x", 2) == 0 && parse_u64(text + 2, 16, address);
 }
 
-static bool read_call(struct call *call, const json_t *json)
+static bool read_call(struct symbolizer_call *call, const json_t *json)
 {
 	uint64_t line;
 	const char *function = field_text(json, "FunctionName"),
@@ -28,12 +28,13 @@ static bool read_call(struct call *call, const json_t *json)
 		return false;
 	while (strncmp(file, "./", 2) == 0)
 		file += 2;
-	*call = (struct call){ *function ? function : NULL, *file ? file : NULL,
-		               *file ? (uint32_t)line : 0 };
+	*call = (struct symbolizer_call){ *function ? function : NULL, *file ? file : NULL,
+		                          *file ? (uint32_t)line : 0 };
 	return true;
 }
 
-enum answer symbolizer_parse(struct calls *calls, uint64_t address, const char *text, size_t size)
+enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t address,
+                                        const char *text, size_t size)
 {
 	uint64_t echo;
 	calls->json = json_loadb(text, size, 0, NULL);
@@ -108,7 +109,7 @@ static void write_question(struct symbolizer *self, struct dwarf *dwarf, uint64_
 }
 
 void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t address,
-                    double seconds, struct calls *calls)
+                    double seconds, struct symbolizer_calls *calls)
 {
 	struct buf *text = &symbolizer->answer;
 	calls->json = NULL;
@@ -120,13 +121,13 @@ void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t
 	if (!start(symbolizer))
 		return;
 	const char *fault = child_exchange(&symbolizer->child,
-	                                   &(struct exchange){
+	                                   &(struct child_exchange){
 						   .question = &symbolizer->question,
 						   .answer = text,
 						   .max_answer = SYMBOLIZER_MAX_ANSWER_BYTES,
 						   .seconds = seconds,
 					   });
-	enum answer answer =
+	enum symbolizer_answer answer =
 		fault ? ANSWER_NONSENSE : symbolizer_parse(calls, address, text->data, text->size);
 	if (answer == ANSWER_NONSENSE) {
 		give_up(symbolizer, fault ? fault : "gave an answer that cannot be read", "");

@@ -28,9 +28,9 @@ struct dwarf {
 };
 
 /* The calls at an address, innermost first. Their texts are borrowed from `json`. */
-struct calls {
+struct symbolizer_calls {
 	json_t *json;
-	struct call {
+	struct symbolizer_call {
 		const char *function, *file; /* NULL if unknown */
 		uint32_t line;               /* 0 if unknown */
 	} items[SYMBOLIZER_MAX_CALLS];
@@ -38,18 +38,19 @@ struct calls {
 	uint64_t start; /* the address of the outermost function; 0 if unknown */
 };
 
-enum answer {
+enum symbolizer_answer {
 	ANSWER_CALLS,
 	ANSWER_UNREADABLE,
 	ANSWER_NONSENSE,
 };
 
 /* Reads one line of its JSON. The caller releases calls->json, whatever the result. */
-enum answer symbolizer_parse(struct calls *calls, uint64_t address, const char *text, size_t size);
+enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t address,
+                                        const char *text, size_t size);
 
 /* Gives no calls where anything fails, which gets one message. Release calls->json. */
 void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t address,
-                    double seconds, struct calls *calls);
+                    double seconds, struct symbolizer_calls *calls);
 
 void dwarf_close(struct dwarf *dwarf);
 void symbolizer_stop(struct symbolizer *symbolizer);

@@ -17,7 +17,7 @@ void symbols_add(struct symbols *symbols, const char *path)
 	symbols->roots = xgrow(symbols->roots, &symbols->root_capacity, symbols->root_count + 1,
 	                       sizeof *symbols->roots);
 	symbols->roots[symbols->root_count++] =
-		(struct root){ path, .settled = symbols->index.count == before };
+		(struct symbol_root){ path, .settled = symbols->index.count == before };
 }
 
 /* The UUID is checked again, since a build may have replaced the file. */
@@ -82,7 +82,8 @@ struct module *symbols_module(struct symbols *symbols, const uint8_t *uuid)
 
 /* The symbolizer names an address after the nearest symbol, so it may only respell a C++ name. */
 static const struct name *name_of(struct symbols *self, struct module *module,
-                                  const struct function *function, const struct calls *calls)
+                                  const struct function *function,
+                                  const struct symbolizer_calls *calls)
 {
 	const struct name *name = map_get(&module->function_names, function->range.start);
 	const char *text = function->symbol;
@@ -98,14 +99,15 @@ static const struct name *name_of(struct symbols *self, struct module *module,
 }
 
 static struct location *new_location(struct symbols *self, struct module *module,
-                                     const struct function *function, const struct calls *calls)
+                                     const struct function *function,
+                                     const struct symbolizer_calls *calls)
 {
 	size_t count = calls->count ? calls->count : 1;
 	struct location *location = xcalloc(1, sizeof *location + count * sizeof(struct site));
 	location->start = function->range.start;
 	location->count = count;
 	for (size_t i = 0; i < calls->count; i++) {
-		const struct call *call = &calls->items[i];
+		const struct symbolizer_call *call = &calls->items[i];
 		struct site *site = &location->sites[i];
 		if (call->function && i < count - 1)
 			site->function = names_function(&self->names, call->function);
@@ -125,7 +127,7 @@ const struct location *symbols_locate(struct symbols *symbols, struct module *mo
 	const struct function *function = functions_find(&module->functions, offset);
 	if (function == NULL)
 		return NULL;
-	struct calls calls;
+	struct symbolizer_calls calls;
 	symbols->symbolizer.demangles = symbols->names.demangler == NULL;
 	symbolizer_ask(&symbols->symbolizer, &module->dwarf, module->text_address + offset,
 	               symbols->timeout_seconds, &calls);

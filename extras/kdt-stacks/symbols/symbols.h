@@ -2,8 +2,8 @@
 #ifndef KDT_STACKS_SYMBOLS_H
 #define KDT_STACKS_SYMBOLS_H
 
-#include "extras/kdt-stacks/symbols/functions.h"
 #include "extras/kdt-stacks/symbols/index.h"
+#include "extras/kdt-stacks/symbols/macho.h"
 #include "extras/kdt-stacks/symbols/names.h"
 #include "extras/kdt-stacks/symbols/symbolizer.h"
 
@@ -36,10 +36,10 @@ struct symbols {
 	double timeout_seconds; /* for each answer of the symbolizer, and each run of the demangler
 	                         */
 	struct names names;
-	struct index index;
+	struct symbol_index index;
 	struct symbolizer symbolizer;
 	struct map modules; /* by the address of their first file in the index */
-	struct root {
+	struct symbol_root {
 		const char *path;
 		bool settled; /* a file of it was used, or it has had its message */
 	} * roots;
