@@ -5,11 +5,10 @@
 #include "common/base/out.h"
 #include "common/base/text.h"
 #include "common/cli/filter.h"
-#include "kdt-phases/launch_record.h"
-#include "kdt-phases/source_quality.h"
-#include "kdt-phases/targets.h"
+#include "kdt-phases/context.h"
+#include "kdt-phases/launch.h"
 #include "kdt-phases/tracker.h"
-#include "kdt-phases/why/why.h"
+#include "kdt-phases/why/explain.h"
 
 enum {
 	KEY_PROCESS = CLI_LONG,
@@ -34,7 +33,7 @@ static const struct cli cli = {
 	},
 };
 
-struct program {
+struct phases_program {
 	struct filter filter;
 	struct tracker tracker;
 	struct why why;
@@ -44,7 +43,7 @@ struct program {
 };
 
 /* A window whose app was never named may be a failed run, which must not vanish. */
-static bool is_of_process(const struct launch *launch, const char *wanted)
+static bool is_of_process(const struct measured_launch *launch, const char *wanted)
 {
 	char *expected = launch->window ? target_executable(launch->target) : NULL;
 	const char *name = launch->process->name ? launch->process->name : expected;
@@ -53,7 +52,7 @@ static bool is_of_process(const struct launch *launch, const char *wanted)
 	return same;
 }
 
-static bool selected(struct program *self, const struct launch *launch)
+static bool selected(struct phases_program *self, const struct measured_launch *launch)
 {
 	const char *app = launch_app(launch);
 	self->unnamed += self->app && app == NULL;
@@ -61,9 +60,9 @@ static bool selected(struct program *self, const struct launch *launch)
 	       (self->process == NULL || is_of_process(launch, self->process));
 }
 
-static void write_launch(void *context, const struct launch *launch)
+static void write_launch(void *context, const struct measured_launch *launch)
 {
-	struct program *self = context;
+	struct phases_program *self = context;
 	if (!selected(self, launch))
 		return;
 	if (self->filter.capture.timebase.numer == 0 && launch->process->log.count &&
@@ -82,38 +81,38 @@ static void write_launch(void *context, const struct launch *launch)
 
 static void on_event(void *context, const struct event_line *line, struct owner *owner)
 {
-	tracker_event(&((struct program *)context)->tracker, &line->event, owner);
+	tracker_event(&((struct phases_program *)context)->tracker, &line->event, owner);
 }
 
 static void on_event_with_why(void *context, const struct event_line *line, struct owner *owner)
 {
-	struct program *self = context;
+	struct phases_program *self = context;
 	tracker_event(&self->tracker, &line->event, owner);
 	why_event(&self->why, &line->event, owner);
 }
 
 static void on_gap(void *context, const struct gap *gap)
 {
-	struct program *self = context;
+	struct phases_program *self = context;
 	if (self->explains)
 		why_gap(&self->why, gap);
 }
 
 static void on_record(void *context, const struct record *record)
 {
-	struct program *self = context;
+	struct phases_program *self = context;
 	tracker_record(&self->tracker, record);
 	self->why.window_open = self->tracker.window.open != NULL;
 }
 
 static void finish_capture(void *context)
 {
-	struct program *self = context;
+	struct phases_program *self = context;
 	tracker_finish(&self->tracker);
 	why_clear(&self->why);
 }
 
-static void read_options(struct program *self, int argc, char *argv[])
+static void read_options(struct phases_program *self, int argc, char *argv[])
 {
 	for (int key; (key = filter_option(&self->filter, &cli, argc, argv)) != -1;) {
 		if (key == 'a')
@@ -130,7 +129,7 @@ static void read_options(struct program *self, int argc, char *argv[])
 
 int main(int argc, char *argv[])
 {
-	struct program self = {
+	struct phases_program self = {
 		.filter = { .context = &self,
 		            .on_any = on_record,
 		            .finish = finish_capture,

@@ -7,14 +7,14 @@ enum {
 	PAUSE_SECONDS = 5,
 };
 
-static void add_piece(struct figure *figure, uint64_t from, uint64_t to)
+static void add_piece(struct phase_figure *figure, uint64_t from, uint64_t to)
 {
 	figure->pieces =
 		xgrow(figure->pieces, &figure->capacity, figure->count + 1, sizeof *figure->pieces);
 	figure->pieces[figure->count++] = (struct interval){ from, to };
 }
 
-uint64_t figure_shared(const struct figure *figure, struct interval ticks)
+uint64_t figure_shared(const struct phase_figure *figure, struct interval ticks)
 {
 	uint64_t sum = 0;
 	for (size_t i = 0; i < figure->count; i++)
@@ -22,18 +22,18 @@ uint64_t figure_shared(const struct figure *figure, struct interval ticks)
 	return sum;
 }
 
-uint64_t figure_ticks(const struct figure *figure)
+uint64_t figure_ticks(const struct phase_figure *figure)
 {
 	return figure_shared(figure, (struct interval){ 0, UINT64_MAX });
 }
 
-static bool gap_around(const struct evidence *evidence, enum boundary boundary)
+static bool gap_around(const struct launch_evidence *evidence, enum boundary boundary)
 {
 	struct interval span = timeline_around(evidence->timeline, boundary);
 	return loss_overlaps(evidence->loss, span.from, span.to);
 }
 
-static void set_missing(struct figure *figure, const struct evidence *evidence,
+static void set_missing(struct phase_figure *figure, const struct launch_evidence *evidence,
                         struct phase_ends ends, bool has_begin, bool has_end)
 {
 	figure->quality = QUALITY_MISSING;
@@ -44,7 +44,7 @@ static void set_missing(struct figure *figure, const struct evidence *evidence,
 	                       (!has_end && gap_around(evidence, ends.end));
 }
 
-static void demote(struct figure *figure, enum launch_reason reason)
+static void demote(struct phase_figure *figure, enum launch_reason reason)
 {
 	if (figure->quality == QUALITY_CANDIDATE) {
 		figure->quality = QUALITY_PARTIAL;
@@ -52,11 +52,11 @@ static void demote(struct figure *figure, enum launch_reason reason)
 	}
 }
 
-static struct figure read_pair(const struct evidence *evidence, struct phase_ends ends)
+static struct phase_figure read_pair(const struct launch_evidence *evidence, struct phase_ends ends)
 {
-	const struct sighting *begin = evidence->timeline->first[ends.begin];
-	const struct sighting *end = evidence->timeline->first[ends.end];
-	struct figure figure = { .quality = QUALITY_CANDIDATE, .begin = begin };
+	const struct boundary_event *begin = evidence->timeline->first[ends.begin];
+	const struct boundary_event *end = evidence->timeline->first[ends.end];
+	struct phase_figure figure = { .quality = QUALITY_CANDIDATE, .begin = begin };
 	if (begin && end && begin->ticks <= end->ticks)
 		add_piece(&figure, begin->ticks, end->ticks);
 	else
@@ -65,24 +65,24 @@ static struct figure read_pair(const struct evidence *evidence, struct phase_end
 }
 
 /* Every run of the callback must have both ends, or their sum would be too small. */
-static struct figure read_callback(const struct evidence *evidence, enum phase phase)
+static struct phase_figure read_callback(const struct launch_evidence *evidence, enum phase phase)
 {
-	const struct timeline *timeline = evidence->timeline;
+	const struct launch_timeline *timeline = evidence->timeline;
 	struct phase_ends ends = phase_ends[phase];
-	struct figure figure = { .quality = QUALITY_CANDIDATE,
-		                 .begin = timeline->first[ends.begin] };
-	const struct sighting *open = NULL;
+	struct phase_figure figure = { .quality = QUALITY_CANDIDATE,
+		                       .begin = timeline->first[ends.begin] };
+	const struct boundary_event *open = NULL;
 	bool lacks_begin = false, lacks_end = false;
 	for (size_t i = 0; i < timeline->count; i++) {
-		const struct sighting *sighting = timeline->items[i];
-		if (sighting->boundary == ends.begin) {
+		const struct boundary_event *seen = timeline->items[i];
+		if (seen->boundary == ends.begin) {
 			lacks_end |= open != NULL;
-			open = sighting;
-		} else if (sighting->boundary == ends.end && open) {
-			add_piece(&figure, open->ticks, sighting->ticks);
+			open = seen;
+		} else if (seen->boundary == ends.end && open) {
+			add_piece(&figure, open->ticks, seen->ticks);
 			open = NULL;
 		} else {
-			lacks_begin |= sighting->boundary == ends.end;
+			lacks_begin |= seen->boundary == ends.end;
 		}
 	}
 	lacks_end |= open != NULL;
@@ -93,7 +93,7 @@ static struct figure read_callback(const struct evidence *evidence, enum phase p
 	return figure;
 }
 
-static bool unobserved(const struct figure *figure)
+static bool unobserved(const struct phase_figure *figure)
 {
 	return !figure_has_value(figure) &&
 	       (figure->reason == LAUNCH_NOT_OBSERVED || figure->reason == LAUNCH_ORPHAN_END);
@@ -102,7 +102,7 @@ static bool unobserved(const struct figure *figure)
 static bool inside_callback(const struct measurement *result, struct interval piece)
 {
 	for (int phase = PHASE_WILL_FINISH; phase <= PHASE_SCENE_FOREGROUND; phase++) {
-		const struct figure *callback = &result->phases[phase];
+		const struct phase_figure *callback = &result->phases[phase];
 		for (size_t i = 0; i < callback->count; i++)
 			if (callback->pieces[i].from < piece.to &&
 			    callback->pieces[i].to > piece.from)
@@ -111,7 +111,7 @@ static bool inside_callback(const struct measurement *result, struct interval pi
 	return false;
 }
 
-static bool is_piece(const struct sighting *from, const struct sighting *to)
+static bool is_piece(const struct boundary_event *from, const struct boundary_event *to)
 {
 	enum phase before = callback_of(from->boundary), after = callback_of(to->boundary);
 	return (before == PHASE_COUNT ? from->boundary == BOUNDARY_SCENE
@@ -121,41 +121,40 @@ static bool is_piece(const struct sighting *from, const struct sighting *to)
 }
 
 /* Returns whether a piece was left out. */
-static bool add_pieces(struct figure *scene, const struct evidence *evidence,
+static bool add_pieces(struct phase_figure *scene, const struct launch_evidence *evidence,
                        const struct measurement *result, bool could_hide)
 {
-	const struct timeline *timeline = evidence->timeline;
-	const struct sighting *previous = NULL;
+	const struct launch_timeline *timeline = evidence->timeline;
+	const struct boundary_event *previous = NULL;
 	bool left_out = false;
 	for (size_t i = 0; i < timeline->count; i++) {
-		const struct sighting *sighting = timeline->items[i];
-		if (sighting->boundary < BOUNDARY_SCENE ||
-		    (scene->begin && sighting < scene->begin))
+		const struct boundary_event *seen = timeline->items[i];
+		if (seen->boundary < BOUNDARY_SCENE || (scene->begin && seen < scene->begin))
 			continue;
-		if (previous && is_piece(previous, sighting) &&
-		    !inside_callback(result,
-		                     (struct interval){ previous->ticks, sighting->ticks })) {
+		if (previous && is_piece(previous, seen) &&
+		    !inside_callback(result, (struct interval){ previous->ticks, seen->ticks })) {
 			if (could_hide &&
-			    loss_overlaps(evidence->loss, previous->ticks, sighting->ticks))
+			    loss_overlaps(evidence->loss, previous->ticks, seen->ticks))
 				left_out = true;
 			else
-				add_piece(scene, previous->ticks, sighting->ticks);
+				add_piece(scene, previous->ticks, seen->ticks);
 		}
-		if (sighting->boundary == BOUNDARY_FRAME)
+		if (seen->boundary == BOUNDARY_FRAME)
 			break;
-		previous = sighting;
+		previous = seen;
 	}
 	return left_out;
 }
 
-static struct figure read_scene(const struct evidence *evidence, const struct measurement *result)
+static struct phase_figure read_scene(const struct launch_evidence *evidence,
+                                      const struct measurement *result)
 {
 	struct phase_ends ends = phase_ends[PHASE_SCENE_CREATION];
-	struct figure scene = { .quality = QUALITY_CANDIDATE,
-		                .begin = evidence->timeline->first[ends.begin] };
+	struct phase_figure scene = { .quality = QUALITY_CANDIDATE,
+		                      .begin = evidence->timeline->first[ends.begin] };
 	bool has_end = evidence->timeline->first[ends.end], could_hide = false, half_seen = false;
 	for (int phase = PHASE_WILL_FINISH; phase <= PHASE_SCENE_FOREGROUND; phase++) {
-		const struct figure *callback = &result->phases[phase];
+		const struct phase_figure *callback = &result->phases[phase];
 		could_hide |= unobserved(callback);
 		half_seen |= !unobserved(callback) && !figure_has_value(callback);
 	}
@@ -179,10 +178,10 @@ static struct figure read_scene(const struct evidence *evidence, const struct me
 }
 
 /* dyld sends its marker twice, so a gap may hide the first. */
-static bool marker_in_doubt(const struct evidence *evidence)
+static bool marker_in_doubt(const struct launch_evidence *evidence)
 {
-	const struct sighting *marker = evidence->timeline->first[BOUNDARY_DYLD];
-	const struct sighting *exec = evidence->timeline->first[BOUNDARY_EXEC];
+	const struct boundary_event *marker = evidence->timeline->first[BOUNDARY_DYLD];
+	const struct boundary_event *exec = evidence->timeline->first[BOUNDARY_EXEC];
 	if (marker == NULL)
 		return false;
 	uint64_t reach = timebase_ticks(evidence->timebase, UNSEEN_EXEC_SECONDS);
@@ -193,13 +192,13 @@ static bool marker_in_doubt(const struct evidence *evidence)
 }
 
 /* The system parks an app that nobody has opened yet. One that was asked for is only slow. */
-static bool is_pause(const struct evidence *evidence, struct interval ticks)
+static bool is_pause(const struct launch_evidence *evidence, struct interval ticks)
 {
 	return !evidence->controlled &&
 	       ticks.to - ticks.from > timebase_ticks(evidence->timebase, PAUSE_SECONDS);
 }
 
-static void demote_if_paused(struct figure *figure, const struct evidence *evidence,
+static void demote_if_paused(struct phase_figure *figure, const struct launch_evidence *evidence,
                              enum launch_reason reason)
 {
 	for (size_t i = 0; i < figure->count; i++)
@@ -208,10 +207,10 @@ static void demote_if_paused(struct figure *figure, const struct evidence *evide
 }
 
 /* Between boundaries and not by phase, since loss may have cost the phase that piece. */
-static enum launch_reason pause_reason(const struct evidence *evidence,
+static enum launch_reason pause_reason(const struct launch_evidence *evidence,
                                        const struct measurement *result)
 {
-	const struct sighting **seen = evidence->timeline->items;
+	const struct boundary_event **seen = evidence->timeline->items;
 	bool in_uikit = false;
 	for (size_t i = 1; i < evidence->timeline->count; i++) {
 		struct interval between = { seen[i - 1]->ticks, seen[i]->ticks };
@@ -229,10 +228,11 @@ static enum launch_reason pause_reason(const struct evidence *evidence,
  * A scene's callbacks run again whenever someone returns to the app. Only a code 12 after them
  * shows that a gap before them did not hold the first frame.
  */
-static bool may_follow_frame(const struct evidence *evidence, const struct figure *callback)
+static bool may_follow_frame(const struct launch_evidence *evidence,
+                             const struct phase_figure *callback)
 {
-	const struct timeline *timeline = evidence->timeline;
-	const struct sighting *frame = timeline->first[BOUNDARY_FRAME];
+	const struct launch_timeline *timeline = evidence->timeline;
+	const struct boundary_event *frame = timeline->first[BOUNDARY_FRAME];
 	uint64_t end = callback->count ? callback->pieces[callback->count - 1].to : 0;
 	return !evidence->controlled && (frame == NULL || frame->ticks < end) &&
 	       loss_overlaps(evidence->loss, timeline_around(timeline, BOUNDARY_CONNECT).from, end);
@@ -247,18 +247,19 @@ bool required_measured(const struct measurement *measurement)
 }
 
 /* Its markers may be the proxy's, if a gap after them can hold the app's own. */
-static bool thread_in_doubt(const struct evidence *evidence)
+static bool thread_in_doubt(const struct launch_evidence *evidence)
 {
-	const struct sighting *marker = evidence->timeline->first[BOUNDARY_DYLD];
+	const struct boundary_event *marker = evidence->timeline->first[BOUNDARY_DYLD];
 	return marker && evidence->timeline->main_thread_inferred &&
 	       loss_overlaps(evidence->loss, marker->ticks, UINT64_MAX);
 }
 
-static struct figure read_total(const struct evidence *evidence, const struct measurement *result)
+static struct phase_figure read_total(const struct launch_evidence *evidence,
+                                      const struct measurement *result)
 {
-	struct figure total =
+	struct phase_figure total =
 		read_pair(evidence, (struct phase_ends){ BOUNDARY_DYLD, BOUNDARY_COMMIT });
-	const struct figure *frame = &result->phases[PHASE_INITIAL_FRAME];
+	const struct phase_figure *frame = &result->phases[PHASE_INITIAL_FRAME];
 	if (!figure_has_value(frame))
 		total.loss_overlap |= frame->loss_overlap;
 	if (marker_in_doubt(evidence) || frame->reason == LAUNCH_POSSIBLE_LOSS)
@@ -271,7 +272,7 @@ static struct figure read_total(const struct evidence *evidence, const struct me
 	return total;
 }
 
-static void withhold(struct figure *figure)
+static void withhold(struct phase_figure *figure)
 {
 	if (figure_has_value(figure)) {
 		figure->quality = QUALITY_MISSING;
@@ -279,9 +280,9 @@ static void withhold(struct figure *figure)
 	}
 }
 
-static void apply_doubts(const struct evidence *evidence, struct measurement *result)
+static void apply_doubts(const struct launch_evidence *evidence, struct measurement *result)
 {
-	struct figure *phases = result->phases, *frame = &phases[PHASE_INITIAL_FRAME];
+	struct phase_figure *phases = result->phases, *frame = &phases[PHASE_INITIAL_FRAME];
 	bool thread_doubted = thread_in_doubt(evidence), marker_doubted = marker_in_doubt(evidence);
 	if (marker_doubted || thread_doubted)
 		demote(&phases[PHASE_SYSTEM_INTERFACE], LAUNCH_POSSIBLE_LOSS);
@@ -303,16 +304,16 @@ static void apply_doubts(const struct evidence *evidence, struct measurement *re
 }
 
 /* A pause hides no event. */
-static bool seen_whole(const struct figure *figure)
+static bool seen_whole(const struct phase_figure *figure)
 {
 	return figure->quality == QUALITY_CANDIDATE || figure->reason == LAUNCH_PAUSED;
 }
 
-struct measurement measure(const struct evidence *evidence)
+struct measurement measure(const struct launch_evidence *evidence)
 {
 	struct timebase timebase = evidence->timebase;
 	struct measurement result = { 0 };
-	struct figure *phases = result.phases;
+	struct phase_figure *phases = result.phases;
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		if (phase_is_callback(phase))
 			phases[phase] = read_callback(evidence, phase);

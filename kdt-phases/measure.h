@@ -10,8 +10,8 @@
 #include "common/schema/quality.h"
 #include "kdt-phases/timeline.h"
 
-struct evidence {
-	const struct timeline *timeline;
+struct launch_evidence {
+	const struct launch_timeline *timeline;
 	const struct loss *loss;
 	struct timebase timebase;
 	bool loss_checked;
@@ -19,31 +19,31 @@ struct evidence {
 };
 
 /* A phase, or the total. */
-struct figure {
+struct phase_figure {
 	enum quality quality;
 	enum launch_reason reason; /* none for a candidate */
 	bool loss_overlap;
-	const struct sighting *begin; /* NULL if it was not seen */
-	struct interval *pieces;      /* the value is their sum */
+	const struct boundary_event *begin; /* NULL if it was not seen */
+	struct interval *pieces;            /* the value is their sum */
 	size_t count, capacity;
 };
 
 struct measurement {
-	struct figure phases[PHASE_COUNT], total;
+	struct phase_figure phases[PHASE_COUNT], total;
 	bool start_known; /* the first dyld marker was seen, and is not in doubt */
 };
 
-static inline bool figure_has_value(const struct figure *figure)
+static inline bool figure_has_value(const struct phase_figure *figure)
 {
 	return figure->quality >= QUALITY_PARTIAL;
 }
 
-uint64_t figure_ticks(const struct figure *figure);
+uint64_t figure_ticks(const struct phase_figure *figure);
 
 /* The part of those ticks that lies between the two times. */
-uint64_t figure_shared(const struct figure *figure, struct interval ticks);
+uint64_t figure_shared(const struct phase_figure *figure, struct interval ticks);
 
-struct measurement measure(const struct evidence *evidence);
+struct measurement measure(const struct launch_evidence *evidence);
 
 /* Whether every required phase has a value. */
 bool required_measured(const struct measurement *measurement);

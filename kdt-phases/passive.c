@@ -11,7 +11,7 @@ enum {
 	MAX_LAUNCHING = 256
 };
 
-static void set_due(struct passive *passive, struct process *process, uint64_t ticks,
+static void set_due(struct passive *passive, struct traced_process *process, uint64_t ticks,
                     double seconds)
 {
 	const struct capture *capture = passive->capture;
@@ -22,7 +22,7 @@ static void set_due(struct passive *passive, struct process *process, uint64_t t
 		passive->due_ticks = process->due_ticks;
 }
 
-static void stop_waiting(struct passive *passive, const struct process *process)
+static void stop_waiting(struct passive *passive, const struct traced_process *process)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < passive->count; i++)
@@ -31,7 +31,7 @@ static void stop_waiting(struct passive *passive, const struct process *process)
 	passive->count = kept;
 }
 
-static void conclude(struct passive *passive, struct process *process)
+static void conclude(struct passive *passive, struct traced_process *process)
 {
 	if (!process->is_launch || process->reported)
 		return;
@@ -43,38 +43,38 @@ static void conclude(struct passive *passive, struct process *process)
 }
 
 /* Whether the pid has come round again, with or without an exit and an exec to show for it. */
-static bool starts_anew(const struct passive *passive, const struct process *process,
-                        const struct sighting *sighting)
+static bool starts_anew(const struct passive *passive, const struct traced_process *process,
+                        const struct boundary_event *seen)
 {
-	enum boundary boundary = sighting->boundary;
-	if (boundary == BOUNDARY_COMMIT || sighting->ticks <= process->last_ticks ||
+	enum boundary boundary = seen->boundary;
+	if (boundary == BOUNDARY_COMMIT || seen->ticks <= process->last_ticks ||
 	    !(process->reported || process->is_launch))
 		return false;
 	uint64_t main_thread =
 		process->reported ? process->main_thread : process_main_thread(process);
-	if (main_thread == 0 || main_thread == sighting->tid)
+	if (main_thread == 0 || main_thread == seen->tid)
 		return false;
 	return boundary < BOUNDARY_UIKIT ||
 	       (boundary == BOUNDARY_UIKIT && (process->reported || process->has_frame)) ||
 	       (boundary_proves_launch(boundary) &&
-	        loss_overlaps(passive->loss, process->last_ticks, sighting->ticks));
+	        loss_overlaps(passive->loss, process->last_ticks, seen->ticks));
 }
 
-static void begin_launch(struct passive *passive, struct process *process, uint64_t ticks)
+static void begin_launch(struct passive *passive, struct traced_process *process, uint64_t ticks)
 {
 	if (passive->count == MAX_LAUNCHING)
 		conclude(passive, passive->launching[0]);
 	passive->launching = xgrow(passive->launching, &passive->capacity, passive->count + 1,
-	                           sizeof(struct process *));
+	                           sizeof(struct traced_process *));
 	passive->launching[passive->count++] = process;
 	process->window_lost = passive->window_lost;
 	set_due(passive, process, ticks, LAUNCH_PATIENCE_SECONDS);
 }
 
-static void add(struct passive *passive, struct process *process, const struct sender *sender,
-                const struct sighting *sighting)
+static void add(struct passive *passive, struct traced_process *process,
+                const struct event_sender *sender, const struct boundary_event *seen)
 {
-	if (starts_anew(passive, process, sighting)) {
+	if (starts_anew(passive, process, seen)) {
 		conclude(passive, process);
 		process_reset(process);
 		process->pid_reused = true;
@@ -83,25 +83,25 @@ static void add(struct passive *passive, struct process *process, const struct s
 		return;
 	bool was_launch = process->is_launch;
 	if (passive->capture->has_host_time &&
-	    (process->log.count == 0 || (sighting->boundary == BOUNDARY_EXEC && !was_launch)))
+	    (process->log.count == 0 || (seen->boundary == BOUNDARY_EXEC && !was_launch)))
 		process->host_time = passive->capture->host_time;
-	bool fits = process_add(process, sender, sighting);
+	bool fits = process_add(process, sender, seen);
 	if (process->is_launch && !was_launch)
-		begin_launch(passive, process, sighting->ticks);
+		begin_launch(passive, process, seen->ticks);
 	if (process->is_launch && !process->has_frame && boundary_log_first_frame(&process->log)) {
 		process->has_frame = true;
 		if (!passive->is_patient)
-			set_due(passive, process, sighting->ticks, SETTLE_SECONDS);
+			set_due(passive, process, seen->ticks, SETTLE_SECONDS);
 	}
 	if (!fits)
 		conclude(passive, process);
 }
 
-void passive_add(struct passive *passive, const struct sender *sender,
-                 const struct sighting *sighting)
+void passive_add(struct passive *passive, const struct event_sender *sender,
+                 const struct boundary_event *seen)
 {
-	struct process *unbound = process_claim(&passive->processes, sender->pid, sighting->tid);
-	struct process *process = process_get(&passive->processes, sender->pid, sighting->tid);
+	struct traced_process *unbound = process_claim(&passive->processes, sender->pid, seen->tid);
+	struct traced_process *process = process_get(&passive->processes, sender->pid, seen->tid);
 	if (unbound) {
 		stop_waiting(passive, unbound);
 		if (unbound->reported && !process->is_launch) {
@@ -112,7 +112,7 @@ void passive_add(struct passive *passive, const struct sender *sender,
 			add(passive, process, sender, &unbound->log.items[i]);
 		process_free(unbound);
 	}
-	add(passive, process, sender, sighting);
+	add(passive, process, sender, seen);
 }
 
 void passive_expire(struct passive *passive, uint64_t ticks)
@@ -120,7 +120,7 @@ void passive_expire(struct passive *passive, uint64_t ticks)
 	const struct capture *capture = passive->capture;
 	passive->due_ticks = UINT64_MAX;
 	for (size_t i = 0; i < passive->count;) {
-		struct process *process = passive->launching[i];
+		struct traced_process *process = passive->launching[i];
 		if (capture->has_host_mono && isnan(process->due_mono))
 			process->due_mono =
 				capture->host_mono + (process->has_frame && !passive->is_patient
@@ -138,7 +138,7 @@ void passive_expire(struct passive *passive, uint64_t ticks)
 
 void passive_conclude(struct passive *passive, uint64_t key)
 {
-	struct process *process = map_get(&passive->processes, key);
+	struct traced_process *process = map_get(&passive->processes, key);
 	if (process)
 		conclude(passive, process);
 }
@@ -155,7 +155,7 @@ void passive_conclude_drawn(struct passive *passive)
 
 void passive_exit(struct passive *passive, uint64_t key)
 {
-	struct process *process = map_remove(&passive->processes, key);
+	struct traced_process *process = map_remove(&passive->processes, key);
 	if (process) {
 		process->exited = true;
 		conclude(passive, process);
@@ -163,10 +163,10 @@ void passive_exit(struct passive *passive, uint64_t key)
 	process_free(process);
 }
 
-void passive_settle(struct passive *passive, const struct process *process)
+void passive_settle(struct passive *passive, const struct traced_process *process)
 {
 	uint64_t main_thread = process_main_thread(process);
-	struct process *own = process_get(&passive->processes, process->pid, main_thread);
+	struct traced_process *own = process_get(&passive->processes, process->pid, main_thread);
 	conclude(passive, own);
 	process_reset(own);
 	own->reported = true;

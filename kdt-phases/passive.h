@@ -8,7 +8,7 @@
 
 struct passive {
 	void *context;
-	void (*report)(void *context, const struct process *process);
+	void (*report)(void *context, const struct traced_process *process);
 	const struct capture *capture;
 	const struct loss *loss;
 	bool is_patient;  /* a launch waits on after its first frame, for marks or for a window's
@@ -16,13 +16,13 @@ struct passive {
 	bool window_lost; /* a window may have opened, in a line that was lost */
 
 	struct map processes;
-	struct process **launching; /* in the order in which they began */
+	struct traced_process **launching; /* in the order in which they began */
 	size_t count, capacity;
 	uint64_t due_ticks; /* the earliest of theirs */
 };
 
-void passive_add(struct passive *passive, const struct sender *sender,
-                 const struct sighting *sighting);
+void passive_add(struct passive *passive, const struct event_sender *sender,
+                 const struct boundary_event *seen);
 
 /* Reports the launches that are due at that trace time, or at the capture's host time. */
 void passive_expire(struct passive *passive, uint64_t ticks);
@@ -34,7 +34,7 @@ void passive_conclude_drawn(struct passive *passive);
 void passive_exit(struct passive *passive, uint64_t key);
 
 /* A window has dealt with this process, so what it sends later is no new launch. */
-void passive_settle(struct passive *passive, const struct process *process);
+void passive_settle(struct passive *passive, const struct traced_process *process);
 
 /* Reports all that is left, and forgets everything. */
 void passive_finish(struct passive *passive);

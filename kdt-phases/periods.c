@@ -10,7 +10,7 @@ enum {
 	MAX_PERIODS = 4096
 };
 
-struct period {
+struct period_row {
 	int64_t pid;
 	enum phase phase;
 	uint64_t ticks;
@@ -30,7 +30,7 @@ static enum phase phase_named(const char *name)
 
 void periods_add(struct periods *periods, const json_t *record)
 {
-	struct period row = { .phase = phase_named(field_text(record, "name")), .ms = NAN };
+	struct period_row row = { .phase = phase_named(field_text(record, "name")), .ms = NAN };
 	field_real(record, "ms", &row.ms);
 	if (row.phase == PHASE_COUNT || !field_i64(record, "pid", &row.pid) || row.pid < 0 ||
 	    !field_u64(record, "ticks", &row.ticks) || row.ms < 0)
@@ -48,12 +48,12 @@ void periods_add(struct periods *periods, const json_t *record)
 json_t *periods_ms(const struct periods *periods, struct timebase timebase, int32_t pid,
                    enum phase phase)
 {
-	const struct period *last = NULL;
+	const struct period_row *last = NULL;
 	double sum = 0;
 	if (periods->overflowed || timebase.numer == 0)
 		return json_null();
 	for (size_t i = 0; i < periods->count; i++) {
-		const struct period *row = &periods->items[i];
+		const struct period_row *row = &periods->items[i];
 		if (row->pid != pid)
 			continue;
 		/* Half a nanosecond, so that a row which only touches the last one counts. */

@@ -10,7 +10,7 @@
 
 /* { 0 } is an empty list. It keeps the rows that name one of the nine phases. */
 struct periods {
-	struct period *items; /* in order of time */
+	struct period_row *items; /* in order of time */
 	size_t count, capacity;
 	bool overflowed;
 };

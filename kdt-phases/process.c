@@ -10,37 +10,37 @@ enum {
 	MAX_PROCESSES = 16384 /* only exits that were lost can fill it */
 };
 
-bool sender_is_proxy(const struct sender *sender)
+bool sender_is_proxy(const struct event_sender *sender)
 {
 	return sender->name && text_is_process(sender->name, sender->name_size, SPAWN_PROXY);
 }
 
 static int by_age(const void *a, const void *b)
 {
-	uint64_t left = (*(struct process *const *)a)->last_ticks;
-	uint64_t right = (*(struct process *const *)b)->last_ticks;
+	uint64_t left = (*(struct traced_process *const *)a)->last_ticks;
+	uint64_t right = (*(struct traced_process *const *)b)->last_ticks;
 	return (left > right) - (left < right);
 }
 
 static void make_room(struct map *table)
 {
 	size_t count = 0;
-	struct process **idle = xcalloc(table->count, sizeof(struct process *));
+	struct traced_process **idle = xcalloc(table->count, sizeof(struct traced_process *));
 	map_foreach(table, slot) {
-		struct process *process = slot->value;
+		struct traced_process *process = slot->value;
 		if (!process->is_launch || process->reported)
 			idle[count++] = process;
 	}
-	qsort(idle, count, sizeof(struct process *), by_age);
+	qsort(idle, count, sizeof(struct traced_process *), by_age);
 	for (size_t i = 0; i < count / 2; i++)
 		process_free(map_remove(table, idle[i]->key));
 	free(idle);
 }
 
-struct process *process_get(struct map *table, int32_t pid, uint64_t tid)
+struct traced_process *process_get(struct map *table, int32_t pid, uint64_t tid)
 {
 	uint64_t key = process_key(pid, tid);
-	struct process *process = map_get(table, key);
+	struct traced_process *process = map_get(table, key);
 	if (process)
 		return process;
 	if (table->count && table->count % MAX_PROCESSES == 0)
@@ -54,40 +54,41 @@ struct process *process_get(struct map *table, int32_t pid, uint64_t tid)
 }
 
 /* What came before an exec was the proxy's, or an earlier process with the same pid. */
-static void forget_before(struct boundary_log *log, const struct sighting *exec)
+static void forget_before(struct boundary_log *log, const struct boundary_event *exec)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < log->count; i++) {
-		const struct sighting *sighting = &log->items[i];
-		if (sighting->tid == exec->tid || sighting->ticks >= exec->ticks)
-			log->items[kept++] = *sighting;
+		const struct boundary_event *seen = &log->items[i];
+		if (seen->tid == exec->tid || seen->ticks >= exec->ticks)
+			log->items[kept++] = *seen;
 	}
 	log->count = kept;
 }
 
 /* The thread map cuts a name shorter than later records do. */
-static bool lengthens(const struct sender *sender, const char *name)
+static bool lengthens(const struct event_sender *sender, const char *name)
 {
 	size_t size = strlen(name);
 	return sender->name_size > size && memcmp(sender->name, name, size) == 0;
 }
 
-static bool vouches_for_name(const struct process *process, const struct sender *sender,
-                             const struct sighting *sighting)
+static bool vouches_for_name(const struct traced_process *process,
+                             const struct event_sender *sender, const struct boundary_event *seen)
 {
-	if (sighting->boundary == BOUNDARY_EXEC)
+	if (seen->boundary == BOUNDARY_EXEC)
 		return sender->name != NULL;
 	if (process->pid_reused && process->name == NULL)
 		return false;
-	if (process->name && sender->name && sighting->tid == process->name_tid)
+	if (process->name && sender->name && seen->tid == process->name_tid)
 		return lengthens(sender, process->name);
-	if (sighting->boundary != BOUNDARY_DYLD && !boundary_is_uikit(sighting->boundary))
+	if (seen->boundary != BOUNDARY_DYLD && !boundary_is_uikit(seen->boundary))
 		return false;
 	/* Until it launches, the name may be that of an earlier process with this pid. */
-	return process->name == NULL || (!process->is_launch && sighting->tid != process->name_tid);
+	return process->name == NULL || (!process->is_launch && seen->tid != process->name_tid);
 }
 
-static void take_name(struct process *process, const struct sender *sender, uint64_t tid)
+static void take_name(struct traced_process *process, const struct event_sender *sender,
+                      uint64_t tid)
 {
 	char *name = sender->name ? xcalloc(sender->name_size + 1, 1) : NULL;
 	if (name)
@@ -97,31 +98,50 @@ static void take_name(struct process *process, const struct sender *sender, uint
 	process->name_tid = tid;
 }
 
-static void pair_commits(struct process *process, const struct sighting *sighting)
+void process_begin_commit(struct traced_process *process, uint64_t tid)
 {
-	if (!process->is_launch && boundary_proves_launch(sighting->boundary))
-		process->uikit_tid = sighting->tid;
-	if (sighting->tid == process->uikit_tid && sighting->boundary == BOUNDARY_FRAME)
-		commits_begin_frame(&process->commits);
-	if (sighting->tid == process->uikit_tid && sighting->boundary == BOUNDARY_COMMIT)
-		commits_end(&process->commits);
+	struct commits *commits = &process->commits;
+	if (tid != process->uikit_tid)
+		return;
+	commits->open += commits->stage == COMMITS_IN_FRAME;
+	commits->has_begun = commits->last_began = true;
 }
 
-bool process_add(struct process *process, const struct sender *sender,
-                 const struct sighting *sighting)
+static void pair_commits(struct traced_process *process, const struct boundary_event *seen)
 {
-	if (sighting->boundary == BOUNDARY_EXEC && !process->is_launch)
-		forget_before(&process->log, sighting);
-	if (vouches_for_name(process, sender, sighting))
-		take_name(process, sender, sighting->tid);
-	pair_commits(process, sighting);
-	process->is_launch |= boundary_proves_launch(sighting->boundary);
-	if (sighting->ticks > process->last_ticks)
-		process->last_ticks = sighting->ticks;
-	return boundary_log_add(&process->log, sighting);
+	struct commits *commits = &process->commits;
+	if (!process->is_launch && boundary_proves_launch(seen->boundary))
+		process->uikit_tid = seen->tid;
+	if (seen->tid != process->uikit_tid)
+		return;
+	if (seen->boundary == BOUNDARY_FRAME && commits->stage == COMMITS_BEFORE_FRAME)
+		commits->stage = COMMITS_IN_FRAME;
+	if (seen->boundary != BOUNDARY_COMMIT)
+		return;
+	if (commits->stage == COMMITS_IN_FRAME) {
+		commits->lone_end =
+			commits->open == 0 && commits->has_begun && !commits->last_began;
+		if (commits->open == 0 || --commits->open == 0)
+			commits->stage = COMMITS_AFTER_FRAME;
+	}
+	commits->last_began = false;
 }
 
-uint64_t process_main_thread(const struct process *process)
+bool process_add(struct traced_process *process, const struct event_sender *sender,
+                 const struct boundary_event *seen)
+{
+	if (seen->boundary == BOUNDARY_EXEC && !process->is_launch)
+		forget_before(&process->log, seen);
+	if (vouches_for_name(process, sender, seen))
+		take_name(process, sender, seen->tid);
+	pair_commits(process, seen);
+	process->is_launch |= boundary_proves_launch(seen->boundary);
+	if (seen->ticks > process->last_ticks)
+		process->last_ticks = seen->ticks;
+	return boundary_log_add(&process->log, seen);
+}
+
+uint64_t process_main_thread(const struct traced_process *process)
 {
 	uint64_t tid = boundary_log_main_thread(&process->log);
 	for (size_t i = process->log.count; tid == 0 && i > 0; i--)
@@ -130,11 +150,11 @@ uint64_t process_main_thread(const struct process *process)
 	return tid;
 }
 
-void process_reset(struct process *process)
+void process_reset(struct traced_process *process)
 {
 	free(process->name);
 	boundary_log_free(&process->log);
-	*process = (struct process){
+	*process = (struct traced_process){
 		.key = process->key, .pid = process->pid, .host_time = NAN, .due_mono = NAN
 	};
 }

@@ -5,18 +5,28 @@
 #include "common/base/map.h"
 #include "common/kdebug/boundary_log.h"
 #include "common/kdebug/threads.h"
-#include "kdt-phases/commits.h"
 
 /* Whose an event is. */
-struct sender {
+struct event_sender {
 	int32_t pid;      /* or NO_PID */
 	const char *name; /* not NUL-terminated; or NULL */
 	size_t name_size;
 };
 
-bool sender_is_proxy(const struct sender *sender);
+bool sender_is_proxy(const struct event_sender *sender);
 
-struct process {
+/* One thread's commits. An unpaired one shows loss in the first frame, even with no gap. */
+struct commits {
+	enum {
+		COMMITS_BEFORE_FRAME,
+		COMMITS_IN_FRAME, /* until every commit begun since has ended */
+		COMMITS_AFTER_FRAME,
+	} stage;
+	uint32_t open;
+	bool has_begun, last_began, lone_end;
+};
+
+struct traced_process {
 	uint64_t key;
 	int32_t pid;       /* or NO_PID */
 	char *name;        /* or NULL */
@@ -39,33 +49,29 @@ struct process {
 };
 
 /* Finds or adds it. A full table forgets the quieter half of those that are not launching. */
-struct process *process_get(struct map *table, int32_t pid, uint64_t tid);
+struct traced_process *process_get(struct map *table, int32_t pid, uint64_t tid);
 
 /*
  * A binding that came too late for the hold still claims what its thread sent before. Takes that
  * out of the table, for the caller to free; NULL if there is none.
  */
-static inline struct process *process_claim(struct map *table, int32_t pid, uint64_t tid)
+static inline struct traced_process *process_claim(struct map *table, int32_t pid, uint64_t tid)
 {
 	return pid == NO_PID ? NULL : map_remove(table, process_key(NO_PID, tid));
 }
 
-/* Adds the sighting, and takes the name if the sighting vouches for it. False if it has no room. */
-bool process_add(struct process *process, const struct sender *sender,
-                 const struct sighting *sighting);
+/* Adds the event, and takes the name if the event vouches for it. False if it has no room. */
+bool process_add(struct traced_process *process, const struct event_sender *sender,
+                 const struct boundary_event *seen);
 
 /* A commit begins on that thread. Its end is a boundary. */
-static inline void process_begin_commit(struct process *process, uint64_t tid)
-{
-	if (tid == process->uikit_tid)
-		commits_begin(&process->commits);
-}
+void process_begin_commit(struct traced_process *process, uint64_t tid);
 
 /* That of boundary_log_main_thread, or else the last to send a dyld marker; 0 if there is none. */
-uint64_t process_main_thread(const struct process *process);
+uint64_t process_main_thread(const struct traced_process *process);
 
 /* Back to the state of one that has sent nothing. */
-void process_reset(struct process *process);
+void process_reset(struct traced_process *process);
 void process_free(void *process);
 
 #endif

@@ -21,33 +21,33 @@ enum phase callback_of(enum boundary boundary)
 	return (enum phase)(PHASE_WILL_FINISH + (boundary - BOUNDARY_WILL_FINISH) / 2);
 }
 
-uint64_t timeline_latest(const struct timeline *timeline)
+uint64_t timeline_latest(const struct launch_timeline *timeline)
 {
-	const struct sighting *exec = timeline->first[BOUNDARY_EXEC];
+	const struct boundary_event *exec = timeline->first[BOUNDARY_EXEC];
 	if (timeline->count)
 		return timeline->items[timeline->count - 1]->ticks;
 	return exec ? exec->ticks : timeline->earliest;
 }
 
 /* An optional callback's END with no BEGIN, and no gap in which that could have been lost. */
-static bool is_stray(const struct timeline *timeline, const struct sighting *sighting,
+static bool is_stray(const struct launch_timeline *timeline, const struct boundary_event *seen,
                      const struct loss *loss, const bool open[])
 {
-	enum phase phase = callback_of(sighting->boundary);
+	enum phase phase = callback_of(seen->boundary);
 	return phase != PHASE_COUNT && !phase_info[phase].required &&
-	       sighting->boundary == phase_ends[phase].end && !open[phase] &&
-	       !loss_overlaps(loss, timeline_latest(timeline), sighting->ticks);
+	       seen->boundary == phase_ends[phase].end && !open[phase] &&
+	       !loss_overlaps(loss, timeline_latest(timeline), seen->ticks);
 }
 
-static bool belongs(const struct timeline *timeline, const struct sighting *sighting,
-                    const struct sighting *frame)
+static bool belongs(const struct launch_timeline *timeline, const struct boundary_event *seen,
+                    const struct boundary_event *frame)
 {
-	if (sighting->boundary == BOUNDARY_COMMIT)
-		return sighting == frame;
-	if (callback_of(sighting->boundary) != PHASE_COUNT)
+	if (seen->boundary == BOUNDARY_COMMIT)
+		return seen == frame;
+	if (callback_of(seen->boundary) != PHASE_COUNT)
 		return true;
-	return timeline->first[sighting->boundary] == NULL &&
-	       (boundary_is_uikit(sighting->boundary) || sighting->tid == timeline->main_thread);
+	return timeline->first[seen->boundary] == NULL &&
+	       (boundary_is_uikit(seen->boundary) || seen->tid == timeline->main_thread);
 }
 
 /*
@@ -58,13 +58,13 @@ static size_t program_start(const struct boundary_log *log, uint64_t main_thread
 {
 	size_t exec = 0, start = 0;
 	for (size_t i = 0; i < log->count; i++) {
-		const struct sighting *sighting = &log->items[i];
-		if (sighting->tid != main_thread)
+		const struct boundary_event *seen = &log->items[i];
+		if (seen->tid != main_thread)
 			continue;
-		if (boundary_proves_launch(sighting->boundary))
+		if (boundary_proves_launch(seen->boundary))
 			break;
-		exec = sighting->boundary == BOUNDARY_EXEC ? i : exec;
-		start = sighting->boundary == BOUNDARY_DYLD ? exec : start;
+		exec = seen->boundary == BOUNDARY_EXEC ? i : exec;
+		start = seen->boundary == BOUNDARY_DYLD ? exec : start;
 	}
 	return start;
 }
@@ -81,30 +81,30 @@ static bool started_program(const struct boundary_log *log, uint64_t tid)
  * Another thread is of the same process while the main thread is seen to live. Before and after
  * that, a gap may hold an exit and an exec, and so may the start of a program on that thread.
  */
-static bool is_own(const struct boundary_log *log, const struct sighting *sighting,
+static bool is_own(const struct boundary_log *log, const struct boundary_event *seen,
                    struct interval alive, const struct loss *loss)
 {
-	uint64_t ticks = sighting->ticks;
+	uint64_t ticks = seen->ticks;
 	if (ticks >= alive.from && ticks <= alive.to)
 		return true;
-	return boundary_is_uikit(sighting->boundary) && !started_program(log, sighting->tid) &&
+	return boundary_is_uikit(seen->boundary) && !started_program(log, seen->tid) &&
 	       !(ticks < alive.from ? loss_overlaps(loss, ticks, alive.from)
 	                            : loss_overlaps(loss, alive.to, ticks));
 }
 
-static void take_own(struct timeline *timeline, const struct boundary_log *log,
+static void take_own(struct launch_timeline *timeline, const struct boundary_log *log,
                      const struct loss *loss)
 {
 	struct interval alive = { UINT64_MAX, 0 };
 	struct boundary_log *own = &timeline->own;
 	for (size_t i = 0; i < log->count; i++) {
-		const struct sighting *sighting = &log->items[i];
-		if (sighting->tid != timeline->main_thread)
+		const struct boundary_event *seen = &log->items[i];
+		if (seen->tid != timeline->main_thread)
 			continue;
-		alive.from = alive.from < sighting->ticks ? alive.from : sighting->ticks;
-		alive.to = sighting->ticks;
-		if (sighting->boundary == BOUNDARY_COMMIT)
-			timeline->last_commit = sighting->ticks;
+		alive.from = alive.from < seen->ticks ? alive.from : seen->ticks;
+		alive.to = seen->ticks;
+		if (seen->boundary == BOUNDARY_COMMIT)
+			timeline->last_commit = seen->ticks;
 	}
 	own->items = xgrow(NULL, &own->capacity, log->count + 1, sizeof *own->items);
 	for (size_t i = 0; i < log->count; i++)
@@ -112,56 +112,56 @@ static void take_own(struct timeline *timeline, const struct boundary_log *log,
 			own->items[own->count++] = log->items[i];
 }
 
-struct timeline timeline_of(const struct process *process, const struct loss *loss,
-                            uint64_t earliest)
+struct launch_timeline timeline_of(const struct traced_process *process, const struct loss *loss,
+                                   uint64_t earliest)
 {
-	struct timeline timeline = {
-		.items = xcalloc(process->log.count, sizeof(struct sighting *)),
+	struct launch_timeline timeline = {
+		.items = xcalloc(process->log.count, sizeof(struct boundary_event *)),
 		.main_thread = process_main_thread(process),
 		.main_thread_inferred = boundary_log_main_thread(&process->log) == 0,
-		.commit_unpaired = commits_show_loss(&process->commits),
+		.commit_unpaired = process->commits.open > 0 || process->commits.lone_end,
 		.earliest = earliest,
 	};
 	const struct boundary_log *log = &timeline.own;
 	take_own(&timeline, &process->log, loss);
-	const struct sighting *frame = boundary_log_first_frame(log);
+	const struct boundary_event *frame = boundary_log_first_frame(log);
 	bool open[PHASE_COUNT + 1] = { false };
 	size_t start = program_start(log, timeline.main_thread);
 	for (size_t i = 0; i < log->count && !timeline.first[BOUNDARY_COMMIT]; i++) {
-		const struct sighting *sighting = &log->items[i];
-		enum phase callback = callback_of(sighting->boundary);
-		if ((i < start && sighting->boundary < BOUNDARY_UIKIT) ||
-		    !belongs(&timeline, sighting, frame))
+		const struct boundary_event *seen = &log->items[i];
+		enum phase callback = callback_of(seen->boundary);
+		if ((i < start && seen->boundary < BOUNDARY_UIKIT) ||
+		    !belongs(&timeline, seen, frame))
 			continue;
-		if (is_stray(&timeline, sighting, loss, open)) {
+		if (is_stray(&timeline, seen, loss, open)) {
 			timeline.stray[callback] = true;
 			continue;
 		}
 		open[callback] =
-			callback != PHASE_COUNT && sighting->boundary == phase_ends[callback].begin;
-		if (timeline.first[sighting->boundary] == NULL)
-			timeline.first[sighting->boundary] = sighting;
-		if (sighting->boundary != BOUNDARY_EXEC)
-			timeline.items[timeline.count++] = sighting;
+			callback != PHASE_COUNT && seen->boundary == phase_ends[callback].begin;
+		if (timeline.first[seen->boundary] == NULL)
+			timeline.first[seen->boundary] = seen;
+		if (seen->boundary != BOUNDARY_EXEC)
+			timeline.items[timeline.count++] = seen;
 	}
 	return timeline;
 }
 
-struct interval timeline_around(const struct timeline *timeline, enum boundary boundary)
+struct interval timeline_around(const struct launch_timeline *timeline, enum boundary boundary)
 {
 	struct interval span = { timeline->earliest, UINT64_MAX };
 	for (int kind = 0; kind < BOUNDARY_COUNT; kind++) {
-		const struct sighting *sighting = timeline->first[kind];
-		if (sighting && kind < (int)boundary)
-			span.from = sighting->ticks;
-		if (sighting && kind > (int)boundary && sighting->ticks >= span.from &&
-		    sighting->ticks < span.to)
-			span.to = sighting->ticks;
+		const struct boundary_event *seen = timeline->first[kind];
+		if (seen && kind < (int)boundary)
+			span.from = seen->ticks;
+		if (seen && kind > (int)boundary && seen->ticks >= span.from &&
+		    seen->ticks < span.to)
+			span.to = seen->ticks;
 	}
 	return span;
 }
 
-void timeline_free(struct timeline *timeline)
+void timeline_free(struct launch_timeline *timeline)
 {
 	free(timeline->items);
 	boundary_log_free(&timeline->own);

@@ -19,12 +19,12 @@ static inline bool phase_is_callback(enum phase phase)
 /* The callback that a boundary begins or ends; PHASE_COUNT if there is none. */
 enum phase callback_of(enum boundary boundary);
 
-struct timeline {
+struct launch_timeline {
 	struct boundary_log
 		own; /* the process's log, less what another with its pid may have sent */
-	const struct sighting **items; /* in order of time, with no exec and no stray */
+	const struct boundary_event **items; /* in order of time, with no exec and no stray */
 	size_t count;
-	const struct sighting
+	const struct boundary_event
 		*first[BOUNDARY_COUNT]; /* of each kind; the exec is the main thread's */
 	bool stray[PHASE_COUNT];
 	uint64_t main_thread;
@@ -35,15 +35,15 @@ struct timeline {
 };
 
 /* `earliest` may be 0. */
-struct timeline timeline_of(const struct process *process, const struct loss *loss,
-                            uint64_t earliest);
+struct launch_timeline timeline_of(const struct traced_process *process, const struct loss *loss,
+                                   uint64_t earliest);
 
 /* The time of the last boundary seen, or else `earliest`. */
-uint64_t timeline_latest(const struct timeline *timeline);
+uint64_t timeline_latest(const struct launch_timeline *timeline);
 
 /* Between the nearest boundaries that were seen on either side of where that one belongs. */
-struct interval timeline_around(const struct timeline *timeline, enum boundary boundary);
+struct interval timeline_around(const struct launch_timeline *timeline, enum boundary boundary);
 
-void timeline_free(struct timeline *timeline);
+void timeline_free(struct launch_timeline *timeline);
 
 #endif

@@ -1,9 +1,124 @@
 #include "kdt-phases/tracker.h"
 
-#include "common/ndjson/field.h"
-#include "kdt-phases/targets.h"
+#include <string.h>
 
-static void report(struct tracker *self, struct launch launch)
+#include "common/base/text.h"
+#include "common/ndjson/field.h"
+#include "kdt-phases/context.h"
+
+/* Whether a record of that time, at this place in the stream, belongs to the window. */
+static inline bool window_holds(const struct launch_window *window, uint64_t ticks)
+{
+	return window->open && ticks >= window->ticks;
+}
+
+enum name_match {
+	NAME_UNKNOWN,
+	NAME_SAME,
+	NAME_DIFFERS,
+};
+
+static void window_open(struct launch_window *window, json_t *record, uint64_t before)
+{
+	*window = (struct launch_window){ .open = json_incref(record),
+		                          .before = before,
+		                          .seen = { UINT64_MAX, 0 } };
+	field_u64(record, "ticks", &window->ticks);
+}
+
+static void window_add(struct launch_window *window, const struct event_sender *sender,
+                       const struct boundary_event *seen)
+{
+	struct traced_process *unbound = process_claim(&window->processes, sender->pid, seen->tid);
+	struct traced_process *process = process_get(&window->processes, sender->pid, seen->tid);
+	for (size_t i = 0; unbound && i < unbound->log.count; i++)
+		process_add(process, sender, &unbound->log.items[i]);
+	process_free(unbound);
+	process_add(process, sender, seen);
+}
+
+static enum name_match compare_name(const struct traced_process *process, const json_t *target)
+{
+	char *wanted = process->name ? target_executable(target) : NULL;
+	if (wanted == NULL)
+		return NAME_UNKNOWN;
+	bool same = text_is_process(process->name, strlen(process->name), wanted);
+	free(wanted);
+	return same ? NAME_SAME : NAME_DIFFERS;
+}
+
+static int likelihood(const struct traced_process *process, const json_t *target)
+{
+	bool born = boundary_log_first(&process->log, BOUNDARY_EXEC) != NULL;
+	enum name_match match = compare_name(process, target);
+	bool named = match == NAME_SAME;
+	int64_t pid;
+	bool followed = field_i64(target, "pid", &pid) && pid == process->pid;
+	if (match == NAME_DIFFERS)
+		return 0;
+	return process->is_launch || (named && born) ? 1 + born + 2 * named + 4 * followed : 0;
+}
+
+/* The process that `close` names, or else the launch found in the window. Never NULL. */
+static struct traced_process *window_process(struct launch_window *window, const json_t *close,
+                                             const json_t *target)
+{
+	struct traced_process *best = NULL;
+	int highest = 0;
+	int32_t pid;
+	if (field_pid(close, "pid", &pid))
+		return process_get(&window->processes, pid, 0);
+	map_foreach(&window->processes, slot) {
+		struct traced_process *process = slot->value;
+		int score = likelihood(process, target);
+		if (score > highest || (best && score == highest &&
+		                        process->log.items->ticks < best->log.items->ticks)) {
+			best = process;
+			highest = score;
+		}
+	}
+	/* When the phone refused, whatever else launched meanwhile is not the app. */
+	if (best &&
+	    (compare_name(best, target) == NAME_SAME || !field_is(close, "reason", "error")))
+		return best;
+	return process_get(&window->processes, NO_PID, 0);
+}
+
+/* Whether `close`, which names that process, belongs to a later window than this. */
+static bool window_mismatches(const struct launch_window *window, const json_t *close,
+                              const struct traced_process *process, const json_t *target)
+{
+	uint64_t opened, closed;
+	if (field_u64(window->open, "run", &opened) && field_u64(close, "run", &closed) &&
+	    opened != closed)
+		return true;
+	/* Apps that take turns share the number of their round. */
+	return window->lost_lines && compare_name(process, target) == NAME_DIFFERS;
+}
+
+/* Ends the window. Processes that have yet to launch live on in `passive`. */
+static void window_dismiss(struct launch_window *window, const struct traced_process *reported,
+                           struct passive *passive)
+{
+	map_foreach(&window->processes, slot) {
+		const struct traced_process *process = slot->value;
+		if (process->exited)
+			continue;
+		if (process == reported || process->is_launch) {
+			passive_settle(passive, process);
+			continue;
+		}
+		struct event_sender sender = { process->pid, process->name,
+			                       process->name ? strlen(process->name) : 0 };
+		for (size_t i = 0; i < process->log.count; i++)
+			passive_add(passive, &sender, &process->log.items[i]);
+	}
+	map_clear(&window->processes, process_free);
+	json_decref(window->open);
+	*window = (struct launch_window){ 0 };
+}
+
+static void report(struct tracker *self, struct measured_launch launch)
 {
 	launch.around = &self->around;
 	launch_measure(&launch);
@@ -11,10 +126,10 @@ static void report(struct tracker *self, struct launch launch)
 	launch_free(&launch);
 }
 
-static void report_passive(void *context, const struct process *process)
+static void report_passive(void *context, const struct traced_process *process)
 {
 	struct tracker *self = context;
-	report(self, (struct launch){
+	report(self, (struct measured_launch){
 			     .process = process,
 			     .close = self->lone_close,
 			     .target = targets_by_pid(self->targets, process->pid,
@@ -26,18 +141,18 @@ static void report_passive(void *context, const struct process *process)
 /* `close` is NULL if none has come; `is_lost` says that one should have. */
 static void close_window(struct tracker *self, const json_t *close, bool is_lost)
 {
-	struct window *window = &self->window;
+	struct launch_window *window = &self->window;
 	if (window->open == NULL)
 		return;
 	const json_t *target = targets_by_app(self->targets, field_text(window->open, "app"));
-	struct process *process = window_process(window, close, target);
+	struct traced_process *process = window_process(window, close, target);
 	bool mismatches = window_mismatches(window, close, process, target);
 	if (!field_is(close, "reason", "retried") || mismatches)
-		report(self, (struct launch){ .process = process,
-		                              .window = window,
-		                              .close = close,
-		                              .target = target,
-		                              .damaged_window = is_lost || mismatches });
+		report(self, (struct measured_launch){ .process = process,
+		                                       .window = window,
+		                                       .close = close,
+		                                       .target = target,
+		                                       .damaged_window = is_lost || mismatches });
 	window_dismiss(window, process, &self->passive);
 }
 
@@ -74,18 +189,18 @@ static void note_gap(void *context, const struct gap *gap)
 }
 
 static void note_boundary(struct tracker *self, const struct event *event,
-                          const struct sender *sender, enum boundary boundary)
+                          const struct event_sender *sender, enum boundary boundary)
 {
 	bool in_window = window_holds(&self->window, event->ticks);
 	self->counts.boundaries[boundary]++;
 	self->window.counts.boundaries[boundary] += in_window;
 	if (boundary < BOUNDARY_UIKIT && sender_is_proxy(sender))
 		return;
-	struct sighting sighting = { event->ticks, event->tid, boundary, self->counts };
+	struct boundary_event seen = { event->ticks, event->tid, boundary, self->counts };
 	if (in_window)
-		window_add(&self->window, sender, &sighting);
+		window_add(&self->window, sender, &seen);
 	else
-		passive_add(&self->passive, sender, &sighting);
+		passive_add(&self->passive, sender, &seen);
 	if (boundary == BOUNDARY_EXEC)
 		marks_restart(&self->around.marks, process_key(sender->pid, event->tid),
 		              event->ticks);
@@ -93,7 +208,7 @@ static void note_boundary(struct tracker *self, const struct event *event,
 
 static void note_commit(struct tracker *self, const struct event *event, uint64_t key)
 {
-	struct process *process =
+	struct traced_process *process =
 		map_get(window_holds(&self->window, event->ticks) ? &self->window.processes
 	                                                          : &self->passive.processes,
 	                key);
@@ -103,7 +218,7 @@ static void note_commit(struct tracker *self, const struct event *event, uint64_
 
 static void note_exit(struct tracker *self, uint64_t key)
 {
-	struct process *process = map_get(&self->window.processes, key);
+	struct traced_process *process = map_get(&self->window.processes, key);
 	if (process)
 		process->exited = true;
 	passive_exit(&self->passive, key);
@@ -112,8 +227,9 @@ static void note_exit(struct tracker *self, uint64_t key)
 /* The few events that say more than that time has passed. */
 static void take_notable(struct tracker *self, const struct event *event, const struct owner *owner)
 {
-	struct sender sender = owner ? (struct sender){ owner->pid, owner->name, owner->name_size }
-	                             : (struct sender){ .pid = NO_PID };
+	struct event_sender sender =
+		owner ? (struct event_sender){ owner->pid, owner->name, owner->name_size }
+		      : (struct event_sender){ .pid = NO_PID };
 	enum boundary boundary = boundary_of(event);
 	heat_event(&self->around.heat, event);
 	if (event->tid == 0)
@@ -142,7 +258,7 @@ static bool may_be_notable(uint32_t id)
 
 void tracker_event(struct tracker *tracker, const struct event *event, const struct owner *owner)
 {
-	struct window *window = &tracker->window;
+	struct launch_window *window = &tracker->window;
 	loss_event(&tracker->around.loss, event);
 	tracker->counts.records++;
 	if (window_holds(window, event->ticks)) {
@@ -195,7 +311,7 @@ static void take_source(struct tracker *self, const struct record *record)
 
 void tracker_record(struct tracker *tracker, const struct record *record)
 {
-	struct surroundings *around = &tracker->around;
+	struct capture_context *around = &tracker->around;
 	loss_record(&around->loss, record);
 	tracker->window.counts.drops += around->loss.drops - tracker->counts.drops;
 	tracker->counts.drops = around->loss.drops;
@@ -250,7 +366,7 @@ void tracker_start(struct tracker *tracker)
 
 void tracker_finish(struct tracker *tracker)
 {
-	struct surroundings *around = &tracker->around;
+	struct capture_context *around = &tracker->around;
 	close_window(tracker, NULL, tracker->window.lost_lines);
 	passive_finish(&tracker->passive);
 	loss_clear(&around->loss);

@@ -1,17 +1,18 @@
-/* Follows a stream of attributed records, and hands over each launch when it is ready. No I/O. */
+/* Follows attributed records and windows, and hands over each launch when it is ready. No I/O. */
 #ifndef KDT_PHASES_TRACKER_H
 #define KDT_PHASES_TRACKER_H
 
 #include "kdt-phases/launch.h"
+#include "kdt-phases/passive.h"
 
 struct tracker {
 	void *context;
-	void (*report)(void *context, const struct launch *launch);
+	void (*report)(void *context, const struct measured_launch *launch);
 	void (*gap)(void *context, const struct gap *gap);
-	struct surroundings around;
+	struct capture_context around;
 
 	struct passive passive;
-	struct window window;
+	struct launch_window window;
 	struct stream_counts counts;
 	json_t *targets;
 	const json_t *lone_close; /* while a close with no open is dealt with */

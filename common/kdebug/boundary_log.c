@@ -3,13 +3,14 @@
 #include "common/base/alloc.h"
 
 enum {
-	MAX_SIGHTINGS = 1024,
+	MAX_EVENTS = 1024,
 	PRUNE_FROM = 128,
 	MAX_RIVALS = 16,   /* threads with UIKit events that may be the main one */
 	KEPT_COMMITS = 48, /* in case the start of the frame arrives out of order */
 };
 
-const struct sighting *boundary_log_first(const struct boundary_log *log, enum boundary boundary)
+const struct boundary_event *boundary_log_first(const struct boundary_log *log,
+                                                enum boundary boundary)
 {
 	for (size_t i = 0; i < log->count; i++)
 		if (log->items[i].boundary == boundary)
@@ -25,7 +26,8 @@ static bool proves_launch(const struct boundary_log *log)
 	return false;
 }
 
-static bool commit_on(const struct sighting *from, const struct sighting *to, uint64_t tid)
+static bool commit_on(const struct boundary_event *from, const struct boundary_event *to,
+                      uint64_t tid)
 {
 	for (; from < to; from++)
 		if (from->boundary == BOUNDARY_COMMIT && from->tid == tid)
@@ -37,34 +39,33 @@ static bool commit_on(const struct sighting *from, const struct sighting *to, ui
 static void prune(struct boundary_log *log)
 {
 	bool launch = proves_launch(log);
-	const struct sighting *frame = NULL;
+	const struct boundary_event *frame = NULL;
 	size_t kept = 0;
 	for (size_t i = 0; i < log->count; i++) {
-		struct sighting sighting = log->items[i];
-		bool old = log->count - i > KEPT_COMMITS,
-		     commit = sighting.boundary == BOUNDARY_COMMIT;
+		struct boundary_event seen = log->items[i];
+		bool old = log->count - i > KEPT_COMMITS, commit = seen.boundary == BOUNDARY_COMMIT;
 		if (commit && frame
-		            ? commit_on(frame, log->items + kept, sighting.tid)
-		            : old && (commit || (!launch && sighting.boundary >= BOUNDARY_CONNECT)))
+		            ? commit_on(frame, log->items + kept, seen.tid)
+		            : old && (commit || (!launch && seen.boundary >= BOUNDARY_CONNECT)))
 			continue;
-		if (sighting.boundary == BOUNDARY_FRAME && frame == NULL && launch)
+		if (seen.boundary == BOUNDARY_FRAME && frame == NULL && launch)
 			frame = &log->items[kept];
-		log->items[kept++] = sighting;
+		log->items[kept++] = seen;
 	}
 	log->count = kept;
 }
 
-bool boundary_log_add(struct boundary_log *log, const struct sighting *sighting)
+bool boundary_log_add(struct boundary_log *log, const struct boundary_event *seen)
 {
 	if (log->count >= PRUNE_FROM && log->count % PRUNE_FROM == 0)
 		prune(log);
-	if (log->count == MAX_SIGHTINGS)
+	if (log->count == MAX_EVENTS)
 		return false;
-	log->items = xgrow(log->items, &log->capacity, log->count + 1, sizeof *sighting);
+	log->items = xgrow(log->items, &log->capacity, log->count + 1, sizeof *seen);
 	size_t at = log->count++;
-	for (; at > 0 && log->items[at - 1].ticks > sighting->ticks; at--)
+	for (; at > 0 && log->items[at - 1].ticks > seen->ticks; at--)
 		log->items[at] = log->items[at - 1];
-	log->items[at] = *sighting;
+	log->items[at] = *seen;
 	return true;
 }
 
@@ -79,7 +80,7 @@ static size_t claim(const struct boundary_log *log, uint64_t tid)
 			started |= log->items[i].boundary < BOUNDARY_UIKIT;
 		}
 	}
-	return events + (started ? MAX_SIGHTINGS : 0);
+	return events + (started ? MAX_EVENTS : 0);
 }
 
 uint64_t boundary_log_main_thread(const struct boundary_log *log)
@@ -87,32 +88,31 @@ uint64_t boundary_log_main_thread(const struct boundary_log *log)
 	uint64_t tid = 0, judged[MAX_RIVALS];
 	size_t best = 0, rivals = 0;
 	for (size_t i = 0; i < log->count; i++) {
-		const struct sighting *sighting = &log->items[i];
-		if (sighting->boundary == BOUNDARY_EXEC && best == 0)
-			tid = sighting->tid;
+		const struct boundary_event *seen = &log->items[i];
+		if (seen->boundary == BOUNDARY_EXEC && best == 0)
+			tid = seen->tid;
 		size_t known = 0;
-		while (known < rivals && judged[known] != sighting->tid)
+		while (known < rivals && judged[known] != seen->tid)
 			known++;
-		if (!boundary_is_uikit(sighting->boundary) || known < rivals ||
-		    rivals == MAX_RIVALS)
+		if (!boundary_is_uikit(seen->boundary) || known < rivals || rivals == MAX_RIVALS)
 			continue;
-		judged[rivals++] = sighting->tid;
-		size_t strength = claim(log, sighting->tid);
+		judged[rivals++] = seen->tid;
+		size_t strength = claim(log, seen->tid);
 		if (strength > best) {
 			best = strength;
-			tid = sighting->tid;
+			tid = seen->tid;
 		}
 	}
 	return tid;
 }
 
-const struct sighting *boundary_log_first_frame(const struct boundary_log *log)
+const struct boundary_event *boundary_log_first_frame(const struct boundary_log *log)
 {
-	const struct sighting *sighting = boundary_log_first(log, BOUNDARY_FRAME);
-	uint64_t tid = sighting ? boundary_log_main_thread(log) : 0;
-	for (; sighting && sighting < log->items + log->count; sighting++)
-		if (sighting->boundary == BOUNDARY_COMMIT && sighting->tid == tid)
-			return sighting;
+	const struct boundary_event *seen = boundary_log_first(log, BOUNDARY_FRAME);
+	uint64_t tid = seen ? boundary_log_main_thread(log) : 0;
+	for (; seen && seen < log->items + log->count; seen++)
+		if (seen->boundary == BOUNDARY_COMMIT && seen->tid == tid)
+			return seen;
 	return NULL;
 }
 

@@ -12,7 +12,7 @@ struct stream_counts {
 };
 
 /* One boundary event. */
-struct sighting {
+struct boundary_event {
 	uint64_t ticks, tid;
 	enum boundary boundary;
 	struct stream_counts counts; /* up to and including this event */
@@ -20,7 +20,7 @@ struct sighting {
 
 /* { 0 } is an empty list. */
 struct boundary_log {
-	struct sighting *items;
+	struct boundary_event *items;
 	size_t count, capacity;
 };
 
@@ -28,16 +28,17 @@ struct boundary_log {
  * Equal times keep their order of arrival. Repeats that cannot matter are let go; false if there
  * is no room even so.
  */
-bool boundary_log_add(struct boundary_log *log, const struct sighting *sighting);
+bool boundary_log_add(struct boundary_log *log, const struct boundary_event *seen);
 
 /* The first of that kind, or NULL. */
-const struct sighting *boundary_log_first(const struct boundary_log *log, enum boundary boundary);
+const struct boundary_event *boundary_log_first(const struct boundary_log *log,
+                                                enum boundary boundary);
 
 /* The thread with the UIKit events, or else that of the last exec; 0 if there is none. */
 uint64_t boundary_log_main_thread(const struct boundary_log *log);
 
 /* The first commit to end on the main thread after UIKit began the frame, or NULL. */
-const struct sighting *boundary_log_first_frame(const struct boundary_log *log);
+const struct boundary_event *boundary_log_first_frame(const struct boundary_log *log);
 
 void boundary_log_free(struct boundary_log *log);
 

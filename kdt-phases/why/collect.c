@@ -1,6 +1,113 @@
-/* Picks what --why needs out of the stream. */
+#include "kdt-phases/why/collect.h"
+
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/base/alloc.h"
-#include "kdt-phases/why/why.h"
+#include "common/kdebug/boundary.h"
+
+enum {
+	MAX_STEPS = 1 << 21,
+	MAX_DISORDER = 4096, /* how far back a late step is sorted in */
+};
+
+/* Forgets what is older, but for who was on each core. */
+static void history_trim(struct step_log *history, uint64_t ticks)
+{
+	struct step *steps = history->steps;
+	bool kept[MAX_CORES] = { false };
+	size_t old = 0;
+	while (old < history->count && steps[old].ticks < ticks)
+		old++;
+	if (old == 0)
+		return;
+	size_t first = old;
+	for (size_t i = old; i-- > 0 && steps[i].kind != STEP_LOSS;) {
+		if ((steps[i].kind == STEP_SWITCH || steps[i].kind == STEP_ARRIVE) &&
+		    !kept[steps[i].core]) {
+			kept[steps[i].core] = true;
+			steps[--first] = steps[i];
+		}
+	}
+	history->count -= first;
+	memmove(steps, steps + first, history->count * sizeof *steps);
+	if (ticks > history->from)
+		history->from = ticks;
+}
+
+static void history_add(struct step_log *history, struct step step)
+{
+	if (history->count >= MAX_STEPS)
+		history_trim(history, history->steps[MAX_STEPS / 2].ticks + 1);
+	size_t at = history->count;
+	if (at > MAX_DISORDER && history->steps[at - MAX_DISORDER].ticks > step.ticks) {
+		history->from = history->steps[at - 1].ticks;
+		return;
+	}
+	history->steps = xgrow(history->steps, &history->capacity, ++history->count, sizeof step);
+	for (; at > 0 && history->steps[at - 1].ticks > step.ticks; at--)
+		history->steps[at] = history->steps[at - 1];
+	history->steps[at] = step;
+}
+
+static void history_free(struct step_log *history)
+{
+	free(history->steps);
+	*history = (struct step_log){ 0 };
+}
+
+enum {
+	MAX_NAMES = 131072
+};
+
+struct process_name {
+	uint64_t last_ticks;
+	size_t size;
+	char text[];
+};
+
+/* The owner must have a name. */
+static void names_note(struct thread_names *names, uint64_t tid, const struct owner *owner,
+                       uint64_t ticks)
+{
+	struct process_name *name = map_get(&names->by_tid, tid);
+	size_t size = owner->name_size;
+	if (name == NULL && names->by_tid.count >= MAX_NAMES)
+		return;
+	if (name == NULL || name->size != size || memcmp(name->text, owner->name, size) != 0) {
+		name = xrealloc(name, sizeof *name + size + 1, 1);
+		name->size = size;
+		memcpy(name->text, owner->name, size);
+		name->text[size] = '\0';
+		map_put(&names->by_tid, tid, name);
+	}
+	name->last_ticks = ticks;
+}
+
+const char *names_get(const struct thread_names *names, uint64_t tid)
+{
+	const struct process_name *name = map_get(&names->by_tid, tid);
+	return name ? name->text : NULL;
+}
+
+/* Forgets the threads that were last seen before that time. */
+static void names_trim(struct thread_names *names, uint64_t ticks)
+{
+	struct map kept = { 0 };
+	map_foreach(&names->by_tid, slot) {
+		if (((struct process_name *)slot->value)->last_ticks < ticks)
+			free(slot->value);
+		else
+			map_put(&kept, slot->key, slot->value);
+	}
+	map_clear(&names->by_tid, NULL);
+	names->by_tid = kept;
+}
+
+static void names_free(struct thread_names *names)
+{
+	map_clear(&names->by_tid, free);
+}
 
 enum {
 	KEEP_SECONDS = 30,
@@ -11,7 +118,7 @@ enum {
 
 static void followed_free(void *followed)
 {
-	struct followed *self = followed;
+	struct followed_thread *self = followed;
 	loader_free(&self->loader);
 	kernel_time_free(&self->kernel);
 	free(self);
@@ -28,7 +135,7 @@ static void tidy(struct why *why, uint64_t now)
 	history_trim(&why->history, now - keep);
 	names_trim(&why->names, now - keep);
 	map_foreach(&why->followed, slot) {
-		if (((struct followed *)slot->value)->last_ticks < now - keep)
+		if (((struct followed_thread *)slot->value)->last_ticks < now - keep)
 			followed_free(slot->value);
 		else
 			map_put(&kept, slot->key, slot->value);
@@ -39,7 +146,7 @@ static void tidy(struct why *why, uint64_t now)
 
 static void take_step(struct why *why, struct step step, const struct owner *owner)
 {
-	struct followed *followed;
+	struct followed_thread *followed;
 	step.pid = owner ? owner->pid : NO_PID;
 	history_add(&why->history, step);
 	if (owner && owner->name)
@@ -52,7 +159,7 @@ static void take_step(struct why *why, struct step step, const struct owner *own
 static void take_boundary(struct why *why, const struct event *event, const struct owner *owner,
                           enum boundary boundary)
 {
-	struct followed *followed = map_get(&why->followed, event->tid);
+	struct followed_thread *followed = map_get(&why->followed, event->tid);
 	if (followed == NULL && why->followed.count < MAX_FOLLOWED) {
 		followed = xcalloc(1, sizeof *followed);
 		followed->first_ticks = event->ticks;
@@ -70,7 +177,7 @@ static void take_boundary(struct why *why, const struct event *event, const stru
 		          owner);
 }
 
-static void take_own(struct why *why, struct followed *followed, const struct event *event,
+static void take_own(struct why *why, struct followed_thread *followed, const struct event *event,
                      int32_t pid)
 {
 	struct lookup lookup;
@@ -107,7 +214,7 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 	enum boundary boundary = boundary_of(event);
 	if (boundary != BOUNDARY_NONE && boundary != BOUNDARY_COMMIT)
 		take_boundary(why, event, owner, boundary);
-	struct followed *followed = map_get(&why->followed, event->tid);
+	struct followed_thread *followed = map_get(&why->followed, event->tid);
 	if (followed)
 		take_own(why, followed, event, pid);
 }
@@ -120,7 +227,7 @@ void why_gap(struct why *why, const struct gap *gap)
 	images_gap(&why->images);
 	joiner_clear(&why->lookups);
 	map_foreach(&why->followed, slot)
-		kernel_time_gap(&((struct followed *)slot->value)->kernel);
+		kernel_time_gap(&((struct followed_thread *)slot->value)->kernel);
 }
 
 void why_clear(struct why *why)

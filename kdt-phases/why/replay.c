@@ -3,10 +3,10 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
-struct player {
+struct replay_state {
 	struct replay *replay;
-	const struct launch *launch;
-	const struct names *names;
+	const struct measured_launch *launch;
+	const struct thread_names *names;
 	struct interval extent;
 	uint64_t start; /* of the history, or of what follows the latest gap */
 	uint64_t cores; /* a bit for each that has had a thread */
@@ -18,7 +18,7 @@ int32_t replay_pid(const struct replay *replay, uint64_t tid)
 	return pid ? *pid : NO_PID;
 }
 
-static struct usage *usage_at(struct replay *replay, int index)
+static struct phase_usage *usage_at(struct replay *replay, int index)
 {
 	return index < PHASE_COUNT ? &replay->phases[index] : &replay->total;
 }
@@ -33,8 +33,8 @@ static void *cell(struct map *map, uint64_t key, size_t size)
 	return value;
 }
 
-static void book(struct player *player, struct usage *usage, const struct stretch *stretch,
-                 uint64_t ticks)
+static void book(struct replay_state *player, struct phase_usage *usage,
+                 const struct stretch *stretch, uint64_t ticks)
 {
 	if (stretch->tid == player->launch->timeline.main_thread) {
 		usage->in_state[stretch->state] += stretch->broken ? 0 : ticks;
@@ -64,7 +64,7 @@ static void keep_wait(struct replay *replay, const struct stretch *stretch)
 
 static void take_stretch(void *context, const struct stretch *stretch)
 {
-	struct player *player = context;
+	struct replay_state *player = context;
 	struct interval ticks = stretch->ticks;
 	if (stretch->state == THREAD_BLOCKED && !stretch->cut && !stretch->broken &&
 	    ticks.to >= player->extent.from && ticks.to <= player->extent.to)
@@ -73,24 +73,24 @@ static void take_stretch(void *context, const struct stretch *stretch)
 	                        stretch->tid != player->launch->timeline.main_thread))
 		return;
 	for (int i = 0; i <= PHASE_COUNT && interval_shared(ticks, player->extent); i++) {
-		struct usage *usage = usage_at(player->replay, i);
+		struct phase_usage *usage = usage_at(player->replay, i);
 		uint64_t shared = figure_shared(usage->figure, ticks);
 		if (shared)
 			book(player, usage, stretch, shared);
 	}
 }
 
-static void note_unknown_core(struct player *player, uint64_t until)
+static void note_unknown_core(struct replay_state *player, uint64_t until)
 {
 	for (int i = 0; i <= PHASE_COUNT; i++) {
-		struct usage *usage = usage_at(player->replay, i);
+		struct phase_usage *usage = usage_at(player->replay, i);
 		usage->cores_unknown |=
 			figure_shared(usage->figure, (struct interval){ player->start, until }) > 0;
 	}
 }
 
 /* A core that has not switched since a gap may have run anything. */
-static void note_silent_cores(struct player *player, const struct thread_states *states,
+static void note_silent_cores(struct replay_state *player, const struct thread_states *states,
                               uint64_t until)
 {
 	for (size_t core = 0; core < MAX_CORES; core++)
@@ -99,14 +99,14 @@ static void note_silent_cores(struct player *player, const struct thread_states 
 }
 
 /* Selecting by name keeps the app's earlier runs too, under their own pids. */
-static bool is_other_program(const struct player *player, const struct step *step)
+static bool is_other_program(const struct replay_state *player, const struct step *step)
 {
-	const struct process *app = player->launch->process;
+	const struct traced_process *app = player->launch->process;
 	const char *name = names_get(player->names, step_sender(step));
 	return step->pid != app->pid && !(name && app->name && text_same_process(name, app->name));
 }
 
-static void play(struct player *player, struct thread_states *states, const struct step *step)
+static void play(struct replay_state *player, struct thread_states *states, const struct step *step)
 {
 	struct replay *replay = player->replay;
 	bool was_unknown = states->cores[step->core].tid == 0;
@@ -125,10 +125,10 @@ static void play(struct player *player, struct thread_states *states, const stru
 		player->start = step->ticks;
 }
 
-void replay_run(struct replay *replay, const struct history *history, const struct names *names,
-                const struct launch *launch)
+void replay_run(struct replay *replay, const struct step_log *history,
+                const struct thread_names *names, const struct measured_launch *launch)
 {
-	struct player player = { replay, launch, names, launch_extent(launch), 0, 0 };
+	struct replay_state player = { replay, launch, names, launch_extent(launch), 0, 0 };
 	struct thread_states states = { .context = &player, .stretch = take_stretch };
 	*replay = (struct replay){ .total.figure = &launch->measurement.total };
 	for (int phase = 0; phase < PHASE_COUNT; phase++)

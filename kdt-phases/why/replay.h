@@ -4,8 +4,7 @@
 
 #include "common/kdebug/thread_states.h"
 #include "kdt-phases/launch.h"
-#include "kdt-phases/why/history.h"
-#include "kdt-phases/why/names.h"
+#include "kdt-phases/why/collect.h"
 
 /* Another process's time on any core. */
 struct rival {
@@ -15,8 +14,8 @@ struct rival {
 };
 
 /* Times are in ticks. */
-struct usage {
-	const struct figure *figure;
+struct phase_usage {
+	const struct phase_figure *figure;
 	uint64_t in_state[THREAD_OFF_CORE + 1]; /* the main thread's; any rest is unknown */
 	struct map others;                      /* pid to struct rival */
 	bool cores_unknown;                     /* for a while, some core ran we know not what */
@@ -30,7 +29,7 @@ struct thread_wait {
 };
 
 struct replay {
-	struct usage phases[PHASE_COUNT], total;
+	struct phase_usage phases[PHASE_COUNT], total;
 	struct thread_wait
 		*waits; /* of every thread, in the order in which they ended during the launch */
 	size_t wait_count, wait_capacity;
@@ -38,8 +37,8 @@ struct replay {
 	bool saw_others; /* the history has switches of other programs */
 };
 
-void replay_run(struct replay *replay, const struct history *history, const struct names *names,
-                const struct launch *launch);
+void replay_run(struct replay *replay, const struct step_log *history,
+                const struct thread_names *names, const struct measured_launch *launch);
 
 /* NO_PID if it is unknown. */
 int32_t replay_pid(const struct replay *replay, uint64_t tid);

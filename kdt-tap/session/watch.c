@@ -48,9 +48,9 @@ static void note_boundary(struct watch *watch, const struct event *event, enum b
 	if (sender == NULL)
 		return;
 	sender->counts[boundary]++;
-	boundary_log_add(&sender->log, &(struct sighting){ .ticks = event->ticks,
-	                                                   .tid = event->tid,
-	                                                   .boundary = boundary });
+	boundary_log_add(&sender->log, &(struct boundary_event){ .ticks = event->ticks,
+	                                                         .tid = event->tid,
+	                                                         .boundary = boundary });
 }
 
 static void note_until(struct watch *watch, struct map *senders, uint64_t sender, const char *name)

@@ -1,19 +1,35 @@
-/* --why: where the main thread's time went. It keeps the last half minute of the trace for that. */
-#ifndef KDT_PHASES_WHY_H
-#define KDT_PHASES_WHY_H
+/* Keeps what --why needs of the last half minute of the trace. */
+#ifndef KDT_PHASES_COLLECT_H
+#define KDT_PHASES_COLLECT_H
 
-#include "kdt-phases/launch.h"
-#include "kdt-phases/why/history.h"
-#include "kdt-phases/why/kernel_time.h"
-#include "kdt-phases/why/loader.h"
-#include "kdt-phases/why/names.h"
+#include <stddef.h>
+
+#include "common/kdebug/scheduler.h"
+#include "common/kdebug/threads.h"
+#include "common/schema/capture.h"
+#include "kdt-phases/why/thread.h"
+
+/* The scheduler's steps, in order of time. { 0 } is an empty log. */
+struct step_log {
+	struct step *steps;
+	size_t count, capacity;
+	uint64_t from; /* it is complete from this time on */
+};
+
+/* The process name of each recent thread: a pid changes its name at an exec. */
+struct thread_names {
+	struct map by_tid;
+};
+
+/* NULL if it is unknown. */
+const char *names_get(const struct thread_names *names, uint64_t tid);
 
 /* A thread that has sent a boundary of late, and so may be a launch's main thread. */
-struct followed {
+struct followed_thread {
 	uint64_t first_ticks, last_ticks; /* of its boundaries */
 	uint64_t own_ticks;               /* of its latest record */
 	bool disordered; /* one of them repeated or came late, so their sums are in doubt */
-	struct loader loader;
+	struct dyld_log loader;
 	struct kernel_time kernel;
 };
 
@@ -21,11 +37,11 @@ struct followed {
 struct why {
 	const struct capture *capture;
 	struct scheduler scheduler;
-	struct history history;
+	struct step_log history;
 	struct images images;
 	struct joiner lookups;
 	struct map followed; /* by thread */
-	struct names names;
+	struct thread_names names;
 	uint64_t tidied_ticks;
 	bool window_open; /* its launch is reported only at its close, so more is kept */
 	/* Which kinds of event the capture has shown at all. */
@@ -35,7 +51,5 @@ struct why {
 void why_event(struct why *why, const struct event *event, const struct owner *owner);
 void why_gap(struct why *why, const struct gap *gap);
 void why_clear(struct why *why);
-
-json_t *why_json(const struct why *why, const struct launch *launch);
 
 #endif

@@ -1,9 +1,42 @@
-/* One thread's time in the kernel that can explain a wait: its page-ins, and calls that blocked. */
-#ifndef KDT_PHASES_KERNEL_TIME_H
-#define KDT_PHASES_KERNEL_TIME_H
+/* What one thread did: dyld's work by image, page-ins, and calls that blocked. */
+#ifndef KDT_PHASES_THREAD_H
+#define KDT_PHASES_THREAD_H
 
 #include "common/kdebug/gaps.h"
+#include "common/kdebug/images.h"
 #include "common/schema/event.h"
+
+enum work_kind {
+	WORK_INITIALIZER,
+	WORK_LOAD,
+	WORK_DLOPEN,
+};
+
+struct dyld_work {
+	enum work_kind kind;
+	struct interval ticks; /* `to` is 0 until it ends */
+	uint64_t pair, address;
+	char *path; /* of a dlopen; or NULL */
+};
+
+/* { 0 } has seen nothing. */
+struct dyld_log {
+	unsigned markers; /* dyld start markers */
+	bool overflowed;
+	struct dyld_work *work;
+	size_t count, capacity;
+	struct image_list *images; /* its program's; or NULL */
+};
+
+/* Takes any event of its thread, whose process has that pid. */
+void loader_event(struct dyld_log *loader, const struct event *event, struct images *images,
+                  int32_t pid);
+
+/* The image's path, or else its UUID, which goes into `text`; NULL if the trace has neither. */
+const char *loader_image(const struct dyld_log *loader, const struct dyld_work *work,
+                         char text[UUID_TEXT_CAPACITY]);
+
+void loader_free(struct dyld_log *loader);
 
 struct kernel_entry {
 	struct interval ticks; /* `from` is 0 if a page-in's start was not seen */
