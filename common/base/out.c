@@ -7,10 +7,10 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/stop.h"
 
 enum {

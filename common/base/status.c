@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/stop.h"
-#include "common/base/text.h"
+#include "common/base/utf8.h"
 
 enum {
 	STUCK_MS = 200

@@ -1,6 +1,5 @@
 #include "common/base/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define REPLACEMENT "\xef\xbf\xbd"
@@ -10,48 +9,9 @@ enum {
 	SHORTEST_CUT_NAME = 16
 };
 
-static size_t announced_length(unsigned char lead)
-{
-	return lead < 0x80 ? 1 : lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-}
-
-size_t text_char(const char *s, size_t size, uint32_t *code)
-{
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const unsigned char *p = (const unsigned char *)s;
-	size_t n = size && p[0] < 0xf5 ? announced_length(p[0]) : 0;
-	if (n == 0 || n > size)
-		return 0;
-	uint32_t c = n == 1 ? p[0] : p[0] & (0x7fu >> n);
-	for (size_t i = 1; i < n; i++) {
-		if ((p[i] & 0xc0) != 0x80)
-			return 0;
-		c = c << 6 | (p[i] & 0x3fu);
-	}
-	if (c < least[n] || c > 0x10ffff || (c >= 0xd800 && c < 0xe000))
-		return 0;
-	*code = c;
-	return n;
-}
-
 size_t text_bom_size(const char *s, size_t size)
 {
 	return size >= 3 && memcmp(s, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
-size_t text_whole(const char *s, size_t size)
-{
-	for (size_t back = 1; back <= 3 && back <= size; back++) {
-		unsigned char c = (unsigned char)s[size - back];
-		if ((c & 0xc0) != 0x80)
-			return announced_length(c) > back ? size - back : size;
-	}
-	return size;
-}
-
-static bool is_control(uint32_t code)
-{
-	return code < 0x20 || (code >= 0x7f && code < 0xa0);
 }
 
 void text_quote(struct buf *to, const char *s, size_t size)
@@ -65,7 +25,7 @@ void text_quote(struct buf *to, const char *s, size_t size)
 			continue;
 		}
 		size_t n = code < 0x80 ? 1 : text_char(s + i, size - i, &code);
-		if (n && !is_control(code) && code != '"' && code != '\\') {
+		if (n && !text_is_control(code) && code != '"' && code != '\\') {
 			i += n;
 			continue;
 		}
@@ -74,7 +34,7 @@ void text_quote(struct buf *to, const char *s, size_t size)
 			buf_add_text(to, REPLACEMENT);
 		else if (code == '\n' || code == '\t')
 			buf_add_text(to, code == '\n' ? "\\n" : "\\t");
-		else if (is_control(code))
+		else if (text_is_control(code))
 			buf_printf(to, "\\u%04x", (unsigned)code);
 		else
 			buf_printf(to, "\\%c", s[i]);
@@ -100,36 +60,6 @@ json_t *text_json(const char *s, size_t size)
 	string = json_stringn(mended.data, mended.size);
 	buf_free(&mended);
 	return string;
-}
-
-/* These reorder or break the rest of a line. */
-static bool moves_text(uint32_t code)
-{
-	return code == 0x061c || code == 0x200e || code == 0x200f ||
-	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
-void text_visible(char *to, size_t capacity, const char *s, size_t size)
-{
-	size_t used = 0;
-	for (size_t i = 0; i < size;) {
-		char piece[16];
-		uint32_t code = 0;
-		size_t n = text_char(s + i, size - i, &code);
-		if (n <= 1 && is_control(code))
-			snprintf(piece, sizeof piece, "\\x%02x", (unsigned char)s[i]);
-		else if (is_control(code) || moves_text(code))
-			snprintf(piece, sizeof piece, "\\u%04x", (unsigned)code);
-		else
-			snprintf(piece, sizeof piece, "%.*s", (int)n, s + i);
-		size_t length = strlen(piece);
-		if (used + length >= capacity)
-			break;
-		memcpy(to + used, piece, length);
-		used += length;
-		i += n ? n : 1;
-	}
-	to[used] = '\0';
 }
 
 bool text_is_process(const char *name, size_t size, const char *wanted)

@@ -8,24 +8,16 @@
 #include <stdint.h>
 
 #include "common/base/buf.h"
-
-/* The length of the valid UTF-8 character at s, which goes to *code; 0 if there is none. */
-size_t text_char(const char *s, size_t size, uint32_t *code);
+#include "common/base/utf8.h"
 
 /* The size of the UTF-8 byte order mark that s begins with, or 0. */
 size_t text_bom_size(const char *s, size_t size);
-
-/* The size of s without a last character that a fixed-size field has cut in two. */
-size_t text_whole(const char *s, size_t size);
 
 /* Adds s as a quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void text_quote(struct buf *to, const char *s, size_t size);
 
 /* A new JSON string of s. Bytes that are not UTF-8 become U+FFFD. */
 json_t *text_json(const char *s, size_t size);
-
-/* Copies s for a terminal: control characters and stray bytes become \xNN or \uNNNN. */
-void text_visible(char *to, size_t capacity, const char *s, size_t size);
 
 /* Whether two process names agree, given that the kernel cuts them at 19 bytes or more. */
 bool text_same_process(const char *a, const char *b);
