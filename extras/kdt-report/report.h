@@ -5,7 +5,7 @@
 #include "common/cli/filter.h"
 #include "common/schema/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/stream/captures.h"
+#include "extras/kdt-report/stream/activity.h"
 #include "extras/kdt-report/stream/repeats.h"
 
 /* Set the options in `report`, and leave the rest 0. */

@@ -1,4 +1,4 @@
-#include "extras/kdt-report/content/comparison.h"
+#include "extras/kdt-report/content/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,9 +6,7 @@
 #include "common/ndjson/field.h"
 #include "common/schema/quality.h"
 #include "common/schema/verdict.h"
-#include "extras/kdt-report/content/members.h"
-#include "extras/kdt-report/content/runs.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/summary.h"
 #include "extras/kdt-report/stream/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 

@@ -1,11 +1,8 @@
-#include "extras/kdt-report/content/gate.h"
+#include "extras/kdt-report/content/verdict.h"
 
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
 #include "common/schema/verdict.h"
-#include "extras/kdt-report/content/comparison.h"
-#include "extras/kdt-report/content/trend.h"
-#include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/stream/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 

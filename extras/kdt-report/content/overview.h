@@ -2,6 +2,8 @@
 #ifndef KDT_REPORT_OVERVIEW_H
 #define KDT_REPORT_OVERVIEW_H
 
+#include <jansson.h>
+
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/stream/activity.h"
 
@@ -13,5 +15,8 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 
 /* A section that counts the trouble, if there was any. */
 void overview_show_trouble(struct page *page, const struct activity *activity);
+
+/* Shows nothing if the array is empty. */
+void phone_show(struct page *page, const json_t *checks);
 
 #endif

@@ -1,10 +1,19 @@
-/* A `summary` record, for people. */
+/* `summary` records, for people: one alone, or several side by side. */
 #ifndef KDT_REPORT_SUMMARY_H
 #define KDT_REPORT_SUMMARY_H
 
 #include <jansson.h>
 
 #include "extras/kdt-report/page/page.h"
+
+/* Adds the `values` and `median` of one of kdt-stats' series to the table's last row. */
+void runs_draw(struct table *table, const json_t *series);
+
+/* A row of dots for each member of an object of such series, all on one axis. */
+void runs_show(struct page *page, const char *title, const char *unit, const json_t *named_series);
+
+/* A member that is an interval: an array of two numbers. */
+bool runs_interval(const json_t *object, const char *key, struct axis *interval);
 
 /* Its title, with its side if it is one of a comparison's. */
 const char *summary_title(const json_t *summary);
@@ -16,5 +25,14 @@ const char *summary_losses(const json_t *summary);
 const char *summary_thermal(const json_t *summary, bool *hot);
 
 void summary_show(struct page *page, const json_t *summary);
+
+/* Whether they are of more than one app. */
+bool matrix_fits(const json_t *summaries);
+
+/* Apps by phases, and each app's rounds. */
+void matrix_show(struct page *page, const json_t *summaries);
+
+/* Each group's runs as dots, on one axis. */
+void matrix_show_runs(struct page *page, const json_t *summaries);
 
 #endif

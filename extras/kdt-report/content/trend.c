@@ -1,10 +1,9 @@
-#include "extras/kdt-report/content/trend.h"
+#include "extras/kdt-report/content/verdict.h"
 
 #include <math.h>
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/stream/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 

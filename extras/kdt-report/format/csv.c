@@ -4,8 +4,7 @@
 
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/comparison.h"
-#include "extras/kdt-report/content/members.h"
+#include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/stream/parts.h"
 #include "extras/kdt-report/text/phrase.h"

@@ -1,18 +1,143 @@
 #include "extras/kdt-report/format/document.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
+#include "common/base/out.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/content/functions.h"
-#include "extras/kdt-report/content/gate.h"
-#include "extras/kdt-report/content/matrix.h"
+#include "extras/kdt-report/content/launch.h"
 #include "extras/kdt-report/content/overview.h"
-#include "extras/kdt-report/content/phone.h"
 #include "extras/kdt-report/content/series_table.h"
 #include "extras/kdt-report/content/summary.h"
-#include "extras/kdt-report/format/launch_list.h"
+#include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/text/phrase.h"
+
+struct piece {
+	size_t size;
+	char text[];
+};
+
+struct page *chapter_page(struct chapter *chapter)
+{
+	struct buf *text = &chapter->page.text;
+	if (text->size) {
+		struct piece *piece = spool_push(&chapter->earlier, sizeof *piece + text->size);
+		piece->size = text->size;
+		memcpy(piece->text, text->data, text->size);
+		text->size = 0;
+	}
+	return &chapter->page;
+}
+
+bool chapter_has_text(const struct chapter *chapter)
+{
+	return chapter->page.text.size || chapter->earlier.count;
+}
+
+void chapter_flush(struct chapter *chapter)
+{
+	struct spool *earlier = &chapter->earlier;
+	for (const struct piece *piece; (piece = spool_front(earlier)) != NULL; spool_pop(earlier))
+		out_write(piece->text, piece->size);
+	page_flush(&chapter->page);
+}
+
+void chapter_free(struct chapter *chapter)
+{
+	spool_free(&chapter->earlier);
+	buf_free(&chapter->page.text);
+}
+
+struct typical {
+	json_t *launch;
+	double distance;
+};
+
+static void launch_list_add(struct spool *launches, const struct record *launch)
+{
+	char *line = spool_push(launches, launch->size + 1);
+	memcpy(line, launch->text, launch->size);
+	line[launch->size] = '\0';
+}
+
+static json_t *take(struct spool *launches, bool keep)
+{
+	json_error_t error;
+	char *line = xstrdup(spool_front(launches));
+	spool_pop(launches);
+	if (keep)
+		launch_list_add(launches, &(struct record){ .text = line, .size = strlen(line) });
+	json_t *launch = parse_object(line, strlen(line), &error);
+	free(line);
+	return launch;
+}
+
+/* Any run is nearer than a warm-up, and any usable total nearer than none. */
+static void consider(struct typical *typical, json_t *launch, const json_t *summary)
+{
+	double median = NAN, ms = NAN;
+	field_real(part_of(summary, PART_TOTAL), "median", &median);
+	if (part_is_usable(launch, PART_TOTAL))
+		field_real(part_of(launch, PART_TOTAL), "ms", &ms);
+	double distance = launch_is_run(launch) ? fmin(fabs(ms - median), 1e300) : INFINITY;
+	if (typical->launch && distance >= typical->distance)
+		return;
+	json_decref(typical->launch);
+	*typical = (struct typical){ json_incref(launch), distance };
+}
+
+/* Returns how many launches it has shown. */
+static size_t show_typical(struct chapter *chapter, struct spool *launches,
+                           const struct groups *groups, const json_t *summaries)
+{
+	struct typical typical[MAX_GROUPS] = { 0 };
+	for (size_t left = launches->count; left; left--) {
+		json_t *launch = take(launches, true);
+		size_t group = groups_find(groups, launch);
+		if (group < groups->count)
+			consider(&typical[group], launch, json_array_get(summaries, group));
+		json_decref(launch);
+		phrase_release();
+	}
+	for (size_t i = 0; i < groups->count; i++) {
+		const json_t *total = part_of(json_array_get(summaries, i), PART_TOTAL);
+		bool several = json_number_value(json_object_get(total, "n")) > 1;
+		launch_show(chapter_page(chapter), typical[i].launch,
+		            several ? "nearest the median" : NULL);
+		json_decref(typical[i].launch);
+		phrase_release();
+	}
+	return groups->count;
+}
+
+static void launch_list_show_all(struct chapter *chapter, struct spool *launches)
+{
+	while (launches->count) {
+		json_t *launch = take(launches, false);
+		launch_show(chapter_page(chapter), launch, NULL);
+		json_decref(launch);
+		phrase_release();
+	}
+}
+
+static void launch_list_show(struct chapter *chapter, struct spool *launches,
+                             const struct groups *groups, const json_t *summaries, bool brief)
+{
+	struct page *page = &chapter->page;
+	bool every = page->all || groups->count == MAX_GROUPS; /* some then have no summary */
+	size_t shown = brief || every ? 0 : show_typical(chapter, launches, groups, summaries);
+	if (launches->count == shown || !(every || page->graphic))
+		return;
+	page->folded = true;
+	if (page->graphic)
+		page_open(page, "Every launch", phrase("%zu", launches->count), TONE_PLAIN, NULL);
+	launch_list_show_all(chapter, launches);
+	if (page->graphic)
+		page_close(page);
+}
 
 enum {
 	MAX_SERIES_ROWS = 1000, /* in one table */
@@ -204,4 +329,26 @@ void document_free(struct document *document)
 	spool_free(&document->launches);
 	profile_free(&document->profile);
 	spans_free(&document->spans);
+}
+
+void whole_begin(struct report *report, const struct page *look)
+{
+	report->state = xmalloc(sizeof(struct document));
+	document_init(report->state, look);
+}
+
+void whole_result(struct report *report, const struct record *record)
+{
+	document_add(report->state, record);
+}
+
+void whole_metric(struct report *report, struct series *series)
+{
+	(void)series;
+	((struct document *)report->state)->has_metrics = true;
+}
+
+void whole_capture_over(struct report *report)
+{
+	document_add_activity(report->state, report->activity);
 }

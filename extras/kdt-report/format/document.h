@@ -2,11 +2,28 @@
 #ifndef KDT_REPORT_DOCUMENT_H
 #define KDT_REPORT_DOCUMENT_H
 
+#include "common/base/spool.h"
 #include "extras/kdt-report/content/calls.h"
-#include "extras/kdt-report/format/chapter.h"
+#include "extras/kdt-report/format/format.h"
+#include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/profile/profile.h"
 #include "extras/kdt-report/stream/activity.h"
 #include "extras/kdt-report/stream/groups.h"
+
+struct chapter {
+	struct page page;
+	struct spool earlier; /* the text before the page's own */
+};
+
+/* The page to write the next section on. */
+struct page *chapter_page(struct chapter *chapter);
+
+bool chapter_has_text(const struct chapter *chapter);
+
+/* Moves all its text to stdout. */
+void chapter_flush(struct chapter *chapter);
+
+void chapter_free(struct chapter *chapter);
 
 enum chapter_id {
 	CHAPTER_VERDICT,
@@ -54,5 +71,13 @@ enum launches_shown {
 void document_finish(struct document *document, enum launches_shown launches);
 
 void document_free(struct document *document);
+
+#define WHOLE_STEPS \
+	.result = whole_result, .metric = whole_metric, .capture_over = whole_capture_over
+
+void whole_begin(struct report *report, const struct page *look);
+void whole_result(struct report *report, const struct record *record);
+void whole_metric(struct report *report, struct series *series);
+void whole_capture_over(struct report *report);
 
 #endif

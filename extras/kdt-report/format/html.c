@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/base/out.h"
-#include "extras/kdt-report/format/whole.h"
+#include "extras/kdt-report/format/document.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* The files of web/, which the Makefile embeds. */

@@ -1,6 +1,6 @@
 /* The Markdown format, for a pull request. */
 #include "common/base/alloc.h"
-#include "extras/kdt-report/format/whole.h"
+#include "extras/kdt-report/format/document.h"
 #include "extras/kdt-report/text/phrase.h"
 
 static void begin(struct report *report)

@@ -1,10 +1,519 @@
 /* The Perfetto format. No time is ever moved from one clock to another. */
+#include <jansson.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/base/alloc.h"
+#include "common/base/buf.h"
 #include "common/base/out.h"
+#include "common/ndjson/field.h"
+#include "common/ndjson/format.h"
+#include "extras/kdt-report/content/calls.h"
+#include "extras/kdt-report/content/launch.h"
+#include "extras/kdt-report/content/overview.h"
+#include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/perfetto/capture.h"
-#include "extras/kdt-report/perfetto/results.h"
-#include "extras/kdt-report/perfetto/threads.h"
+#include "extras/kdt-report/profile/profile.h"
+#include "extras/kdt-report/profile/view.h"
+#include "extras/kdt-report/text/phrase.h"
+
+/* { 0 } has written nothing. */
+struct perfetto {
+	struct buf line;
+	bool started;
+	bool left_out; /* something had no time */
+	json_int_t processes, async_count;
+};
+
+struct trace_event {
+	const char *phase, *name;
+	json_int_t pid, tid;
+	double start, length; /* in microseconds */
+	json_t *args;         /* stolen; may be NULL */
+};
+
+/* The tracks of the phone's processes and threads. { 0 } has none. */
+struct tracks {
+	struct map processes, threads;
+	json_int_t count;
+};
+
+static void perfetto_emit(struct perfetto *perfetto, struct trace_event event)
+{
+	json_t *json = json_pack("{ss ss sI sI so so*}", "ph", event.phase, "name", event.name,
+	                         "pid", event.pid, "tid", event.tid, "ts",
+	                         record_rounded(event.start, 3), "args", event.args);
+	if (*event.phase == 'X')
+		json_object_set_new(json, "dur", record_rounded(event.length, 3));
+	if (*event.phase == 'i')
+		json_object_set_new(json, "s", json_string("t"));
+	if (*event.phase == 'b' || *event.phase == 'e')
+		json_object_update_new(json,
+		                       json_pack("{ss sI}", "cat", "async", "id",
+		                                 perfetto->async_count += *event.phase == 'b'));
+	if (isfinite(event.start + event.length)) {
+		perfetto->line.size = 0;
+		buf_add_text(&perfetto->line, perfetto->started ? ",\n" : "\n");
+		record_format(&perfetto->line, json);
+		out_write(perfetto->line.data, perfetto->line.size);
+		perfetto->started = true;
+	}
+	json_decref(json);
+	if (*event.phase == 'b')
+		perfetto_emit(perfetto,
+		              (struct trace_event){ "e", event.name, event.pid, event.tid,
+		                                    .start = event.start + event.length });
+}
+
+static void perfetto_name(struct perfetto *perfetto, json_int_t pid, json_int_t tid,
+                          const char *name)
+{
+	perfetto_emit(perfetto,
+	              (struct trace_event){ "M", tid ? "thread_name" : "process_name", pid, tid,
+	                                    .args = json_pack("{ss}", "name", name) });
+}
+
+static json_int_t perfetto_process(struct perfetto *perfetto, const char *name, const char *clock)
+{
+	perfetto_name(perfetto, ++perfetto->processes, 0, phrase("%s [%s]", name, clock));
+	return perfetto->processes;
+}
+
+/* The threads of the process. */
+enum {
+	TRACK_LIFE = 1,
+	TRACK_TROUBLE,
+	TRACK_FIRST_SERIES,
+	TRACK_SCENES = TRACK_FIRST_SERIES + MAX_SERIES,
+	TRACK_HANGS,
+	TRACK_FRAMES,
+	TRACK_EXPERIMENTAL,
+	TRACK_COUNT,
+};
+
+struct process {
+	json_int_t pid;
+	bool named[TRACK_COUNT];
+};
+
+static struct process *process_of(struct perfetto *perfetto, struct activity *activity)
+{
+	if (activity->state == NULL) {
+		struct process *process = activity->state = xcalloc(1, sizeof *process);
+		process->pid = perfetto_process(
+			perfetto, phrase_join("capture", ", ", phrase_origin(activity->origin)),
+			isnan(activity->trace_zero) ? "host clock, 0 = its start"
+						    : "device clock, 0 = its first result");
+	}
+	return activity->state;
+}
+
+/* Its times are in seconds. */
+static void emit_on(struct perfetto *perfetto, struct activity *activity, const char *track,
+                    struct trace_event event)
+{
+	if (isnan(event.start)) {
+		perfetto->left_out = true;
+		json_decref(event.args);
+		return;
+	}
+	struct process *process = process_of(perfetto, activity);
+	event.pid = process->pid;
+	event.start *= 1e6;
+	event.length *= 1e6;
+	if (track && !process->named[event.tid]) {
+		perfetto_name(perfetto, event.pid, event.tid, track);
+		process->named[event.tid] = true;
+	}
+	perfetto_emit(perfetto, event);
+}
+
+static const char *series_name(const struct series *series)
+{
+	const char *about =
+		phrase_join(series->scope, " ", *series->subject ? series->subject : NULL);
+	phrase_list(&about, series->host_window ? series_quality(series) : NULL);
+	return phrase("%s (%s)", series->metric, about);
+}
+
+/* A viewer holds a counter's last value, so the time that has none is a slice beside it. */
+static void emit_beside(struct perfetto *perfetto, struct activity *activity,
+                        const struct series *series, struct trace_event event)
+{
+	event.tid = TRACK_FIRST_SERIES + (json_int_t)series->id;
+	emit_on(perfetto, activity, phrase("gaps in %s", series_name(series)), event);
+}
+
+static void perfetto_metric(struct perfetto *perfetto, struct activity *activity,
+                            const struct series *series)
+{
+	const struct point *point = &series->point;
+	/* Not in the counter's name, which queries rely on. */
+	if (series->experimental && series->count + series->doubtful + series->absent == 1)
+		emit_on(perfetto, activity, "experimental",
+		        (struct trace_event){ "i", series_name(series), .tid = TRACK_EXPERIMENTAL,
+		                              .start = point->to });
+	if (series->gap > 0)
+		emit_beside(perfetto, activity, series,
+		            (struct trace_event){ "X", "gap", .start = point->from - series->gap,
+		                                  .length = series->gap });
+	if (isnan(point->value) || point->doubtful)
+		emit_beside(perfetto, activity, series,
+		            (struct trace_event){ "i", overview_quality(series), .start = point->to,
+		                                  .args = json_incref(series->latest) });
+	else
+		emit_on(perfetto, activity, NULL,
+		        (struct trace_event){
+				"C", series_name(series), .start = point->to,
+				.args = json_pack("{sf}", *series->unit ? series->unit : "value",
+		                                  point->value) });
+}
+
+static void perfetto_happening(struct perfetto *perfetto, struct activity *activity,
+                               const struct record *record, const struct happening *happening)
+{
+	const char *name = happening->what ? happening->what : record_name(record->type);
+	double seconds = json_number_value(json_object_get(record->json, "ms")) / 1000;
+	if (record->type == RECORD_MARK)
+		return; /* its scene is written once it has an end */
+	struct trace_event event = { "b", name, .start = happening->time, .length = seconds,
+		                     .args = json_incref(record->json) };
+	event.tid = record->type == RECORD_HANG ? TRACK_HANGS : TRACK_FRAMES;
+	if (record->type == RECORD_LIFE) {
+		event.phase = "i";
+		event.tid = TRACK_LIFE;
+		event.name = phrase_join(
+			name, ": ",
+			phrase_field(json_object_get(record->json, "exit"), "cause", NULL));
+	}
+	emit_on(perfetto, activity,
+	        event.tid == TRACK_LIFE    ? "lifecycle"
+	        : event.tid == TRACK_HANGS ? "hangs"
+	                                   : "frames",
+	        event);
+}
+
+static void perfetto_notice(struct perfetto *perfetto, struct activity *activity,
+                            const struct notice *notice)
+{
+	emit_on(perfetto, activity, "trouble",
+	        (struct trace_event){ "i", notice_text(notice), .tid = TRACK_TROUBLE,
+	                              .start = isnan(activity->time) ? fmax(activity->last, 0)
+	                                                             : activity->time });
+}
+
+struct scene {
+	struct perfetto *perfetto;
+	struct activity *activity;
+	const char *name;
+};
+
+static void add_pass(void *context, const struct point *pass)
+{
+	struct scene *scene = context;
+	emit_on(scene->perfetto, scene->activity, "scenes",
+	        (struct trace_event){ "X", scene->name, .tid = TRACK_SCENES, .start = pass->from,
+	                              .length = pass->to - pass->from });
+}
+
+static void perfetto_capture_over(struct perfetto *perfetto, struct activity *activity)
+{
+	for (size_t i = 0; i < activity->series_count; i++) {
+		const struct series *series = activity->series[i];
+		double silence = activity->last - series->valued_to;
+		if (silence > series->fresh || (silence > 0 && isnan(series->point.value)))
+			emit_beside(perfetto, activity, series,
+			            (struct trace_event){ "X", "gap", .start = series->valued_to,
+			                                  .length = silence });
+	}
+	for (size_t i = 0; i < activity->timeline.lane_count; i++) {
+		const struct lane *lane = activity->timeline.lanes[i];
+		if (lane->kind == LANE_SCENE)
+			points_walk(&lane->stretches, add_pass,
+			            &(struct scene){ perfetto, activity, lane->name });
+	}
+}
+
+/* The threads of a launch. A phase has its own, since slices that overlap must nest. */
+enum {
+	TRACK_TOTAL = 1,
+	TRACK_FIRST_PHASE,
+	TRACK_LOSS = TRACK_FIRST_PHASE + PHASE_COUNT,
+	TRACK_MARKS,
+	TRACK_WAITS,
+};
+
+struct slices {
+	struct perfetto *perfetto;
+	struct trace_event event;
+	const json_t *part;
+	size_t count;
+};
+
+static void add_slice(void *context, double start_ms, double ms)
+{
+	struct slices *slices = context;
+	struct trace_event event = slices->event;
+	event.start = start_ms * 1000;
+	event.length = ms * 1000;
+	event.args = json_deep_copy(slices->part);
+	perfetto_emit(slices->perfetto, event);
+	slices->count++;
+}
+
+static void add_part(struct perfetto *perfetto, const json_t *launch, size_t index)
+{
+	const json_t *part = part_of(launch, index);
+	const char *note = launch_part_note(launch, index);
+	struct slices slices = { perfetto, .part = part };
+	slices.event = (struct trace_event){
+		"X", note ? phrase("%s (%s)", part_name(index), note) : part_name(index),
+		perfetto->processes,
+		.tid = index == PART_TOTAL ? TRACK_TOTAL : TRACK_FIRST_PHASE + (json_int_t)index
+	};
+	perfetto_name(perfetto, slices.event.pid, slices.event.tid, slices.event.name);
+	launch_pieces(launch, index, add_slice, &slices);
+	if (slices.count)
+		return;
+	/* A mark at its begin, if that was seen; or else at 0, which stands for no time. */
+	slices.event.phase = "i";
+	slices.event.start = json_number_value(json_object_get(part, "startMs")) * 1000;
+	slices.event.args = json_is_object(part) ? json_deep_copy(part) : NULL;
+	perfetto_emit(perfetto, slices.event);
+}
+
+static void add_loss(struct perfetto *perfetto, const json_t *launch)
+{
+	const json_t *gaps = json_object_get(launch, "gaps");
+	json_int_t pid = perfetto->processes;
+	enum tone tone;
+	perfetto_name(perfetto, pid, TRACK_LOSS, "source quality");
+	perfetto_emit(perfetto, (struct trace_event){ "i", launch_source_quality(launch, &tone),
+	                                              pid, .tid = TRACK_LOSS });
+	for (size_t i = 0; i < json_array_size(gaps); i++) {
+		const json_t *gap = json_array_get(gaps, i);
+		double start = 0, ms = 0;
+		bool whole = field_real(gap, "startMs", &start) && field_real(gap, "ms", &ms);
+		/* Viewers drop an event that begins before 0. Its true start stays in `args`. */
+		perfetto_emit(perfetto,
+		              (struct trace_event){
+				      whole ? "X" : "i", "gap", pid, TRACK_LOSS,
+				      fmax(start, 0) * 1000, fmax(ms + fmin(start, 0), 0) * 1000,
+				      json_is_object(gap) ? json_deep_copy(gap) : NULL });
+	}
+}
+
+static void add_marks(struct perfetto *perfetto, const json_t *marks)
+{
+	struct member *sorted = members_sorted(marks, NULL);
+	if (sorted->name)
+		perfetto_name(perfetto, perfetto->processes, TRACK_MARKS, "marks");
+	for (const struct member *mark = sorted; mark->name; mark++)
+		perfetto_emit(perfetto, (struct trace_event){ "i", phrase("%s", mark->name),
+		                                              perfetto->processes, TRACK_MARKS,
+		                                              .start = mark->rank * 1000 });
+	free(sorted);
+}
+
+static void add_waits(struct perfetto *perfetto, const json_t *waits)
+{
+	double start, ms;
+	if (json_array_size(waits))
+		perfetto_name(perfetto, perfetto->processes, TRACK_WAITS, "longest waits");
+	for (size_t i = 0; i < json_array_size(waits); i++) {
+		const json_t *wait = json_array_get(waits, i);
+		if (field_real(wait, "startMs", &start) && field_real(wait, "ms", &ms))
+			perfetto_emit(perfetto,
+			              (struct trace_event){
+					      "X",
+					      phrase_field(wait, "call",
+			                                   phrase_field(wait, "doing", "wait")),
+					      perfetto->processes, TRACK_WAITS, start * 1000,
+					      ms * 1000, json_deep_copy(wait) });
+	}
+}
+
+static void perfetto_launch(struct perfetto *perfetto, const json_t *launch, bool all)
+{
+	const char *name = phrase_join(launch_title(launch), ", ", phrase_origin(launch));
+	phrase_list(&name, field_true(launch, "failed") ? "failed" : NULL);
+	perfetto_process(perfetto, name, "device clock, 0 = its start");
+	for (size_t i = 0; i < PART_COUNT; i++)
+		if (!part_is_hidden(part_of(launch, i), all))
+			add_part(perfetto, launch, i);
+	add_loss(perfetto, launch);
+	add_marks(perfetto, json_object_get(launch, "marks"));
+	add_waits(
+		perfetto,
+		json_object_get(json_object_get(json_object_get(launch, "why"), "waits"), "items"));
+}
+
+static void perfetto_statistic(struct perfetto *perfetto, const struct record *record)
+{
+	const json_t *json = record->json, *total = part_of(json, PART_TOTAL);
+	const json_t *blame = json_object_get(json, "blame");
+	const char *name = phrase("%s of %s", record_name(record->type), group_title(json));
+	phrase_list(&name, phrase_field(json, "name", NULL));
+	json_int_t pid = perfetto_process(perfetto, name, "no clock");
+	const json_t *judged =
+		record->type == RECORD_SUMMARY ? json_object_get(json, "budget") : json;
+	name = phrase_join(phrase_field(judged, "verdict", name), ": ", verdict_reason(judged));
+	perfetto_emit(perfetto,
+	              (struct trace_event){
+			      "i", name, pid, TRACK_TOTAL,
+			      .args = json_deep_copy(json_is_object(total) ? total : json) });
+	for (size_t i = 0; i < json_array_size(blame); i++)
+		perfetto_emit(perfetto,
+		              (struct trace_event){
+				      "i",
+				      phrase("blame: %s", blame_text(json_array_get(blame, i))),
+				      pid, .tid = TRACK_TOTAL + 1 + (json_int_t)i });
+}
+
+static void tracks_free(struct tracks *tracks)
+{
+	map_clear(&tracks->processes, free);
+	map_clear(&tracks->threads, free);
+}
+
+/* Past this the names are forgotten, and a thread that returns gets a new track. */
+enum {
+	MAX_TRACKS = 65536
+};
+
+static json_int_t *number_of(struct map *numbers, const char *name)
+{
+	uint64_t key = hash_bytes(HASH_START, name, strlen(name));
+	if (map_get(numbers, key) == NULL)
+		map_put(numbers, key, xcalloc(1, sizeof(json_int_t)));
+	return map_get(numbers, key);
+}
+
+/* An event on the track for that kind of thing on the record's thread. */
+static struct trace_event on_track(struct perfetto *perfetto, struct tracks *tracks,
+                                   const json_t *record, const char *kind)
+{
+	const char *process = phrase_field(record, "process", "unknown process");
+	const char *thread = phrase_join(phrase_named("thread", record, "tid"), ", ", kind);
+	phrase_list(&process, phrase_named("pid", record, "pid"));
+	if (tracks->threads.count == MAX_TRACKS)
+		tracks_free(tracks);
+	json_int_t *pid =
+		number_of(&tracks->processes,
+	                  phrase_join(process, " ", phrase_field(record, "captureId", NULL)));
+	if (*pid == 0)
+		*pid = perfetto_process(perfetto, process, "device clock, the trace's own");
+	json_int_t *tid =
+		number_of(&tracks->threads, phrase("%" JSON_INTEGER_FORMAT " %s", *pid, thread));
+	if (*tid == 0)
+		perfetto_name(perfetto, *pid, *tid = ++tracks->count, thread);
+	return (struct trace_event){ .pid = *pid, .tid = *tid };
+}
+
+/* False if it has no time. */
+static bool place(struct perfetto *perfetto, struct trace_event *event, const json_t *timing)
+{
+	bool timed = field_real(timing, "traceSeconds", &event->start);
+	event->phase = field_real(timing, "ms", &event->length) ? "X" : "i";
+	event->start *= 1e6;
+	event->length *= 1000;
+	perfetto->left_out |= !timed;
+	return timed;
+}
+
+static void perfetto_span(struct perfetto *perfetto, struct tracks *tracks, const json_t *span)
+{
+	static const char *const shown[] = { "path", "errno", "result", "bytes", "cpu", "reason" };
+	bool disk = field_is(span, "kind", "disk");
+	/* Slices on a track must nest, and these two kinds do not nest with calls. */
+	struct trace_event event = on_track(perfetto, tracks, span,
+	                                    disk                            ? "disk"
+	                                    : field_is(span, "kind", "cpu") ? "on a core"
+	                                                                    : "calls");
+	if (!place(perfetto, &event, span))
+		return;
+	event.name = span_name(span);
+	event.phase = disk && *event.phase == 'X' ? "b" : event.phase;
+	event.args = json_object();
+	for (size_t i = 0; i < COUNT_OF(shown); i++)
+		json_object_set(event.args, shown[i], json_object_get(span, shown[i]));
+	perfetto_emit(perfetto, event);
+}
+
+static void add_request(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack,
+                        const json_t *request)
+{
+	const json_t *frames = json_object_get(stack, "frames");
+	bool blocked = field_is(request, "state", "blocked");
+	struct trace_event event =
+		on_track(perfetto, tracks, stack, blocked ? "blocked" : "samples");
+	if (!place(perfetto, &event, request))
+		return;
+	json_t *names = json_array();
+	for (size_t i = 0; i < json_array_size(frames); i++)
+		json_array_append_new(names,
+		                      json_string(symbols_frame_name(json_array_get(frames, i))));
+	/* A timer's sample is of one instant. Only a wait has a measured length. */
+	event.phase = blocked ? event.phase : "i";
+	event.name = json_array_size(names) ? phrase_of(json_array_get(names, 0)) : NO_STACK;
+	event.args = json_pack("{so so}", "stack", names, "phase", field_ref(stack, "phase"));
+	perfetto_emit(perfetto, event);
+}
+
+static void perfetto_stack(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack)
+{
+	const json_t *requests = json_object_get(stack, "requests");
+	if (json_array_size(requests) == 0)
+		add_request(perfetto, tracks, stack, stack);
+	for (size_t i = 0; i < json_array_size(requests); i++)
+		add_request(perfetto, tracks, stack, json_array_get(requests, i));
+}
+
+/* In whole microseconds, rounded down, so that no child outgrows its parent. */
+static void add_flame(struct perfetto *perfetto, const struct view *view, json_int_t pid)
+{
+	double *next =
+		xcalloc(view->tree.count, sizeof *next); /* where each node's next child begins */
+	for (uint32_t node = 1; node < view->tree.count; node++) {
+		const struct function *function = view_function(view, node);
+		double *start = &next[view->tree.nodes[node].parent];
+		double length = floor(view->totals[SIDE_NEW][node] * 1000 + 1e-6);
+		if (length <= 0)
+			continue;
+		perfetto_emit(perfetto,
+		              (struct trace_event){ "X", function->name, pid, 1, *start, length,
+		                                    json_pack("{ss* ss*}", "image", function->image,
+		                                              "file", function->file) });
+		next[node] = *start;
+		*start += length;
+	}
+	free(next);
+}
+
+static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
+{
+	for (size_t i = 0; i < profile->subject_count; i++) {
+		const struct subject *subject = profile->subjects[i];
+		if (subject->samples <= 0)
+			continue;
+		struct view view = view_of_subject(profile, subject);
+		json_int_t pid =
+			perfetto_process(perfetto,
+		                         phrase("sampled stacks of %s%s", subject->name,
+		                                subject->warmup ? ", warm-ups" : ""),
+		                         view.timed ? "no clock: widths are sampled time"
+		                                    : "no clock: 1 ms stands for a sample");
+		perfetto_name(perfetto, pid, 1,
+		              phrase("%s, %s with no stack",
+		                     subject->in_launch ? "mean of a launch" : "sum",
+		                     phrase_share(subject->stackless / subject->samples)));
+		add_flame(perfetto, &view, pid);
+		view_free(&view);
+		phrase_release();
+	}
+}
 
 struct trace {
 	struct perfetto perfetto;

@@ -4,7 +4,6 @@
 
 #include "common/base/alloc.h"
 #include "common/base/out.h"
-#include "extras/kdt-report/content/comparison.h"
 #include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/profile/view.h"

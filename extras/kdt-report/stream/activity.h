@@ -1,10 +1,42 @@
-/* What one capture has shown over time: its metrics, its timeline and its trouble. */
+/* What each open capture has shown over time: its metrics, its timeline and its trouble. */
 #ifndef KDT_REPORT_ACTIVITY_H
 #define KDT_REPORT_ACTIVITY_H
 
-#include "extras/kdt-report/stream/notice.h"
+#include "common/schema/record.h"
 #include "extras/kdt-report/stream/series.h"
 #include "extras/kdt-report/stream/timeline.h"
+#include "extras/kdt-report/text/tone.h"
+
+enum {
+	MAX_NOTICE_KINDS = 32
+};
+
+struct notice {
+	const char *kind;   /* the notices of one kind are counted together */
+	const char *amount; /* what is particular to this one, or NULL */
+	enum tone tone;     /* TONE_BAD is for a broken capture */
+	bool floods;        /* there may be thousands of them */
+};
+
+/* { 0 } is an empty one. Kinds beyond the limit are counted as one. */
+struct notice_counts {
+	struct {
+		char *kind;
+		size_t count;
+		enum tone tone;
+	} kinds[MAX_NOTICE_KINDS];
+	size_t count;
+};
+
+/* False if the record is no trouble. If a device's error was `told`, its message is left out. */
+bool notice_of(const struct record *record, bool told, struct notice *notice);
+
+/* Its kind and its amount, in one line. */
+const char *notice_text(const struct notice *notice);
+
+/* Returns how many of that kind there are now. */
+size_t notice_count(struct notice_counts *counts, const struct notice *notice);
+void notice_counts_free(struct notice_counts *counts);
 
 enum {
 	MAX_SERIES = 128
@@ -46,5 +78,25 @@ struct happening activity_add_happening(struct activity *activity, const struct 
 const char *activity_heading(const struct activity *activity, size_t index);
 
 void activity_free(struct activity *activity);
+
+enum {
+	MAX_OPEN_CAPTURES = 16
+};
+
+/* Set the first two members, and leave the rest 0. */
+struct captures {
+	void *context;
+	void (*over)(void *context, struct activity *activity); /* just before it is freed */
+	struct activity *open[MAX_OPEN_CAPTURES];               /* the oldest first */
+	size_t count;
+	struct activity *current;
+	bool interleaved; /* so a record that names no capture may be of any */
+};
+
+/* The activity of the record's capture; the current one if it names none, or is NULL. */
+struct activity *captures_select(struct captures *captures, const json_t *record);
+
+void captures_close(struct captures *captures, struct activity *activity);
+void captures_close_all(struct captures *captures);
 
 #endif
