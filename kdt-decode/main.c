@@ -5,7 +5,7 @@
 #include "common/base/out.h"
 #include "common/cli/filter.h"
 #include "kdt-decode/bundle/bundle.h"
-#include "kdt-decode/file.h"
+#include "kdt-decode/format/format.h"
 #include "kdt-decode/output/names.h"
 #include "kdt-decode/records.h"
 
@@ -44,17 +44,24 @@ struct program {
 	struct classes classes;
 	struct map names;
 	struct archive archive;
+	const struct format *format; /* of the file in hand */
 	const char *source;
 	bool bare;
 };
 
-static void on_binary(void *context, struct reader *reader, enum magic magic)
+static bool probe(void *context, struct reader *reader)
+{
+	struct program *self = context;
+	self->format = self->bare ? &bare_format : format_of(reader);
+	return self->format != NULL;
+}
+
+static void on_binary(void *context, struct reader *reader)
 {
 	struct program *self = context;
 	joiner_finish(&self->joiner);
 	self->archive.binary = true;
-	file_decode(&(struct file){ &self->decoder, reader, &self->archive, self->source },
-	            self->bare ? MAGIC_NONE : magic);
+	self->format->read(&(struct file){ &self->decoder, reader, &self->archive, self->source });
 }
 
 static bool is_packed(void *context, struct reader *packed)
@@ -101,7 +108,6 @@ static void read_options(struct program *self, struct filter *filter, int argc, 
 	if (writer->names)
 		names_add_built_in(&self->names);
 	writer->fixed = filter->capture.timebase;
-	filter->binary.always = self->bare;
 }
 
 int main(int argc, char *argv[])
@@ -119,7 +125,8 @@ int main(int argc, char *argv[])
 		.on_any = records_pass,
 		.event = records_event,
 		.finish = records_finish,
-		.binary = { .file = on_binary,
+		.binary = { .probe = probe,
+		            .file = on_binary,
 		            .folder = on_folder,
 		            .is_packed = is_packed,
 		            .unpack = unpack },

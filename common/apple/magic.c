@@ -23,6 +23,8 @@ static const struct {
 	{ BYTES("PMOC"), MAGIC_STACKSHOT, DECODE("a stackshot") },
 	{ BYTES("\x79\x5b\x3d\x1f"), MAGIC_DTX, DECODE("a DTX stream") },
 	{ BYTES("bplist00"), MAGIC_PLIST, DECODE("a binary property list") },
+	{ BYTES("<?xml"), MAGIC_XML,
+	  "this is XML; kdt-decode reads what `xctrace export --xpath` writes, and no other" },
 	{ BYTES("\x1f\x8b"), MAGIC_FOREIGN, UNPACK("a gzip file", "gzip -dc (zcat)") },
 	{ BYTES("\x28\xb5\x2f\xfd"), MAGIC_FOREIGN, UNPACK("a zstd file", "zstd -dc (zstdcat)") },
 	{ BYTES("\xfd\x37zXZ"), MAGIC_FOREIGN, UNPACK("an xz file", "xz -dc") },

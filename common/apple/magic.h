@@ -12,6 +12,7 @@ enum magic {
 	MAGIC_STACKSHOT,
 	MAGIC_DTX,
 	MAGIC_PLIST,
+	MAGIC_XML,
 	MAGIC_FOREIGN, /* another program must unpack it */
 };
 

@@ -18,4 +18,25 @@ static inline const char *path_without_private(const char *path)
 	                                                            : path;
 }
 
+/*
+ * Of an image that is part of Apple's system, its path from the system's root: a Simulator and a
+ * cryptex have roots of their own. NULL for any other.
+ */
+static inline const char *path_in_system(const char *path)
+{
+	static const char *const folders[] = { "/System/", "/usr/lib/", "/usr/libexec/",
+		                               "/Developer/", "/Library/Apple/" };
+	const char *root = strstr(path, "/RuntimeRoot/"), *cryptex = strstr(path, "/Cryptexes/OS/");
+	path = root      ? root + strlen("/RuntimeRoot")
+	       : cryptex ? cryptex + strlen("/Cryptexes/OS")
+	                 : path;
+	/* Users' files lie under /System/Volumes/Data too. */
+	if (strncmp(path, "/System/Volumes/", strlen("/System/Volumes/")) == 0)
+		return NULL;
+	for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+			return path;
+	return NULL;
+}
+
 #endif

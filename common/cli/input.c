@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/apple/magic.h"
 #include "common/base/out.h"
 #include "common/schema/parse.h"
 
@@ -108,9 +109,9 @@ static void read_plain(const struct input *input, struct parser *parser, struct 
 	const char *advice = "this is neither JSON nor a kdebug file of version 1, 2 or 3";
 	await_magic(reader);
 	enum magic magic = magic_of(reader->at, reader_size(reader), &advice);
-	if (input->binary.file && (input->binary.always || (magic && magic != MAGIC_FOREIGN))) {
+	if (input->binary.file && input->binary.probe(input->context, reader)) {
 		integrity_close_capture(integrity, false);
-		input->binary.file(input->context, reader, magic);
+		input->binary.file(input->context, reader);
 		return;
 	}
 	/* Apple's containers end their magic number alike; other bytes may be damage before text.

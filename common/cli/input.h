@@ -2,17 +2,16 @@
 #ifndef KDT_INPUT_H
 #define KDT_INPUT_H
 
-#include "common/apple/magic.h"
 #include "common/cli/reader.h"
 #include "common/schema/sink.h"
 
 /* Only kdt-decode has these. Arguments are borrowed. */
 struct binary_input {
-	void (*file)(void *context, struct reader *reader, enum magic magic);
+	bool (*probe)(void *context, struct reader *reader); /* whether `file` is to read it */
+	void (*file)(void *context, struct reader *reader);
 	void (*folder)(void *context, const char *path);
 	bool (*is_packed)(void *context, struct reader *packed);
 	size_t (*unpack)(void *context, struct reader *packed, char *to, size_t capacity);
-	bool always; /* every file goes to `file`, whatever its first bytes */
 };
 
 struct input {

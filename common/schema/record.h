@@ -27,6 +27,10 @@
 	ROW(GAP, "gap", "kdt-decode") \
 	ROW(SAMPLE, "sample", "kdt-decode") \
 	ROW(PERIOD, "period", "kdt-decode") \
+	ROW(MAPPING, "mapping", "kdt-decode") \
+	ROW(SITE, "site", "kdt-decode") \
+	ROW(BACKTRACE, "backtrace", "kdt-decode") \
+	ROW(SIGNPOST, "signpost", "kdt-decode") \
 	ROW(CONTINUITY, "continuity", "kdt-decode") \
 	ROW(REJECTED, "rejected", NULL) \
 	ROW(EXTENT, "extent", NULL) \

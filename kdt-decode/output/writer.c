@@ -21,6 +21,7 @@ void writer_begin(struct writer *writer)
 {
 	writer->last_ticks = 0;
 	writer->open_gap = NULL;
+	writer->sites = 0;
 	writer->has_clock = false;
 	writer->checks = !writer->no_continuity;
 	writer->continuity = (struct continuity){ 0 };

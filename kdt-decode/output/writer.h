@@ -16,6 +16,7 @@ struct writer {
 
 	uint64_t last_ticks;  /* of the last record that is not thread 0's */
 	const char *open_gap; /* the cause of a loss whose far side has not come yet */
+	uint32_t sites;       /* written in this capture */
 	bool has_clock;
 	bool checks; /* the capture's chain of switches */
 	struct continuity continuity;

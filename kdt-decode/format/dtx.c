@@ -1,16 +1,14 @@
-#include "kdt-decode/dtx_file.h"
-
+/* A file of DTX messages, as one side of a connection has sent them. */
 #include "common/apple/dtx.h"
+#include "common/apple/magic.h"
 #include "common/schema/record.h"
+#include "kdt-decode/format/format.h"
 #include "kdt-decode/output/reject.h"
 #include "kdt-decode/unpack/unpack.h"
 
-json_t *message_origin(const char *source, uint64_t seq, uint64_t previous)
-{
-	return json_pack("{so so sn sn so?}", "source", record_text(source), "seq", record_u64(seq),
-	                 "hostTime", "hostMono", "previousSeq",
-	                 previous ? record_u64(previous) : NULL);
-}
+enum {
+	HASHED_BYTES = 32
+};
 
 /* Without --source, the channel that sends a trace header is taken for the CoreProfile tap. */
 struct stream {
@@ -71,9 +69,11 @@ static void take_message(struct stream *stream, const struct dtx_message *messag
 	json_decref(payload.origin);
 }
 
-bool dtx_file_decode(struct decoder *decoder, struct reader *reader, const char *source)
+static void read_dtx(const struct file *file)
 {
-	struct stream stream = { .decoder = decoder, .source = source };
+	struct reader *reader = file->reader;
+	struct stream stream = { .decoder = file->decoder, .source = file->source };
+	file_begin(file, file_capture("dtx", file_hash(file, HASHED_BYTES)));
 	struct dtx_reader dtx = { 0 };
 	enum dtx_step step = DTX_MORE;
 	while (step != DTX_BROKEN && reader_need(reader, 1)) {
@@ -93,5 +93,12 @@ bool dtx_file_decode(struct decoder *decoder, struct reader *reader, const char 
 	if (!whole)
 		reject(message_origin(NULL, stream.count + 1, stream.previous[0]), dtx.error, NULL);
 	dtx_reader_free(&dtx);
-	return decoder_end_trace(decoder) && whole;
+	file_end(file, decoder_end_trace(file->decoder) && whole && !file->archive->lost);
 }
+
+static bool is_dtx(struct reader *reader)
+{
+	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_DTX;
+}
+
+const struct format dtx_format = { is_dtx, read_dtx };

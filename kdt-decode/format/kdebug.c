@@ -1,0 +1,147 @@
+/* kdebug files of version 1, 2 and 3, one after another, and bare records. */
+#include "common/apple/magic.h"
+#include "common/schema/record.h"
+#include "kdt-decode/format/format.h"
+
+enum {
+	MAX_HASHED = 128 * 1024,
+	STEP_EVIDENCE = 64 * EVENT_BYTES,
+};
+
+/* 0 if the bytes begin no kdebug file. */
+static int version_of(const char *bytes, size_t size)
+{
+	enum magic magic = magic_of(bytes, size, NULL);
+	return magic == MAGIC_TRACE_V1   ? 1
+	       : magic == MAGIC_TRACE_V2 ? 2
+	       : magic == MAGIC_TRACE_V3 ? 3
+	                                 : 0;
+}
+
+/* How much of a file's start is sure to come, and tells it from any other. */
+static size_t telling_size(struct reader *reader, int version)
+{
+	if (version == 0 || version == 3)
+		return version ? 56 : 32;
+	uint64_t header = (version == 1 ? 24 : 288) + (uint64_t)le32(reader->at + 4) * 32;
+	uint64_t size = (header + 4095) / 4096 * 4096 + EVENT_BYTES;
+	return size < MAX_HASHED ? (size_t)size : MAX_HASHED;
+}
+
+/* Whether the 64 bytes are no record, but the header of a file that `cat` has put there. */
+static bool is_header(const char *bytes)
+{
+	return le32(bytes) >> 16 == 0x55aa && version_of(bytes, EVENT_BYTES) &&
+	       !trace_plausible((const uint8_t *)bytes, EVENT_BYTES, 0);
+}
+
+/* Feeds whole records, up to the next header. Returns false at one. */
+static bool feed_records(struct trace *trace, struct reader *reader)
+{
+	size_t size = reader_size(reader);
+	if (trace->version != 3 && size >= EVENT_BYTES) {
+		if (trace->version && trace_whole(trace) && is_header(reader->at))
+			return false;
+		size = EVENT_BYTES;
+		while (size + EVENT_BYTES <= reader_size(reader) && !is_header(reader->at + size))
+			size += EVENT_BYTES;
+	}
+	trace_feed(trace, (const uint8_t *)reader->at, size);
+	reader->at += size;
+	return true;
+}
+
+/*
+ * After a loss of unknown length: finds the one place where whole records go on in order of time.
+ * A time that is read a byte too early is 256 times too large.
+ */
+static bool regain_step(struct reader *reader, uint64_t last_ticks)
+{
+	size_t found = 0, place = 0;
+	reader_need(reader, STEP_EVIDENCE + EVENT_BYTES);
+	for (size_t skip = 0; skip < EVENT_BYTES && skip + EVENT_BYTES <= reader_size(reader);
+	     skip++) {
+		const uint8_t *bytes = (const uint8_t *)reader->at + skip;
+		size_t size = (reader_size(reader) - skip) / EVENT_BYTES * EVENT_BYTES;
+		if (le64(bytes) / 256 < last_ticks &&
+		    trace_plausible(bytes, size < STEP_EVIDENCE ? size : STEP_EVIDENCE,
+		                    last_ticks)) {
+			found++;
+			place = skip;
+		}
+	}
+	reader->at += found == 1 ? place : 0;
+	return found == 1;
+}
+
+static bool at_header(struct reader *reader)
+{
+	return reader_need(reader, EVENT_BYTES) && is_header(reader->at);
+}
+
+static void feed_trace(struct trace *trace, struct reader *reader)
+{
+	do
+		reader_need(reader, trace->version == 3 ? 1 : EVENT_BYTES);
+	while (reader_size(reader) && feed_records(trace, reader) &&
+	       trace->part != TRACE_UNREADABLE);
+}
+
+static bool read_trace(const struct file *file, bool header)
+{
+	struct decoder *decoder = file->decoder;
+	struct trace *trace = &decoder->trace;
+	bool lost = false;
+	trace_restart(trace, header);
+	for (feed_trace(trace, file->reader);
+	     reader_size(file->reader) == 0 && archive_resume(file->archive, file->reader);
+	     feed_trace(trace, file->reader)) {
+		int version = trace->version;
+		lost = true;
+		record_emit(record_damage("a zstd frame is damaged or cut short", NULL, 0));
+		decoder_lose(decoder, "input");
+		if (at_header(file->reader) || reader_size(file->reader) == 0)
+			break;
+		/* The chunks of version 3 are known only by their lengths. */
+		if (version == 3 || !regain_step(file->reader, decoder->writer.last_ticks)) {
+			complain(STATUS_INPUT, "the records after the loss cannot be told apart; "
+			                       "the rest is not read");
+			break;
+		}
+		trace->version = version;
+	}
+	return file->reader->stopped || (decoder_end_trace(decoder) && !lost);
+}
+
+/* Version 0 is bare records. Each header that follows begins a capture of its own. */
+static void read_files(const struct file *file, int version)
+{
+	static const char *const kinds[] = { "kdebug-records", "kdebug-v1", "kdebug-v2",
+		                             "kdebug-v3" };
+	struct reader *reader = file->reader;
+	for (;; version = version_of(reader->at, EVENT_BYTES)) {
+		uint64_t hash = file_hash(file, telling_size(reader, version));
+		file_begin(file, file_capture(kinds[version], hash));
+		file_end(file, read_trace(file, version != 0));
+		if (reader->stopped || reader_size(reader) < EVENT_BYTES || !is_header(reader->at))
+			return;
+	}
+}
+
+static bool is_kdebug(struct reader *reader)
+{
+	return version_of(reader->at, reader_size(reader)) != 0;
+}
+
+static void read_kdebug(const struct file *file)
+{
+	read_files(file, version_of(file->reader->at, reader_size(file->reader)));
+}
+
+static void read_bare(const struct file *file)
+{
+	read_files(file, 0);
+}
+
+const struct format kdebug_format = { is_kdebug, read_kdebug };
+const struct format bare_format = { NULL, read_bare };
