@@ -17,7 +17,7 @@ static void as_demangler(const char *text, size_t size)
 {
 	struct names names = { .demangler = "never run" };
 	const struct name *first = names_function(&names, "a"), *last = names_function(&names, "b");
-	if (!names_take_answer(&names, text, size))
+	if (!names_take_answer(&names.queues[DEMANGLE_GIVEN], text, size))
 		assert(strcmp(first->quoted, "\"a\"") == 0);
 	json_t *json = json_loads(last->quoted, JSON_DECODE_ANY, NULL);
 	assert(json_string_length(json) > 0);

@@ -11,7 +11,7 @@ static void check_functions(FILE *file, const struct slice *slice)
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct function *function = &functions.items[i];
 		uint64_t last = function->range.start + function->range.size - 1;
-		assert(last < slice->text.size);
+		assert(last < slice->size);
 		assert(functions_find(&functions, function->range.start) == function);
 		assert(functions_find(&functions, last) == function);
 		assert(!function->symbol || strlen(function->symbol) <= MACHO_MAX_NAME_BYTES);

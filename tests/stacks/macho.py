@@ -2,7 +2,7 @@
 import struct
 import uuid
 
-CODE = 0x1000  # the offset of the one section of code, and its size
+CODE = 0x1000  # the offset of the code, and its size
 
 
 def uleb(value):
@@ -24,20 +24,22 @@ def exports_table(exports):
     return root + leaves
 
 
-def thin(identity, symbols=(), starts=b"", exports=b"", kind=6):
-    """`symbols` are pairs of a name in bytes and an offset."""
+def thin(identity, symbols=(), starts=b"", exports=b"", kind=6, stubs=2 * CODE):
+    """`symbols` are pairs of a name in bytes and an offset. The code from `stubs` on is stubs."""
     strings, table = b"\0", b""
     for name, offset in symbols:
         table += struct.pack("<IBBHQ", len(strings), 0x0E, 1, 0, offset)
         strings += name + b"\0"
-    size = 152 + 24 + 24 + 16 + 16
+    size = 232 + 24 + 24 + 16 + 16
     at = [32 + size]
     for part in (table, strings, starts):
         at.append(at[-1] + len(part))
     return b"".join([
         struct.pack("<8I", 0xFEEDFACF, 0x0100000C, 0, kind, 5, size, 0, 0),
-        struct.pack("<II16s4Q4I", 0x19, 152, b"__TEXT", 0, 2 * CODE, 0, 0, 5, 5, 1, 0),
-        struct.pack("<16s16sQQ16xI12x", b"__text", b"__TEXT", CODE, CODE, 0x80000400),
+        struct.pack("<II16s4Q4I", 0x19, 232, b"__TEXT", 0, 2 * CODE, 0, 0, 5, 5, 2, 0),
+        struct.pack("<16s16sQQ16xI12x", b"__text", b"__TEXT", CODE, stubs - CODE, 0x80000400),
+        struct.pack("<16s16sQQ16xI12x", b"__objc_stubs", b"__TEXT", stubs, 2 * CODE - stubs,
+                    0x80000400),
         struct.pack("<II16s", 0x1B, 24, uuid.UUID(int=identity).bytes),
         struct.pack("<6I", 2, 24, at[0], len(symbols), at[1], len(strings)),
         struct.pack("<4I", 0x26, 16, at[2], len(starts)),

@@ -91,7 +91,7 @@ craft() {
 	kdt-stacks --symbols "$F/stripped/App" in |
 		holds 'map(.frames[] | [.function, .unnamed]) == [["App+0x4028", true], ["App+0x4028", true]]'
 	same "$(kdt-stacks --symbols "$F/stripped" "$F/kit.ndjson" | names)" \
-		"[\"Kit+$(printf 0x%x "0x$(awk '/hidden/ { print $1 }' "$F/Kit.facts")")\",\"_ZN4shop4warmEPVi\"]"
+		"[\"Kit+$(printf 0x%x "0x$(awk '/hidden/ { print $1 }' "$F/Kit.facts")")\",\"shop::warm(int volatile*)\"]"
 	same "$(kdt-stacks --symbols "$F/stripped" --symbols "$F/App.dSYM" "$F/app.ndjson" | lines)" "$LINES"
 }
 
@@ -208,7 +208,7 @@ craft() {
 		Path("good").write_bytes(fat(thin(2, starts=starts), good, wide=True))
 		Path("loop").write_bytes(thin(1, [], starts, b"\0\2a\0\0b\0\0"))
 		Path("steps").write_bytes(thin(1, [], b"\x80" * 20))
-		Path("boundless").write_bytes(thin(1, [(b"_a", 0x1000)]))
+		Path("boundless").write_bytes(thin(1, exports=exports_table({"_a": 0x1000})))
 	EOF
 	trace >in <<<'start(); timer(0); image(1, 0x10000, "/L"); sample(5, [0x11010, 0x11110, 0x11210, 0x11310])'
 	kdt-stacks --symbols good in | holds '.[0].frames | map(.function) ==
@@ -217,6 +217,54 @@ craft() {
 		same "$(kdt-stacks --symbols "${case%:*}" in 2>err | names)" '[null,null,null,null]'
 		contains "$(cat err)" "${case#*:}"
 	done
+}
+
+@test "code in another segment, with no function starts, or in Objective-C's stubs has names" {
+	cp "$F/app.c" .
+	build_image app.c Moved -O1 -rename_section __TEXT __text __X __text
+	build_image app.c Bare -O1 -no_function_starts
+	for name in Moved Bare; do
+		describe "$name" >facts
+		trace >in <<<'start(); timer(0); load("facts", 0x104a84000)
+sample(5, [at("leaf", 8), at("main", 12)], lr=at("middle", 12))'
+		same "$(kdt-stacks --symbols "$name" in | names)" "$NAMES"
+		same "$(kdt-stacks --symbols "$name.dSYM" in | lines)" "$LINES"
+	done
+	# Only main is exported, and it must not swallow the functions that were stripped.
+	"$(llvm_tool llvm-strip)" -x Bare
+	same "$(kdt-stacks --symbols Bare in 2>err | names)" '[null,null]'
+	craft <<-'EOF'
+		symbols = [(b"_a", 0x1000), (b"", 0x1100), (b"_objc_msgSend$title", 0x1800), (b"_objc_msgSend$z", 0x1820)]
+		Path("objc").write_bytes(thin(1, symbols, starts_table([0x1000, 0x1100]), stubs=0x1800))
+	EOF
+	trace <<<'start(); timer(0); image(1, 0x10000, "/L"); sample(5, [0x11808, 0x11110], lr=0x11010)' >in
+	same "$(kdt-stacks --symbols objc in | names)" '["objc_msgSend$title","a","L+0x1100"]'
+}
+
+@test "functions that the linker made one have all their names" {
+	craft <<-'EOF'
+		symbols = [(b"_sum_ads", 0x1000), (b"_sum_prices", 0x1000), (b"__ZN4CartC1Ev", 0x1100), (b"__ZN4CartC2Ev", 0x1100)]
+		Path("L").write_bytes(thin(1, symbols, starts_table([0x1000, 0x1100]), exports_table({"_sum_ads": 0x1000})))
+	EOF
+	trace <<<'start(); timer(0); image(1, 0x10000, "/L"); sample(5, [0x11008, 0x11110])' | kdt-stacks --symbols L |
+		holds '.[0].frames | map([.function, .aliases]) == [["sum_ads", ["sum_prices"]], ["Cart::Cart()", null]]'
+}
+
+@test "the demanglers on the PATH get their own language's names, and one that is missing is named once" {
+	craft <<-'EOF'
+		symbols = [(b"_$s4Shop4loadyyF", 0x1000), (b"__Z1fv", 0x1100), (b"_i", 0x1200), (b"_$s4Shop4saveyyF", 0x1300)]
+		Path("L").write_bytes(thin(1, symbols, starts_table([0x1000, 0x1100, 0x1200, 0x1300])))
+	EOF
+	for words in '0x11008, 0x11110, 0x11210' 0x11308; do
+		trace <<<"start(); timer(0); image(1, 0x10000, '/L'); sample(5, [$words])"
+	done >in
+	mkdir bin
+	ln -s "$KDT_BUILD/bin/kdt-stacks" "$(llvm_tool llvm-cxxfilt)" bin
+	same "$(PATH=$PWD/bin kdt-stacks --symbols L in 2>err | names | head -n 1)" '["$s4Shop4loadyyF","f()","i"]'
+	same "$(cat err)" "kdt-stacks: for readable Swift names, install Swift's toolchain (the package swiftlang) or demumble"
+	printf '#!/bin/sh\nwhile read -r name; do echo "$1 ${name#??}"; done\n' >bin/swift
+	chmod +x bin/swift
+	same "$(PATH=$PWD/bin kdt-stacks --symbols L in 2>err | names | head -n 1)$(cat err)" '["demangle 4Shop4loadyyF","f()","i"]'
 }
 
 @test "one llvm-symbolizer serves every dSYM and every capture" {

@@ -58,6 +58,23 @@ static void add_unnamed(struct buf *to, const struct frame *frame)
 	buf_add_literal(to, "\"");
 }
 
+/* Two symbols may be one name once demangled, as a C++ constructor's are. */
+static void add_aliases(struct buf *to, const struct location *location, const struct name *name)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < location->alias_count; i++) {
+		const char *alias = location->aliases[i]->quoted;
+		bool repeats = strcmp(alias, name->quoted) == 0;
+		for (size_t before = 0; before < i; before++)
+			repeats |= strcmp(alias, location->aliases[before]->quoted) == 0;
+		if (repeats)
+			continue;
+		buf_add_text(to, count++ ? "," : ",\"aliases\":[");
+		buf_add_text(to, alias);
+	}
+	buf_add(to, "]", count > 0);
+}
+
 static void add_site(struct buf *to, const struct frame *frame, struct site site, bool inlined)
 {
 	bool unnamed = frame->location && !inlined && site.function == NULL;
@@ -75,7 +92,10 @@ static void add_site(struct buf *to, const struct frame *frame, struct site site
 	else
 		buf_add_literal(to, "null");
 	buf_add_text(to, inlined ? ",\"inlined\":true" : ",\"inlined\":false");
-	buf_add_text(to, unnamed ? ",\"unnamed\":true}" : ",\"unnamed\":false}");
+	buf_add_text(to, unnamed ? ",\"unnamed\":true" : ",\"unnamed\":false");
+	if (site.function && !inlined)
+		add_aliases(to, frame->location, site.function);
+	buf_add_literal(to, "}");
 }
 
 void frame_format(struct buf *to, struct frame *frame)

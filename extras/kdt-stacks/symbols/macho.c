@@ -67,17 +67,22 @@ static struct range table(struct slice_parser *parse, uint64_t start, uint64_t s
 	return (struct range){ parse->place.start + start, size };
 }
 
-static void read_sections(struct slice_parser *parse, const uint8_t *section, uint32_t count)
+static void read_sections(struct slice_parser *parse, struct range segment, const uint8_t *section,
+                          uint32_t count)
 {
 	struct slice *slice = &parse->slice;
 	for (; count > 0; count--, section += SECTION_BYTES) {
 		struct range code = { le64(section + 32) - slice->text.start, le64(section + 40) };
 		if (!(le32(section + 64) & S_ATTR_INSTRUCTIONS) || code.size == 0)
 			continue;
-		if (!fits(code.start, code.size, slice->text.size))
+		if (!fits(le64(section + 32) - segment.start, code.size, segment.size)) {
 			parse->fault = DAMAGED;
-		else if (slice->code_count < MACHO_MAX_CODE_SECTIONS)
+		} else if (slice->code_count < MACHO_MAX_CODE_SECTIONS &&
+		           fits(code.start, code.size, UINT32_MAX)) {
 			slice->code[slice->code_count++] = code;
+			if (code.start + code.size > slice->size)
+				slice->size = code.start + code.size;
+		}
 	}
 }
 
@@ -85,15 +90,19 @@ static void read_segment(struct slice_parser *parse, const uint8_t *command, uin
 {
 	const char *name = (const char *)command + 8;
 	uint32_t sections = le32(command + 64);
+	struct range segment = { le64(command + 24), le64(command + 32) };
 	if (sections > (size - SEGMENT_BYTES) / SECTION_BYTES) {
 		parse->fault = DAMAGED;
 	} else if (!fits(le64(command + 40), le64(command + 48), parse->place.size)) {
 		parse->fault = CUT;
 	} else if (memcmp(name, "__DWARF", sizeof "__DWARF") == 0) {
 		parse->slice.has_dwarf = true;
-	} else if (memcmp(name, "__TEXT", sizeof "__TEXT") == 0 && parse->slice.text.size == 0) {
-		parse->slice.text = (struct range){ le64(command + 24), le64(command + 32) };
-		read_sections(parse, command + SEGMENT_BYTES, sections);
+	} else if (parse->slice.text.size) {
+		read_sections(parse, segment, command + SEGMENT_BYTES, sections);
+	} else if (memcmp(name, "__TEXT", sizeof "__TEXT") == 0) {
+		parse->slice.text = segment;
+		parse->slice.size = segment.size;
+		read_sections(parse, segment, command + SEGMENT_BYTES, sections);
 	}
 }
 
@@ -248,6 +257,7 @@ void macho_read(struct macho *macho, FILE *file, uint64_t size)
 enum {
 	N_EXT = 0x01,
 	N_SECT = 0x0e,
+	N_FUN = 0x24,
 	N_STAB_AND_TYPE = 0xee,
 	EXPORT_NOT_HERE = 0x0b, /* thread-local, absolute, or another library's */
 	MAX_TRIE_DEPTH = 256,
@@ -260,6 +270,8 @@ struct label_reader {
 	struct labels *labels;
 	const struct slice *slice;
 	uint64_t names_left; /* bytes that may still be looked at */
+	bool has_starts[MACHO_MAX_CODE_SECTIONS];
+	bool unstripped; /* its symbol table has every function */
 	const char *fault;
 };
 
@@ -304,7 +316,8 @@ static void add(struct label_reader *self, uint64_t offset, enum label_kind kind
 static void add_named(struct label_reader *self, uint64_t offset, enum label_kind kind,
                       const char *name)
 {
-	if (slice_code_at(self->slice, offset) == NULL)
+	const struct range *code = slice_code_at(self->slice, offset);
+	if (code == NULL)
 		return;
 	name += *name == '_';
 	size_t size = strnlen(name, MACHO_MAX_NAME_BYTES + 1);
@@ -313,8 +326,8 @@ static void add_named(struct label_reader *self, uint64_t offset, enum label_kin
 		return;
 	}
 	self->names_left -= size;
-	/* A dSYM has no table of function starts, but it has a symbol for every function. */
-	if (self->slice->is_dsym)
+	/* A dSYM has no function starts, nor have Objective-C's stubs, nor need a program. */
+	if (self->unstripped && !self->has_starts[code - self->slice->code])
 		add(self, offset, LABEL_START);
 	/* The shared cache calls each private function <redacted>. */
 	if (size > 0 && size <= MACHO_MAX_NAME_BYTES && strcmp(name, "<redacted>") != 0) {
@@ -334,30 +347,45 @@ static void read_starts(struct label_reader *self, const uint8_t *bytes)
 		if (step == 0)
 			break;
 		offset += step;
-		if (slice_code_at(self->slice, offset))
+		const struct range *code = slice_code_at(self->slice, offset);
+		if (code) {
+			self->has_starts[code - self->slice->code] = true;
 			add(self, offset, LABEL_START);
+		}
 	}
 }
 
 /*
  * A copy that broke off can have its full size, and zeros from some place on. The names come last,
- * so they show it. An empty name proper is at index 0 or 1, or else is another name's end.
+ * so they show it: only zeros follow their first `used` bytes. The last name may be an empty one.
  */
-static bool is_zeroed(const uint8_t *symbol, const char *strings)
+static bool is_zeroed(const uint8_t *symbol, uint64_t used)
 {
-	uint32_t name = le32(symbol);
-	if (le64(symbol) == 0 && le64(symbol + 8) == 0)
-		return true;
-	return name > 2 && strings[name] == '\0' && strings[name - 1] == '\0';
+	return (le64(symbol) == 0 && le64(symbol + 8) == 0) || le32(symbol) > used + 1;
+}
+
+/* Stripping takes away the debug map and the local symbols, and leaves the exported ones. */
+static bool has_private_symbols(const uint8_t *symbols, uint64_t size)
+{
+	for (size_t at = 0; at < size; at += MACHO_SYMBOL_BYTES) {
+		uint8_t type = symbols[at + 4];
+		if (type == N_FUN || (type & (N_STAB_AND_TYPE | N_EXT)) == N_SECT)
+			return true;
+	}
+	return false;
 }
 
 static void read_symbols(struct label_reader *self, const uint8_t *symbols, const char *strings)
 {
 	const struct slice *slice = self->slice;
+	uint64_t used = slice->strings.size;
+	while (used > 0 && strings[used - 1] == '\0')
+		used--;
+	self->unstripped = slice->is_dsym || has_private_symbols(symbols, slice->symbols.size);
 	for (size_t at = 0; at < slice->symbols.size && !self->fault; at += MACHO_SYMBOL_BYTES) {
 		const uint8_t *symbol = symbols + at;
 		bool in_section = (symbol[4] & N_STAB_AND_TYPE) == N_SECT;
-		if (le32(symbol) >= slice->strings.size ? in_section : is_zeroed(symbol, strings))
+		if (le32(symbol) >= slice->strings.size ? in_section : is_zeroed(symbol, used))
 			self->fault = "its symbol table is damaged";
 		else if (in_section)
 			add_named(self, le64(symbol + 8) - slice->text.start,
@@ -429,7 +457,7 @@ static void read_exports(struct label_reader *self, const uint8_t *bytes)
 const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice)
 {
 	uint64_t stored = slice->symbols.size + slice->strings.size + slice->exports.size;
-	struct label_reader self = { labels, slice, MAX_NAME_GROWTH * stored, NULL };
+	struct label_reader self = { labels, slice, .names_left = MAX_NAME_GROWTH * stored };
 	size_t count = labels->count, names_size = labels->names.size;
 	uint8_t *starts = macho_bytes(file, slice->starts);
 	uint8_t *symbols = macho_bytes(file, slice->symbols);
@@ -471,10 +499,26 @@ static void append(struct functions *functions, struct function function)
 	functions->items[functions->count++] = function;
 }
 
+/* The linker gives functions with the same code one address. Each file repeats their names. */
+static void add_name(struct functions *functions, struct function *function, const char *name)
+{
+	if (function->symbol == NULL)
+		function->symbol = name;
+	if (function->alias_count == MACHO_MAX_ALIASES || strcmp(function->symbol, name) == 0)
+		return;
+	for (size_t i = function->first_alias; i < functions->alias_count; i++)
+		if (strcmp(functions->aliases[i], name) == 0)
+			return;
+	functions->aliases = xgrow((void *)functions->aliases, &functions->alias_capacity,
+	                           functions->alias_count + 1, sizeof(char *));
+	functions->aliases[functions->alias_count++] = name;
+	function->alias_count++;
+}
+
 struct functions functions_of(struct labels *labels, const struct slice *slice)
 {
-	struct functions functions = { xcalloc(labels->count, sizeof *functions.items), 0,
-		                       labels->names };
+	struct functions functions = { xcalloc(labels->count, sizeof *functions.items),
+		                       .names = labels->names };
 	if (labels->count)
 		qsort(labels->items, labels->count, sizeof *labels->items, compare_labels);
 	for (size_t first = 0, end = 0; first < labels->count; first = end) {
@@ -484,11 +528,12 @@ struct functions functions_of(struct labels *labels, const struct slice *slice)
 			end++;
 		if (code == NULL || labels->items[end - 1].kind != LABEL_START)
 			continue;
-		append(&functions,
-		       (struct function){
-			       { best->offset, code->start + code->size - best->offset },
-			       best->kind == LABEL_START ? NULL : labels->names.data + best->name,
-		       });
+		struct function function = { { best->offset,
+			                       code->start + code->size - best->offset },
+			                     .first_alias = (uint32_t)functions.alias_count };
+		for (const struct label *label = best; label->kind != LABEL_START; label++)
+			add_name(&functions, &function, labels->names.data + label->name);
+		append(&functions, function);
 	}
 	functions.items = xrealloc(functions.items, functions.count, sizeof *functions.items);
 	free(labels->items);
@@ -514,6 +559,7 @@ const struct function *functions_find(const struct functions *functions, uint64_
 void functions_free(struct functions *functions)
 {
 	free(functions->items);
+	free((void *)functions->aliases);
 	buf_free(&functions->names);
 	*functions = (struct functions){ 0 };
 }

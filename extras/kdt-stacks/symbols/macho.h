@@ -12,7 +12,8 @@
 enum {
 	MACHO_SYMBOL_BYTES = 16,
 	MACHO_MAX_SLICES = 32,
-	MACHO_MAX_CODE_SECTIONS = 16,
+	MACHO_MAX_CODE_SECTIONS = 64,
+	MACHO_MAX_ALIASES = 32, /* of one function; further names are left out */
 	MACHO_MAX_COMMAND_BYTES = 4 << 20,
 	MACHO_MAX_TABLE_BYTES = 1 << 30,
 	MACHO_MAX_NAME_BYTES = 16384, /* a longer name is left out */
@@ -36,6 +37,7 @@ struct slice {
 	struct range text;                          /* __TEXT, in the file's own addresses */
 	struct range code[MACHO_MAX_CODE_SECTIONS]; /* in offsets from text.start */
 	size_t code_count;
+	uint64_t size; /* from text.start to the end of its code, which other segments may hold */
 	struct range symbols, strings, starts, exports; /* in the whole file, and inside it */
 };
 
@@ -74,14 +76,17 @@ struct labels {
 const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice);
 
 struct function {
-	struct range range; /* in offsets from the load address */
-	const char *symbol; /* NULL unless a symbol stands exactly at its start */
+	struct range range;                /* in offsets from the load address */
+	const char *symbol;                /* NULL unless a symbol stands exactly at its start */
+	uint32_t first_alias, alias_count; /* its other names, in the list's `aliases` */
 };
 
 /* { 0 } is an empty list. */
 struct functions {
 	struct function *items;
 	size_t count;
+	const char **aliases;
+	size_t alias_count, alias_capacity;
 	struct buf names;
 };
 

@@ -1,5 +1,6 @@
 #include "extras/kdt-stacks/symbols/names.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -12,6 +13,36 @@ enum {
 	MAX_GROWTH = 64,
 	MAX_EXTRA_BYTES = 1 << 20,
 };
+
+/* The first program that is on the PATH is used. Each is a filter of lines. */
+static const struct language {
+	const char *name, *advice;
+	const char *prefixes[5];
+	const char *commands[4][5];
+} languages[DEMANGLING_COUNT] = {
+	[DEMANGLE_CXX] = { "C++",
+	                   "llvm-cxxfilt (in LLVM) or c++filt (in binutils)",
+	                   { "_Z", "___Z" },
+	                   { { "llvm-cxxfilt", "-n" }, { "c++filt", "-n" }, { "demumble" } } },
+	[DEMANGLE_SWIFT] = { "Swift",
+	                     "Swift's toolchain (the package swiftlang) or demumble",
+	                     { "$s", "$S", "_T0", "_Tt" },
+	                     { { "swift-demangle", "--simplified", "--compact" },
+	                       { "swift", "demangle", "--simplified", "--compact" },
+	                       { "demumble" } } },
+};
+
+/* NULL if the name needs no demangler. */
+static struct name_queue *queue_of(struct names *names, const char *text)
+{
+	if (names->demangler)
+		return &names->queues[DEMANGLE_GIVEN];
+	for (size_t i = 0; i < COUNT_OF(languages); i++)
+		for (const char *const *prefix = languages[i].prefixes; *prefix; prefix++)
+			if (strncmp(text, *prefix, strlen(*prefix)) == 0)
+				return &names->queues[i];
+	return NULL;
+}
 
 static void show_as(struct name *name, const char *text, size_t size)
 {
@@ -37,10 +68,11 @@ static struct name *intern(struct names *names, const char *text, bool is_functi
 	name->is_function = is_function;
 	show_as(name, text, size);
 	map_put(&names->by_hash, key, name);
-	if (is_function && names->demangler && strpbrk(text, "\r\n") == NULL) {
-		names->fresh = xgrow(names->fresh, &names->fresh_capacity, names->fresh_count + 1,
+	struct name_queue *queue = is_function ? queue_of(names, text) : NULL;
+	if (queue && !queue->given_up && strpbrk(text, "\r\n") == NULL) {
+		queue->names = xgrow((void *)queue->names, &queue->capacity, queue->count + 1,
 		                     sizeof(struct name *));
-		names->fresh[names->fresh_count++] = name;
+		queue->names[queue->count++] = name;
 	}
 	return name;
 }
@@ -64,56 +96,82 @@ static size_t next_line(const char **at, const char *end)
 	return size - (size > 0 && line[size - 1] == '\r');
 }
 
-bool names_take_answer(struct names *names, const char *text, size_t size)
+bool names_take_answer(struct name_queue *queue, const char *text, size_t size)
 {
 	const char *at = text, *end = text + size;
-	for (size_t i = 0; i < names->fresh_count; i++)
+	for (size_t i = 0; i < queue->count; i++)
 		if (next_line(&at, end) == 0)
 			return false;
 	if (at != end || memchr(text, '\0', size))
 		return false;
 	at = text;
-	for (size_t i = 0; i < names->fresh_count; i++) {
+	for (size_t i = 0; i < queue->count; i++) {
 		const char *line = at;
-		show_as(names->fresh[i], line, next_line(&at, end));
+		show_as(queue->names[i], line, next_line(&at, end));
 	}
 	return true;
 }
 
 /* A run for each batch, to its end, since most filters hold their output back in a pipe. */
-static const char *run_demangler(struct names *names, double seconds)
+static const char *filter_names(struct name_queue *queue, struct child *child, double seconds)
 {
-	struct child child;
 	struct buf question = { 0 }, answer = { 0 };
-	if (!child_start(&child, (const char *[]){ "/bin/sh", "-c", names->demangler, NULL }))
-		return "could not be started";
-	for (size_t i = 0; i < names->fresh_count; i++)
-		buf_printf(&question, "%s\n", names->fresh[i]->text);
+	for (size_t i = 0; i < queue->count; i++) {
+		buf_add_text(&question, queue->names[i]->text);
+		buf_add_text(&question, "\n");
+	}
 	buf_add_text(&answer, "");
 	const char *fault = child_exchange(
-		&child, &(struct child_exchange){
-				.question = &question,
-				.answer = &answer,
-				.max_answer = MAX_GROWTH * question.size + MAX_EXTRA_BYTES,
-				.seconds = seconds,
-				.last = true,
-			});
-	child_stop(&child);
-	if (fault == NULL && !names_take_answer(names, answer.data, answer.size))
+		child, &(struct child_exchange){
+			       .question = &question,
+			       .answer = &answer,
+			       .max_answer = MAX_GROWTH * question.size + MAX_EXTRA_BYTES,
+			       .seconds = seconds,
+			       .last = true,
+		       });
+	child_stop(child);
+	if (fault == NULL && !names_take_answer(queue, answer.data, answer.size))
 		fault = "did not give one line for each name";
 	buf_free(&question);
 	buf_free(&answer);
 	return fault;
 }
 
+/* Returns the command that was tried last, or NULL if none is installed. */
+static const char *start_demangler(const struct names *names, const struct language *language,
+                                   struct child *child)
+{
+	if (names->demangler) {
+		child_start(child, (const char *[]){ "/bin/sh", "-c", names->demangler, NULL });
+		return names->demangler;
+	}
+	for (size_t i = 0; language->commands[i][0]; i++)
+		if (child_start(child, language->commands[i]) ||
+		    (errno != ENOENT && errno != EACCES))
+			return language->commands[i][0];
+	return NULL;
+}
+
+static bool demangle(struct names *names, enum demangling kind, double seconds)
+{
+	struct child child = { 0 };
+	const char *command = start_demangler(names, &languages[kind], &child);
+	const char *fault = child.pid ? filter_names(&names->queues[kind], &child, seconds)
+	                              : "could not be started";
+	if (command == NULL)
+		symbols_warn("for readable %s names, install %s", languages[kind].name,
+		             languages[kind].advice);
+	else if (fault)
+		symbols_warn("the demangler `%s` %s; new names stay as they are", command, fault);
+	return fault == NULL;
+}
+
 void names_demangle(struct names *names, double seconds)
 {
-	const char *fault = names->fresh_count ? run_demangler(names, seconds) : NULL;
-	names->fresh_count = 0;
-	if (fault) {
-		symbols_warn("the demangler `%s` %s; new names stay as they are", names->demangler,
-		             fault);
-		names->demangler = NULL;
+	for (enum demangling kind = 0; kind < DEMANGLING_COUNT; kind++) {
+		struct name_queue *queue = &names->queues[kind];
+		queue->given_up |= queue->count && !demangle(names, kind, seconds);
+		queue->count = 0;
 	}
 }
 
@@ -129,5 +187,6 @@ static void free_names(void *newest)
 void names_free(struct names *names)
 {
 	map_clear(&names->by_hash, free_names);
-	free((void *)names->fresh);
+	for (size_t i = 0; i < COUNT_OF(names->queues); i++)
+		free((void *)names->queues[i].names);
 }

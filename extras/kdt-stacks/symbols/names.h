@@ -14,22 +14,36 @@ struct name {
 	char text[];
 };
 
-/* { 0 } is an empty table with no demangler. */
+/* Who demangles a name. */
+enum demangling {
+	DEMANGLE_GIVEN, /* the user's command, which gets every name */
+	DEMANGLE_CXX,
+	DEMANGLE_SWIFT,
+	DEMANGLING_COUNT,
+};
+
+/* The functions that one demangler has not seen yet. */
+struct name_queue {
+	struct name **names;
+	size_t count, capacity;
+	bool given_up;
+};
+
+/* { 0 } is an empty table that uses the demanglers on the PATH. */
 struct names {
-	const char *demangler; /* a shell command; NULL again once it has failed */
+	const char *demangler; /* a shell command to use in their place */
 	struct map by_hash;
-	struct name **fresh; /* functions that the demangler has not seen */
-	size_t fresh_count, fresh_capacity;
+	struct name_queue queues[DEMANGLING_COUNT];
 };
 
 const struct name *names_function(struct names *names, const char *text);
 const struct name *names_file(struct names *names, const char *text);
 
-/* Runs the demangler once over the fresh names, if there are any. */
+/* Runs each demangler once over the new names, if there are any. */
 void names_demangle(struct names *names, double seconds);
 
-/* Takes a line for each fresh name. False, with no name changed, if it is anything else. */
-bool names_take_answer(struct names *names, const char *text, size_t size);
+/* Takes a line for each name. False, with no name changed, if it is anything else. */
+bool names_take_answer(struct name_queue *queue, const char *text, size_t size);
 
 void names_free(struct names *names);
 

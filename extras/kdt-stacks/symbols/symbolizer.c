@@ -39,7 +39,6 @@ enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t
 	uint64_t echo;
 	calls->json = json_loadb(text, size, 0, NULL);
 	calls->count = 0;
-	calls->start = 0;
 	if (!field_address(calls->json, "Address", &echo) || echo != address)
 		return ANSWER_NONSENSE;
 	if (json_object_get(calls->json, "Error"))
@@ -52,7 +51,6 @@ enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t
 		if (!read_call(&calls->items[i], json_array_get(list, i)))
 			return ANSWER_NONSENSE;
 	calls->count = count;
-	field_address(json_array_get(list, count - 1), "StartAddress", &calls->start);
 	return ANSWER_CALLS;
 }
 
@@ -73,8 +71,7 @@ static void give_up(struct symbolizer *self, const char *fault, const char *deta
 
 static bool start(struct symbolizer *self)
 {
-	const char *argv[] = { "llvm-symbolizer", "--output-style=JSON",
-		               self->demangles ? "--demangle" : "--no-demangle", NULL };
+	const char *argv[] = { "llvm-symbolizer", "--output-style=JSON", "--no-demangle", NULL };
 	if (self->child.pid || child_start(&self->child, argv))
 		return true;
 	if (errno == ENOENT)
@@ -114,7 +111,6 @@ void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t
 	struct buf *text = &symbolizer->answer;
 	calls->json = NULL;
 	calls->count = 0;
-	calls->start = 0;
 	if (symbolizer->given_up || dwarf->path == NULL)
 		return;
 	write_question(symbolizer, dwarf, address);

@@ -14,7 +14,6 @@ enum {
 
 /* { 0 } has not started yet. */
 struct symbolizer {
-	bool demangles;
 	struct child child;
 	bool given_up;
 	struct buf question, answer;
@@ -35,7 +34,6 @@ struct symbolizer_calls {
 		uint32_t line;               /* 0 if unknown */
 	} items[SYMBOLIZER_MAX_CALLS];
 	size_t count;
-	uint64_t start; /* the address of the outermost function; 0 if unknown */
 };
 
 enum symbolizer_answer {

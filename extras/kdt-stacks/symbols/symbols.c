@@ -59,7 +59,7 @@ static struct module *load(struct symbols *self, const struct symbol_file *first
 			module->dwarf = (struct dwarf){ .path = file->path, .arch = slice.arch };
 	}
 	module->text_address = layout.text.start;
-	module->text_size = layout.text.size;
+	module->text_size = layout.size;
 	module->functions = functions_of(&labels, &layout);
 	if (module->name && module->functions.count == 0)
 		symbols_warn("%s is not used: it does not say where its functions start",
@@ -80,30 +80,14 @@ struct module *symbols_module(struct symbols *symbols, const uint8_t *uuid)
 	return module->functions.count ? module : NULL;
 }
 
-/* The symbolizer names an address after the nearest symbol, so it may only respell a C++ name. */
-static const struct name *name_of(struct symbols *self, struct module *module,
-                                  const struct function *function,
-                                  const struct symbolizer_calls *calls)
-{
-	const struct name *name = map_get(&module->function_names, function->range.start);
-	const char *text = function->symbol;
-	if (name || text == NULL)
-		return name;
-	if (strncmp(text, "_Z", 2) == 0 && calls->count &&
-	    calls->items[calls->count - 1].function &&
-	    calls->start == module->text_address + function->range.start)
-		text = calls->items[calls->count - 1].function;
-	name = names_function(&self->names, text);
-	map_put(&module->function_names, function->range.start, (void *)name);
-	return name;
-}
-
 static struct location *new_location(struct symbols *self, struct module *module,
                                      const struct function *function,
                                      const struct symbolizer_calls *calls)
 {
 	size_t count = calls->count ? calls->count : 1;
-	struct location *location = xcalloc(1, sizeof *location + count * sizeof(struct site));
+	struct location *location =
+		xcalloc(1, sizeof *location + count * sizeof(struct site) +
+	                           function->alias_count * sizeof(struct name *));
 	location->start = function->range.start;
 	location->count = count;
 	for (size_t i = 0; i < calls->count; i++) {
@@ -114,7 +98,16 @@ static struct location *new_location(struct symbols *self, struct module *module
 		site->file = call->file ? names_file(&self->names, call->file) : NULL;
 		site->line = call->line;
 	}
-	location->sites[count - 1].function = name_of(self, module, function, calls);
+	/* The symbolizer names an address after the nearest symbol, so its name is not used. */
+	if (function->symbol)
+		location->sites[count - 1].function =
+			names_function(&self->names, function->symbol);
+	const struct name **aliases = (void *)(location->sites + count);
+	for (size_t i = 0; i < function->alias_count; i++)
+		aliases[i] = names_function(&self->names,
+		                            module->functions.aliases[function->first_alias + i]);
+	location->aliases = aliases;
+	location->alias_count = function->alias_count;
 	return location;
 }
 
@@ -128,7 +121,6 @@ const struct location *symbols_locate(struct symbols *symbols, struct module *mo
 	if (function == NULL)
 		return NULL;
 	struct symbolizer_calls calls;
-	symbols->symbolizer.demangles = symbols->names.demangler == NULL;
 	symbolizer_ask(&symbols->symbolizer, &module->dwarf, module->text_address + offset,
 	               symbols->timeout_seconds, &calls);
 	location = new_location(symbols, module, function, &calls);
@@ -173,7 +165,6 @@ static void free_module(void *module)
 	struct module *self = module;
 	functions_free(&self->functions);
 	dwarf_close(&self->dwarf);
-	map_clear(&self->function_names, NULL);
 	map_clear(&self->locations, free);
 	free(self);
 }

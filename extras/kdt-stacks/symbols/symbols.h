@@ -17,14 +17,14 @@ struct module {
 
 	uint64_t text_address;
 	struct dwarf dwarf;
-	struct map function_names; /* by start, so that a function keeps the name it first had */
-	struct map locations;      /* by offset */
+	struct map locations; /* by offset */
 };
 
 /* One place in a function: its inlined calls, innermost first, and then the function itself. */
 struct location {
-	uint64_t start; /* the function's offset */
-	size_t count;
+	uint64_t start;                    /* the function's offset */
+	const struct name *const *aliases; /* other names of the function */
+	size_t alias_count, count;
 	struct site {
 		const struct name *function, *file; /* NULL if unknown */
 		uint32_t line;                      /* 0 if unknown */
