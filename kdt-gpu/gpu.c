@@ -12,16 +12,16 @@ static const struct known {
 	struct metric metric;
 	bool needs_interval; /* counted since the last sample, so the first means nothing */
 } schema[] = {
-	{ { "gpu.device", "percent", "Device Utilization %", true }, false },
-	{ { "gpu.renderer", "percent", "Renderer Utilization %", true }, false },
-	{ { "gpu.tiler", "percent", "Tiler Utilization %", true }, false },
-	{ { "gpu.fps", "fps", "CoreAnimationFramesPerSecond", true }, true },
-	{ { "gpu.memory.allocated", "bytes", "Alloc system memory", true }, false },
-	{ { "gpu.memory.inUse", "bytes", "In use system memory", true }, false },
-	{ { "gpu.parameterBuffer", "bytes", "Allocated PB Size", true }, false },
-	{ { "gpu.tiledScene", "bytes", "TiledSceneBytes", true }, false },
-	{ { "gpu.splitScenes", "count", "SplitSceneCount", true }, false },
-	{ { "gpu.recoveries", "count", "recoveryCount", true }, false },
+	{ { "gpu.device", "Device Utilization %", true }, false },
+	{ { "gpu.renderer", "Renderer Utilization %", true }, false },
+	{ { "gpu.tiler", "Tiler Utilization %", true }, false },
+	{ { "gpu.fps", "CoreAnimationFramesPerSecond", true }, true },
+	{ { "gpu.memory.allocated", "Alloc system memory", true }, false },
+	{ { "gpu.memory.inUse", "In use system memory", true }, false },
+	{ { "gpu.parameterBuffer", "Allocated PB Size", true }, false },
+	{ { "gpu.tiledScene", "TiledSceneBytes", true }, false },
+	{ { "gpu.splitScenes", "SplitSceneCount", true }, false },
+	{ { "gpu.recoveries", "recoveryCount", true }, false },
 };
 
 /* Counts the known keys, and names one whose value is no finite number, if there is one. */

@@ -65,15 +65,11 @@ static void publish(struct battery *battery, const json_t *sample, const json_t 
 		const char *formula;
 		struct reading reading;
 	} figures[] = {
-		{ { "battery.level", "percent", "CurrentCapacity", true },
-		  "source-gauge",
-		  level_of(entry) },
-		{ { "battery.temperature", "celsius", "Temperature", true },
-		  "source-gauge",
-		  temperature },
-		{ { "battery.voltage", "mV", "Voltage", true }, "source-gauge", voltage },
-		{ { "battery.current", "mA", amperage, true }, "source-gauge", current },
-		{ { "battery.power", "mW", NULL, true },
+		{ { "battery.level", "CurrentCapacity", true }, "source-gauge", level_of(entry) },
+		{ { "battery.temperature", "Temperature", true }, "source-gauge", temperature },
+		{ { "battery.voltage", "Voltage", true }, "source-gauge", voltage },
+		{ { "battery.current", amperage, true }, "source-gauge", current },
+		{ { "battery.power", NULL, true },
 		  "current-times-voltage",
 		  power_of(entry, voltage, current) },
 	};

@@ -5,7 +5,7 @@
 /* The slowest system reports it every 5 s. */
 #define MAX_WINDOW_SECONDS 10
 
-static const struct metric state = { "thermal.state", "level", NULL, false };
+static const struct metric state = { "thermal.state", NULL, false };
 
 /* Counted from the first reading. With no timebase it is always the same one. */
 static uint64_t second_of(const struct heat *heat, uint64_t ticks)

@@ -12,8 +12,8 @@ static const struct direction {
 	struct metric metric;
 	const char *total;
 } directions[] = {
-	{ { "net.send", "bytes/s", "net.tx.bytes.delta", false }, "net.tx.bytes" },
-	{ { "net.receive", "bytes/s", "net.rx.bytes.delta", false }, "net.rx.bytes" },
+	{ { "net.send", "net.tx.bytes.delta", false }, "net.tx.bytes" },
+	{ { "net.receive", "net.rx.bytes.delta", false }, "net.rx.bytes" },
 };
 
 struct row {

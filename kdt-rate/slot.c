@@ -23,8 +23,8 @@ static const struct direction {
 	struct metric metric;
 	size_t packets, bytes;
 } directions[SLOT_DIRECTIONS] = {
-	{ { "net.send", "bytes/s", NULL, false }, UPDATE_TX_PACKETS, UPDATE_TX_BYTES },
-	{ { "net.receive", "bytes/s", NULL, false }, UPDATE_RX_PACKETS, UPDATE_RX_BYTES },
+	{ { "net.send", NULL, false }, UPDATE_TX_PACKETS, UPDATE_TX_BYTES },
+	{ { "net.receive", NULL, false }, UPDATE_RX_PACKETS, UPDATE_RX_BYTES },
 };
 
 const char *update_read(const json_t *fields, uint64_t *serial, int64_t *slot)

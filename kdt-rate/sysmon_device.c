@@ -5,8 +5,8 @@
 #include "kdt-rate/count.h"
 #include "kdt-rate/gauge.h"
 
-static const struct metric cpu = { "cpu.device", "percent", "CPU_TotalLoad", true };
-static const struct metric memory = { "memory.used", "bytes", NULL, true };
+static const struct metric cpu = { "cpu.device", "CPU_TotalLoad", true };
+static const struct metric memory = { "memory.used", NULL, true };
 
 static const struct {
 	const char *column;

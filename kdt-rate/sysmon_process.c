@@ -12,16 +12,16 @@
 #include "kdt-rate/gauge.h"
 
 static const struct metric counters[] = {
-	{ "disk.read", "bytes/s", "diskBytesRead", false },
-	{ "disk.write", "bytes/s", "diskBytesWritten", false },
-	{ "sched.contextSwitches", "1/s", "ctxSwitch", false },
-	{ "sched.wakeups", "1/s", "intWakeups", false },
+	{ "disk.read", "diskBytesRead", false },
+	{ "disk.write", "diskBytesWritten", false },
+	{ "sched.contextSwitches", "ctxSwitch", false },
+	{ "sched.wakeups", "intWakeups", false },
 };
 static const struct metric gauges[] = {
-	{ "cpu.usage", "percent", "cpuUsage", false },
-	{ "memory.footprint", "bytes", "physFootprint", false },
-	{ "memory.resident", "bytes", "memResidentSize", true },
-	{ "threads", "count", "threadCount", true },
+	{ "cpu.usage", "cpuUsage", false },
+	{ "memory.footprint", "physFootprint", false },
+	{ "memory.resident", "memResidentSize", true },
+	{ "threads", "threadCount", true },
 };
 static const struct metric *const cpu_usage = &gauges[0];
 

@@ -10,10 +10,10 @@ json_t *metric_new(const struct metric *metric, enum source_id source, const cha
 	return json_pack("{ss ss ss ss so? ss ss ss* ss ss* so*}", "type",
 	                 record_name(RECORD_METRIC), "metric", metric->name, "source",
 	                 source_name(source), "scope", scope, "value",
-	                 reading.reason ? NULL : json_real(reading.value), "unit", metric->unit,
-	                 "quality", quality_name(reading.quality), "reason", reading.reason,
-	                 "formula", formula, "sourceField", metric->field, "experimental",
-	                 metric->experimental ? json_true() : NULL);
+	                 reading.reason ? NULL : json_real(reading.value), "unit",
+	                 metric_info(metric->name)->unit, "quality", quality_name(reading.quality),
+	                 "reason", reading.reason, "formula", formula, "sourceField", metric->field,
+	                 "experimental", metric->experimental ? json_true() : NULL);
 }
 
 void metric_emit_in(struct capture *capture, json_t *scene, json_t *stolen)

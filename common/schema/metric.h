@@ -6,7 +6,7 @@
 #include "common/schema/metric_reason.h"
 
 struct metric {
-	const char *name, *unit;
+	const char *name;  /* of its row in the catalog */
 	const char *field; /* the source's name for what it is made from */
 	bool experimental; /* no real bytes have confirmed that */
 };

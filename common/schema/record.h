@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "common/ndjson/format.h"
-#include "common/schema/source_id.h"
+#include "common/schema/catalog.h"
 
 /* The symbol, the value of `type`, and the program that first writes it; NULL if several do. */
 #define RECORD_TYPES(ROW) \

@@ -7,11 +7,11 @@
 /* Of one stretch; a jump in time must not cost more. */
 #define MAX_SECONDS 60
 
-static const struct metric fps = { "frame.fps", "fps", NULL, true },
-			   worst = { "frame.worstMs", "ms", NULL, true },
-			   janks = { "frame.jank", "count", NULL, true },
-			   big_janks = { "frame.bigJank", "count", NULL, true },
-			   stutter = { "frame.stutter", "percent", NULL, true };
+static const struct metric fps = { "frame.fps", NULL, true },
+			   worst = { "frame.worstMs", NULL, true },
+			   janks = { "frame.jank", NULL, true },
+			   big_janks = { "frame.bigJank", NULL, true },
+			   stutter = { "frame.stutter", NULL, true };
 
 static struct reading reading_in(const struct second *second, const struct metric *metric,
                                  double value)

@@ -2,7 +2,7 @@
 #ifndef KDT_DECODE_SAMPLE_H
 #define KDT_DECODE_SAMPLE_H
 
-#include "common/schema/source_id.h"
+#include "common/schema/catalog.h"
 #include "kdt-decode/output/mark.h"
 
 enum {

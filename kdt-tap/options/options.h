@@ -2,7 +2,7 @@
 #ifndef KDT_TAP_OPTIONS_H
 #define KDT_TAP_OPTIONS_H
 
-#include "common/schema/source_id.h"
+#include "common/schema/catalog.h"
 #include "kdt-tap/options/lab.h"
 #include "kdt-tap/options/preset.h"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/schema/catalog.h"
 #include "common/schema/record.h"
-#include "common/schema/source_id.h"
 #include "kdt-tap/base/uuid.h"
 
 #define TICK_SECONDS 0.5

@@ -4,7 +4,7 @@
 
 #include <plist/plist.h>
 
-#include "common/schema/source_id.h"
+#include "common/schema/catalog.h"
 #include "kdt-tap/dtx/client.h"
 
 enum {

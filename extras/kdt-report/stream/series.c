@@ -5,9 +5,9 @@
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
+#include "common/schema/catalog.h"
 #include "common/schema/metric_reason.h"
 #include "common/schema/quality.h"
-#include "common/schema/source_id.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* A record may come this much later than its window says, and still follow the one before. */

@@ -5,9 +5,6 @@
 #include "common/base/alloc.h"
 #include "extras/kdt-stats/math/quantile.h"
 
-const char *const statistic_names[STAT_COUNT] = { "min", "p5",  "median", "mean", "p90",
-	                                          "p95", "max", "sum",    "slope" };
-
 /* A full order, so that the sums are the same with any qsort. */
 static int by_process(const void *left, const void *right)
 {

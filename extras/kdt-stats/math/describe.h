@@ -5,20 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum statistic {
-	STAT_MIN,
-	STAT_P5,
-	STAT_MEDIAN,
-	STAT_MEAN,
-	STAT_P90,
-	STAT_P95,
-	STAT_MAX,
-	STAT_SUM,
-	STAT_SLOPE,
-	STAT_COUNT,
-};
-
-extern const char *const statistic_names[STAT_COUNT];
+#include "common/schema/catalog.h"
 
 struct observation {
 	double seconds; /* NaN if it is unknown */
