@@ -7,7 +7,11 @@
 #include "common/base/out.h"
 #include "extras/kdt-report/report.h"
 
-#define FORMAT_NAMES "folded, pprof, text, markdown, html, csv or perfetto"
+#define FORMAT_ADDRESS(name) &format_##name,
+#define FORMAT_NAME(name) " " #name
+#define FORMAT_NAMES "one of" REPORT_FORMATS(FORMAT_NAME)
+
+static const struct report_format *const formats[] = { REPORT_FORMATS(FORMAT_ADDRESS) };
 
 enum {
 	KEY_WEIGHT = CLI_LONG,
@@ -30,12 +34,8 @@ static const struct cli cli = {
 	options,
 };
 
-static const struct format *format_named(const char *name)
+static const struct report_format *format_named(const char *name)
 {
-	static const struct format *const formats[] = {
-		&format_text,     &format_markdown, &format_html,  &format_csv,
-		&format_perfetto, &format_folded,   &format_pprof,
-	};
 	for (size_t i = 0; i < COUNT_OF(formats); i++)
 		if (strcmp(formats[i]->name, name) == 0)
 			return formats[i];
@@ -77,12 +77,12 @@ int main(int argc, char *argv[])
 		else if (key == KEY_WEIGHT)
 			report->by_time = is_time(optarg);
 		else if (key == KEY_VERDICT)
-			gates = report->awaits_verdict = true;
+			gates = reporter.results.awaits_verdict = true;
 		else
 			report->title = optarg;
 	}
-	if (report->format == &format_pprof && isatty(STDOUT_FILENO))
-		cli_wrong("--format pprof is binary: send it to a file");
+	if (report->format->binary && isatty(STDOUT_FILENO))
+		cli_wrong("--format %s is binary: send it to a file", report->format->name);
 	report->stored = optind < argc || is_stored("-");
 	for (int i = optind; i < argc; i++)
 		report->stored &= is_stored(argv[i]);

@@ -77,6 +77,7 @@ static void on_metric(void *context, const struct record *record)
 	self->unreadable += is_unreadable(record->json, "value");
 	struct series *series = activity_add_metric(activity, record->json);
 	self->has_results = true;
+	self->results.has_metrics = true;
 	CALL(self, metric, &self->report, series);
 }
 
@@ -99,6 +100,8 @@ static void on_result(void *context, const struct record *record)
 {
 	struct reporter *self = context;
 	self->has_results = true;
+	if (self->report.format->reads_results)
+		results_add(&self->results, record);
 	CALL(self, result, &self->report, record);
 }
 
@@ -145,7 +148,7 @@ static void on_judged(void *context, const struct record *record)
 static void on_gate(void *context, const struct record *record)
 {
 	struct reporter *self = context;
-	self->report.awaits_verdict = true;
+	self->results.awaits_verdict = true;
 	CALL(self, result, &self->report, record);
 }
 
@@ -238,6 +241,8 @@ void reporter_begin(struct reporter *reporter)
 {
 	reporter->captures.context = reporter;
 	reporter->captures.over = on_capture_over;
+	results_init(&reporter->results);
+	reporter->report.results = &reporter->results;
 	CALL(reporter, begin, &reporter->report);
 }
 
@@ -254,7 +259,7 @@ static bool lacks_verdict(const struct reporter *self)
 	size_t count = 0;
 	for (size_t i = 0; i < COUNT_OF(self->verdicts); i++)
 		count += self->verdicts[i];
-	return self->report.awaits_verdict && count == 0;
+	return self->results.awaits_verdict && count == 0;
 }
 
 void reporter_end(struct reporter *self)
@@ -276,6 +281,7 @@ void reporter_end(struct reporter *self)
 	captures_close_all(&self->captures);
 	CALL(self, end, &self->report);
 	phrase_release();
+	results_free(&self->results);
 	repeats_free(&self->repeats);
 	if (self->report.format->stacks_only && !self->has_stacks)
 		complain(STATUS_INPUT,

@@ -11,6 +11,7 @@
 /* Set the options in `report`, and leave the rest 0. */
 struct reporter {
 	struct report report;
+	struct results results;
 	struct captures captures;
 	struct repeats repeats;
 	size_t launches, unmarked;

@@ -144,7 +144,7 @@ FORMATS=(text markdown html csv perfetto)
 
 @test "wrong usage is 2, an unreadable file 3, and a full disk 5" {
 	run -2 kdt-report --format pdf
-	contains "$output" "text, markdown, html, csv or perfetto"
+	contains "$output" "one of text markdown html csv"
 	run -3 kdt-report "$BATS_TEST_TMPDIR/absent"
 	run -0 kdt-report </dev/null
 	contains "$output" "no launch, metric"

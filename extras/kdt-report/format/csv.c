@@ -182,7 +182,7 @@ static void on_notice(struct report *report, json_t *record, const struct notice
 	write_row(json_pack("{ss}", "reason", notice_text(notice)), NULL, record);
 }
 
-const struct format format_csv = {
+const struct report_format format_csv = {
 	.name = "csv",
 	.begin = begin,
 	.result = on_result,

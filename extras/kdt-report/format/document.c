@@ -56,25 +56,6 @@ struct typical {
 	double distance;
 };
 
-static void launch_list_add(struct spool *launches, const struct record *launch)
-{
-	char *line = spool_push(launches, launch->size + 1);
-	memcpy(line, launch->text, launch->size);
-	line[launch->size] = '\0';
-}
-
-static json_t *take(struct spool *launches, bool keep)
-{
-	json_error_t error;
-	char *line = xstrdup(spool_front(launches));
-	spool_pop(launches);
-	if (keep)
-		launch_list_add(launches, &(struct record){ .text = line, .size = strlen(line) });
-	json_t *launch = parse_object(line, strlen(line), &error);
-	free(line);
-	return launch;
-}
-
 /* Any run is nearer than a warm-up, and any usable total nearer than none. */
 static void consider(struct typical *typical, json_t *launch, const json_t *summary)
 {
@@ -90,12 +71,13 @@ static void consider(struct typical *typical, json_t *launch, const json_t *summ
 }
 
 /* Returns how many launches it has shown. */
-static size_t show_typical(struct chapter *chapter, struct spool *launches,
-                           const struct groups *groups, const json_t *summaries)
+static size_t show_typical(struct chapter *chapter, struct results *results,
+                           const json_t *summaries)
 {
+	const struct groups *groups = &results->groups;
 	struct typical typical[MAX_GROUPS] = { 0 };
-	for (size_t left = launches->count; left; left--) {
-		json_t *launch = take(launches, true);
+	for (size_t left = results->launches.count; left; left--) {
+		json_t *launch = results_next_launch(results);
 		size_t group = groups_find(groups, launch);
 		if (group < groups->count)
 			consider(&typical[group], launch, json_array_get(summaries, group));
@@ -113,35 +95,36 @@ static size_t show_typical(struct chapter *chapter, struct spool *launches,
 	return groups->count;
 }
 
-static void launch_list_show_all(struct chapter *chapter, struct spool *launches)
+static void show_every_launch(struct chapter *chapter, struct results *results)
 {
-	while (launches->count) {
-		json_t *launch = take(launches, false);
+	for (size_t left = results->launches.count; left; left--) {
+		json_t *launch = results_next_launch(results);
 		launch_show(chapter_page(chapter), launch, NULL);
 		json_decref(launch);
 		phrase_release();
 	}
 }
 
-static void launch_list_show(struct chapter *chapter, struct spool *launches,
-                             const struct groups *groups, const json_t *summaries, bool brief)
+/* In a `brief` report no launch stands for its group. A graphic page lists all, folded. */
+static void show_launches(struct chapter *chapter, struct results *results, const json_t *summaries,
+                          bool brief)
 {
 	struct page *page = &chapter->page;
-	bool every = page->all || groups->count == MAX_GROUPS; /* some then have no summary */
-	size_t shown = brief || every ? 0 : show_typical(chapter, launches, groups, summaries);
-	if (launches->count == shown || !(every || page->graphic))
+	size_t count = results->launches.count;
+	bool every = page->all || results->groups.count == MAX_GROUPS; /* some have no summary */
+	size_t shown = brief || every ? 0 : show_typical(chapter, results, summaries);
+	if (count == shown || !(every || page->graphic))
 		return;
 	page->folded = true;
 	if (page->graphic)
-		page_open(page, "Every launch", phrase("%zu", launches->count), TONE_PLAIN, NULL);
-	launch_list_show_all(chapter, launches);
+		page_open(page, "Every launch", phrase("%zu", count), TONE_PLAIN, NULL);
+	show_every_launch(chapter, results);
 	if (page->graphic)
 		page_close(page);
 }
 
 enum {
 	MAX_SERIES_ROWS = 1000, /* in one table */
-	MAX_IMAGES = 4096,
 };
 
 const char *const chapter_names[CHAPTER_COUNT] = {
@@ -154,15 +137,10 @@ static struct page *page_of(struct document *document, enum chapter_id which)
 	return chapter_page(&document->chapters[which]);
 }
 
-void document_init(struct document *document, const struct page *look)
+void document_init(struct document *document, struct results *results, const struct page *look)
 {
-	*document = (struct document){ .checks = json_array(),
-		                       .summaries = json_array(),
-		                       .series = json_array(),
-		                       .images = json_array(),
-		                       .phone = json_array(),
-		                       .image_names = json_object(),
-		                       .profile.keeps_launches = look->graphic };
+	*document = (struct document){ .results = results, .series = json_array() };
+	results->profile.keeps_launches |= look->graphic;
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
 		document->chapters[i].page = *look;
 }
@@ -178,7 +156,7 @@ static void flush_series(struct document *document)
 static void add_series(struct document *document, json_t *series)
 {
 	const json_t *first = json_array_get(document->series, 0);
-	if (document->has_metrics && !field_text(series, "scene") &&
+	if (document->results->has_metrics && !field_text(series, "scene") &&
 	    !document->chapters[CHAPTER_SERIES].page.all)
 		return;
 	if (json_array_size(document->series) == MAX_SERIES_ROWS ||
@@ -188,38 +166,10 @@ static void add_series(struct document *document, json_t *series)
 	json_array_append(document->series, series);
 }
 
-static void add_image(struct document *document, json_t *image)
-{
-	const char *name = phrase_field(image, "uuid", phrase_field(image, "image", ""));
-	if (field_true(image, "symbols") || json_object_get(document->image_names, name) ||
-	    json_array_size(document->images) == MAX_IMAGES)
-		return;
-	json_object_set_new(document->image_names, name, json_true());
-	json_array_append(document->images, image);
-}
-
 void document_add(struct document *document, const struct record *result)
 {
-	json_t *json = result->json;
-	profile_add(&document->profile, result);
-	if (result->type == RECORD_LAUNCH) {
-		groups_add(&document->groups, json);
-		launch_list_add(&document->launches, result);
-	} else if (result->type == RECORD_IMAGE) {
-		add_image(document, json);
-	} else if (result->type == RECORD_SPAN) {
-		spans_add(&document->spans, json);
-	} else if (result->type == RECORD_SERIES) {
-		add_series(document, json);
-	} else if (result->type == RECORD_CHECK) {
-		json_array_append(document->phone, json);
-	} else if (result->type == RECORD_SUMMARY) {
-		json_array_append(document->summaries, json);
-		json_array_append_new(document->checks, gate_budget_of(json));
-	} else if (result->type != RECORD_STACK && result->type != RECORD_GATE) {
-		json_array_append(document->checks, json);
-		document->compares |= result->type != RECORD_BUDGET;
-	}
+	if (result->type == RECORD_SERIES)
+		add_series(document, result->json);
 }
 
 void document_add_activity(struct document *document, const struct activity *activity)
@@ -237,17 +187,18 @@ void document_forget_activities(struct document *document)
 /* The summary of a single run says what its launch does. */
 static bool is_said_by_launch(const struct document *document, const json_t *summary)
 {
-	return document->groups.count && json_number_value(json_object_get(summary, "runs")) <= 1 &&
+	return document->results->groups.count &&
+	       json_number_value(json_object_get(summary, "runs")) <= 1 &&
 	       !json_array_size(json_object_get(summary, "warnings"));
 }
 
 static void show_summaries(struct document *document, const json_t *summaries, bool each)
 {
 	struct page *page = page_of(document, CHAPTER_SUMMARIES);
-	bool matrix = !document->compares && matrix_fits(summaries);
+	bool matrix = !document->results->compares && matrix_fits(summaries);
 	if (matrix)
 		matrix_show(page, summaries);
-	else if (page->graphic && !document->compares && json_array_size(summaries) > 1)
+	else if (page->graphic && !document->results->compares && json_array_size(summaries) > 1)
 		matrix_show_runs(page, summaries);
 	for (size_t i = 0; each && i < json_array_size(summaries); i++) {
 		const json_t *summary = json_array_get(summaries, i);
@@ -263,14 +214,14 @@ static void show_summaries(struct document *document, const json_t *summaries, b
 /* Beside a comparison or the launches' own profiles, the others are detail. */
 static void show_profiles(struct document *document)
 {
-	struct profile *profile = &document->profile;
+	struct profile *profile = &document->results->profile;
 	bool launched = false, any = false;
 	for (size_t i = 0; i < profile->subject_count; i++)
 		launched |= profile->subjects[i]->launches && !profile->subjects[i]->warmup;
 	for (size_t i = 0; i < profile->subject_count; i++) {
 		const struct subject *subject = profile->subjects[i];
 		struct page *page = page_of(document, CHAPTER_PROFILE);
-		page->folded = document->compares ||
+		page->folded = document->results->compares ||
 		               (launched && (!subject->in_launch || subject->warmup));
 		bool shown = page->all || !page->folded || (page->graphic && !subject->warmup);
 		if (!shown || (subject->in_launch && !subject->launches))
@@ -281,71 +232,58 @@ static void show_profiles(struct document *document)
 	}
 	struct page *page = page_of(document, CHAPTER_PROFILE);
 	page->folded = true;
-	if (any || document->compares)
-		functions_show_unnamed(page, document->images);
+	if (any || document->results->compares)
+		functions_show_unnamed(page, document->results->images);
 }
 
 static void show_checks(struct document *document)
 {
 	struct page *page = page_of(document, CHAPTER_VERDICT);
-	gate_show(page, document->checks);
-	for (size_t i = 0; page->graphic && i < json_array_size(document->checks); i++) {
-		const json_t *check = json_array_get(document->checks, i);
-		if (record_type_of(check) == RECORD_COMPARISON && document->profile.tree.count)
-			functions_show_growth(page, &document->profile, check);
+	gate_show(page, document->results->checks);
+	for (size_t i = 0; page->graphic && i < json_array_size(document->results->checks); i++) {
+		const json_t *check = json_array_get(document->results->checks, i);
+		if (record_type_of(check) == RECORD_COMPARISON &&
+		    document->results->profile.tree.count)
+			functions_show_growth(page, &document->results->profile, check);
 	}
 }
 
 void document_finish(struct document *document, enum launches_shown launches)
 {
-	json_t *own = json_array();
-	bool summarised = json_array_size(document->summaries) || document->compares;
-	for (size_t i = 0; i < document->groups.count; i++)
-		json_array_append_new(own, groups_summary(&document->groups, i));
+	struct results *results = document->results;
+	json_t *own = results_own_summaries(results);
+	bool summarised = json_array_size(results->summaries) || results->compares;
 	show_checks(document);
-	phone_show(page_of(document, CHAPTER_PHONE), document->phone);
-	show_summaries(document, summarised ? document->summaries : own,
+	phone_show(page_of(document, CHAPTER_PHONE), results->phone);
+	show_summaries(document, summarised ? results->summaries : own,
 	               summarised || launches != LAUNCHES_LOGGED);
 	if (launches == LAUNCHES_LISTED)
-		launch_list_show_all(&document->chapters[CHAPTER_LAUNCHES], &document->launches);
+		show_every_launch(&document->chapters[CHAPTER_LAUNCHES], results);
 	else if (launches == LAUNCHES_SUMMARISED)
-		launch_list_show(&document->chapters[CHAPTER_LAUNCHES], &document->launches,
-		                 &document->groups, own, document->compares || matrix_fits(own));
+		show_launches(&document->chapters[CHAPTER_LAUNCHES], results, own,
+		              results->compares || matrix_fits(own));
 	show_profiles(document);
-	calls_show(page_of(document, CHAPTER_CALLS), &document->spans);
+	calls_show(page_of(document, CHAPTER_CALLS), &results->spans);
 	flush_series(document);
 	json_decref(own);
 }
 
 void document_free(struct document *document)
 {
-	json_t *owned[] = { document->checks, document->summaries, document->series,
-		            document->images, document->phone,     document->image_names };
-	for (size_t i = 0; i < COUNT_OF(owned); i++)
-		json_decref(owned[i]);
+	json_decref(document->series);
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
 		chapter_free(&document->chapters[i]);
-	groups_free(&document->groups);
-	spool_free(&document->launches);
-	profile_free(&document->profile);
-	spans_free(&document->spans);
 }
 
 void whole_begin(struct report *report, const struct page *look)
 {
 	report->state = xmalloc(sizeof(struct document));
-	document_init(report->state, look);
+	document_init(report->state, report->results, look);
 }
 
 void whole_result(struct report *report, const struct record *record)
 {
 	document_add(report->state, record);
-}
-
-void whole_metric(struct report *report, struct series *series)
-{
-	(void)series;
-	((struct document *)report->state)->has_metrics = true;
 }
 
 void whole_capture_over(struct report *report)

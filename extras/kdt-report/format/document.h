@@ -3,12 +3,8 @@
 #define KDT_REPORT_DOCUMENT_H
 
 #include "common/base/spool.h"
-#include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/page/page.h"
-#include "extras/kdt-report/profile/profile.h"
-#include "extras/kdt-report/stream/activity.h"
-#include "extras/kdt-report/stream/groups.h"
 
 struct chapter {
 	struct page page;
@@ -41,17 +37,12 @@ extern const char *const chapter_names[CHAPTER_COUNT];
 
 struct document {
 	struct chapter chapters[CHAPTER_COUNT];
-	json_t *checks, *summaries, *series, *images, *phone; /* arrays of records */
-	json_t *image_names;                                  /* a member for each of `images` */
-	struct groups groups;
-	struct spool launches; /* their lines */
-	struct profile profile;
-	struct spans spans;
-	bool has_metrics, compares;
+	struct results *results;
+	json_t *series; /* `series` records of one capture, which wait for their table */
 };
 
 /* Each chapter starts as a copy of `look`. */
-void document_init(struct document *document, const struct page *look);
+void document_init(struct document *document, struct results *results, const struct page *look);
 
 void document_add(struct document *document, const struct record *result);
 void document_add_activity(struct document *document, const struct activity *activity);
@@ -72,12 +63,12 @@ void document_finish(struct document *document, enum launches_shown launches);
 
 void document_free(struct document *document);
 
+/* The steps of a format whose state is a document, and nothing else. */
 #define WHOLE_STEPS \
-	.result = whole_result, .metric = whole_metric, .capture_over = whole_capture_over
+	.reads_results = true, .result = whole_result, .capture_over = whole_capture_over
 
 void whole_begin(struct report *report, const struct page *look);
 void whole_result(struct report *report, const struct record *record);
-void whole_metric(struct report *report, struct series *series);
 void whole_capture_over(struct report *report);
 
 #endif

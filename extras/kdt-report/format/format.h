@@ -1,19 +1,31 @@
-/* What a format is given, and the steps that it may act on. */
+/* The table of formats, what a format is given, and the steps that it may act on. */
 #ifndef KDT_REPORT_FORMAT_H
 #define KDT_REPORT_FORMAT_H
 
+#include "extras/kdt-report/format/results.h"
 #include "extras/kdt-report/stream/activity.h"
+
+/* A row NAME stands for `const struct report_format format_NAME`, in a file of this folder. */
+#define REPORT_FORMATS(ROW) \
+	ROW(text) \
+	ROW(markdown) \
+	ROW(html) \
+	ROW(csv) \
+	ROW(perfetto) \
+	ROW(folded) \
+	ROW(pprof)
 
 struct report;
 
-typedef void result_handler(struct report *report, const struct record *record);
-
 /* Any step may be NULL. A metric, a happening or a notice is already part of the activity. */
-struct format {
+struct report_format {
 	const char *name;
-	bool stacks_only; /* it has nothing to say of other results, nor of trouble */
+	bool binary;
+	bool stacks_only;   /* it has nothing to say of other results, nor of trouble */
+	bool reads_results; /* it is drawn from `results` */
 	void (*begin)(struct report *report);
-	result_handler *result; /* any result that belongs to no activity, and a `gate` */
+	/* Any result that belongs to no activity, and a `gate`. */
+	void (*result)(struct report *report, const struct record *record);
 	void (*metric)(struct report *report, struct series *series);
 	void (*happening)(struct report *report, const struct record *record,
 	                  const struct happening *happening);
@@ -25,17 +37,20 @@ struct format {
 	void (*capture_over)(struct report *report); /* its activity is about to be freed */
 	void (*end)(struct report *report);
 };
-extern const struct format format_text, format_markdown, format_html, format_csv, format_perfetto,
-	format_folded, format_pprof;
 
+#define ROW(name) extern const struct report_format format_##name;
+REPORT_FORMATS(ROW)
+#undef ROW
+
+/* One output. */
 struct report {
-	const struct format *format;
+	const struct report_format *format;
 	void *state; /* the format's own */
 	bool all, by_time;
 	const char *title;
-	bool awaits_verdict;       /* a `gate` record has announced one */
 	bool stored;               /* all input is in files, so nobody waits for a result */
 	bool beside_stderr;        /* it is text, and is read together with the messages */
+	struct results *results;   /* shared by all outputs */
 	struct activity *activity; /* of the step's capture; NULL between captures */
 };
 

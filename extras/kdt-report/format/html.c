@@ -85,4 +85,6 @@ static void end(struct report *report)
 	free(document);
 }
 
-const struct format format_html = { .name = "html", .begin = begin, WHOLE_STEPS, .end = end };
+const struct report_format format_html = {
+	.name = "html", .begin = begin, WHOLE_STEPS, .end = end
+};

@@ -21,6 +21,6 @@ static void end(struct report *report)
 	free(document);
 }
 
-const struct format format_markdown = {
+const struct report_format format_markdown = {
 	.name = "markdown", .begin = begin, WHOLE_STEPS, .end = end
 };

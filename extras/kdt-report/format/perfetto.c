@@ -587,7 +587,7 @@ static void end(struct report *report)
 	free(trace);
 }
 
-const struct format format_perfetto = {
+const struct report_format format_perfetto = {
 	.name = "perfetto",
 	.begin = begin,
 	.result = on_result,

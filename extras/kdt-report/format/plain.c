@@ -51,7 +51,7 @@ static void begin(struct report *report)
 		.unicode = plain->terminal,
 		.columns = plain->terminal ? live_columns() : 0,
 	};
-	document_init(&plain->document, &plain->page);
+	document_init(&plain->document, report->results, &plain->page);
 	if (report->title)
 		page_title(&plain->page, phrase("%s", report->title));
 	page_flush(&plain->page);
@@ -60,7 +60,7 @@ static void begin(struct report *report)
 static bool is_held(const struct report *report)
 {
 	return !((struct plain *)report->state)->logged &&
-	       (report->stored || report->awaits_verdict);
+	       (report->stored || report->results->awaits_verdict);
 }
 
 static void flush(struct report *report, bool line)
@@ -90,7 +90,7 @@ static void on_result(struct report *report, const struct record *record)
 	const char *line =
 		phrase("%s: %s", launch_title(record->json), launch_result(record->json, &tone));
 	/* A profile is of all its runs together, and should not lie under pages of them. */
-	bool abridged = plain->document.profile.tree.count && plain->explained && !report->all;
+	bool abridged = report->results->profile.tree.count && plain->explained && !report->all;
 	if (abridged)
 		page_line(&plain->page, NULL, tone == TONE_STRONG ? TONE_PLAIN : tone, line);
 	else
@@ -118,7 +118,6 @@ static void on_metric(struct report *report, struct series *series)
 {
 	struct plain *plain = report->state;
 	const struct point *point = &series->point;
-	plain->document.has_metrics = true;
 	if (plain->terminal) {
 		series->arrival = monotonic_seconds();
 		return;
@@ -204,7 +203,7 @@ static void end(struct report *report)
 	struct plain *plain = report->state;
 	struct document *document = &plain->document;
 	struct chapter *chapters = document->chapters;
-	bool judged = is_held(report) && json_array_size(document->checks);
+	bool judged = is_held(report) && json_array_size(report->results->checks);
 	live_erase(&plain->live);
 	live_note(&plain->live, NULL);
 	if (!judged) {
@@ -225,8 +224,9 @@ static void end(struct report *report)
 	free(plain);
 }
 
-const struct format format_text = {
+const struct report_format format_text = {
 	.name = "text",
+	.reads_results = true,
 	.begin = begin,
 	.result = on_result,
 	.metric = on_metric,

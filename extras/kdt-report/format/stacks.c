@@ -311,5 +311,5 @@ static void end(struct report *report)
 
 #define STEPS \
 	.stacks_only = true, .begin = begin, .result = on_result, .notice = on_notice, .end = end
-const struct format format_folded = { .name = "folded", STEPS };
-const struct format format_pprof = { .name = "pprof", STEPS };
+const struct report_format format_folded = { .name = "folded", STEPS };
+const struct report_format format_pprof = { .name = "pprof", .binary = true, STEPS };
