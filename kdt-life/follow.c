@@ -1,13 +1,104 @@
 #include "kdt-life/follow.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <string.h>
 
-#include "common/base/buf.h"
+#include "common/base/path.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
 #include "common/schema/sample.h"
-#include "kdt-life/app.h"
+
+/* The folder of an executable, less a leading /private: *size bytes from the result. */
+static const char *app_folder(const char *executable, size_t *size)
+{
+	const char *folder = path_without_private(executable), *slash = strrchr(folder, '/');
+	*size = slash ? (size_t)(slash - folder) : 0;
+	return folder;
+}
+
+/* Whether the executable belongs to an app extension. */
+static bool app_is_extension(const char *executable)
+{
+	return executable && strstr(executable, ".appex/");
+}
+
+static bool lies_in(const char *bundle, const char *executable)
+{
+	size_t size;
+	const char *folder = app_folder(executable, &size);
+	bundle = path_without_private(bundle);
+	return size && strncmp(bundle, folder, size) == 0 &&
+	       bundle[size + strspn(bundle + size, "/")] == '\0';
+}
+
+/*
+ * Whether a process is the app: by its exact bundle id, or because its executable lies directly in
+ * the app's bundle. An extension is never the app. Any argument may be NULL, for unknown.
+ */
+static bool app_matches(const char *app_id, const char *app_path, const char *process_id,
+                        const char *executable)
+{
+	return ((app_id && process_id && strcmp(app_id, process_id) == 0) ||
+	        (app_path && executable && lies_in(app_path, executable))) &&
+	       !app_is_extension(executable);
+}
+
+#define IS(key, size, literal) ((size) == sizeof(literal) - 1 && memcmp(key, literal, size) == 0)
+
+static const char *read_text(const char **at, struct buf *to)
+{
+	if (**at == '"')
+		return scan_text(at, to);
+	scan_skip(at);
+	return NULL;
+}
+
+static void read_pid(struct process *process, const char **at)
+{
+	json_t *pid = scan_build(at);
+	process->has_pid = value_i64(pid, &process->pid);
+	json_decref(pid);
+}
+
+static void read_member(struct process *process, const char **at)
+{
+	size_t size;
+	const char *key = scan_key(at, &process->scratch, &size);
+	if (IS(key, size, "pid")) {
+		read_pid(process, at);
+	} else if (IS(key, size, "bundleIdentifier")) {
+		process->id = read_text(at, &process->id_text);
+	} else if (IS(key, size, "realAppName")) {
+		process->executable = read_text(at, &process->executable_text);
+	} else {
+		if (IS(key, size, "isApplication"))
+			process->mark = **at == 't'   ? MARK_APP
+			                : **at == 'f' ? MARK_NO_APP
+			                              : MARK_NONE;
+		scan_skip(at);
+	}
+}
+
+void process_read(struct process *process, const char **at)
+{
+	process->text = *at;
+	process->has_pid = false;
+	process->id = process->executable = NULL;
+	process->mark = MARK_NONE;
+	if (**at != '{')
+		scan_skip(at);
+	else
+		while (scan_next(at))
+			read_member(process, at);
+}
+
+void process_free(struct process *process)
+{
+	buf_free(&process->id_text);
+	buf_free(&process->executable_text);
+	buf_free(&process->scratch);
+}
 
 #define STORE_APPS "/var/containers/Bundle/Application/"
 

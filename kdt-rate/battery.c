@@ -1,17 +1,22 @@
-#include "kdt-rate/battery.h"
-
+/* The battery's figures: one of each for every update that the phone makes. */
 #include "common/ndjson/field.h"
-#include "common/schema/metric.h"
+#include "kdt-rate/reader.h"
+
+struct battery {
+	struct rate *rate;
+	bool has_update;
+	double update_time; /* the latest, in Unix seconds on the phone */
+};
 
 #define INSTANT_CURRENT "InstantAmperage"
 
 /* No phone's battery lies outside these, so what does is no reading. */
-static const struct range {
+static const struct gauge_range {
 	double min, max;
 } capacities = { 0, 100000 }, centidegrees = { -10000, 20000 }, millivolts = { 1, 20000 },
   milliamperes = { -30000, 30000 };
 
-static struct reading read_key(const json_t *entry, const char *key, struct range range)
+static struct reading read_key(const json_t *entry, const char *key, struct gauge_range range)
 {
 	const json_t *value = json_object_get(entry, key);
 	struct reading reading = reading_of(0);
@@ -85,23 +90,28 @@ static void publish(struct battery *battery, const json_t *sample, const json_t 
 		                                 battery->has_update && time > battery->update_time
 		                                         ? json_real(time - battery->update_time)
 		                                         : NULL));
-		metric_emit(battery->capture, sample_stamp(sample, metric));
+		metric_emit(battery->rate->capture, sample_stamp(sample, metric));
 	}
 	battery->has_update = true;
 	battery->update_time = time;
 }
 
-void battery_step(struct battery *battery, enum sequence_step step, const struct record *record)
+static void battery_step(void *state, enum sequence_step step, const struct record *record)
 {
+	struct battery *battery = state;
+	if (step == SEQUENCE_OTHER)
+		return;
 	json_t *entry = sequence_has_sample(step) ? sample_value(record) : NULL;
 	double time;
 	/* Updates may have been missed, so the next covers no known time. */
 	if (step != SEQUENCE_NEXT)
 		battery->has_update = false;
 	if (entry && !field_real(entry, "UpdateTime", &time))
-		sample_reject(battery->capture, record->json,
+		sample_reject(battery->rate->capture, record->json,
 		              "the battery's entry has no UpdateTime", entry);
 	else if (entry && time != battery->update_time)
 		publish(battery, record->json, entry, time);
 	json_decref(entry);
 }
+
+const struct rate_reader battery_reader = { sizeof(struct battery), .step = battery_step };

@@ -1,11 +1,325 @@
-#include "kdt-rate/device_net.h"
-
+/* Network rates of the whole device: each second's traffic by interface, less the capture's own. */
+#include <arpa/inet.h>
+#include <jansson.h>
 #include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
 
 #include "common/base/alloc.h"
+#include "common/base/base64.h"
+#include "common/base/bytes.h"
 #include "common/ndjson/field.h"
 #include "common/schema/metric.h"
-#include "kdt-rate/own.h"
+#include "common/schema/record.h"
+#include "kdt-rate/count.h"
+#include "kdt-rate/reader.h"
+#include "kdt-rate/recent.h"
+
+enum flow_owner {
+	FLOW_PHONE,
+	FLOW_OWN,
+	FLOW_DOUBTFUL,
+};
+
+/* The ends are Darwin sockaddrs, as in a connection message. `capture` may be NULL. */
+enum flow_owner own_flow(const json_t *capture, const json_t *local, const json_t *remote);
+
+enum {
+	DARWIN_INET = 2,
+	DARWIN_INET6 = 30,
+	UNIQUE_LOCAL = 0xfd, /* the first byte of every tunnel's addresses */
+};
+
+/* An IPv4 address is held in its IPv6 form, so that the two spellings are equal. */
+struct flow_end {
+	bool known;
+	uint8_t address[16];
+	uint64_t port;
+};
+
+static const struct flow_end ipv4 = { true, { [10] = 0xff, 0xff }, 0 };
+
+static struct flow_end from_sockaddr(const json_t *data)
+{
+	const char *text = field_text(data, "base64");
+	struct flow_end end = { 0 };
+	struct buf bytes = { 0 };
+	if (text && base64_decode(&bytes, text, strlen(text))) {
+		if (bytes.size >= 8 && bytes.data[1] == DARWIN_INET) {
+			end = ipv4;
+			memcpy(end.address + 12, bytes.data + 4, 4);
+		} else if (bytes.size >= 24 && bytes.data[1] == DARWIN_INET6) {
+			end.known = true;
+			memcpy(end.address, bytes.data + 8, 16);
+		}
+	}
+	if (end.known)
+		end.port = get_be(bytes.data + 2, 2);
+	buf_free(&bytes);
+	return end;
+}
+
+static bool has_address(const struct flow_end *end, const char *text)
+{
+	struct flow_end given = ipv4;
+	return end->known && text &&
+	       (inet_pton(AF_INET, text, given.address + 12) == 1 ||
+	        inet_pton(AF_INET6, text, given.address) == 1) &&
+	       memcmp(end->address, given.address, sizeof given.address) == 0;
+}
+
+static bool is_carrier(const json_t *link, const struct flow_end *remote)
+{
+	const json_t *ports = json_object_get(link, "carrierPorts");
+	uint64_t port;
+	for (size_t i = 0; i < json_array_size(ports); i++)
+		if (value_u64(json_array_get(ports, i), &port) && port == remote->port)
+			return has_address(remote, field_text(link, "carrierAddress"));
+	return false;
+}
+
+static const json_t *link_of(const json_t *capture)
+{
+	const json_t *tunnel = json_object_get(capture, "tunnel");
+	return json_is_object(tunnel) ? tunnel : json_object_get(capture, "wifi");
+}
+
+/* Whether the `capture` record says that the phone counts the capture's traffic. */
+static bool own_is_counted(const json_t *capture)
+{
+	return json_is_object(link_of(capture));
+}
+
+enum flow_owner own_flow(const json_t *capture, const json_t *local, const json_t *remote)
+{
+	const json_t *link = link_of(capture);
+	const char *device = field_text(link, "deviceAddress");
+	struct flow_end near = from_sockaddr(local), far = from_sockaddr(remote);
+	if (has_address(&near, device) || has_address(&far, device) || is_carrier(link, &far))
+		return FLOW_OWN;
+	if (own_is_counted(capture))
+		return near.known || far.known ? FLOW_PHONE : FLOW_DOUBTFUL;
+	/* The record that would have named the tunnel is lost. */
+	if (field_text(capture, "captureId") == NULL && near.address[0] == UNIQUE_LOCAL &&
+	    far.address[0] == UNIQUE_LOCAL)
+		return FLOW_DOUBTFUL;
+	return FLOW_PHONE;
+}
+
+enum {
+	INTERFACE_UNKNOWN = 0, /* the device reports flows on indexes 1 to 63 only */
+	INTERFACE_COUNT = 64,
+	INTERFACE_OWN = INTERFACE_COUNT, /* these two stand for kinds of enum flow_owner */
+	INTERFACE_DOUBTFUL,
+	INTERFACE_PLACES,
+	SLOT_HISTORY = -1,
+	SLOT_DIRECTIONS = 2,
+};
+
+struct interface {
+	char *name; /* NULL until the device gives it */
+	bool excluded;
+};
+
+struct slot_sum {
+	int64_t bytes;
+	json_t *sentinel; /* the first update whose count was none */
+};
+
+struct slot {
+	int64_t number, skipped;
+	bool beside_drop;
+	uint64_t rejected; /* messages of unknown shape while it was open */
+	uint64_t updates[INTERFACE_PLACES];
+	struct slot_sum sums[INTERFACE_PLACES][SLOT_DIRECTIONS];
+};
+
+#define FORMULA "slot-sum-rate"
+
+enum {
+	UPDATE_RX_PACKETS,
+	UPDATE_RX_BYTES,
+	UPDATE_TX_PACKETS,
+	UPDATE_TX_BYTES,
+	UPDATE_SERIAL = 9,
+	UPDATE_SLOT,
+	UPDATE_FIELDS,
+};
+
+static const struct slot_direction {
+	struct metric metric;
+	size_t packets, bytes;
+} directions[SLOT_DIRECTIONS] = {
+	{ { "net.send", NULL, false }, UPDATE_TX_PACKETS, UPDATE_TX_BYTES },
+	{ { "net.receive", NULL, false }, UPDATE_RX_PACKETS, UPDATE_RX_BYTES },
+};
+
+/* Reads the fields of an update. Returns what is wrong with them, or NULL. */
+static const char *update_read(const json_t *fields, uint64_t *serial, int64_t *slot)
+{
+	const json_t *number = json_array_get(fields, UPDATE_SLOT);
+	if (json_array_size(fields) != UPDATE_FIELDS)
+		return "the update does not have 11 fields";
+	for (size_t i = UPDATE_RX_PACKETS; i <= UPDATE_TX_BYTES; i++)
+		if (count_read(json_array_get(fields, i)).state == COUNT_WRONG)
+			return "a count of the update is not a number";
+	if (!json_is_number(number) || !value_i64(number, slot) || *slot < SLOT_HISTORY ||
+	    *slot >= (int64_t)EXACT_LIMIT)
+		return "the update has no slot";
+	if (!value_u64(json_array_get(fields, UPDATE_SERIAL), serial))
+		*serial = UINT64_MAX;
+	return NULL;
+}
+
+static bool add_bytes(int64_t *sum, int64_t bytes)
+{
+	if (bytes > INT64_MAX - *sum)
+		return false;
+	*sum += bytes;
+	return true;
+}
+
+/* Adds an update message, [2, [fields]], which update_read has accepted. */
+static void slot_add(struct slot *slot, size_t interface, json_t *message)
+{
+	const json_t *fields = json_array_get(message, 1);
+	slot->updates[interface]++;
+	for (size_t i = 0; i < SLOT_DIRECTIONS; i++) {
+		struct slot_sum *sum = &slot->sums[interface][i];
+		struct count packets = count_read(json_array_get(fields, directions[i].packets));
+		struct count bytes = count_read(json_array_get(fields, directions[i].bytes));
+		bool good = packets.state == COUNT_GOOD && bytes.state == COUNT_GOOD &&
+		            add_bytes(&sum->bytes, bytes.value);
+		if (!good && sum->sentinel == NULL)
+			sum->sentinel = json_incref(message);
+	}
+}
+
+struct slot_total {
+	int64_t bytes;
+	uint64_t updates;
+	bool unknowable;
+	json_t *raw, *by_interface;
+};
+
+/* Two indexes may have had one name, and are then one interface. */
+static void add_share(json_t *shares, const struct interface *interfaces, size_t index,
+                      const struct slot_sum *sum)
+{
+	char number[16];
+	snprintf(number, sizeof number, "#%zu", index);
+	const char *name = interfaces[index].name       ? interfaces[index].name
+	                   : index == INTERFACE_UNKNOWN ? "unknown"
+	                                                : number;
+	const json_t *earlier = json_object_get(shares, name);
+	int64_t bytes = 0;
+	bool known = !sum->sentinel && (!earlier || value_i64(earlier, &bytes)) &&
+	             add_bytes(&bytes, sum->bytes);
+	json_object_set_new(shares, name, known ? count_json(bytes) : json_null());
+}
+
+static struct slot_total add_up(const struct slot *slot, const struct interface *interfaces,
+                                size_t direction)
+{
+	struct slot_total total = { .by_interface = json_object() };
+	for (size_t i = 0; i < INTERFACE_COUNT; i++) {
+		const struct slot_sum *sum = &slot->sums[i][direction];
+		if (slot->updates[i] == 0 || interfaces[i].excluded)
+			continue;
+		total.updates += slot->updates[i];
+		total.unknowable |= sum->sentinel || !add_bytes(&total.bytes, sum->bytes);
+		total.raw = total.raw ? total.raw : sum->sentinel;
+		add_share(total.by_interface, interfaces, i, sum);
+	}
+	return total;
+}
+
+static struct reading judge(const struct slot *slot, const struct slot_total *total, bool whole)
+{
+	if (slot->number == SLOT_HISTORY)
+		return reading_none(METRIC_HISTORY);
+	if (slot->beside_drop)
+		return reading_none(METRIC_DROP);
+	if (!whole)
+		return reading_none(METRIC_UNFINISHED_SLOT);
+	if (slot->updates[INTERFACE_DOUBTFUL])
+		return reading_none(METRIC_UNKNOWN_FLOW);
+	if (total->unknowable)
+		return reading_none(METRIC_BAD_COUNT);
+	return reading_of((double)total->bytes);
+}
+
+/* The metric of one direction. A slot that is not `whole` may have had more to come. */
+static json_t *slot_metric(const struct slot *slot, const struct interface *interfaces,
+                           size_t direction, bool whole)
+{
+	struct slot_total total = add_up(slot, interfaces, direction);
+	json_t *metric = metric_new(&directions[direction].metric, SOURCE_DEVICE_NET, "device",
+	                            FORMULA, judge(slot, &total, whole));
+	json_object_update_new(metric,
+	                       json_pack("{so? si sI sI so so sO*}", "rawDelta",
+	                                 total.unknowable ? NULL : count_json(total.bytes),
+	                                 "windowSeconds", 1, "slot", (json_int_t)slot->number,
+	                                 "skippedSlots", (json_int_t)slot->skipped, "byInterface",
+	                                 total.by_interface, "updates", record_u64(total.updates),
+	                                 "raw", total.raw));
+	if (slot->rejected)
+		json_object_set_new(metric, "rejectedMessages", record_u64(slot->rejected));
+	return metric;
+}
+
+/* The bytes of kdt's own flows; null unless they are all known. */
+static json_t *slot_own_bytes(const struct slot *slot, size_t direction, bool whole)
+{
+	const struct slot_sum *sum = &slot->sums[INTERFACE_OWN][direction];
+	bool known =
+		whole && !slot->beside_drop && !slot->updates[INTERFACE_DOUBTFUL] && !sum->sentinel;
+	return known ? count_json(sum->bytes) : json_null();
+}
+
+/* The metric for flows that were announced and never counted. */
+static json_t *slot_absent(size_t direction)
+{
+	json_t *metric = metric_new(&directions[direction].metric, SOURCE_DEVICE_NET, "device",
+	                            FORMULA, reading_none(METRIC_NO_UPDATE));
+	json_object_update_new(metric,
+	                       json_pack("{sn sn sn sn sn si}", "rawDelta", "windowSeconds", "slot",
+	                                 "skippedSlots", "byInterface", "updates", 0));
+	return metric;
+}
+
+static void slot_clear(struct slot *slot)
+{
+	for (size_t i = 0; i < INTERFACE_PLACES; i++)
+		for (size_t direction = 0; direction < SLOT_DIRECTIONS; direction++)
+			json_decref(slot->sums[i][direction].sentinel);
+	*slot = (struct slot){ 0 };
+}
+
+struct device_net {
+	struct rate *rate;
+
+	struct interface interfaces[INTERFACE_PLACES];
+	struct recent flows; /* serial to a byte: its index in `interfaces` */
+	enum {
+		DEVICE_QUIET,
+		DEVICE_ANNOUNCED, /* flows have been described, and no slot is open */
+		DEVICE_COUNTING,
+	} state;
+	json_t *first, *last; /* the samples that began and last added to this state */
+	json_t *scene;        /* in force at `first` */
+	bool has_timer, has_tick;
+	double timer_start, last_tick;
+	struct slot slot;
+	bool had_loss;     /* so a flow may have been described unseen */
+	bool started;      /* the source's start was seen, so slots count from the first */
+	bool has_number;   /* a slot has been opened since */
+	int64_t number;    /* the highest of them */
+	bool follows_drop; /* and no update has come since */
+};
 
 #define TIMER_SECONDS 1.5
 /* Ticks come twice a second. A longer silence means that the host itself stood still. */
@@ -27,7 +341,7 @@ enum {
 
 static void publish(struct device_net *net, const char *closed_by, bool whole)
 {
-	struct capture *capture = net->capture;
+	struct capture *capture = net->rate->capture;
 	if (net->state == DEVICE_QUIET)
 		return;
 	for (size_t i = 0; i < SLOT_DIRECTIONS; i++) {
@@ -58,10 +372,10 @@ static void keep(json_t **place, json_t *sample)
 static void begin(struct device_net *net, json_t *sample)
 {
 	keep(&net->first, sample);
-	keep(&net->scene, capture_scene(net->capture, sample));
+	keep(&net->scene, capture_scene(net->rate->capture, sample));
 	net->has_timer = field_real(sample, "hostMono", &net->timer_start);
 	/* After a time that was too high, the timer would have run out before it began. */
-	net->timer_start = fmax(net->timer_start, net->capture->host_mono);
+	net->timer_start = fmax(net->timer_start, net->rate->capture->host_mono);
 }
 
 static void announce(struct device_net *net, json_t *sample)
@@ -83,7 +397,8 @@ static const char *take_interface(struct device_net *net, json_t *sample, const 
 	if (name && index != INTERFACE_UNKNOWN && index < INTERFACE_COUNT) {
 		free(net->interfaces[index].name);
 		net->interfaces[index] =
-			(struct interface){ xstrdup(name), json_object_get(net->excluded, name) };
+			(struct interface){ xstrdup(name),
+			                    json_object_get(net->rate->excluded, name) };
 	}
 	announce(net, sample);
 	return NULL;
@@ -99,11 +414,13 @@ static const char *take_connection(struct device_net *net, json_t *sample, const
 	    index >= INTERFACE_COUNT)
 		index = INTERFACE_UNKNOWN;
 	enum flow_owner owner =
-		own_flow(net->capture->record, json_array_get(fields, CONNECTION_LOCAL),
+		own_flow(net->rate->capture->record, json_array_get(fields, CONNECTION_LOCAL),
 	                 json_array_get(fields, CONNECTION_REMOTE));
 	if (owner != FLOW_PHONE)
 		index = owner == FLOW_OWN ? INTERFACE_OWN : INTERFACE_DOUBTFUL;
-	recent_put(&net->flows, serial, &net->interfaces[index]);
+	uint8_t *place = xmalloc(1);
+	*place = (uint8_t)index;
+	recent_put(&net->flows, serial, place);
 	announce(net, sample);
 	return NULL;
 }
@@ -126,15 +443,15 @@ static void open_slot(struct device_net *net, json_t *sample, int64_t number)
 /* After a loss, a flow of which too little is known may be one that must be left out. */
 static size_t place_of(struct device_net *net, const json_t *sample, uint64_t serial)
 {
-	const struct interface *interface = recent_get(&net->flows, serial);
-	size_t place = interface ? (size_t)(interface - net->interfaces) : INTERFACE_UNKNOWN;
-	const json_t *capture = net->capture->record;
+	const uint8_t *interface = recent_get(&net->flows, serial);
+	size_t place = interface ? *interface : INTERFACE_UNKNOWN;
+	const json_t *capture = net->rate->capture->record;
 	/* Only captures as new as previousSeq name their tunnel, and that record may be lost too.
 	 */
 	bool may_be_own = interface == NULL &&
 	                  (own_is_counted(capture) || (field_text(capture, "captureId") == NULL &&
 	                                               json_object_get(sample, "previousSeq")));
-	bool may_be_excluded = json_object_size(net->excluded) && place < INTERFACE_COUNT &&
+	bool may_be_excluded = json_object_size(net->rate->excluded) && place < INTERFACE_COUNT &&
 	                       net->interfaces[place].name == NULL;
 	return net->had_loss && (may_be_own || may_be_excluded) ? INTERFACE_DOUBTFUL : place;
 }
@@ -178,29 +495,48 @@ static void take_sample(struct device_net *net, json_t *sample, json_t *message)
 	else if (kind == KIND_UPDATE)
 		wrong = take_update(net, sample, message);
 	if (message && wrong)
-		sample_reject(net->capture, sample, wrong, message);
+		sample_reject(net->rate->capture, sample, wrong, message);
 	net->had_loss |= wrong && (kind == KIND_INTERFACE || kind == KIND_CONNECTION);
 	net->slot.rejected += message && wrong && net->state == DEVICE_COUNTING;
+}
+
+/* Stops, and forgets all, since slots and serials begin again with each start. */
+static void device_net_reset(struct device_net *net, bool started)
+{
+	publish(net, "end", false);
+	for (size_t i = 0; i < INTERFACE_COUNT; i++)
+		free(net->interfaces[i].name);
+	recent_clear(&net->flows);
+	json_decref(net->first);
+	json_decref(net->last);
+	json_decref(net->scene);
+	*net = (struct device_net){ .rate = net->rate,
+
+		                    .has_tick = started && net->has_tick,
+		                    .last_tick = net->last_tick,
+		                    .started = started };
 }
 
 /* What the phone sent while the host stood still is yet to be read, so the timer begins again. */
 static void run_timer(struct device_net *net, const struct record *record)
 {
-	double now = net->capture->host_mono;
+	double now = net->rate->capture->host_mono;
 	if (net->has_tick && now - net->last_tick > MAX_TICK_SECONDS)
 		net->timer_start = now;
 	if (record->type == RECORD_TICK) {
-		net->has_tick = net->capture->has_host_mono;
+		net->has_tick = net->rate->capture->has_host_mono;
 		net->last_tick = now;
 	}
 	if (!net->has_timer || sample_window(net->timer_start, now) < TIMER_SECONDS)
 		return;
-	net->slot.beside_drop |= net->state == DEVICE_COUNTING && net->sequence->in_doubt;
+	net->slot.beside_drop |=
+		net->state == DEVICE_COUNTING && net->rate->sequences[SOURCE_DEVICE_NET].in_doubt;
 	publish(net, "timer", true);
 }
 
-void device_net_step(struct device_net *net, enum sequence_step step, const struct record *record)
+static void device_net_step(void *state, enum sequence_step step, const struct record *record)
 {
+	struct device_net *net = state;
 	if (step == SEQUENCE_LOSS || step == SEQUENCE_AFTER_LOSS)
 		note_loss(net);
 	run_timer(net, record);
@@ -215,19 +551,10 @@ void device_net_step(struct device_net *net, enum sequence_step step, const stru
 	json_decref(message);
 }
 
-void device_net_reset(struct device_net *net, bool started)
+static void finish(void *state)
 {
-	publish(net, "end", false);
-	for (size_t i = 0; i < INTERFACE_COUNT; i++)
-		free(net->interfaces[i].name);
-	recent_clear(&net->flows);
-	json_decref(net->first);
-	json_decref(net->last);
-	json_decref(net->scene);
-	*net = (struct device_net){ .capture = net->capture,
-		                    .sequence = net->sequence,
-		                    .excluded = net->excluded,
-		                    .has_tick = started && net->has_tick,
-		                    .last_tick = net->last_tick,
-		                    .started = started };
+	device_net_reset(state, false);
 }
+
+const struct rate_reader device_net_reader = { sizeof(struct device_net), .step = device_net_step,
+	                                       .finish = finish };

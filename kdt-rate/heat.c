@@ -1,28 +1,36 @@
-#include "kdt-rate/heat.h"
+/* The phone's thermal state as a metric: when it changes, and else once a second at most. */
+#include "common/kdebug/thermal.h"
+#include "kdt-rate/reader.h"
 
-#include "common/schema/metric.h"
+struct heat {
+	struct rate *rate;
+	bool has_level;
+	bool after_gap;           /* records were lost since it was last written */
+	enum thermal_level level; /* as last written, at `ticks` */
+	uint64_t ticks, first_ticks;
+};
 
 /* The slowest system reports it every 5 s. */
 #define MAX_WINDOW_SECONDS 10
 
-static const struct metric state = { "thermal.state", NULL, false };
+static const struct metric thermal_state = { "thermal.state", NULL, false };
 
 /* Counted from the first reading. With no timebase it is always the same one. */
 static uint64_t second_of(const struct heat *heat, uint64_t ticks)
 {
-	uint64_t second = timebase_ticks(heat->capture->timebase, 1);
+	uint64_t second = timebase_ticks(heat->rate->capture->timebase, 1);
 	return ticks > heat->first_ticks && second ? (ticks - heat->first_ticks) / second : 0;
 }
 
 static void publish(const struct heat *heat, enum thermal_level level, uint64_t ticks)
 {
-	struct capture *capture = heat->capture;
+	struct capture *capture = heat->rate->capture;
 	struct timebase timebase = capture->timebase;
 	/* A budget counts the window as watched, so it may hold no loss and no long silence. */
 	bool has_window = heat->has_level && !heat->after_gap && timebase.numer &&
 	                  timebase_seconds(timebase, ticks - heat->ticks) <= MAX_WINDOW_SECONDS;
-	json_t *metric =
-		metric_new(&state, SOURCE_KDEBUG, "device", "source-gauge", reading_of(level));
+	json_t *metric = metric_new(&thermal_state, SOURCE_KDEBUG, "device", "source-gauge",
+	                            reading_of(level));
 	json_object_update_new(
 		metric,
 		json_pack("{ss sb so so? so? so? so?}", "state", thermal_name(level), "changed",
@@ -38,15 +46,16 @@ static void publish(const struct heat *heat, enum thermal_level level, uint64_t 
 	metric_emit(capture, metric);
 }
 
-void heat_event(struct heat *heat, const struct event *event)
+static void heat_event(void *state, const struct event *event)
 {
+	struct heat *heat = state;
 	enum thermal_level level;
 	if (!thermal_level_of(event, &level))
 		return;
 	/* Time that goes far back is another clock's, and must not silence the rest. */
 	if (event->ticks < heat->ticks &&
 	    heat->ticks - event->ticks >
-	            timebase_ticks(heat->capture->timebase, MAX_WINDOW_SECONDS))
+	            timebase_ticks(heat->rate->capture->timebase, MAX_WINDOW_SECONDS))
 		heat->has_level = false;
 	/* Two processes may report the state, and a record that repeats is no news. */
 	if (heat->has_level && event->ticks <= heat->ticks)
@@ -62,3 +71,12 @@ void heat_event(struct heat *heat, const struct event *event)
 	heat->level = level;
 	heat->ticks = event->ticks;
 }
+
+static void heat_step(void *state, enum sequence_step step, const struct record *record)
+{
+	(void)step;
+	((struct heat *)state)->after_gap |= record->type == RECORD_GAP;
+}
+
+const struct rate_reader kdebug_reader = { sizeof(struct heat), .step = heat_step,
+	                                   .event = heat_event };

@@ -2,9 +2,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
 #include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "kdt-rate/rate.h"
+#include "kdt-rate/reader.h"
 
 enum {
 	OPTION_PID = CLI_LONG,
@@ -27,27 +31,110 @@ static const struct cli cli = {
 	options,
 };
 
+extern const struct rate_reader device_net_reader, process_net_reader, sysmon_reader,
+	battery_reader, kdebug_reader;
+
+/* Where one record gives metrics of several, they come in this order. */
+static const struct {
+	enum source_id source;
+	const struct rate_reader *reader;
+} readers[] = {
+	{ SOURCE_DEVICE_NET, &device_net_reader }, { SOURCE_PROCESS_NET, &process_net_reader },
+	{ SOURCE_SYSMON, &sysmon_reader },         { SOURCE_BATTERY, &battery_reader },
+	{ SOURCE_KDEBUG, &kdebug_reader },
+};
+
+struct rate_filter {
+	struct rate rate;
+	void *states[COUNT_OF(readers)];
+};
+
+static void reset(struct rate_filter *self)
+{
+	for (size_t i = 0; i < COUNT_OF(readers); i++) {
+		free(self->states[i]);
+		self->states[i] = xcalloc(1, readers[i].reader->size);
+		*(struct rate **)self->states[i] = &self->rate;
+	}
+	targets_clear(&self->rate.targets);
+	memset(self->rate.sequences, 0, sizeof self->rate.sequences);
+}
+
+static void forget_pid(void *context, uint64_t pid)
+{
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		if (readers[i].reader->forget)
+			readers[i].reader->forget(((struct rate_filter *)context)->states[i], pid);
+}
+
+static enum sequence_step step_of(struct rate *rate, enum source_id source,
+                                  const struct record *record)
+{
+	enum sequence_step step = sequence_note(&rate->sequences[source], source, record);
+	if (step == SEQUENCE_START || step == SEQUENCE_STOP)
+		metric_expect(rate->capture);
+	if (step != SEQUENCE_REPEAT)
+		return step;
+	sample_reject_repeat(rate->capture, record->json);
+	return SEQUENCE_OTHER;
+}
+
+static void on_record(void *context, const struct record *record)
+{
+	struct rate_filter *self = context;
+	if (record->type == RECORD_TARGET)
+		targets_note(&self->rate.targets, record->json, forget_pid, self);
+	/* A reader of events has no samples to keep in order. */
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		readers[i].reader->step(self->states[i],
+		                        readers[i].reader->event
+		                                ? SEQUENCE_OTHER
+		                                : step_of(&self->rate, readers[i].source, record),
+		                        record);
+}
+
+static void on_event(void *context, const struct event_line *line, struct owner *owner)
+{
+	(void)owner;
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		if (readers[i].reader->event)
+			readers[i].reader->event(((struct rate_filter *)context)->states[i],
+			                         &line->event);
+}
+
+static void finish(void *context)
+{
+	struct rate_filter *self = context;
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		if (readers[i].reader->finish)
+			readers[i].reader->finish(self->states[i]);
+	metric_finish(self->rate.capture);
+	reset(self);
+}
+
 int main(int argc, char *argv[])
 {
-	struct rate rate;
+	struct rate_filter self = { 0 };
 	struct filter filter = {
-		.context = &rate,
-		.on_any = rate_record,
-		.before_end = rate_record, /* a slot whose timer ran out before the end is whole */
-		.event = rate_event,
-		.finish = rate_finish,
+		.context = &self,
+		.on_any = on_record,
+		.before_end = on_record, /* a slot whose timer ran out before the end is whole */
+		.event = on_event,
+		.finish = finish,
 	};
-	json_t *excluded = json_object();
-	rate_init(&rate, &filter.capture, excluded);
+	self.rate = (struct rate){ &filter.capture, .excluded = json_object() };
 	for (int key; (key = filter_option(&filter, &cli, argc, argv)) != -1;) {
 		if (key == OPTION_PID) {
-			rate.sysmon.processes.has_pid = true;
-			rate.sysmon.processes.pid = (uint64_t)cli_integer(0, INT32_MAX);
+			self.rate.has_pid = true;
+			self.rate.pid = (uint64_t)cli_integer(0, INT32_MAX);
 		} else {
-			json_object_set_new(excluded, optarg, json_true());
+			json_object_set_new(self.rate.excluded, optarg, json_true());
 		}
 	}
+	reset(&self);
 	filter_run(&filter, argc - optind, argv + optind);
-	json_decref(excluded);
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		free(self.states[i]);
+	json_decref(self.rate.excluded);
 	return out_finish();
 }

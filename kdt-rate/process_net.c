@@ -1,14 +1,19 @@
-#include "kdt-rate/process_net.h"
-
+/* Network rates of a process, from the rows of the NetworkStatistics gauge. */
 #include <math.h>
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "common/schema/metric.h"
-#include "common/schema/sample.h"
 #include "kdt-rate/count.h"
+#include "kdt-rate/reader.h"
+#include "kdt-rate/recent.h"
 
-static const struct direction {
+struct process_net {
+	struct rate *rate;
+	struct recent rows; /* the last of each pid */
+	uint64_t unread;    /* the replies so far that were of no known shape */
+};
+
+static const struct net_direction {
 	struct metric metric;
 	const char *total;
 } directions[] = {
@@ -16,7 +21,7 @@ static const struct direction {
 	{ { "net.receive", "net.rx.bytes.delta", false }, "net.rx.bytes" },
 };
 
-struct row {
+struct net_row {
 	enum {
 		TIME_NONE,
 		TIME_SOURCE,
@@ -28,9 +33,9 @@ struct row {
 };
 
 /* Two rows of one process. */
-struct step {
-	const struct row *last; /* NULL unless it is on the same clock */
-	const struct row *row;
+struct net_step {
+	const struct net_row *last; /* NULL unless it is on the same clock */
+	const struct net_row *row;
 	enum metric_reason no_last; /* why not */
 	double window;
 };
@@ -53,10 +58,10 @@ static bool has_delta(const json_t *row)
 }
 
 /* Returns what is wrong with the row, or NULL. */
-static const char *read_row(const json_t *sample, const json_t *json, struct row *row)
+static const char *read_row(const json_t *sample, const json_t *json, struct net_row *row)
 {
 	const json_t *time = json_object_get(json, "time");
-	*row = (struct row){ .seq = count_read(json_object_get(sample, "seq")) };
+	*row = (struct net_row){ .seq = count_read(json_object_get(sample, "seq")) };
 	if (sample_date(time, &row->time))
 		row->clock = TIME_SOURCE;
 	else if (time && !json_is_null(time))
@@ -72,23 +77,23 @@ static const char *read_row(const json_t *sample, const json_t *json, struct row
 	return NULL;
 }
 
-static bool has_window(const struct step *step)
+static bool has_window(const struct net_step *step)
 {
 	return step->last && step->window > 0 && isfinite(step->window);
 }
 
-static bool has_totals(const struct step *step, size_t i)
+static bool has_totals(const struct net_step *step, size_t i)
 {
 	return step->last && step->last->total[i].state == COUNT_GOOD &&
 	       step->row->total[i].state == COUNT_GOOD;
 }
 
-static int64_t growth_of(const struct step *step, size_t i)
+static int64_t growth_of(const struct net_step *step, size_t i)
 {
 	return has_totals(step, i) ? step->row->total[i].value - step->last->total[i].value : 0;
 }
 
-static struct reading judge(const struct step *step, size_t i)
+static struct reading judge(const struct net_step *step, size_t i)
 {
 	struct count delta = step->row->delta[i];
 	if (step->row->clock == TIME_NONE)
@@ -111,7 +116,7 @@ static struct reading judge(const struct step *step, size_t i)
 }
 
 /* The same rate from the cumulative counter, which also sees flows that end between two rows. */
-static void add_counter(json_t *metric, const struct step *step, size_t i, bool usable)
+static void add_counter(json_t *metric, const struct net_step *step, size_t i, bool usable)
 {
 	bool known = has_totals(step, i);
 	int64_t growth = growth_of(step, i);
@@ -122,10 +127,10 @@ static void add_counter(json_t *metric, const struct step *step, size_t i, bool 
 	json_object_set_new(metric, "counterDelta", known ? count_json(growth) : json_null());
 }
 
-static json_t *describe(const struct step *step, const json_t *json, size_t i)
+static json_t *describe(const struct net_step *step, const json_t *json, size_t i)
 {
 	const struct metric *kind = &directions[i].metric;
-	const struct row *row = step->row, *last = step->last;
+	const struct net_row *row = step->row, *last = step->last;
 	struct reading reading = judge(step, i);
 	json_t *metric = metric_new(
 		kind, SOURCE_PROCESS_NET, "process",
@@ -143,18 +148,18 @@ static json_t *describe(const struct step *step, const json_t *json, size_t i)
 }
 
 static void publish(struct process_net *net, const json_t *sample, const json_t *json, uint64_t pid,
-                    const struct row *row)
+                    const struct net_row *row)
 {
-	struct row *last = recent_get(&net->rows, pid);
-	struct step step = { NULL, row, last ? METRIC_CLOCK_CHANGED : METRIC_FIRST_ROW, 0 };
+	struct net_row *last = recent_get(&net->rows, pid);
+	struct net_step step = { NULL, row, last ? METRIC_CLOCK_CHANGED : METRIC_FIRST_ROW, 0 };
 	if (last && last->clock == row->clock && row->clock != TIME_NONE) {
 		step.last = last;
 		step.window = sample_window(last->time, row->time);
 	}
 	for (size_t i = 0; i < COUNT_OF(directions); i++) {
 		json_t *metric = describe(&step, json, i);
-		targets_stamp(net->targets, pid, metric);
-		metric_emit(net->capture, sample_stamp(sample, metric));
+		targets_stamp(&net->rate->targets, pid, metric);
+		metric_emit(net->rate->capture, sample_stamp(sample, metric));
 	}
 	if (last == NULL)
 		recent_put(&net->rows, pid, last = xmalloc(sizeof *last));
@@ -166,12 +171,12 @@ static const char *take_row(struct process_net *net, const json_t *sample, const
                             const json_t *json)
 {
 	uint64_t pid;
-	struct row row;
+	struct net_row row;
 	if (!read_pid(key, json, &pid) || !has_delta(json)) {
 		net->unread++;
 		return "this is not a row of network counters";
 	}
-	if (net->targets->by_app && !targets_find(net->targets, pid))
+	if (net->rate->targets.by_app && !targets_find(&net->rate->targets, pid))
 		return "stale row: its pid is not the target's";
 	const char *wrong = read_row(sample, json, &row);
 	row.unread = net->unread;
@@ -202,12 +207,15 @@ static void take_reply(struct process_net *net, const json_t *sample, json_t *re
 			json_object_set(unused, key, row);
 	}
 	if (unused)
-		sample_reject(net->capture, sample, reason, unused);
+		sample_reject(net->rate->capture, sample, reason, unused);
 	json_decref(unused);
 }
 
-void process_net_step(struct process_net *net, enum sequence_step step, const struct record *record)
+static void process_net_step(void *state, enum sequence_step step, const struct record *record)
 {
+	struct process_net *net = state;
+	if (step == SEQUENCE_OTHER)
+		return;
 	/* The next delta counts from a row that did not come. */
 	if (step != SEQUENCE_NEXT)
 		recent_clear(&net->rows);
@@ -217,3 +225,17 @@ void process_net_step(struct process_net *net, enum sequence_step step, const st
 	take_reply(net, record->json, reply);
 	json_decref(reply);
 }
+
+static void forget(void *state, uint64_t pid)
+{
+	recent_forget(&((struct process_net *)state)->rows, pid);
+}
+
+static void finish(void *state)
+{
+	recent_clear(&((struct process_net *)state)->rows);
+}
+
+const struct rate_reader process_net_reader = { sizeof(struct process_net),
+	                                        .step = process_net_step, .forget = forget,
+	                                        .finish = finish };

@@ -1,5 +1,7 @@
 #include "kdt-rate/recent.h"
 
+#include <stdlib.h>
+
 void *recent_get(struct recent *recent, uint64_t key)
 {
 	void *value = map_get(&recent->young, key);
@@ -12,7 +14,7 @@ void recent_put(struct recent *recent, uint64_t key, void *value)
 {
 	recent_forget(recent, key);
 	if (recent->young.count >= RECENT_KEPT) {
-		map_clear(&recent->old, recent->release);
+		map_clear(&recent->old, free);
 		recent->old = recent->young;
 		recent->young = (struct map){ 0 };
 	}
@@ -24,12 +26,11 @@ void recent_forget(struct recent *recent, uint64_t key)
 	void *value = map_remove(&recent->young, key);
 	if (value == NULL)
 		value = map_remove(&recent->old, key);
-	if (value && recent->release)
-		recent->release(value);
+	free(value);
 }
 
 void recent_clear(struct recent *recent)
 {
-	map_clear(&recent->young, recent->release);
-	map_clear(&recent->old, recent->release);
+	map_clear(&recent->young, free);
+	map_clear(&recent->old, free);
 }

@@ -8,10 +8,9 @@ enum {
 	RECENT_KEPT = 16384 /* an entry outlives the use of this many others */
 };
 
-/* { 0 } is an empty one, which owns no values. */
+/* { 0 } is an empty one. It owns its values, and frees them. */
 struct recent {
 	struct map young, old;
-	void (*release)(void *value);
 };
 
 /* Also counts as a use. */

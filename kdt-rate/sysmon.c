@@ -1,10 +1,364 @@
-#include "kdt-rate/sysmon.h"
-
+/* Disk, scheduler, CPU and memory figures of a process and of the device, from sysmon's tables. */
+#include <stdio.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
+#include "common/kdebug/boundary.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
+#include "common/schema/metric.h"
+#include "common/schema/sample.h"
 #include "kdt-rate/count.h"
+#include "kdt-rate/reader.h"
+#include "kdt-rate/recent.h"
+
+/* The value in the column of that name, borrowed; NULL if it was not asked for. */
+static json_t *gauge_column(const json_t *names, const json_t *values, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(names); i++) {
+		const char *its = json_string_value(json_array_get(names, i));
+		if (its && strcmp(its, name) == 0)
+			return json_array_get(values, i);
+	}
+	return NULL;
+}
+
+/* A size, a count or a load, which cannot be negative. A null is `absent`. */
+static struct reading gauge_read(const json_t *value, enum metric_reason absent)
+{
+	struct reading reading = reading_of(0);
+	if (value == NULL || json_is_null(value))
+		return reading_none(absent);
+	if (!sample_number(value, &reading.value) || reading.value < 0 || reading.value >= 0x1p63)
+		return reading_none(METRIC_BAD_GAUGE);
+	return reading;
+}
+
+struct sysmon {
+	struct rate *rate;
+
+	json_t *columns;    /* the names of a process's values, in order */
+	struct recent rows; /* the last of each pid */
+	uint64_t losses;    /* so far */
+	json_t *system_columns;
+	uint64_t page_size; /* 0 unless the phone gave it */
+};
+
+static const struct metric counters[] = {
+	{ "disk.read", "diskBytesRead", false },
+	{ "disk.write", "diskBytesWritten", false },
+	{ "sched.contextSwitches", "ctxSwitch", false },
+	{ "sched.wakeups", "intWakeups", false },
+};
+static const struct metric gauges[] = {
+	{ "cpu.usage", "cpuUsage", false },
+	{ "memory.footprint", "physFootprint", false },
+	{ "memory.resident", "memResidentSize", true },
+	{ "threads", "threadCount", true },
+};
+static const struct metric *const cpu_usage = &gauges[0];
+
+/* Reports of older systems disagree about the unit of cpuUsage. */
+enum {
+	MIN_IOS_FOR_CPU = 14
+};
+
+struct process_row {
+	int64_t ticks;
+	struct count seq, age, counts[COUNT_OF(counters)];
+	uint64_t losses; /* before it */
+	char name[32];   /* "" if unknown */
+	bool ended;      /* whatever has this pid from now on is another process */
+};
+
+/* One process in one table. */
+struct process_step {
+	const json_t *sample;
+	json_t *values;
+	uint64_t pid;
+	struct process_row row;
+	const struct process_row *last; /* or NULL */
+};
+
+static json_t *column(const struct sysmon *sysmon, const json_t *values, const char *name)
+{
+	return gauge_column(sysmon->columns, values, name);
+}
+
+static void emit(const struct sysmon *sysmon, const struct process_step *step, json_t *metric)
+{
+	json_object_set_new(metric, "sourceTimestampTicks", count_json(step->row.ticks));
+	targets_stamp(&sysmon->rate->targets, step->pid, metric);
+	metric_emit(sysmon->rate->capture, sample_stamp(step->sample, metric));
+}
+
+static double seconds_of(struct timebase timebase, int64_t ticks)
+{
+	return ticks < 0 ? -timebase_seconds(timebase, (uint64_t)-ticks)
+	                 : timebase_seconds(timebase, (uint64_t)ticks);
+}
+
+static struct reading judge_counter(const struct process_step *step, size_t i,
+                                    struct timebase timebase)
+{
+	struct count now = step->row.counts[i];
+	if (step->last == NULL)
+		return reading_none(METRIC_FIRST_ROW);
+	if (step->row.ticks <= step->last->ticks)
+		return reading_none(METRIC_STOOD_STILL);
+	if (now.state == COUNT_ABSENT)
+		return reading_none(METRIC_NOT_REPORTED);
+	if (now.state != COUNT_GOOD)
+		return reading_none(METRIC_BAD_COUNT);
+	if (step->last->counts[i].state != COUNT_GOOD)
+		return reading_none(METRIC_NO_EARLIER_COUNT);
+	if (now.value < step->last->counts[i].value)
+		return reading_none(METRIC_COUNTER_FELL);
+	if (timebase.numer == 0)
+		return reading_none(METRIC_NO_TIMEBASE);
+	return reading_of((double)(now.value - step->last->counts[i].value) /
+	                  seconds_of(timebase, step->row.ticks - step->last->ticks));
+}
+
+static void publish_counter(const struct sysmon *sysmon, const struct process_step *step, size_t i)
+{
+	const struct process_row *row = &step->row, *last = step->last;
+	struct timebase timebase = sysmon->rate->capture->timebase;
+	json_t *counter = column(sysmon, step->values, counters[i].field);
+	if (counter == NULL)
+		return;
+	bool both =
+		last && last->counts[i].state == COUNT_GOOD && row->counts[i].state == COUNT_GOOD;
+	int64_t ticks = last ? row->ticks - last->ticks : 0;
+	json_t *metric = metric_new(&counters[i], SOURCE_SYSMON, "process", "counter-interval-rate",
+	                            judge_counter(step, i, timebase));
+	json_object_update_new(
+		metric,
+		json_pack("{so? so so? so? so?}", "rawDelta",
+	                  both ? count_json(row->counts[i].value - last->counts[i].value) : NULL,
+	                  "rawCounter", count_raw(counter), "windowSeconds",
+	                  last && timebase.numer ? json_real(seconds_of(timebase, ticks)) : NULL,
+	                  "windowTicks", last ? count_json(ticks) : NULL, "previousSeq",
+	                  last && last->seq.state == COUNT_GOOD ? count_json(last->seq.value)
+	                                                        : NULL));
+	emit(sysmon, step, metric);
+}
+
+static bool is_old_system(const struct capture *capture)
+{
+	long major = capture_ios_major(capture);
+	return major > 0 && major < MIN_IOS_FOR_CPU;
+}
+
+static void publish_gauge(const struct sysmon *sysmon, const struct process_step *step,
+                          const struct metric *gauge)
+{
+	json_t *value = column(sysmon, step->values, gauge->field);
+	if (value == NULL)
+		return;
+	struct reading reading =
+		gauge_read(value, step->last ? METRIC_NOT_REPORTED : METRIC_FIRST_ROW);
+	if (gauge == cpu_usage && reading.reason == NULL && is_old_system(sysmon->rate->capture))
+		reading = reading_none(METRIC_UNKNOWN_UNIT);
+	json_t *metric = metric_new(gauge, SOURCE_SYSMON, "process", "source-gauge", reading);
+	if (reading.reason && !json_is_null(value))
+		json_object_set(metric, "raw", value);
+	emit(sysmon, step, metric);
+}
+
+static void publish(struct sysmon *sysmon, const struct process_step *step)
+{
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		publish_counter(sysmon, step, i);
+	for (size_t i = 0; i < COUNT_OF(gauges); i++)
+		publish_gauge(sysmon, step, &gauges[i]);
+	if (step->last && sysmon->rate->capture->timebase.numer == 0 &&
+	    !sysmon->rate->told_timebase) {
+		complain(STATUS_INPUT, "the sysmon rows come with no clock record, so they give no "
+		                       "rates; pass --timebase N/D (125/3 on most phones)");
+		sysmon->rate->told_timebase = true;
+	}
+}
+
+static void read_row(const struct sysmon *sysmon, struct process_step *step)
+{
+	const char *name = json_string_value(column(sysmon, step->values, "name"));
+	snprintf(step->row.name, sizeof step->row.name, "%s", name ? name : "");
+	step->row.losses = sysmon->losses;
+	step->row.seq = count_read(json_object_get(step->sample, "seq"));
+	step->row.age = count_read(column(sysmon, step->values, "procAge"));
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		step->row.counts[i] = count_read(column(sysmon, step->values, counters[i].field));
+}
+
+static bool is_another_process(const struct process_row *last, const struct process_row *row,
+                               struct timebase timebase)
+{
+	/* The table that told of its death may be lost, but its heir is younger than its last row.
+	 */
+	if (row->losses != last->losses && row->age.state == COUNT_GOOD && timebase.numer &&
+	    (double)row->age.value / 1e9 < seconds_of(timebase, row->ticks - last->ticks))
+		return true;
+	if (last->age.state == COUNT_GOOD && row->age.state == COUNT_GOOD &&
+	    row->age.value < last->age.value && row->ticks > last->ticks)
+		return true;
+	/* Every app begins as xpcproxy. */
+	return *last->name && *row->name && strcmp(last->name, row->name) != 0 &&
+	       strcmp(last->name, SPAWN_PROXY) != 0;
+}
+
+/* The rows can show a pid's next owner before the tap's poll has found the target gone. */
+static void take_process(struct sysmon *sysmon, struct process_step *step)
+{
+	struct process_row *last = recent_get(&sysmon->rows, step->pid);
+	read_row(sysmon, step);
+	if (last)
+		last->ended |=
+			is_another_process(last, &step->row, sysmon->rate->capture->timebase);
+	if (last && last->ended && targets_find(&sysmon->rate->targets, step->pid)) {
+		sample_reject(sysmon->rate->capture, step->sample,
+		              "stale row: another process has the target's pid", step->values);
+		return;
+	}
+	step->last = last && !last->ended ? last : NULL;
+	publish(sysmon, step);
+	if (last == NULL)
+		recent_put(&sysmon->rows, step->pid, last = xmalloc(sizeof *last));
+	*last = step->row;
+}
+
+static void sysmon_process_deaths(struct sysmon *sysmon, const json_t *pids)
+{
+	for (size_t i = 0; i < json_array_size(pids); i++) {
+		uint64_t pid;
+		struct process_row *row = value_u64(json_array_get(pids, i), &pid)
+		                                  ? recent_get(&sysmon->rows, pid)
+		                                  : NULL;
+		if (row)
+			row->ended = true;
+	}
+}
+
+static bool is_followed(const struct sysmon *sysmon, uint64_t pid)
+{
+	return sysmon->rate->has_pid ? pid == sysmon->rate->pid
+	                             : targets_find(&sysmon->rate->targets, pid) != NULL;
+}
+
+/* Whether the row under this key of a table is wanted. */
+static bool sysmon_process_wanted(const struct sysmon *sysmon, const char *key, size_t size)
+{
+	uint64_t pid = 0;
+	for (size_t i = 0; i < size; i++) {
+		if (key[i] < '0' || key[i] > '9' || pid > UINT32_MAX)
+			return false;
+		pid = pid * 10 + (uint64_t)(key[i] - '0');
+	}
+	return size && is_followed(sysmon, pid);
+}
+
+/* A process that is left out has not changed. That is no reading, so its next window is longer.
+ * `processes` has a row for each pid, as read at `ticks`. */
+static void sysmon_process_rows(struct sysmon *sysmon, const json_t *sample, json_t *processes,
+                                int64_t ticks)
+{
+	const char *key;
+	json_t *values;
+	if (!sysmon->rate->has_pid && !sysmon->rate->targets.by_app && !sysmon->rate->told_pid) {
+		complain(STATUS_DONE,
+		         "the sysmon rows have no target; choose a process with --pid, "
+		         "or capture with kdt-tap -a BUNDLE");
+		sysmon->rate->told_pid = true;
+	}
+	json_object_foreach(processes, key, values) {
+		struct process_step step = { .sample = sample,
+			                     .values = values,
+			                     .row.ticks = ticks };
+		if (!parse_u64(key, 10, &step.pid) || !is_followed(sysmon, step.pid))
+			continue;
+		if (sysmon->columns == NULL)
+			sample_reject(sysmon->rate->capture, sample,
+			              "the columns have no names (procAttrs)", values);
+		else if (json_array_size(values) != json_array_size(sysmon->columns))
+			sample_reject(sysmon->rate->capture, sample,
+			              "the values do not match the columns", values);
+		else
+			take_process(sysmon, &step);
+	}
+}
+
+static const struct metric cpu = { "cpu.device", "CPU_TotalLoad", true };
+static const struct metric memory = { "memory.used", NULL, true };
+
+static const struct {
+	const char *column;
+	int sign;
+} pages[] = {
+	{ "vmIntPageCount", 1 },
+	{ "vmPurgeableCount", -1 },
+	{ "vmWireCount", 1 },
+	{ "vmCompressorPageCount", 1 },
+};
+
+static void emit_for_device(const struct sysmon *sysmon, const json_t *sample, json_t *metric,
+                            int64_t ticks)
+{
+	json_object_set_new(metric, "sourceTimestampTicks", count_json(ticks));
+	metric_emit(sysmon->rate->capture, sample_stamp(sample, metric));
+}
+
+/* The total is the sum over the cores. The first row covers no time, and says that there are none.
+ */
+static json_t *cpu_metric(const json_t *table, const json_t *loads)
+{
+	struct reading load = gauge_read(json_object_get(loads, cpu.field), METRIC_NOT_REPORTED);
+	struct reading cores =
+		gauge_read(json_object_get(table, "EnabledCPUs"), METRIC_NOT_REPORTED);
+	struct reading reading = load.reason        ? load
+	                         : cores.reason     ? cores
+	                         : cores.value == 0 ? reading_none(METRIC_FIRST_ROW)
+	                         : cores.value < 1  ? reading_none(METRIC_BAD_COUNT)
+	                                            : reading_of(load.value / cores.value);
+	json_t *metric = metric_new(&cpu, SOURCE_SYSMON, "device", "load-per-core", reading);
+	json_object_set_new(metric, "raw", field_ref(loads, cpu.field));
+	json_object_set_new(metric, "cores", field_ref(table, "EnabledCPUs"));
+	return metric;
+}
+
+/* NULL unless the capture asked for all the columns. */
+static json_t *memory_metric(const struct sysmon *sysmon, const json_t *values)
+{
+	struct reading used = reading_of(0);
+	for (size_t i = 0; i < COUNT_OF(pages); i++) {
+		const json_t *value = gauge_column(sysmon->system_columns, values, pages[i].column);
+		struct reading count = gauge_read(value, METRIC_NOT_REPORTED);
+		if (value == NULL)
+			return NULL;
+		if (count.reason)
+			used = count;
+		used.value += pages[i].sign * count.value * (double)sysmon->page_size;
+	}
+	if (used.reason == NULL && (used.value < 0 || sysmon->page_size == 0))
+		used = reading_none(sysmon->page_size ? METRIC_BAD_COUNT : METRIC_NO_PAGE_SIZE);
+	return metric_new(&memory, SOURCE_SYSMON, "device", "used-pages", used);
+}
+
+/* Takes any table that was read at `ticks`. */
+static void sysmon_device_row(const struct sysmon *sysmon, const json_t *sample,
+                              const json_t *table, int64_t ticks)
+{
+	const json_t *loads = json_object_get(table, "SystemCPUUsage");
+	json_t *values = json_object_get(table, "System"), *metric;
+	if (json_is_object(loads))
+		emit_for_device(sysmon, sample, cpu_metric(table, loads), ticks);
+	if (values == NULL || sysmon->system_columns == NULL)
+		return;
+	if (json_array_size(values) != json_array_size(sysmon->system_columns))
+		sample_reject(sysmon->rate->capture, sample,
+		              "the system's values do not match the columns", values);
+	else if ((metric = memory_metric(sysmon, values)) != NULL)
+		emit_for_device(sysmon, sample, metric, ticks);
+}
 
 /* Other statuses with this bit set are harmless notices. */
 #define STATUS_BAD_CONFIG 0x80000000u
@@ -26,7 +380,7 @@ static json_t *build_processes(const struct sysmon *sysmon, const char **at, str
 	while (scan_next(at)) {
 		size_t size;
 		const char *key = scan_key(at, scratch, &size);
-		if (sysmon_process_wanted(&sysmon->processes, key, size))
+		if (sysmon_process_wanted(sysmon, key, size))
 			json_object_setn_new_nocheck(processes, key, size, scan_build(at));
 		else
 			scan_skip(at);
@@ -59,9 +413,9 @@ static const char *take_table(struct sysmon *sysmon, const json_t *sample, json_
 	json_t *processes = json_object_get(table, PROCESSES);
 	struct count end = count_read(json_object_get(table, "EndMachAbsTime"));
 	uint64_t status;
-	take_names(&sysmon->processes.columns, table, "ProcessesAttributes");
-	take_names(&sysmon->device.columns, table, "SystemAttributes");
-	sysmon_process_deaths(&sysmon->processes, json_object_get(table, "DeadProcesses"));
+	take_names(&sysmon->columns, table, "ProcessesAttributes");
+	take_names(&sysmon->system_columns, table, "SystemAttributes");
+	sysmon_process_deaths(sysmon, json_object_get(table, "DeadProcesses"));
 	if (field_u64(table, "status", &status) && status == STATUS_BAD_CONFIG)
 		return "the device refused the sysmon configuration";
 	if (json_object_get(table, "k"))
@@ -69,8 +423,8 @@ static const char *take_table(struct sysmon *sysmon, const json_t *sample, json_
 	if (end.state != COUNT_GOOD || (processes && !json_is_object(processes)))
 		return "this is not a sysmon row with an end time";
 	if (processes)
-		sysmon_process_rows(&sysmon->processes, sample, processes, end.value);
-	sysmon_device_row(&sysmon->device, sample, table, end.value);
+		sysmon_process_rows(sysmon, sample, processes, end.value);
+	sysmon_device_row(sysmon, sample, table, end.value);
 	return NULL;
 }
 
@@ -83,7 +437,7 @@ static void take_text(struct sysmon *sysmon, const json_t *sample, const char **
 	if (wrong == NULL)
 		return;
 	table = scan_build(&start);
-	sample_reject(sysmon->processes.capture, sample, wrong, table);
+	sample_reject(sysmon->rate->capture, sample, wrong, table);
 	json_decref(table);
 }
 
@@ -101,26 +455,36 @@ static void take_sample(struct sysmon *sysmon, const struct record *sample)
 }
 
 /* The counters are cumulative, and have their own clock: neither loss nor a stall resets them. */
-void sysmon_step(struct sysmon *sysmon, enum sequence_step step, const struct record *record)
+static void sysmon_step(void *state, enum sequence_step step, const struct record *record)
 {
+	struct sysmon *sysmon = state;
+	if (step == SEQUENCE_OTHER)
+		return;
 	if (step == SEQUENCE_START || step == SEQUENCE_STOP)
-		recent_clear(&sysmon->processes.rows);
+		recent_clear(&sysmon->rows);
 	if (step == SEQUENCE_START || step == SEQUENCE_RETURN) {
 		const json_t *config = json_object_get(record->json, "config");
-		take_names(&sysmon->processes.columns, config, "procAttrs");
-		take_names(&sysmon->device.columns, config, "sysAttrs");
-		field_u64(config, "pageSize", &sysmon->device.page_size);
+		take_names(&sysmon->columns, config, "procAttrs");
+		take_names(&sysmon->system_columns, config, "sysAttrs");
+		field_u64(config, "pageSize", &sysmon->page_size);
 	}
-	sysmon->processes.losses += step != SEQUENCE_NEXT;
+	sysmon->losses += step != SEQUENCE_NEXT;
 	if (sequence_has_sample(step))
 		take_sample(sysmon, record);
 }
 
-void sysmon_reset(struct sysmon *sysmon)
+static void forget(void *state, uint64_t pid)
 {
-	recent_clear(&sysmon->processes.rows);
-	json_decref(sysmon->processes.columns);
-	json_decref(sysmon->device.columns);
-	sysmon->processes.columns = sysmon->device.columns = NULL;
-	sysmon->device.page_size = 0;
+	recent_forget(&((struct sysmon *)state)->rows, pid);
 }
+
+static void finish(void *state)
+{
+	struct sysmon *sysmon = state;
+	recent_clear(&sysmon->rows);
+	json_decref(sysmon->columns);
+	json_decref(sysmon->system_columns);
+}
+
+const struct rate_reader sysmon_reader = { sizeof(struct sysmon), .step = sysmon_step,
+	                                   .forget = forget, .finish = finish };

@@ -7,7 +7,7 @@
 
 #include "common/base/stop.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/connect/restart.h"
+#include "kdt-tap/connect/link.h"
 
 #define MIN_PAUSE 0.05
 #define MAX_PAUSE 2.0

@@ -1,4 +1,4 @@
-/* The tap's main job: captures on stdout, one for each connection. */
+/* The tap's main job: captures, one for each connection, with their sources and launches. */
 #ifndef KDT_TAP_RECORDER_H
 #define KDT_TAP_RECORDER_H
 

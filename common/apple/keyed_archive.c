@@ -1,8 +1,109 @@
 #include "common/apple/keyed_archive.h"
 
-#include "common/apple/members.h"
+#include <string.h>
+
 #include "common/apple/plist_value.h"
 #include "common/base/alloc.h"
+
+/* Offsets in the text: the quoted key, the colon after it, and the end of the value. */
+struct member {
+	uint32_t start, colon, end;
+};
+
+/* The members of all the objects that are open, the innermost last. { 0 } is none. */
+struct members {
+	struct member *items;
+	size_t count, capacity;
+};
+
+enum {
+	MAX_PAIRWISE = 16
+};
+
+struct key {
+	const char *text;
+	size_t size, place;
+};
+
+static int compare_texts(const struct key *a, const struct key *b)
+{
+	if (a->size != b->size)
+		return a->size < b->size ? -1 : 1;
+	return memcmp(a->text, b->text, a->size);
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+	const struct key *a = first, *b = second;
+	int order = compare_texts(a, b);
+	return order ? order : a->place < b->place ? -1 : 1;
+}
+
+static struct key key_of(const struct member *items, size_t place, const char *text)
+{
+	return (struct key){ text + items[place].start, items[place].colon - items[place].start,
+		             place };
+}
+
+static bool few_repeat(const struct member *items, size_t count, const char *text)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct key key = key_of(items, i, text);
+		for (size_t j = 0; j < i; j++) {
+			struct key other = key_of(items, j, text);
+			if (compare_texts(&key, &other) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Moves the last member of each key to the place of its first, and empties the others. */
+static bool merge_repeats(struct member *items, size_t count, const char *text)
+{
+	struct key *keys = xcalloc(count, sizeof *keys);
+	bool any = false;
+	for (size_t i = 0; i < count; i++)
+		keys[i] = key_of(items, i, text);
+	qsort(keys, count, sizeof *keys, compare_keys);
+	for (size_t i = 1, first = 0; i < count; i++) {
+		if (compare_texts(&keys[first], &keys[i]) != 0) {
+			first = i;
+			continue;
+		}
+		items[keys[first].place] = items[keys[i].place];
+		items[keys[i].place] = (struct member){ 0 };
+		any = true;
+	}
+	free(keys);
+	return any;
+}
+
+/*
+ * The members from `first` on are those of one object, and end the text. Where a key repeats, its
+ * last value takes the place of its first. They are then forgotten.
+ */
+static void members_close(struct members *members, size_t first, struct buf *text)
+{
+	size_t count = members->count - first;
+	members->count = first;
+	if (count < 2)
+		return;
+	struct member *items = members->items + first;
+	size_t start = items->start;
+	if ((count <= MAX_PAIRWISE && !few_repeat(items, count, text->data)) ||
+	    !merge_repeats(items, count, text->data))
+		return;
+	struct buf merged = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		if (i && items[i].end)
+			buf_add_text(&merged, ",");
+		buf_add(&merged, text->data + items[i].start, items[i].end - items[i].start);
+	}
+	text->size = start;
+	buf_add(text, merged.data, merged.size);
+	buf_free(&merged);
+}
 
 #define IS_KEY(key, literal) \
 	((key)->count == sizeof(literal) - 1 && (key)->kind == BPLIST_ASCII && \
@@ -342,4 +443,19 @@ bool keyed_archive_bounded(const uint8_t *bytes, size_t size, const char **why)
 		write_plist(&text, &(struct keyed_archive_budget){ 0 }, bytes, size, false, why);
 	buf_free(&text);
 	return whole;
+}
+
+json_t *keyed_archive_parse(const char *text, size_t size)
+{
+	return json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+}
+
+json_t *keyed_archive_decode(const void *bytes, size_t size, const char **why)
+{
+	struct buf text = { 0 };
+	bool whole =
+		keyed_archive_write(&text, &(struct keyed_archive_budget){ 0 }, bytes, size, why);
+	json_t *value = whole ? keyed_archive_parse(text.data, text.size) : NULL;
+	buf_free(&text);
+	return value;
 }

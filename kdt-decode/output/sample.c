@@ -1,7 +1,6 @@
 #include "kdt-decode/output/sample.h"
 
 #include "common/apple/dtx.h"
-#include "common/apple/dtx_aux.h"
 #include "common/apple/keyed_archive.h"
 #include "common/base/out.h"
 #include "common/ndjson/field.h"

@@ -1,8 +1,16 @@
 #include "kdt-tap/base/deadline.h"
 
+#include <errno.h>
 #include <math.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
+#include "common/base/alloc.h"
+#include "common/base/status.h"
 #include "common/base/stop.h"
 
 double deadline_stop_time(void)
@@ -50,4 +58,96 @@ bool deadline_pause(double seconds, struct fault *fault)
 	struct deadline deadline = deadline_in(seconds);
 	deadline_wait(deadline, -1, 0);
 	return !stopped(deadline) || deadline_fault(deadline, fault);
+}
+
+enum {
+	/* Systems differ: musl's 128 KiB are too few for TLS, glibc's 8 MiB many under ulimit -v.
+	 */
+	STACK_BYTES = 1024 * 1024
+};
+
+pthread_t thread_start(void *(*run)(void *), void *context)
+{
+	sigset_t stops, before;
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGHUP);
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+
+	pthread_t thread;
+	pthread_sigmask(SIG_BLOCK, &stops, &before);
+	int error = pthread_create(&thread, &attributes, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+	if (error) {
+		complain(STATUS_DEVICE, "cannot start a thread: %s", strerror(error));
+		exit(STATUS_DEVICE);
+	}
+	return thread;
+}
+
+enum {
+	/* Against a peer that never answers, --reconnect must not pile up threads. */
+	MAX_ABANDONED = 8
+};
+
+struct call {
+	void (*work)(void *), (*discard)(void *);
+	void *state;
+	int done_fd;          /* closed when the work is done */
+	atomic_bool one_left; /* whichever side finds this set frees the call */
+};
+
+static atomic_int abandoned;
+
+static void call_free(struct call *call)
+{
+	free(call->state);
+	free(call);
+}
+
+static void *run_call(void *context)
+{
+	struct call *call = context;
+	int done_fd = call->done_fd;
+	call->work(call->state);
+	if (atomic_exchange(&call->one_left, true)) {
+		call->discard(call->state);
+		call_free(call);
+		abandoned--;
+	}
+	close(done_fd);
+	return NULL;
+}
+
+bool blocking_call(void (*work)(void *), void (*discard)(void *), void *state, size_t size,
+                   struct deadline deadline, struct fault *fault)
+{
+	int done[2];
+	if (abandoned >= MAX_ABANDONED || deadline_over(deadline))
+		return deadline_fault(deadline, fault);
+	if (pipe(done) < 0)
+		return fault_set(fault, FAULT_DISCONNECTED, "no pipe: %s", strerror(errno));
+	struct call *call = xmalloc(sizeof *call);
+	*call = (struct call){ work, discard, memcpy(xmalloc(size), state, size), done[1], 0 };
+	pthread_t thread = thread_start(run_call, call);
+	deadline_wait(deadline, done[0], POLLIN);
+	close(done[0]);
+	if (!atomic_exchange(&call->one_left, true)) {
+		abandoned++;
+		pthread_detach(thread);
+		return deadline_fault(deadline, fault);
+	}
+	pthread_join(thread, NULL);
+	/* A library's own waits may add up to ours. Whichever ends first, the peer was silent. */
+	bool late = deadline_over(deadline);
+	if (late)
+		discard(call->state);
+	else
+		memcpy(state, call->state, size);
+	call_free(call);
+	return !late || deadline_fault(deadline, fault);
 }

@@ -1,6 +1,9 @@
-/* Every wait ends: at a time, or sooner when the user asks to stop. */
+/* Waits that end at a time or at a signal, and threads for calls that cannot be interrupted. */
 #ifndef KDT_TAP_DEADLINE_H
 #define KDT_TAP_DEADLINE_H
+
+#include <pthread.h>
+#include <stddef.h>
 
 #include "common/base/clock.h"
 #include "kdt-tap/base/fault.h"
@@ -41,5 +44,16 @@ bool deadline_wait(struct deadline deadline, int fd, short events);
 
 /* Only waits. False, with FAULT_STOPPED, if the user asks to stop. */
 bool deadline_pause(double seconds, struct fault *fault);
+
+/* Cannot fail: a system with no thread to spare is a message and exit 4. */
+pthread_t thread_start(void *(*run)(void *), void *context);
+
+/*
+ * Runs `work` on a copy of the `size` bytes at `state`, and copies them back. If the deadline
+ * comes first the result is false, and `discard` gets the copy whenever the work ends. So the
+ * state must point to nothing that the caller will free.
+ */
+bool blocking_call(void (*work)(void *), void (*discard)(void *), void *state, size_t size,
+                   struct deadline deadline, struct fault *fault);
 
 #endif

@@ -17,6 +17,7 @@
 #include "kdt-tap/check/redact.h"
 #include "kdt-tap/check/survey.h"
 #include "kdt-tap/launch/launcher.h"
+#include "kdt-tap/session/apps.h"
 #include "kdt-tap/sources/table.h"
 
 enum {
@@ -93,7 +94,7 @@ static bool check_app(struct session *session)
 {
 	log_step("app");
 	json_t *names = options_apps(session->options);
-	bool found = target_resolve(session, names) && target_begin(session, 0);
+	bool found = apps_resolve(session, names) && apps_follow(session, 0);
 	json_decref(names);
 	if (!found)
 		return false;

@@ -1,9 +1,9 @@
-/* The way to a phone's Instruments server, which depends on its version of iOS. */
+/* The way to a phone's Instruments server, which depends on its iOS; and restarting the phone. */
 #ifndef KDT_TAP_LINK_H
 #define KDT_TAP_LINK_H
 
+#include "kdt-tap/connect/mount.h"
 #include "kdt-tap/link/phone.h"
-#include "kdt-tap/setup/mount.h"
 #include "kdt-tap/tunnel/tunnel.h"
 
 struct route {
@@ -34,5 +34,8 @@ struct stream *link_service(struct link *link, const char *name, struct fault *f
 void link_explain(const struct link *link, struct fault *fault);
 
 void link_close(struct link *link);
+
+/* Asks for it, and waits until the phone has left. The link is of no use after that. */
+bool restart_phone(struct link *link, struct fault *fault);
 
 #endif

@@ -3,13 +3,91 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/apple/dtx_aux.h"
+#include "common/apple/dtx.h"
 #include "common/apple/keyed_archive.h"
 #include "common/base/alloc.h"
+#include "common/base/bytes.h"
 #include "common/base/map.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/frame.h"
+#include "kdt-tap/dtx/encode.h"
+
+struct call {
+	uint32_t identifier;
+	int32_t channel;
+	bool wants_reply;
+	const char *selector;
+	int32_t code;            /* unless 0, a first argument that is a C integer */
+	const json_t *arguments; /* an array, of which each item is archived; or NULL */
+};
+
+enum {
+	AUX_CAPACITY = 0x1f0 /* as every other client sends it */
+};
+
+static void add_message(struct buf *to, const struct dtx_message *head, const struct buf *entries,
+                        const struct buf *payload)
+{
+	size_t aux_size = entries->size ? DTX_AUX_HEADER_SIZE + entries->size : 0;
+	buf_add_le(to, 4, DTX_MAGIC);
+	buf_add_le(to, 4, DTX_HEADER_SIZE);
+	buf_add_le(to, 2, 0);
+	buf_add_le(to, 2, 1);
+	buf_add_le(to, 4, DTX_PAYLOAD_HEADER_SIZE + aux_size + payload->size);
+	buf_add_le(to, 4, head->identifier);
+	buf_add_le(to, 4, head->conversation);
+	buf_add_le(to, 4, (uint32_t)head->channel);
+	buf_add_le(to, 4, head->wants_reply);
+	buf_add_le(to, 4, head->type);
+	buf_add_le(to, 4, aux_size);
+	buf_add_le(to, 8, aux_size + payload->size);
+	if (aux_size) {
+		buf_add_le(to, 8, AUX_CAPACITY);
+		buf_add_le(to, 8, entries->size);
+		buf_add(to, entries->data, entries->size);
+	}
+	buf_add(to, payload->data, payload->size);
+}
+
+static void add_entry(struct buf *entries, enum dtx_aux_type type, uint32_t word)
+{
+	buf_add_le(entries, 4, DTX_AUX_NULL);
+	buf_add_le(entries, 4, type);
+	buf_add_le(entries, 4, word);
+}
+
+/* Each adds one whole message. */
+static void frame_call(struct buf *to, const struct call *call)
+{
+	struct buf entries = { 0 }, archive = { 0 };
+	if (call->code)
+		add_entry(&entries, DTX_AUX_INT32, (uint32_t)call->code);
+	for (size_t i = 0; i < json_array_size(call->arguments); i++) {
+		encode_keyed_archive(&archive, json_array_get(call->arguments, i));
+		add_entry(&entries, DTX_AUX_ARCHIVE, (uint32_t)archive.size);
+		buf_add(&entries, archive.data, archive.size);
+		archive.size = 0;
+	}
+	json_t *selector = json_string(call->selector);
+	encode_keyed_archive(&archive, selector);
+	json_decref(selector);
+	struct dtx_message head = { .identifier = call->identifier,
+		                    .channel = call->channel,
+		                    .wants_reply = call->wants_reply,
+		                    .type = DTX_CALL };
+	add_message(to, &head, &entries, &archive);
+	buf_free(&entries);
+	buf_free(&archive);
+}
+
+static void frame_ack(struct buf *to, const struct dtx_message *received)
+{
+	struct dtx_message head = { .identifier = received->identifier,
+		                    .conversation = received->conversation + 1,
+		                    .channel = received->channel,
+		                    .type = DTX_OK };
+	add_message(to, &head, &(struct buf){ 0 }, &(struct buf){ 0 });
+}
 
 #define GREETING "_notifyOfPublishedCapabilities:"
 
@@ -198,4 +276,54 @@ ssize_t client_read(struct client *client, struct deadline deadline, struct faul
 		buf_free(&message.body);
 	}
 	return size;
+}
+
+static void describe(struct buf *to, const json_t *error)
+{
+	static const char *const keys[] = { "NSLocalizedDescription", "NSLocalizedFailureReason",
+		                            "NSLocalizedRecoverySuggestion",
+		                            "BSErrorCodeDescription" };
+	const json_t *info = json_object_get(error, "NSUserInfo");
+	const char *domain = field_text(error, "NSDomain");
+	int64_t code;
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (field_text(info, keys[i]))
+			buf_printf(to, "%s ", field_text(info, keys[i]));
+	if (domain && field_i64(error, "NSCode", &code))
+		buf_printf(to, "(%s %" PRId64 ")", domain, code);
+	else
+		buf_printf(to, "(%s)",
+		           field_text(error, "NS.reason") ? field_text(error, "NS.reason")
+		                                          : "an error of unknown form");
+	if (json_is_object(json_object_get(info, "NSUnderlyingError"))) {
+		buf_add_text(to, ", because: ");
+		describe(to, json_object_get(info, "NSUnderlyingError"));
+	}
+}
+
+json_t *reply_value(const struct dtx_message *reply, enum fault_kind refusal, struct fault *fault)
+{
+	const char *why = "";
+	json_t *value = reply->payload_size
+	                        ? keyed_archive_decode(reply->payload, reply->payload_size, &why)
+	                        : json_null();
+	if (value == NULL) {
+		fault_set(fault, FAULT_PROTOCOL,
+		          "the reply at offset %" PRIu64 " is unreadable: %s", reply->offset, why);
+		return NULL;
+	}
+	if (reply->type != DTX_ERROR && !field_is(value, "class", "NSError"))
+		return value;
+	struct buf words = { 0 };
+	describe(&words, value);
+	fault_set(fault, refusal, "%.1700s", words.data);
+	buf_free(&words);
+	json_decref(value);
+	return NULL;
+}
+
+int32_t reply_pid(const json_t *value)
+{
+	int32_t pid;
+	return value_pid(value, &pid) ? pid : 0;
 }

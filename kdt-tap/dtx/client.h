@@ -1,11 +1,12 @@
-/* The host's side of one DTX connection: channels, calls and their replies. Nothing here waits
- * for a reply, so one silent service holds up no other. */
+/* The host's side of one DTX connection: channels, calls and their replies. Nothing here waits for
+ * a reply, so one silent service holds up no other. */
 #ifndef KDT_TAP_CLIENT_H
 #define KDT_TAP_CLIENT_H
 
 #include <jansson.h>
 
 #include "common/apple/dtx.h"
+#include "kdt-tap/base/fault.h"
 #include "kdt-tap/link/stream.h"
 
 #define SERVICE_PREFIX "com.apple.instruments.server.services."
@@ -46,5 +47,14 @@ uint64_t client_page_size(const struct client *client);
 
 /* Reads once, and runs a handler if that completes a message. Returns as a stream's read does. */
 ssize_t client_read(struct client *client, struct deadline deadline, struct fault *fault);
+
+/*
+ * A new value; null for an empty reply. An NSError gives NULL and a fault of the kind `refusal`,
+ * whose message is the whole chain of errors. A damaged archive gives NULL and FAULT_PROTOCOL.
+ */
+json_t *reply_value(const struct dtx_message *reply, enum fault_kind refusal, struct fault *fault);
+
+/* A process id; 0 if the value is none. */
+int32_t reply_pid(const json_t *value);
 
 #endif

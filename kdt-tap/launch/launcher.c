@@ -1,9 +1,66 @@
 #include "kdt-tap/launch/launcher.h"
 
+#include <string.h>
+
 #include "common/schema/record.h"
+#include "kdt-tap/base/fault.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/reply.h"
-#include "kdt-tap/launch/refusal.h"
+#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/session/apps.h"
+
+static const struct refusal {
+	const char *signs[4]; /* any of them in the phone's words */
+	enum fault_kind kind;
+	bool transient;
+	const char *advice;
+} refusals[] = {
+	{ { "get-task-allow", "Permission to debug" },
+	  FAULT_NOT_DEBUGGABLE,
+	  false,
+	  "--suspended needs an app signed with get-task-allow, which store apps are not; leave "
+	  "that option out" },
+	{ { "currently locked", " Locked (" },
+	  FAULT_LOCKED,
+	  false,
+	  "the phone is locked; unlock it, and set Auto-Lock to Never" },
+	{ { "Device busy", " Busy (" },
+	  FAULT_LAUNCH_REFUSED,
+	  true,
+	  "the phone stays too busy to launch the app; give a longer --cooldown, or restart it" },
+	{ { "is already running as process", "found the existing PID",
+	    "Failed to terminate existing instance" },
+	  FAULT_LAUNCH_REFUSED,
+	  true,
+	  "the app's old process does not go; close it on the phone, and detach any debugger" },
+};
+
+static const struct refusal *find_refusal(const char *words)
+{
+	for (size_t i = 0; i < COUNT_OF(refusals); i++)
+		for (const char *const *sign = refusals[i].signs; *sign; sign++)
+			if (strstr(words, *sign))
+				return &refusals[i];
+	return NULL;
+}
+
+/*
+ * Takes a fault that has only the phone's words, and gives it its kind and the next step. `hint`
+ * names the nearest bundle ids, or is NULL. Returns whether another try may succeed.
+ */
+static bool refusal_explain(struct fault *fault, const char *hint)
+{
+	const char *words = fault->message;
+	const struct refusal *known = find_refusal(words);
+	if (known)
+		fault_set(fault, known->kind, "%s. The phone says: %s", known->advice, words);
+	else
+		fault_set(fault, FAULT_LAUNCH_REFUSED,
+		          "the launch was refused; %s%scheck the bundle id with `kdt-tap --apps`, "
+		          "and that "
+		          "the app opens by hand. The phone says: %s",
+		          hint ? hint : "", hint ? "; " : "", words);
+	return known && known->transient;
+}
 
 #define GONE_POLL_SECONDS 0.05
 
@@ -21,8 +78,8 @@ struct launcher {
 
 static bool control(struct session *session, const char *selector, int32_t pid)
 {
-	json_decref(session_ask(session, session->control_channel, selector, json_pack("[i]", pid),
-	                        &session->fault));
+	json_decref(session_ask(session, session->target.control_channel, selector,
+	                        json_pack("[i]", pid), &session->fault));
 	return session->fault.kind == FAULT_NONE;
 }
 
@@ -37,8 +94,8 @@ static void pause_for(struct session *session, double seconds)
 static void end_app(struct session *session)
 {
 	double give_up_time = monotonic_seconds() + ANSWER_SECONDS;
-	for (int32_t pid, killed = 0; target_find(session, session->target.app, &pid);) {
-		target_note(session, pid);
+	for (int32_t pid, killed = 0; apps_find_pid(session, session->target.app, &pid);) {
+		target_note(&session->target, pid);
 		if (pid == 0)
 			return;
 		if (monotonic_seconds() > give_up_time) {
@@ -60,9 +117,9 @@ static void end_other_apps(struct session *session, unsigned index)
 {
 	int32_t pid;
 	for (unsigned i = 0; i < session->target.count; i++)
-		if (i != index && target_find(session, &session->target.apps[i], &pid) && pid) {
+		if (i != index && apps_find_pid(session, &session->target.apps[i], &pid) && pid) {
 			end_app(session);
-			target_select(session, i);
+			target_select(&session->target, i);
 			end_app(session);
 		}
 }
@@ -76,7 +133,7 @@ static void end_apps(struct launcher *launcher)
 		end_other_apps(session, index);
 	if (session->target.app != &session->target.apps[index]) {
 		end_app(session);
-		target_select(session, index);
+		target_select(&session->target, index);
 	}
 	end_app(session);
 }
@@ -100,7 +157,7 @@ static void on_launched(void *context, struct dtx_message *reply)
 	launcher->answered = true;
 	launcher->pid = reply_pid(value);
 	if (launcher->pid)
-		target_note(session, launcher->pid);
+		target_note(&session->target, launcher->pid);
 	else if (value)
 		fault_set(&fault, FAULT_PROTOCOL, "the reply to the launch holds no pid");
 	else if (fault.kind == FAULT_LAUNCH_REFUSED)
@@ -137,7 +194,7 @@ static void launch(struct launcher *launcher)
 	if (!session_read_clock(session, &clock))
 		return;
 	open_window(launcher, &clock);
-	client_call(session->client, session->control_channel,
+	client_call(session->client, session->target.control_channel,
 	            "launchSuspendedProcessWithDevicePath:bundleIdentifier:environment:arguments:"
 	            "options:",
 	            json_pack("[s s {} [] {sb sb}]", "", session->target.app->id,

@@ -1,4 +1,5 @@
-/* One conversation with lockdownd: by USB through libimobiledevice, or at an address. */
+/* One conversation with lockdownd. By USB it goes through libimobiledevice. Over Wi-Fi it does not,
+ * since that library takes no address and does not check the phone's certificate. */
 #ifndef KDT_TAP_LOCKDOWN_H
 #define KDT_TAP_LOCKDOWN_H
 
@@ -9,12 +10,12 @@
 #define LOCKDOWN_LABEL "kdt-tap"
 
 enum lockdown_goal {
-	LOCKDOWN_GLANCE,  /* the facts that need no pairing */
-	LOCKDOWN_SESSION, /* those, and Developer Mode */
+	LOCKDOWN_UNPAIRED, /* the facts that need no pairing */
+	LOCKDOWN_SESSION,  /* those, and Developer Mode */
 	LOCKDOWN_SERVICE,
 };
 
-struct lockdown_visit {
+struct lockdown_job {
 	struct attachment attachment; /* its UDID may be unknown, at an address */
 	plist_t pair_record;          /* borrowed; for a session over Wi-Fi */
 	enum lockdown_goal goal;
@@ -30,6 +31,6 @@ struct lockdown_visit {
 };
 
 /* Each step takes at most ANSWER_SECONDS. */
-bool lockdown_visit(struct lockdown_visit *visit, struct fault *fault);
+bool lockdown_perform(struct lockdown_job *job, struct fault *fault);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "common/apple/keyed_archive.h"
 #include "common/base/bytes.h"
-#include "common/base/text.h"
 
 enum {
 	LENGTH_BYTES = 4
@@ -80,7 +79,6 @@ plist_t message_parse(const void *bytes, size_t size)
 		return NULL;
 	const char *at = bytes, *end = at + size, *why;
 	plist_t message = NULL;
-	at += text_bom_size(at, size);
 	if (keyed_archive_bounded(bytes, size, &why))
 		plist_from_bin(bytes, (uint32_t)size, &message);
 	else if (xml_is_shallow(at, end))

@@ -1,13 +1,97 @@
 #include "kdt-tap/link/phone.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "common/base/alloc.h"
+#include "kdt-tap/base/deadline.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/link/heartbeat.h"
 #include "kdt-tap/link/lockdown.h"
+#include "kdt-tap/link/message.h"
 #include "kdt-tap/link/tls.h"
+
+#define HEARTBEAT_SERVICE "com.apple.mobile.heartbeat"
+
+struct heartbeat;
+
+enum {
+	USUAL_INTERVAL = 10,
+	GRACE_SECONDS = 5,
+};
+
+struct heartbeat {
+	struct stream *stream;
+	int fd;
+	uint64_t interval;
+	atomic_bool ended, slept;
+	pthread_t thread;
+};
+
+static bool answer(struct heartbeat *heartbeat, bool firm, struct fault *fault)
+{
+	struct deadline deadline = deadline_in((double)heartbeat->interval + GRACE_SECONDS);
+	deadline.firm = firm;
+	plist_t beat = message_receive(heartbeat->stream, deadline, fault);
+	bool alive = beat != NULL;
+	heartbeat->slept = alive ? message_is(beat, "Command", "SleepyTime") : heartbeat->slept;
+	if (message_is(beat, "Command", "Marco")) {
+		message_u64(beat, "Interval", &heartbeat->interval);
+		alive = message_send(heartbeat->stream, message_new("Command", "Polo", NULL),
+		                     deadline, fault);
+	}
+	plist_free(beat);
+	return alive;
+}
+
+/* It goes on after a signal, since the sources still have to be stopped. */
+static void *answer_all(void *context)
+{
+	struct heartbeat *heartbeat = context;
+	struct fault fault;
+	while (answer(heartbeat, true, &fault))
+		continue;
+	heartbeat->ended = true;
+	return NULL;
+}
+
+/* Returns once the first beat is answered. It owns the stream, whose socket is `fd`. */
+static struct heartbeat *heartbeat_start(struct stream *stream, int fd, struct fault *fault)
+{
+	struct heartbeat *heartbeat = xmalloc(sizeof *heartbeat);
+	*heartbeat = (struct heartbeat){ .stream = stream, .fd = fd, .interval = USUAL_INTERVAL };
+	if (!answer(heartbeat, false, fault)) {
+		fault_within(fault, "the Wi-Fi heartbeat");
+		stream_close(stream);
+		free(heartbeat);
+		return NULL;
+	}
+	heartbeat->thread = thread_start(answer_all, heartbeat);
+	return heartbeat;
+}
+
+static bool heartbeat_ended(const struct heartbeat *heartbeat)
+{
+	return heartbeat->ended;
+}
+
+/* Whether the phone has said that it goes to sleep. */
+static bool heartbeat_slept(const struct heartbeat *heartbeat)
+{
+	return heartbeat->slept;
+}
+
+/* Takes NULL too. */
+static void heartbeat_stop(struct heartbeat *heartbeat)
+{
+	if (heartbeat == NULL)
+		return;
+	shutdown(heartbeat->fd, SHUT_RDWR);
+	pthread_join(heartbeat->thread, NULL);
+	stream_close(heartbeat->stream);
+	free(heartbeat);
+}
 
 struct phone {
 	struct attachment attachment;
@@ -37,17 +121,18 @@ static bool find(struct phone *phone, const char *udid, bool network, struct fau
 /* A name that a phone gives itself proves nothing, but picks the certificate that will. */
 static plist_t record_from_usbmuxd(const struct phone *phone, const char *udid, struct fault *fault)
 {
-	struct lockdown_visit glance = { .attachment = phone->attachment, .goal = LOCKDOWN_GLANCE };
-	if (udid == NULL && !lockdown_visit(&glance, fault))
+	struct lockdown_job unpaired = { .attachment = phone->attachment,
+		                         .goal = LOCKDOWN_UNPAIRED };
+	if (udid == NULL && !lockdown_perform(&unpaired, fault))
 		return NULL;
-	if (udid == NULL && glance.device.udid[0] == '\0') {
+	if (udid == NULL && unpaired.device.udid[0] == '\0') {
 		fault_set(
 			fault, FAULT_NOT_PAIRED,
 			"the phone does not tell its UDID, by which its pair record is found; add "
 			"-u UDID or --pair-record FILE");
 		return NULL;
 	}
-	plist_t record = usbmux_pair_record(udid ? udid : glance.device.udid, fault);
+	plist_t record = usbmux_pair_record(udid ? udid : unpaired.device.udid, fault);
 	if (record == NULL)
 		fault_set(fault, fault->kind,
 		          "%s. Where usbmuxd is not running, add --pair-record "
@@ -68,41 +153,41 @@ static bool find_at(struct phone *phone, const char *udid, const struct phone_op
 
 static bool check_trust(struct phone *phone, const char *udid, struct fault *fault)
 {
-	struct lockdown_visit visit = { .attachment = phone->attachment,
-		                        .pair_record = phone->pair_record,
-		                        .goal = LOCKDOWN_SESSION };
-	if (!lockdown_visit(&visit, fault))
+	struct lockdown_job job = { .attachment = phone->attachment,
+		                    .pair_record = phone->pair_record,
+		                    .goal = LOCKDOWN_SESSION };
+	if (!lockdown_perform(&job, fault))
 		return false;
-	if (udid && !udid_same(udid, visit.device.udid))
+	if (udid && !udid_same(udid, job.device.udid))
 		return fault_set(fault, FAULT_WRONG_PHONE,
 		                 "the phone at that address is %s, not %s; check the address",
-		                 visit.device.udid, udid);
-	phone->device = visit.device;
-	log_passed("%s, iOS %s (%s), trusts this computer", visit.device.model, visit.device.ios,
-	           visit.device.build);
+		                 job.device.udid, udid);
+	phone->device = job.device;
+	log_passed("%s, iOS %s (%s), trusts this computer", job.device.model, job.device.ios,
+	           job.device.build);
 	log_step("developer-mode");
-	if (visit.developer_mode_off)
+	if (job.developer_mode_off)
 		return fault_developer_mode(fault);
-	log_passed(device_at_least(&visit.device, 16, 0) ? "not off" : "not needed before iOS 16");
+	log_passed(device_at_least(&job.device, 16, 0) ? "not off" : "not needed before iOS 16");
 	return true;
 }
 
 static struct stream *start_service(struct phone *phone, const char *name, int *fd,
                                     struct fault *fault)
 {
-	struct lockdown_visit visit = { .attachment = phone->attachment,
-		                        .pair_record = phone->pair_record,
-		                        .goal = LOCKDOWN_SERVICE };
-	snprintf(visit.service, sizeof visit.service, "%s", name);
+	struct lockdown_job job = { .attachment = phone->attachment,
+		                    .pair_record = phone->pair_record,
+		                    .goal = LOCKDOWN_SERVICE };
+	snprintf(job.service, sizeof job.service, "%s", name);
 	log_detail("starting %s", name);
-	if (!lockdown_visit(&visit, fault))
+	if (!lockdown_perform(&job, fault))
 		return NULL;
-	*fd = visit.fd;
-	phone->last_end = socket_self(visit.fd);
+	*fd = job.fd;
+	phone->last_end = socket_self(job.fd);
 	unsigned flags = (strcmp(name, PLAIN_INSTRUMENTS) == 0 ? TLS_THEN_PLAIN : 0u) |
 	                 (phone_on_wifi(phone) ? TLS_CHECK_PHONE : 0u);
-	return visit.wants_tls ? tls_stream(visit.fd, phone->pair_record, flags, fault)
-	                       : socket_stream(visit.fd);
+	return job.wants_tls ? tls_stream(job.fd, phone->pair_record, flags, fault)
+	                     : socket_stream(job.fd);
 }
 
 /* A usbmuxd that lists a phone on Wi-Fi answers a heartbeat too, so there ours may fail. */

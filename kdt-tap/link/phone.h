@@ -5,7 +5,7 @@
 #include <plist/plist.h>
 
 #include "kdt-tap/link/device.h"
-#include "kdt-tap/link/socket.h"
+#include "kdt-tap/link/stream.h"
 
 #define PLAIN_INSTRUMENTS "com.apple.instruments.remoteserver"
 #define SECURE_INSTRUMENTS PLAIN_INSTRUMENTS ".DVTSecureSocketProxy"

@@ -10,7 +10,7 @@
 #include "common/base/alloc.h"
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/link/message.h"
-#include "kdt-tap/link/socket.h"
+#include "kdt-tap/link/stream.h"
 
 enum {
 	READ_AHEAD_BYTES = 128 * 1024

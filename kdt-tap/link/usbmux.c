@@ -8,7 +8,7 @@
 #include <usbmuxd.h>
 
 #include "common/base/buf.h"
-#include "kdt-tap/link/blocking_call.h"
+#include "kdt-tap/base/deadline.h"
 #include "kdt-tap/link/message.h"
 
 struct device_list {

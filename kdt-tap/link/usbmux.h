@@ -4,7 +4,7 @@
 
 #include <plist/plist.h>
 
-#include "kdt-tap/link/socket.h"
+#include "kdt-tap/link/stream.h"
 
 #define PAIR_ADVICE "unlock it, run `idevicepair pair` and tap Trust"
 

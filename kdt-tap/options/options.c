@@ -3,15 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <jansson.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
-#include "kdt-tap/options/argument.h"
-#include "kdt-tap/options/launch_options.h"
-#include "kdt-tap/options/trace_options.h"
+#include "common/ndjson/field.h"
+#include "kdt-tap/base/host.h"
+#include "kdt-tap/link/http.h"
+
+#define PRESETS "minimal, light, deep, heavy, profile or runtime"
 
 enum {
 	LABEL = CLI_LONG,
@@ -20,10 +25,29 @@ enum {
 	LIST,
 	APPS,
 	CHECK,
-};
-
-enum {
-	MAX_OPTIONS = 64
+	LAUNCH,
+	WARMUP,
+	COOLDOWN,
+	LAUNCH_TIMEOUT,
+	SUSPENDED,
+	UNTIL,
+	STAY,
+	PRESET,
+	INTERVAL,
+	CLASSES,
+	BUFFER,
+	CONFIG,
+	RECONNECT,
+	NETWORK,
+	RSD,
+	TUNNELD,
+	TEE,
+	IMAGE,
+	SIGN_URL,
+	ADDRESS,
+	PAIR_RECORD,
+	COLD,
+	SETTLE,
 };
 
 static const struct cli_option table[] = {
@@ -38,21 +62,366 @@ static const struct cli_option table[] = {
 	{ APPS, "apps", NULL, "list the installed apps" },
 	{ CHECK, "check", NULL, "try each step and source, and say how to mend what fails" },
 	{ 'v', "verbose", NULL, "log each step and message on stderr" },
+	{ LAUNCH, "launch", "APP", "end this app, launch it and record the launch; may repeat" },
+	{ 'n', "runs", "RUNS", "how many launches of each app (1)" },
+	{ WARMUP, "warmup", "N", "launches before those, marked as warm-ups (0)" },
+	{ COOLDOWN, "cooldown", "SECONDS", "the pause before each launch (2)" },
+	{ LAUNCH_TIMEOUT, "launch-timeout", "SECONDS", "how long a launch is waited for (15)" },
+	{ SUSPENDED, "suspended", NULL, "launch held, then resume; for debuggable apps" },
+	{ UNTIL, "until", "NAME", "after the first frame, wait for the mark of this name" },
+	{ STAY, "stay", "SECONDS", "go on recording after the last launch (0)" },
+	{ PRESET, "preset", "NAME", PRESETS " (light)" },
+	{ INTERVAL, "interval", "MS", "the time between the samples of the preset profile (1)" },
+	{ CLASSES, "classes", "LIST|all", "kdebug classes and subclasses, like 0x1f,0x2b87" },
+	{ BUFFER, "buffer", "SIZE", "the phone's trace buffer, like 64M" },
+	{ CONFIG, "config", "FILE", "the whole kdebug configuration, as JSON" },
+	{ 'u', "udid", "UDID", "the phone, if there are several" },
+	{ RECONNECT, "reconnect", NULL, "after a break, wait for the same phone and go on" },
+	{ NETWORK, "network", NULL, "use Wi-Fi even if the phone is on USB too" },
+	{ RSD, "rsd", "HOST:PORT", "use this outside tunnel; HOST PORT works too" },
+	{ TUNNELD, "tunneld", "HOST:PORT", "ask this tunnel daemon for a tunnel" },
+	{ ADDRESS, "address", "HOST", "reach a paired phone over Wi-Fi at this address" },
+	{ PAIR_RECORD, "pair-record", "FILE", "that phone's pair record, if there is no usbmuxd" },
+	{ IMAGE, "image", "DIR", "mount the developer image from here whenever it is lacking" },
+	{ SIGN_URL, "sign-url", "URL", "ask this server, not Apple's, to sign that image" },
+	{ COLD, "cold", NULL, "restart the phone before each run" },
+	{ SETTLE, "settle", "SECONDS", "the pause after each restart (60)" },
+	{ 'o', "output", "FILE", "add the capture to FILE, not stdout; .zst is compressed" },
+	{ TEE, "tee", "FILE", "the same, and to stdout too" },
 	{ 0 },
 };
 
-/* All the tables as one. */
-static const struct cli_option *all_options(void)
+/* `optarg`, if it is 1 to 255 bytes of UTF-8. `what` is its name in the message. */
+static const char *argument_name(const char *what)
 {
-	static struct cli_option all[MAX_OPTIONS + 1];
-	const struct cli_option *const tables[] = { table, launch_option_table, trace_option_table,
-		                                    lab_option_table };
-	size_t count = 0;
-	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		for (const struct cli_option *row = tables[i]; row->key && count < MAX_OPTIONS;
-		     row++)
-			all[count++] = *row;
-	return all;
+	json_t *valid = json_string(optarg);
+	if (valid == NULL || *optarg == '\0' || strlen(optarg) > 255)
+		cli_wrong("\"%s\" is no %s", optarg, what);
+	json_decref(valid);
+	return optarg;
+}
+
+/* Gives each item of `optarg`, a list with commas, to `add`. */
+static void argument_items(void (*add)(void *context, const char *item), void *context)
+{
+	char *copy = xstrdup(optarg), *rest = copy;
+	for (const char *item; (item = strsep(&rest, ","));)
+		add(context, item);
+	free(copy);
+}
+
+/* pymobiledevice3 prints the address and the port as two words. */
+static void read_address(struct address *address, const char *option, int argc, char *argv[])
+{
+	char joined[sizeof address->host + 16];
+	if (address_parse(address, optarg))
+		return;
+	snprintf(joined, sizeof joined, optarg[0] == '[' ? "%s:%s" : "[%s]:%s", optarg,
+	         optind < argc ? argv[optind] : "");
+	if (!address_parse(address, joined))
+		cli_wrong("%s %s: give HOST:PORT, [IPV6]:PORT or HOST PORT", option, optarg);
+	optind++;
+}
+
+static struct address read_host(void)
+{
+	struct address address = { 0 };
+	const char *host = argument_name("address"), *colon = strchr(host, ':');
+	size_t size = strlen(host), brackets = size > 2 && host[0] == '[' && host[size - 1] == ']';
+	if (!brackets && (host[0] == '[' || (colon && colon == strrchr(host, ':'))))
+		cli_wrong("--address %s: give a name or an IP address, with no port", host);
+	memcpy(address.host, host + brackets, size - 2 * brackets);
+	return address;
+}
+
+static plist_t read_pair_record(void)
+{
+	static const char *const keys[] = { "RootCertificate", "RootPrivateKey",
+		                            "DeviceCertificate" };
+	struct buf bytes = { 0 };
+	if (!file_read(&bytes, optarg, MESSAGE_MAX_BYTES))
+		cli_wrong("--pair-record %s: %s", optarg, strerror(errno));
+	plist_t record = message_parse(bytes.data, bytes.size);
+	buf_free(&bytes);
+	const char *lacking = message_text(record, "HostID") ? NULL : "HostID";
+	for (size_t i = 0; i < COUNT_OF(keys) && !lacking; i++)
+		lacking = message_data(record, keys[i]).data ? NULL : keys[i];
+	if (lacking)
+		cli_wrong("--pair-record %s: it has no %s; give a pair record, such as "
+		          "/var/lib/lockdown/UDID.plist",
+		          optarg, lacking);
+	return record;
+}
+
+/* Now, and not on the night that the phone restarts. */
+static const char *read_folder(void)
+{
+	struct stat status;
+	if (stat(optarg, &status) != 0)
+		cli_wrong("--image %s: %s", optarg, strerror(errno));
+	if (!S_ISDIR(status.st_mode))
+		cli_wrong("--image %s: give the folder that holds the image", optarg);
+	return optarg;
+}
+
+static void read_archive(struct lab_options *options, bool tee)
+{
+	if (options->archive)
+		cli_wrong("give only one of -o and --tee, once");
+	if (optarg[0] == '\0' || (tee && strcmp(optarg, "-") == 0))
+		cli_wrong("%s needs the name of a file", tee ? "--tee" : "-o");
+	options->archive = strcmp(optarg, "-") == 0 ? NULL : optarg;
+	options->to_stdout = tee || options->archive == NULL;
+}
+
+/* Takes the option that cli_next just returned, if it is one of the table's. */
+static void lab_options_take(struct lab_options *options, int key, int argc, char *argv[])
+{
+	struct route *route = &options->route;
+	switch (key) {
+	case 'u':
+		route->tunnel.udid = argument_name("UDID");
+		break;
+	case RECONNECT:
+		options->reconnect = true;
+		break;
+	case NETWORK:
+		route->phone.network = true;
+		break;
+	case RSD:
+		read_address(&route->tunnel.rsd, "--rsd", argc, argv);
+		break;
+	case TUNNELD:
+		read_address(&route->tunnel.tunneld, "--tunneld", argc, argv);
+		break;
+	case ADDRESS:
+		route->phone.address = read_host();
+		break;
+	case PAIR_RECORD:
+		plist_free(route->phone.pair_record);
+		route->phone.pair_record = read_pair_record();
+		break;
+	case IMAGE:
+		route->image.folder = read_folder();
+		break;
+	case SIGN_URL:
+		if (!http_url_valid(optarg))
+			cli_wrong("--sign-url %s: give http://HOST[:PORT][/PATH]", optarg);
+		route->image.sign_url = optarg;
+		break;
+	case COLD:
+		options->cold = true;
+		break;
+	case SETTLE:
+		options->settle = cli_real(0, 86400);
+		break;
+	case 'o':
+	case TEE:
+		read_archive(options, key == TEE);
+		break;
+	}
+}
+
+/* Checks them against each other, and against the task: a capture, and one with --launch. */
+static void lab_options_check(const struct lab_options *options, bool captures, bool launches)
+{
+	const struct route *route = &options->route;
+	const struct tunnel_options *tunnel = &route->tunnel;
+	if (tunnel->rsd.host[0] && tunnel->tunneld.host[0])
+		cli_wrong("give only one of --rsd and --tunneld");
+	if (options->cold && !(captures && launches))
+		cli_wrong("--cold needs --launch BUNDLE, and does not go with --check");
+	if (options->cold && tunnel->rsd.host[0])
+		cli_wrong("--cold does not go with --rsd, whose tunnel ends at a restart; use "
+		          "--tunneld");
+	if (!isnan(options->settle) && !options->cold)
+		cli_wrong("--settle needs --cold");
+	if (route->phone.address.host[0] && tunnel->rsd.host[0])
+		cli_wrong("give only one of --address and --rsd");
+	if (route->phone.pair_record && !route->phone.address.host[0])
+		cli_wrong("--pair-record needs --address HOST");
+	if (route->image.sign_url && !route->image.folder)
+		cli_wrong("--sign-url needs --image DIR");
+	if (options->archive && !captures)
+		cli_wrong("-o and --tee hold a capture, and go with none of --list, --apps and "
+		          "--check");
+}
+
+enum {
+	MAX_RUNS = 1000000
+};
+
+static void add_app(struct options *options, const char *app)
+{
+	options->launch = true;
+	for (unsigned i = 0; i < options->app_count; i++)
+		if (strcmp(options->apps[i], app) == 0)
+			return;
+	if (options->app_count == OPTIONS_MAX_APPS)
+		cli_wrong("--launch takes at most %d apps", OPTIONS_MAX_APPS);
+	options->apps[options->app_count++] = app;
+}
+
+/* Takes the option that cli_next just returned. False unless it is one of the table's. */
+static bool launch_options_take(struct options *options, int key)
+{
+	switch (key) {
+	case LAUNCH:
+		add_app(options, argument_name("bundle id"));
+		return true;
+	case 'n':
+		options->plan.runs = (unsigned)cli_integer(1, MAX_RUNS);
+		return true;
+	case WARMUP:
+		options->plan.warmups = (unsigned)cli_integer(0, MAX_RUNS);
+		return true;
+	case COOLDOWN:
+		options->plan.cooldown = cli_real(0, 86400);
+		return true;
+	case LAUNCH_TIMEOUT:
+		options->plan.timeout = cli_real(0.001, 86400);
+		return true;
+	case SUSPENDED:
+		options->suspended = true;
+		return true;
+	case UNTIL:
+		options->until = argument_name("name of a mark");
+		return true;
+	case STAY:
+		options->stay = cli_real(0, 1e9);
+		return true;
+	}
+	return false;
+}
+
+static _Noreturn void needs_launch(int key)
+{
+	const struct cli_option *row = table;
+	while (row->key != key)
+		row++;
+	if (key < CLI_LONG)
+		cli_wrong("-%c needs --launch APP", key);
+	cli_wrong("--%s needs --launch APP", row->name);
+}
+
+/*
+ * Checks them against the other options, and adds what --until needs. `last_key` is the last one
+ * that was taken, or 0.
+ */
+static void launch_options_complete(struct options *options, int last_key)
+{
+	if (last_key == 0)
+		return;
+	if (!options->launch)
+		needs_launch(last_key);
+	if (options->task == TASK_LIST || options->task == TASK_APPS)
+		cli_wrong("--launch goes with neither --list nor --apps");
+	if (options->task == TASK_CHECK && options->app_count > 1)
+		cli_wrong("--check launches only one app");
+	if (!options_want(options, SOURCE_KDEBUG))
+		cli_wrong("--launch needs the source kdebug; add it to -s");
+	options->plan.app_count = options->app_count;
+	options->trace.launches = true;
+	if (options->until && strncmp(options->until, "signpost-", strlen("signpost-")) == 0)
+		options->trace.signposts = true;
+	else if (options->until)
+		options->sources |= 1u << SOURCE_LOG;
+}
+
+enum {
+	MAX_CONFIG_BYTES = 8192, /* as compact JSON, so that it fits one DTX fragment */
+	MAX_CONFIG_FILE_BYTES = 1024 * 1024,
+	MAX_CLASSES = 256,
+	NS_PER_MS = 1000000,
+};
+
+static void add_class(void *context, const char *text)
+{
+	struct trace_choice *trace = context;
+	bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+	uint64_t number = PRESET_ALL_CLASSES;
+	if (strcmp(text, "all") != 0 &&
+	    (!parse_u64(text + (hex ? 2 : 0), hex ? 16 : 10, &number) || number > UINT32_MAX))
+		cli_wrong(
+			"--classes: \"%s\" is not all, a class like 0x1f or a subclass like 0x2b87",
+			text);
+	if (trace->classes == NULL)
+		trace->classes = json_array();
+	if (json_array_size(trace->classes) == MAX_CLASSES)
+		cli_wrong("--classes takes at most %d items", MAX_CLASSES);
+	json_array_append_new(trace->classes, json_integer(preset_filter((uint32_t)number)));
+}
+
+static json_int_t read_size(void)
+{
+	char *unit;
+	double size = strtod(optarg, &unit);
+	const char *units = "kKmMgG", *found = *unit ? strchr(units, *unit) : NULL;
+	if (found) {
+		size = ldexp(size, 10 * (int)((found - units) / 2 + 1));
+		unit += strcmp(unit + 1, "iB") == 0 ? 3 : strcmp(unit + 1, "B") == 0 ? 2 : 1;
+	}
+	if (*unit || !(size >= 1 && size <= 0x1p34))
+		cli_wrong("--buffer %s: give a size in bytes up to 16G, like 65536 or 64M", optarg);
+	return (json_int_t)size;
+}
+
+static json_t *read_config(void)
+{
+	json_error_t error;
+	struct buf text = { 0 };
+	if (!file_read(&text, optarg, MAX_CONFIG_FILE_BYTES))
+		cli_wrong("--config %s: %s", optarg, strerror(errno));
+	json_t *config = json_loadb(text.data, text.size, 0, &error);
+	buf_free(&text);
+	if (config == NULL)
+		cli_wrong("%s:%d: %s", optarg, error.line, error.text);
+	if (!json_is_object(config) || json_dumpb(config, NULL, 0, JSON_COMPACT) > MAX_CONFIG_BYTES)
+		cli_wrong("%s: give one JSON object of at most %d bytes", optarg, MAX_CONFIG_BYTES);
+	return config;
+}
+
+/* Takes the option that cli_next just returned, if it is one of the table's. */
+static void trace_options_take(struct trace_choice *trace, int key)
+{
+	switch (key) {
+	case PRESET:
+		if (!preset_exists(optarg))
+			cli_wrong("--preset %s: give " PRESETS, optarg);
+		trace->preset = optarg;
+		break;
+	case INTERVAL:
+		/* The kernel samples no faster. */
+		trace->interval_ns = llround(cli_real(0.05, 1000) * NS_PER_MS);
+		break;
+	case CLASSES:
+		argument_items(add_class, trace);
+		break;
+	case BUFFER:
+		trace->buffer_bytes = read_size();
+		break;
+	case CONFIG:
+		json_decref(trace->config);
+		trace->config = read_config();
+		break;
+	}
+}
+
+/* Checks them against the other options, and chooses the default preset. */
+static void trace_options_complete(struct options *options)
+{
+	struct trace_choice *trace = &options->trace;
+	if (trace->config && (trace->preset || trace->classes))
+		cli_wrong("--config goes with neither --preset nor --classes");
+	if ((trace->config || trace->preset || trace->classes || trace->buffer_bytes) &&
+	    !options_want(options, SOURCE_KDEBUG))
+		cli_wrong("--preset, --classes, --buffer and --config need the source kdebug");
+	if (trace->interval_ns && !preset_has_timer(trace->preset))
+		cli_wrong("--interval needs --preset profile");
+	if (trace->interval_ns == 0)
+		trace->interval_ns = NS_PER_MS;
+	if (!trace->config && !trace->preset && (options->launch || !trace->classes))
+		trace->preset = "light";
 }
 
 /* What only matters until the options have been checked against each other. */
@@ -169,16 +538,16 @@ static void complete(struct options *options, const struct given *given)
 
 void options_parse(struct options *options, int argc, char *argv[])
 {
-	static struct cli cli = {
+	static const struct cli cli = {
+		.options = table,
 		.program = "kdt-tap",
 		.usage = "[OPTION...] [--launch APP | --list | --apps | --check]",
 		.summary = "Write what an iPhone's Instruments services send, as a capture for "
 			   "kdt-decode.",
 	};
 	struct given given = { 0 };
-	cli.options = all_options();
 	*options = (struct options){
-		.lab = lab_options_default(),
+		.lab = { .settle = NAN, .to_stdout = true },
 		.duration = INFINITY,
 		.poll_seconds = 0.5,
 		.battery_seconds = 1,
@@ -208,6 +577,7 @@ json_t *options_apps(const struct options *options)
 
 void options_free(struct options *options)
 {
+	plist_free(options->lab.route.phone.pair_record);
 	json_decref(options->labels);
 	json_decref(options->trace.classes);
 	json_decref(options->trace.config);

@@ -2,9 +2,19 @@
 #ifndef KDT_TAP_OPTIONS_H
 #define KDT_TAP_OPTIONS_H
 
+#include "common/cli/cli.h"
 #include "common/schema/catalog.h"
-#include "kdt-tap/options/lab.h"
+#include "kdt-tap/connect/link.h"
 #include "kdt-tap/options/preset.h"
+
+struct lab_options {
+	struct route route;
+	bool reconnect;
+	bool cold;           /* each run needs a phone that has just restarted */
+	double settle;       /* seconds between its return and that run; NAN unless given */
+	const char *archive; /* or NULL */
+	bool to_stdout;
+};
 
 enum {
 	OPTIONS_MAX_APPS = 64

@@ -4,7 +4,7 @@
 
 #include "common/base/status.h"
 #include "common/kdebug/ids.h"
-#include "kdt-tap/base/uuid.h"
+#include "kdt-tap/base/host.h"
 
 /*
  * A filter value has the layout of a debugid. Its class and subclass say what is recorded; its

@@ -1,12 +1,72 @@
 #include "kdt-tap/session/session.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/base/stop.h"
+#include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/reply.h"
+#include "kdt-tap/dtx/client.h"
+
+#define BLANKS " \t"
+
+static void end_line(struct mark_input *input, mark_fn *take, void *context)
+{
+	size_t size = input->truncated ? text_whole(input->line, input->size) : input->size;
+	const char *name = input->line;
+	while (size > 0 && strchr(BLANKS, input->line[size - 1]))
+		size--;
+	input->line[size] = '\0';
+	name += text_bom_size(name, size);
+	name += strspn(name, BLANKS);
+	if (*name)
+		take(context, name, input->truncated);
+	input->size = 0;
+	input->truncated = false;
+}
+
+static bool is_utf16(const char *start)
+{
+	return memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0;
+}
+
+static void give_up(struct mark_input *input, const char *why)
+{
+	complain(STATUS_DONE, "--marks: %s; no more marks are read", why);
+	input->fd = -1;
+}
+
+/* Reads once, without waiting, and gives each line that is not blank, trimmed, to `take`. */
+static void mark_input_read(struct mark_input *input, mark_fn *take, void *context)
+{
+	struct pollfd ready = { .fd = input->fd, .events = POLLIN };
+	char bytes[4096];
+	if (input->fd < 0 || poll(&ready, 1, 0) <= 0)
+		return;
+	ssize_t size = read(input->fd, bytes, sizeof bytes);
+	if (size < 0 && errno != EAGAIN && errno != EINTR)
+		give_up(input, strerror(errno));
+	if (size >= 2 && input->size == 0 && is_utf16(bytes)) {
+		give_up(input, "this is UTF-16 text, which `iconv -f UTF-16 -t UTF-8` converts");
+		return;
+	}
+	/* The end of a FIFO is only that of one writer, and another may follow. */
+	if (size == 0)
+		end_line(input, take, context);
+	for (ssize_t i = 0; i < size; i++) {
+		if (bytes[i] == '\n' || bytes[i] == '\r')
+			end_line(input, take, context);
+		else if (input->size == MARK_MAX_BYTES)
+			input->truncated = true;
+		else /* a NUL becomes a byte that is not UTF-8, and so U+FFFD */
+			input->line[input->size++] = bytes[i] ? bytes[i] : '\xff';
+	}
+}
 
 #define MAX_WAIT 0.5
 
@@ -97,9 +157,11 @@ static void run_timers(struct session *session, double now)
 		session_wake(session, session->writer->next_tick);
 	session_wake(session, session->end_time);
 	read_marks(session, now);
-	target_run_timer(session, now);
+	target_run_timer(&session->target, now);
+	if (session->target.due > 0)
+		session_wake(session, session->target.due);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		source_run_timers(&session->sources[i], now);
+		session_wake(session, source_run_timers(&session->sources[i], now));
 	check_liveness(session, now);
 }
 
@@ -200,8 +262,6 @@ bool session_connect(struct session *session, const struct options *options,
                      const struct route *route, struct capture_writer *writer)
 {
 	*session = (struct session){ .options = options, .writer = writer, .end_time = INFINITY };
-	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		session->sources[i] = (struct source){ .session = session };
 	struct stream *stream = link_open(&session->link, route, &session->fault);
 	if (stream == NULL)
 		return false;
@@ -212,6 +272,15 @@ bool session_connect(struct session *session, const struct options *options,
 	if (!session_open(session, &session->info_channel, SERVICE_PREFIX "deviceinfo",
 	                  &session->fault))
 		return false;
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		session->sources[i] = (struct source){ .options = options,
+			                               .writer = writer,
+			                               .link = &session->link,
+			                               .client = session->client,
+			                               .watch = session->watch,
+			                               .info_channel = session->info_channel };
+	session->target = (struct target){ options, writer, session->client, session->sources,
+		                           .info_channel = session->info_channel };
 	log_passed("Instruments answers");
 	log_step("timebase");
 	if (!session_read_clock(session, &session->clock))
@@ -228,7 +297,6 @@ void session_free(struct session *session)
 	link_close(&session->link);
 	watch_free(session->watch);
 	target_free(&session->target);
-	json_decref(session->app_list.answer);
 }
 
 static bool any_source_is(const struct session *session, enum source_state state)

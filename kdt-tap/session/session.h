@@ -1,30 +1,37 @@
-/* One connection to a phone, with its sources and timers. All of it runs on the main thread. */
+/* One connection to a phone, with its sources, timers and --marks. All of it runs on the main
+ * thread. */
 #ifndef KDT_TAP_SESSION_H
 #define KDT_TAP_SESSION_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "kdt-tap/options/options.h"
-#include "kdt-tap/output/capture_writer.h"
-#include "kdt-tap/session/mark_input.h"
+#include "kdt-tap/output/writer.h"
 #include "kdt-tap/session/source.h"
 #include "kdt-tap/session/target.h"
 #include "kdt-tap/session/watch.h"
 
-/* Only the DTX connection is waited for. Other input is looked at this often. */
-#define POLL_SECONDS 0.01
+enum {
+	MARK_MAX_BYTES = 1024
+};
+
+/* `truncated` tells that the line was longer than MARK_MAX_BYTES. */
+typedef void mark_fn(void *context, const char *name, bool truncated);
+
+/* { fd } is one that has read nothing yet. */
+struct mark_input {
+	int fd; /* -1 for none */
+	char line[MARK_MAX_BYTES + 1];
+	size_t size;
+	bool truncated;
+};
 
 /* One instant of the phone's clock. */
 struct mach_time {
 	uint64_t ticks, numer, denom;
 	uint64_t continuous_ticks; /* they count sleep too; 0 if the phone does not tell them */
 	double unix_time;          /* NAN if the phone does not tell it */
-};
-
-/* The phone's list of apps, as last asked for. */
-struct app_list {
-	struct session *session;
-	int32_t channel; /* 0 until it is open */
-	bool answered;
-	json_t *answer; /* or NULL */
 };
 
 struct session {
@@ -34,10 +41,9 @@ struct session {
 	bool cold; /* the phone has just restarted, and nothing was launched since */
 	struct mach_time clock;
 	struct client *client;
-	int32_t info_channel, control_channel; /* 0 until they are open */
+	int32_t info_channel; /* 0 until it is open */
 	struct source sources[SOURCE_COUNT];
 	struct target target;
-	struct app_list app_list;
 	struct watch *watch;
 	struct mark_input *marks; /* or NULL */
 

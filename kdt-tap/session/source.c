@@ -5,9 +5,7 @@
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/reply.h"
-#include "kdt-tap/session/relay.h"
-#include "kdt-tap/session/session.h"
+#include "kdt-tap/link/message.h"
 
 _Static_assert((int)SOURCE_COUNT <= WRITER_MAX_SOURCES, "each source needs an account");
 
@@ -17,7 +15,7 @@ static void announce(struct source *source, enum source_state state, const char 
 	source->state = state;
 	log_detail("%s is %s%s%s", source_name(source->kind->id), name, reason ? ": " : "",
 	           reason ? reason : "");
-	writer_write(source->session->writer,
+	writer_write(source->writer,
 	             json_pack("{ss ss ss so sO? ss*}", "type", record_name(RECORD_SOURCE),
 	                       "source", source_name(source->kind->id), "state", name, "reason",
 	                       record_text(reason), "config", source->config, "preset",
@@ -35,11 +33,19 @@ bool source_live(const struct source *source)
 	return source->state == SOURCE_STARTED || source->state == SOURCE_STALLED;
 }
 
+static void relay_close(struct source *source)
+{
+	stream_close(source->stream);
+	source->stream = NULL;
+	source->lost_time = 0;
+	buf_free(&source->input);
+}
+
 void source_close(struct source *source)
 {
 	if (source->channel)
-		client_cancel(source->session->client, source->channel);
-	client_forget(source->session->client, source);
+		client_cancel(source->client, source->channel);
+	client_forget(source->client, source);
 	relay_close(source);
 	source->channel = 0;
 	source->owed_since = source->due = 0;
@@ -68,7 +74,7 @@ void source_stopped(struct source *source, const char *reason)
 
 void source_record(struct source *source, struct dtx_message *message)
 {
-	writer_raw(source->session->writer, source_name(source->kind->id), message);
+	writer_raw(source->writer, source_name(source->kind->id), message);
 }
 
 void source_data(struct source *source, struct dtx_message *message)
@@ -116,7 +122,7 @@ void source_on_stopped(void *source, struct dtx_message *reply)
 void source_call(struct source *source, const char *selector, json_t *arguments,
                  client_fn *on_reply)
 {
-	client_call(source->session->client, source->channel, selector, arguments,
+	client_call(source->client, source->channel, selector, arguments,
 	            (struct handler){ on_reply ? on_reply : on_any_reply, source });
 }
 
@@ -139,6 +145,117 @@ static void on_open(void *context, struct dtx_message *reply)
 		source->kind->start(source);
 }
 
+/* A lost phone must show first on the DTX connection, where it is a break of the whole capture. */
+#define GRACE_SECONDS 0.5
+
+enum {
+	READ_BYTES = 64 * 1024,
+	MAX_READS = 16, /* in a row, so that a flood holds up no other source */
+	WRITE_SECONDS = 2,
+};
+
+/* Connecting waits for the phone; if it fails, starting tells why. */
+static void relay_connect(struct source *source)
+{
+	const char *service = source->kind->service;
+	source->stream = link_service(source->link, service, &source->fault);
+	if (source->stream == NULL && source->fault.kind == FAULT_NO_IMAGE)
+		fault_set(&source->fault, FAULT_PROTOCOL, "the phone does not offer %s", service);
+}
+
+static void relay_start(struct source *source)
+{
+	if (source->stream)
+		source->kind->start(source);
+	else if (source->fault.kind == FAULT_STOPPED)
+		source_stopped(source, NULL);
+	else
+		source_unavailable(source, &source->fault);
+}
+
+static void lose(struct source *source)
+{
+	fault_within(&source->fault, source->kind->service);
+	source->lost_time = monotonic_seconds();
+}
+
+static bool is_open(const struct source *source)
+{
+	return source->stream && source->lost_time == 0;
+}
+
+void relay_send(struct source *source, plist_t stolen)
+{
+	struct deadline deadline = deadline_in(WRITE_SECONDS);
+	deadline.firm = true;
+	if (!is_open(source))
+		plist_free(stolen);
+	else if (!message_send(source->stream, stolen, deadline, &source->fault))
+		lose(source);
+}
+
+/* The module may end the source at any message. */
+static void deliver(struct source *source)
+{
+	size_t done = 0, size = 1;
+	for (; size && source->stream && done < source->input.size; done += size)
+		size = source->kind->receive(source, source->input.data + done,
+		                             source->input.size - done);
+	if (source->stream)
+		buf_consume(&source->input, done);
+}
+
+/* Takes all that has arrived, without waiting. */
+static void relay_read(struct source *source)
+{
+	source->poll_time = 0;
+	for (int i = 0; i < MAX_READS && is_open(source); i++) {
+		ssize_t size = source->stream->read(source->stream,
+		                                    buf_reserve(&source->input, READ_BYTES),
+		                                    READ_BYTES, deadline_in(0), &source->fault);
+		if (size < 0)
+			lose(source);
+		if (size <= 0)
+			break;
+		source->input.size += (size_t)size;
+		deliver(source);
+		if (i + 1 == MAX_READS)
+			return;
+	}
+	source->poll_time = monotonic_seconds() + POLL_SECONDS;
+}
+
+static void relay_poll(struct source *source, double now)
+{
+	if (now >= source->poll_time)
+		relay_read(source);
+	if (source->lost_time > 0 && now - source->lost_time > GRACE_SECONDS)
+		source_unavailable(source, &source->fault);
+}
+
+bool relay_accepted(struct source *source, plist_t reply, const char *status)
+{
+	if (message_is(reply, "Status", status))
+		return true;
+	const char *given = message_text(reply, "Status"), *error = message_text(reply, "Error");
+	struct fault fault;
+	fault_set(&fault, FAULT_PROTOCOL, "the phone refuses it: %s",
+	          error   ? error
+	          : given ? given
+	                  : "its answer is unreadable");
+	source_unavailable(source, &fault);
+	return false;
+}
+
+void relay_data(struct source *source, const void *bytes, size_t size)
+{
+	struct dtx_message message = { .type = RAW_NOT_DTX, .payload_size = size };
+	buf_add(&message.body, bytes, size);
+	message.payload = (const uint8_t *)message.body.data;
+	source_data(source, &message);
+	buf_free(&message.body);
+}
+
 void source_connect(struct source *source, const struct source_kind *kind)
 {
 	source->kind = kind;
@@ -153,7 +270,7 @@ void source_start(struct source *source)
 	if (source->kind->receive)
 		relay_start(source);
 	else
-		source->channel = client_open(source->session->client, source->kind->service,
+		source->channel = client_open(source->client, source->kind->service,
 		                              (struct handler){ on_open, source },
 		                              (struct handler){ on_push, source });
 }
@@ -204,7 +321,7 @@ static void check_overdue(struct source *source, double now)
 	} else if (source->state == SOURCE_STALLED && !source->kind->periodic &&
 	           owed > ANSWER_SECONDS) {
 		/* That poll may never be answered, though a new one would be. */
-		client_forget(source->session->client, source);
+		client_forget(source->client, source);
 		source->owed_since = 0;
 		source->due = source->kind->timer ? now : 0;
 	} else if (owed > STALL_SECONDS && owed > stall_seconds(source)) {
@@ -212,9 +329,10 @@ static void check_overdue(struct source *source, double now)
 	}
 }
 
-void source_run_timers(struct source *source, double now)
+double source_run_timers(struct source *source, double now)
 {
-	if (source->stream && source->state != SOURCE_OFF)
+	bool polls = source->stream && source->state != SOURCE_OFF;
+	if (polls)
 		relay_poll(source, now);
 	if (source->owed_since > 0)
 		check_overdue(source, now);
@@ -222,6 +340,5 @@ void source_run_timers(struct source *source, double now)
 		source->due = 0;
 		source->kind->timer(source, now);
 	}
-	if (source->due > 0)
-		session_wake(source->session, source->due);
+	return fmin(source->due > 0 ? source->due : INFINITY, polls ? source->poll_time : INFINITY);
 }

@@ -1,4 +1,5 @@
-/* A source of records: an Instruments service on a DTX channel, or a lockdown service. */
+/* A source of records: an Instruments service on a DTX channel, or a relay, which is a lockdown
+ * service with a connection of its own. */
 #ifndef KDT_TAP_SOURCE_H
 #define KDT_TAP_SOURCE_H
 
@@ -6,6 +7,12 @@
 
 #include "common/schema/catalog.h"
 #include "kdt-tap/dtx/client.h"
+#include "kdt-tap/options/options.h"
+#include "kdt-tap/output/writer.h"
+#include "kdt-tap/session/watch.h"
+
+/* Only the DTX connection is waited for. Other input is polled this often. */
+#define POLL_SECONDS 0.01
 
 enum {
 	STALL_SECONDS = 5
@@ -20,11 +27,16 @@ enum source_state {
 	SOURCE_UNAVAILABLE,
 };
 
-struct session;
-
 struct source {
 	const struct source_kind *kind; /* NULL until it is connected */
-	struct session *session;
+	/* The session's. */
+	const struct options *options;
+	struct capture_writer *writer;
+	struct link *link;
+	struct client *client;
+	struct watch *watch;
+	int32_t info_channel;
+
 	enum source_state state;
 	int32_t channel; /* 0 while it has none */
 	json_t *config;  /* for its `source` records, or NULL */
@@ -67,9 +79,11 @@ struct source_kind {
 /* For the session. Only the first waits, and only for a lockdown service; it writes nothing. */
 void source_connect(struct source *source, const struct source_kind *kind);
 void source_start(struct source *source);
-void source_run_timers(struct source *source, double now);
 void source_stop(struct source *source);
 void source_free(struct source *source);
+
+/* Returns when it next needs this call; INFINITY for never. */
+double source_run_timers(struct source *source, double now);
 
 /* Sets the fault to that of an unavailable source, with its name. */
 void source_blame(const struct source *source, struct fault *fault);
@@ -104,5 +118,14 @@ void source_stopped(struct source *source, const char *reason);
 
 /* Gives the channel or the connection up, with all that is still to come on it. */
 void source_close(struct source *source);
+
+/* For the modules. Sends the stolen plist, after its length. */
+void relay_send(struct source *source, plist_t stolen);
+
+/* Whether the reply, which may be NULL, has that Status. If not, the source is unavailable. */
+bool relay_accepted(struct source *source, plist_t reply, const char *status);
+
+/* Writes a copy of the bytes as one raw message, which also shows that the source works. */
+void relay_data(struct source *source, const void *bytes, size_t size);
 
 #endif

@@ -1,10 +1,11 @@
-/* The apps of -a or --launch, followed through their restarts. It only ever asks. */
+/* The apps of -a or --launch, followed through their restarts. It only asks, and never waits. */
 #ifndef KDT_TAP_TARGET_H
 #define KDT_TAP_TARGET_H
 
-#include "common/base/buf.h"
-#include "kdt-tap/base/fault.h"
-#include "kdt-tap/options/options.h"
+#include "kdt-tap/session/source.h"
+
+#define FIND_PID "processIdentifierForBundleIdentifier:"
+#define LIST_APPS "installedApplicationsMatching:registerUpdateToken:"
 
 struct app {
 	char *id;        /* as the user gave it, unless that was a display name */
@@ -14,7 +15,24 @@ struct app {
 	unsigned processes;
 };
 
+/* The phone's list of installed apps, as last asked for. */
+struct app_list {
+	struct target *target;
+	int32_t channel; /* 0 until it is open */
+	bool answered;
+	json_t *answer; /* or NULL */
+};
+
 struct target {
+	/* The session's. */
+	const struct options *options;
+	struct capture_writer *writer;
+	struct client *client;
+	struct source *sources;
+	int32_t info_channel;
+
+	int32_t control_channel; /* 0 until it is open */
+	struct app_list list;
 	struct app apps[OPTIONS_MAX_APPS];
 	unsigned count;
 	struct app *app;   /* the one that is followed now; NULL without any */
@@ -25,30 +43,22 @@ struct target {
 	double list_due;   /* when the app is looked up again; 0 for never */
 };
 
-struct session;
-
-/*
- * Looks up an array of bundle ids and display names, and leaves each app's id in it, once. False
- * with the session's fault.
- */
-bool target_resolve(struct session *session, json_t *names);
-
-/* Follows the one of those with that index. False with the session's fault. */
-bool target_begin(struct session *session, unsigned index);
+void app_free(struct app *app);
 void target_free(struct target *target);
 
 /* Follows another of the apps. The next target_note announces it. */
-void target_select(struct session *session, unsigned index);
+void target_select(struct target *target, unsigned index);
 
-/* Asks for the pid, 0 if the app is not running. False with the session's fault. */
-bool target_find(struct session *session, const struct app *app, int32_t *pid);
+/* Call it again by `due`, unless that is 0. */
+void target_run_timer(struct target *target, double now);
 
-void target_run_timer(struct session *session, double now);
+/* Takes the pid that the app has now, and writes a `target` if that has changed. */
+void target_note(struct target *target, int32_t pid);
 
-/* Takes the pid that the app has now, and writes a `target` if that is news. */
-void target_note(struct session *session, int32_t pid);
+/* Replaces the app's entry, which is borrowed and may be NULL, and writes a `target` likewise. */
+void target_set_entry(struct target *target, struct app *app, json_t *entry);
 
-/* Replaces the app's entry, which is borrowed and may be NULL; the same for news. */
-void target_set_entry(struct session *session, struct app *app, json_t *entry);
+/* Asks for the entry of that app, or with NULL for all. */
+void target_ask_list(struct target *target, const char *id);
 
 #endif

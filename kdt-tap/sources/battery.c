@@ -3,8 +3,7 @@
 
 #include "common/base/bytes.h"
 #include "kdt-tap/link/message.h"
-#include "kdt-tap/session/relay.h"
-#include "kdt-tap/session/session.h"
+#include "kdt-tap/session/source.h"
 #include "kdt-tap/sources/table.h"
 
 #define POWER_SOURCE "IOPMPowerSource"
@@ -43,7 +42,7 @@ static void ask(struct source *source, double now)
 static void start(struct source *source)
 {
 	source->config = json_pack("{ss sf}", "EntryClass", POWER_SOURCE, "pollSeconds",
-	                           source->session->options->battery_seconds);
+	                           source->options->battery_seconds);
 	ask(source, monotonic_seconds());
 }
 
@@ -62,7 +61,7 @@ static void write_reading(struct source *source)
 	plist_to_bin(source->held, &bytes, &size);
 	plist_free(source->held);
 	source->held = NULL;
-	source->due = source->owed_since + source->session->options->battery_seconds;
+	source->due = source->owed_since + source->options->battery_seconds;
 	relay_data(source, bytes, size);
 	free(bytes);
 }

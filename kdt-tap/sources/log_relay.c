@@ -3,8 +3,7 @@
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/dtx/encode.h"
 #include "kdt-tap/link/message.h"
-#include "kdt-tap/session/relay.h"
-#include "kdt-tap/session/session.h"
+#include "kdt-tap/session/source.h"
 #include "kdt-tap/sources/table.h"
 
 enum {
@@ -39,13 +38,13 @@ static void take_entry(struct source *source, const struct os_log_frame *frame)
 	if (problem) {
 		/* It may have been a mark, but it may be private too, so it is only counted. */
 		log_detail("%s", problem);
-		writer_drop(source->session->writer, source_name(SOURCE_LOG), frame->size);
+		writer_drop(source->writer, source_name(SOURCE_LOG), frame->size);
 		return;
 	}
 	if (os_log_is_mark(&entry) || os_log_is_exit(&entry))
 		relay_data(source, frame->bytes, frame->size);
 	if (os_log_is_mark(&entry) && entry.pid)
-		watch_named_mark(source->session->watch, entry.message, entry.pid);
+		watch_named_mark(source->watch, entry.message, entry.pid);
 }
 
 static size_t receive(struct source *source, const void *bytes, size_t size)

@@ -1,6 +1,5 @@
 /* The target's network counters, polled. */
 #include "kdt-tap/dtx/encode.h"
-#include "kdt-tap/session/session.h"
 #include "kdt-tap/sources/table.h"
 
 static json_t *set_of(int32_t pid)
@@ -14,7 +13,7 @@ static void start(struct source *source)
 		json_pack("{s[ssssssss] sf}", "attributes", "net.rx.bytes", "net.rx.bytes.delta",
 	                  "net.tx.bytes", "net.tx.bytes.delta", "net.rx.packets",
 	                  "net.rx.packets.delta", "net.tx.packets", "net.tx.packets.delta",
-	                  "pollSeconds", source->session->options->poll_seconds);
+	                  "pollSeconds", source->options->poll_seconds);
 	source_started(source);
 }
 

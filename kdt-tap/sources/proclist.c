@@ -1,11 +1,10 @@
 /* The list of running processes, polled. */
-#include "kdt-tap/session/session.h"
 #include "kdt-tap/sources/table.h"
 
 static void on_list(void *context, struct dtx_message *reply)
 {
 	struct source *source = context;
-	source->due = source->owed_since + source->session->options->poll_seconds;
+	source->due = source->owed_since + source->options->poll_seconds;
 	source_polled(source, reply);
 }
 
@@ -17,7 +16,7 @@ static void ask(struct source *source, double now)
 
 static void start(struct source *source)
 {
-	source->config = json_pack("{sf}", "pollSeconds", source->session->options->poll_seconds);
+	source->config = json_pack("{sf}", "pollSeconds", source->options->poll_seconds);
 	ask(source, monotonic_seconds());
 }
 

@@ -1,8 +1,7 @@
 /* Disk, scheduler, CPU and memory figures of the device and every process, from the sysmon tap. */
 #include <string.h>
 
-#include "kdt-tap/dtx/reply.h"
-#include "kdt-tap/session/session.h"
+#include "kdt-tap/dtx/client.h"
 #include "kdt-tap/sources/tap.h"
 
 enum {
@@ -34,14 +33,14 @@ static void on_system_names(void *context, struct dtx_message *reply)
 	add_known(json_object_get(source->config, "sysAttrs"), optional_system_names, reply);
 	tap_start(source, json_incref(source->config));
 	/* Not for the phone: whoever reads the capture needs it for the counts of pages. */
-	uint64_t page_size = client_page_size(source->session->client);
+	uint64_t page_size = client_page_size(source->client);
 	if (page_size)
 		json_object_set_new(source->config, "pageSize", record_u64(page_size));
 }
 
 static void ask_names(struct source *source, const char *selector, client_fn *on_names)
 {
-	client_call(source->session->client, source->session->info_channel, selector, NULL,
+	client_call(source->client, source->info_channel, selector, NULL,
 	            (struct handler){ on_names, source });
 }
 

@@ -2,16 +2,58 @@
 
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "common/base/alloc.h"
 #include "common/base/buf.h"
 #include "common/base/bytes.h"
+#include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
+#include "kdt-tap/link/device.h"
+#include "kdt-tap/link/http.h"
 
-enum {
-	PIECE = 64 << 10
-};
+static uint16_t read_port(const json_t *entry, const char *key)
+{
+	uint64_t port;
+	return field_u64(entry, key, &port) && port <= UINT16_MAX ? (uint16_t)port : 0;
+}
+
+static void add_endpoint(struct tunnel_list *tunnels, const char *wanted, const char *udid,
+                         const char *host, struct tunnel_endpoint endpoint)
+{
+	if (!udid || !host || !endpoint.rsd.port || strlen(host) >= sizeof endpoint.rsd.host ||
+	    strlen(udid) >= sizeof tunnels->udid || (wanted && !udid_same(wanted, udid)))
+		return;
+	if (tunnels->count > 0 && !udid_same(tunnels->udid, udid)) {
+		tunnels->several = true;
+	} else if (tunnels->count < TUNNELD_MAX_ENDPOINTS) {
+		snprintf(tunnels->udid, sizeof tunnels->udid, "%s", udid);
+		snprintf(endpoint.rsd.host, sizeof endpoint.rsd.host, "%s", host);
+		tunnels->endpoints[tunnels->count++] = endpoint;
+	}
+}
+
+void tunneld_select(struct tunnel_list *tunnels, json_t *body, const char *udid)
+{
+	const char *key;
+	json_t *entries, *entry;
+	size_t i;
+	*tunnels = (struct tunnel_list){ 0 };
+	json_object_foreach(body, key, entries) {
+		json_array_foreach(entries, i, entry)
+			add_endpoint(tunnels, udid, key, field_text(entry, "tunnel-address"),
+			             (struct tunnel_endpoint){
+					     .rsd.port = read_port(entry, "tunnel-port") });
+	}
+	json_array_foreach(body, i, entry) {
+		struct tunnel_endpoint endpoint = { .rsd.port = read_port(entry, "rsdPort") };
+		if (field_true(entry, "userspaceTun"))
+			endpoint.relay_port = read_port(entry, "userspaceTunPort");
+		add_endpoint(tunnels, udid, field_text(entry, "udid"), field_text(entry, "address"),
+		             endpoint);
+	}
+}
 
 struct external {
 	struct network network;
@@ -35,60 +77,40 @@ static struct stream *dial(const struct address *address, struct network *tunnel
 	return socket_stream(fd);
 }
 
-static int read_answer(struct stream *stream, json_t **body, struct deadline deadline,
-                       struct fault *fault)
-{
-	struct buf answer = { 0 };
-	int status = 0;
-	while (status == 0) {
-		struct fault end = { 0 };
-		const char *problem;
-		ssize_t size =
-			stream->read(stream, buf_reserve(&answer, PIECE), PIECE, deadline, &end);
-		if (size == 0) {
-			deadline_fault(deadline, fault);
-			if (fault->kind == FAULT_TIMEOUT) /* without its advice about the phone */
-				fault_set(fault, FAULT_TIMEOUT, "no answer in time");
-			status = -1;
-			break;
-		}
-		answer.size += size > 0 ? (size_t)size : 0;
-		answer.data[answer.size] = '\0';
-		status = tunneld_parse(answer.data, answer.size, size < 0, body, &problem);
-		if (status < 0)
-			fault_set(fault, FAULT_PROTOCOL, "%s", problem);
-	}
-	buf_free(&answer);
-	return status;
-}
-
 /* Returns the HTTP status, with *body for 200; or -1 with a fault. */
-static int get(const struct address *daemon, const char *path, json_t **body,
-               struct deadline deadline, struct fault *fault)
+static int get(const struct address *daemon, const char *path, json_t **body, struct fault *fault)
 {
-	struct stream *stream = dial(daemon, NULL, deadline, fault);
-	if (!stream)
-		return -1;
-	/* Version 1.0, so that the body is not chunked. */
-	struct buf request = { 0 };
-	buf_printf(&request, "GET %s HTTP/1.0\r\n\r\n", path);
-	int status = stream->write(stream, request.data, request.size, deadline, fault)
-	                     ? read_answer(stream, body, deadline, fault)
-	                     : -1;
-	buf_free(&request);
-	stream_close(stream);
+	char url[HTTP_MAX_URL];
+	struct buf text = { 0 };
+	snprintf(url, sizeof url, strchr(daemon->host, ':') ? "http://[%s]:%u" : "http://%s:%u",
+	         daemon->host, daemon->port);
+	int status = http_exchange(
+		&(struct http_request){ url, path, NULL, false, TUNNELD_MAX_BYTES, ANSWER_SECONDS },
+		&text, fault);
 	log_detail("GET %s at %s port %u: %d", path, daemon->host, daemon->port, status);
+	if (status < 0 && fault->kind == FAULT_DISCONNECTED)
+		fault->kind = FAULT_NO_TUNNEL;
+	else if (status < 0 && fault->kind == FAULT_PROTOCOL)
+		fault_within(fault, "the answer is not HTTP");
+	bool fits = text.size <= TUNNELD_MAX_BYTES;
+	if (status == 200 &&
+	    (!fits || !(*body = json_loadb(text.data, text.size, JSON_DECODE_ANY, NULL)))) {
+		fault_set(fault, FAULT_PROTOCOL,
+		          fits ? "the answer is not JSON" : "the answer is over 1 MiB");
+		status = -1;
+	}
+	buf_free(&text);
 	return status;
 }
 
 bool external_list(const struct address *daemon, const char *udid, struct tunnel_list *tunnels,
-                   struct deadline deadline, struct fault *fault)
+                   struct fault *fault)
 {
 	/* tunneld's path, then go-ios's. Try no others: on both, a GET can stop the daemon. */
 	json_t *body = NULL;
-	int status = get(daemon, "/", &body, deadline, fault);
+	int status = get(daemon, "/", &body, fault);
 	if (status > 0 && status != 200)
-		status = get(daemon, "/tunnels", &body, deadline, fault);
+		status = get(daemon, "/tunnels", &body, fault);
 	if (status < 0)
 		return false;
 	if (status != 200)
@@ -142,7 +164,8 @@ static void external_close(struct network *network)
 	free(network);
 }
 
-struct network *external_network(const struct endpoint *endpoint, const struct address *daemon)
+struct network *external_network(const struct tunnel_endpoint *endpoint,
+                                 const struct address *daemon)
 {
 	struct external *self = xmalloc(sizeof *self);
 	*self = (struct external){ .network = { .connect = external_connect,

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "kdt-tap/link/socket.h"
+#include "kdt-tap/link/stream.h"
 
 /* An implementation has this as its first member. */
 struct network {

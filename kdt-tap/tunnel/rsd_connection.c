@@ -4,8 +4,8 @@
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
+#include "kdt-tap/base/host.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/base/uuid.h"
 #include "kdt-tap/link/lockdown.h"
 #include "kdt-tap/tunnel/rsd.h"
 

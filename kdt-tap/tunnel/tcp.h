@@ -1,17 +1,35 @@
-/*
- * A client-only TCP (RFC 9293) with window scaling (RFC 7323) and selective acknowledgements
- * (RFC 2018, 2883). No I/O and no clock: packets leave by a callback, and the caller gives the
- * time.
- *
- * Why our own: the kernel's needs a TUN device, and so root. The packaged lwIP and libslirp are
- * held to a 64 KiB window, which is 8 MB/s at a phone's 7 ms round trip, and a trace can need 33.
- * Nearly all data flows from the phone, so the receiving half is built for speed, and the sending
- * half has a fixed small flight in place of congestion control.
- */
+/* * A client-only TCP (RFC 9293) with window scaling (RFC 7323) and selective acknowledgements (RFC
+ * 2018, 2883). No I/O and no clock: packets leave by a callback, and the caller gives the time. Why
+ * our own: the kernel's needs a TUN device, and so root. The packaged lwIP and libslirp are held to
+ * a 64 KiB window, which is 8 MB/s at a phone's 7 ms round trip, and a trace can need 33. Nearly
+ * all data flows from the phone, so the receiving half is built for speed, and the sending half has
+ * a fixed small flight in place of congestion control. */
 #ifndef KDT_TAP_TCP_H
 #define KDT_TAP_TCP_H
 
 #include "kdt-tap/tunnel/packet.h"
+
+enum {
+	REASSEMBLY_CAPACITY =
+		4 << 20, /* 40 MB/s for 100 ms, so that a lost packet does not stop the flow */
+	REASSEMBLY_MAX_BLOCKS = 512,
+};
+
+struct reassembly {
+	uint8_t *ring;
+	size_t head;     /* where in the ring `unread` is */
+	uint32_t unread; /* the first byte that the reader has not taken */
+	uint32_t next;   /* the first byte that has not arrived */
+	size_t block_count;
+	struct seq_range blocks[REASSEMBLY_MAX_BLOCKS]; /* out-of-order segments, as SACK blocks;
+	                                                   latest last */
+};
+
+/* The bytes that reassembly_take could give now. */
+static inline uint32_t reassembly_ready(const struct reassembly *received)
+{
+	return received->next - received->unread;
+}
 
 enum tcp_state {
 	TCP_CONNECTING,

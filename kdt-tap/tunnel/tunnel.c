@@ -35,7 +35,7 @@ static double random_pause(void)
 
 /* RSD has one client on a tunnel, and resets it when another arrives. */
 static struct rsd_connection *by_endpoint(const struct search *search,
-                                          const struct endpoint *endpoint,
+                                          const struct tunnel_endpoint *endpoint,
                                           const struct address *daemon)
 {
 	struct fault *fault = search->fault;
@@ -63,7 +63,7 @@ static struct rsd_connection *by_daemon(const struct search *search, const struc
 {
 	struct fault *fault = search->fault;
 	struct tunnel_list tunnels;
-	if (!external_list(daemon, search->udid, &tunnels, deadline_in(ANSWER_SECONDS), fault))
+	if (!external_list(daemon, search->udid, &tunnels, fault))
 		tunnels.count = 0;
 	/* A daemon may still list a tunnel that has died. */
 	for (size_t i = 0; i < tunnels.count && fault->kind != FAULT_STOPPED; i++) {
@@ -154,7 +154,8 @@ struct rsd_connection *tunnel_open(const struct tunnel_options *options, struct 
 	struct rsd_connection *connection;
 	log_step("tunnel");
 	if (options->rsd.host[0])
-		connection = by_endpoint(&search, &(struct endpoint){ .rsd = options->rsd }, NULL);
+		connection = by_endpoint(&search, &(struct tunnel_endpoint){ .rsd = options->rsd },
+		                         NULL);
 	else if (options->tunneld.host[0])
 		connection = by_named_daemon(&search, &options->tunneld);
 	else

@@ -1,6 +1,5 @@
 /* DTX streams and their arguments: the same messages, however the stream is cut. */
 #include "common/apple/dtx.h"
-#include "common/apple/dtx_aux.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_arguments(const void *bytes, size_t size)

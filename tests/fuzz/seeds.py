@@ -71,8 +71,7 @@ def conversations():
             + rsd.data_frames(xpc.pack(xpc.DATA, hello)) + ping, xpc.encode(hello),
             rsd.frame(rsd.GOAWAY, 0, 0, bytes(8) + b"why"),
             b"CDTunnel" + struct.pack(">H", len(grant)) + grant,
-            *(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n" + json.dumps(one).encode()
-              for one in listings)]
+            *(json.dumps(one).encode() for one in listings)]
 
 
 def tcp_scripts():

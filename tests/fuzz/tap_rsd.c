@@ -1,7 +1,7 @@
 /* What sets a tunnel up: HTTP/2 frames, XPC messages, the handshake and a daemon's list. */
-#include "kdt-tap/tunnel/cdtunnel.h"
+#include "kdt-tap/tunnel/external.h"
 #include "kdt-tap/tunnel/rsd.h"
-#include "kdt-tap/tunnel/tunneld.h"
+#include "kdt-tap/tunnel/stack.h"
 #include "kdt-tap/tunnel/xpc.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -57,16 +57,11 @@ static void check_grant(const uint8_t *bytes, size_t size)
 
 static void check_tunneld(const uint8_t *bytes, size_t size)
 {
-	char *text = memcpy(xcalloc(size + 1, 1), bytes, size);
-	const char *problem = NULL;
-	json_t *body = NULL;
+	json_t *body = json_loadb((const char *)bytes, size, JSON_DECODE_ANY, NULL);
 	struct tunnel_list tunnels;
-	int status = tunneld_parse(text, size, size % 2, &body, &problem);
-	assert((status < 0) == (problem != NULL) && (status == 200) == (body != NULL));
 	tunneld_select(&tunnels, body, size % 4 < 2 ? "0000-1" : NULL);
 	assert(tunnels.count <= TUNNELD_MAX_ENDPOINTS);
 	json_decref(body);
-	free(text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

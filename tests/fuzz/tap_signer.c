@@ -1,5 +1,5 @@
 /* The signer's reply, and a manifest. OpenSSL reads the HTTP around the first. */
-#include "kdt-tap/setup/ticket.h"
+#include "kdt-tap/connect/ticket.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_reply(const uint8_t *bytes, size_t size)

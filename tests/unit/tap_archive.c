@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kdt-tap/base/file.h"
-#include "kdt-tap/output/archive_tail.h"
+#include "kdt-tap/base/host.h"
+#include "kdt-tap/output/archive.h"
 
 int main(int argc, char *argv[])
 {

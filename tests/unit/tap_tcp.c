@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "common/base/status.h"
-#include "kdt-tap/tunnel/reassembly.h"
 #include "kdt-tap/tunnel/tcp.h"
 
 /* Both directions wrap within their first kilobyte. */

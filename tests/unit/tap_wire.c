@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "common/apple/dtx.h"
-#include "common/apple/dtx_aux.h"
 #include "common/apple/keyed_archive.h"
 #include "common/base/out.h"
 #include "common/base/text.h"

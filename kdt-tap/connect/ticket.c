@@ -1,0 +1,167 @@
+#include "kdt-tap/connect/ticket.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "kdt-tap/base/host.h"
+
+#define STATUS "STATUS="
+#define MESSAGE "&MESSAGE="
+#define PLIST "&REQUEST_STRING="
+
+enum {
+	QUOTED_BYTES = 80,
+	SEP_NONCE_BYTES = 20,
+};
+
+/* The manifest has these numbers as hex strings. */
+static bool same_number(plist_t identity, const char *key, plist_t identifiers, const char *other)
+{
+	const char *text = message_text(identity, key);
+	uint64_t number;
+	return text && message_u64(identifiers, other, &number) &&
+	       strtoull(text, NULL, 16) == number;
+}
+
+static plist_t entry_of(plist_t identity, const char *file)
+{
+	return plist_dict_get_item(plist_dict_get_item(identity, "Manifest"), file);
+}
+
+plist_t ticket_identity(plist_t manifest, plist_t identifiers)
+{
+	plist_t identities = plist_dict_get_item(manifest, "BuildIdentities");
+	for (uint32_t i = 0; i < plist_array_get_size(identities); i++) {
+		plist_t identity = plist_array_get_item(identities, i);
+		if (same_number(identity, "ApBoardID", identifiers, "BoardId") &&
+		    same_number(identity, "ApChipID", identifiers, "ChipID") &&
+		    ticket_digest(identity, TICKET_IMAGE).data &&
+		    ticket_digest(identity, TICKET_TRUST_CACHE).data)
+			return identity;
+	}
+	return NULL;
+}
+
+struct span ticket_digest(plist_t identity, const char *file)
+{
+	return message_data(entry_of(identity, file), "Digest");
+}
+
+const char *ticket_path(plist_t identity, const char *file)
+{
+	return message_text(plist_dict_get_item(entry_of(identity, file), "Info"), "Path");
+}
+
+static void add_identifiers(plist_t request, plist_t identifiers)
+{
+	static const char *const renamed[][2] = { { "BoardId", "ApBoardID" },
+		                                  { "ChipID", "ApChipID" },
+		                                  { "SecurityDomain", "ApSecurityDomain" },
+		                                  { "UniqueChipID", "ApECID" } };
+	plist_dict_iter iterator = NULL;
+	plist_dict_new_iter(identifiers, &iterator);
+	for (;;) {
+		char *key = NULL;
+		plist_t value = NULL;
+		plist_dict_next_item(identifiers, iterator, &key, &value);
+		if (key == NULL)
+			break;
+		const char *name = strncmp(key, "Ap,", 3) == 0 ? key : NULL;
+		for (size_t i = 0; i < COUNT_OF(renamed); i++)
+			name = strcmp(key, renamed[i][0]) == 0 ? renamed[i][1] : name;
+		if (name)
+			plist_dict_set_item(request, name, plist_copy(value));
+		free(key);
+	}
+	free(iterator);
+}
+
+/* The two flags are what the manifest's rules give for a retail phone. Apple refuses false. */
+static void add_file(plist_t request, plist_t identity, const char *file)
+{
+	plist_t entry = plist_copy(entry_of(identity, file));
+	plist_dict_remove_item(entry, "Info");
+	plist_dict_set_item(entry, "EPRO", plist_new_bool(true));
+	plist_dict_set_item(entry, "ESEC", plist_new_bool(true));
+	plist_dict_set_item(request, file, entry);
+}
+
+plist_t ticket_request(plist_t identity, plist_t identifiers, struct span nonce)
+{
+	static const char *const flags[] = { "@ApImg4Ticket", "@BBTicket", "ApProductionMode",
+		                             "ApSecurityMode" };
+	static const char sep_nonce[SEP_NONCE_BYTES];
+	json_t *uuid = uuid_new();
+	plist_t request =
+		message_new("@HostPlatformInfo", "mac", "@VersionInfo", "libauthinstall-1104.0.9",
+	                    "@UUID", json_string_value(uuid), NULL);
+	json_decref(uuid);
+	for (size_t i = 0; i < COUNT_OF(flags); i++)
+		plist_dict_set_item(request, flags[i], plist_new_bool(true));
+	plist_dict_set_item(request, "UID_MODE", plist_new_bool(false));
+	message_set_data(request, "ApNonce", nonce);
+	message_set_data(request, "SepNonce", (struct span){ sep_nonce, sizeof sep_nonce });
+	add_identifiers(request, identifiers);
+	add_file(request, identity, TICKET_IMAGE);
+	add_file(request, identity, TICKET_TRUST_CACHE);
+	return request;
+}
+
+static bool nonsense(const struct buf *reply, struct fault *fault)
+{
+	char quoted[4 * QUOTED_BYTES];
+	text_visible(quoted, sizeof quoted, reply->data,
+	             reply->size < QUOTED_BYTES ? reply->size : QUOTED_BYTES);
+	return fault_set(
+		fault, FAULT_SIGNING,
+		"gave an answer that holds no ticket (\"%s\"); check --sign-url, and that no "
+		"proxy or login page is in the way",
+		quoted);
+}
+
+static bool refusal(long status, const char *rest, struct fault *fault)
+{
+	char quoted[4 * QUOTED_BYTES];
+	const char *message = strncmp(rest, MESSAGE, strlen(MESSAGE)) ? "" : rest + strlen(MESSAGE);
+	size_t size = strcspn(message, "&\r\n");
+	text_visible(quoted, sizeof quoted, message, size < QUOTED_BYTES ? size : QUOTED_BYTES);
+	return fault_set(fault, FAULT_SIGNING,
+	                 "refused with status %ld (%s); give --image the image from the newest "
+	                 "Xcode, or mount once with another tool, whose ticket the phone keeps",
+	                 status, quoted);
+}
+
+static bool read_reply(const struct buf *reply, struct buf *ticket, struct fault *fault)
+{
+	if (strncmp(reply->data, STATUS, strlen(STATUS)) != 0)
+		return nonsense(reply, fault);
+	char *digits = reply->data + strlen(STATUS), *rest;
+	long status = strtol(digits, &rest, 10);
+	if (status != 0)
+		return refusal(status, rest, fault);
+	const char *xml = rest == digits ? NULL : strstr(rest, PLIST);
+	if (xml == NULL)
+		return nonsense(reply, fault);
+	xml += strlen(PLIST);
+	plist_t answer = message_parse(xml, (size_t)(reply->data + reply->size - xml));
+	struct span found = message_data(answer, "ApImg4Ticket");
+	if (found.data)
+		buf_add(ticket, found.data, found.size);
+	plist_free(answer);
+	return found.size > 0 || nonsense(reply, fault);
+}
+
+bool ticket_from_reply(const char *reply, size_t size, struct buf *ticket, struct fault *fault)
+{
+	if (size > TICKET_MAX_REPLY)
+		return fault_set(
+			fault, FAULT_SIGNING,
+			"gave an answer of over %d KiB, which is no ticket; check --sign-url",
+			TICKET_MAX_REPLY / 1024);
+	struct buf text = { 0 };
+	buf_add(&text, reply, size);
+	bool found = read_reply(&text, ticket, fault);
+	buf_free(&text);
+	return found;
+}
