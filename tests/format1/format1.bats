@@ -100,3 +100,42 @@ gives() {
 		map([.event, .pid]) == [["observed-running", $pid], ["observed-background", $pid]]' \
 		--slurpfile truth truth.ndjson <life.ndjson
 }
+
+# stored NAME [JQ-CONDITION]: the path of a plain copy of release 1.1's records, or of some of them.
+stored() {
+	zstd -dc "1.1/$1.zst" | jq -c "select(${2:-true})" >"$BATS_TEST_TMPDIR/$1"
+	echo "$BATS_TEST_TMPDIR/$1"
+}
+
+@test "release 1.1's captures give the records and the launches that it stored" {
+	gives "$(stored watch.decoded)" kdt-decode 1.1/watch.zst
+	gives "$(stored launches.results)" kdt-phases <(kdt-decode 1.1/launches.zst)
+}
+
+@test "release 1.1's decoded records give the launch, stacks, spans and hangs that it stored" {
+	profile=$(stored profile.decoded)
+	gives "$(stored profile.results '.type == "launch"')" kdt-phases --why "$profile"
+	gives "$(stored profile.results '.type == "span"')" kdt-spans "$profile"
+	time='map(select(.type == "stack") | [.phase, .state, .samples, .ms]) | sort'
+	same "$(kdt-phases --why -p "$profile" | kdt-stacks | jq -cs "$time")" \
+		"$(jq -cs "$time" "$(stored profile.results)")"
+	hangs='select(.type == "hang") | [.pid, .ms]'
+	same "$(kdt-frames "$(stored watch.decoded)" | jq -c "$hangs")" \
+		"$(jq -c "$hangs" "$(stored watch.results)")"
+}
+
+@test "release 1.1's results open whole, in every kind of report, and are judged alike" {
+	for name in launches profile watch verdicts; do
+		kdt-decode 1.1/$name.results.zst >"$BATS_TEST_TMPDIR/opened"
+		same "$(changes "$(stored $name.results)" <"$BATS_TEST_TMPDIR/opened")" ""
+		for format in text markdown html csv; do
+			run --separate-stderr -0 kdt-report --format $format "$BATS_TEST_TMPDIR/opened"
+			contains "$output" com.example.shop
+			same "$stderr" ""
+		done
+	done
+	run -1 kdt-report --verdict "$(stored verdicts.results)"
+	run --separate-stderr -1 kdt-stats --compare build=old,new "$(stored launches.results)"
+	shift='select(.type == "comparison") | [.verdict, .total.shiftMs, .total.p]'
+	same "$(jq -c "$shift" <<<"$output")" "$(jq -c "$shift" "$(stored verdicts.results)")"
+}
