@@ -12,7 +12,7 @@ static uint64_t window_earliest(const struct launch_window *window)
 
 static bool launch_is_controlled(const struct measured_launch *launch)
 {
-	return launch->window || launch->close;
+	return launch->window || launch->close || launch->by_instruments;
 }
 
 /* False for a bundle, and for records that someone has picked out by hand. */
@@ -22,6 +22,15 @@ static bool launch_loss_checked(const struct measured_launch *launch)
 	if (capture)
 		return !json_is_false(json_object_get(capture, "lossMarkers"));
 	return loss_gap(&launch->around->loss, 0) || launch->around->loss.drops;
+}
+
+static bool rows_know_more(const struct measured_launch *launch)
+{
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+		if (figure_has_value(&launch->from_rows.phases[phase]) &&
+		    !figure_has_value(&launch->measurement.phases[phase]))
+			return true;
+	return false;
 }
 
 void launch_measure(struct measured_launch *launch)
@@ -36,11 +45,20 @@ void launch_measure(struct measured_launch *launch)
 		.loss_checked = launch_loss_checked(launch),
 		.controlled = launch_is_controlled(launch),
 	});
+	const struct process_periods *rows = periods_of(&around->periods, launch->process->pid);
+	bool lost_rows = loss_gap(&around->loss, 0);
+	launch->from_rows = periods_measure(&around->periods, rows, lost_rows);
+	launch->by_instruments = rows && (launch->timeline.count == 0 || rows_know_more(launch));
+	if (launch->by_instruments) {
+		measurement_free(&launch->measurement);
+		launch->measurement = periods_measure(&around->periods, rows, lost_rows);
+	}
 }
 
 void launch_free(struct measured_launch *launch)
 {
 	measurement_free(&launch->measurement);
+	measurement_free(&launch->from_rows);
 	timeline_free(&launch->timeline);
 }
 
@@ -67,9 +85,30 @@ static struct interval launch_stretch(const struct measured_launch *launch)
 	return (struct interval){ timeline->items[0]->ticks, timeline_latest(timeline) };
 }
 
+/* From the start of the first of Instruments' rows to the end of the last. */
+static struct interval rows_extent(const struct measurement *measurement)
+{
+	struct interval extent = { UINT64_MAX, 0 };
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+		const struct phase_figure *figure = &measurement->phases[phase];
+		if (figure->count && figure->pieces->from < extent.from)
+			extent.from = figure->pieces->from;
+		if (figure->count && figure->pieces[figure->count - 1].to > extent.to)
+			extent.to = figure->pieces[figure->count - 1].to;
+	}
+	return extent.from <= extent.to ? extent : (struct interval){ 0 };
+}
+
+static bool has_events(const struct measured_launch *launch)
+{
+	return launch->timeline.count || launch->by_instruments;
+}
+
 struct interval launch_extent(const struct measured_launch *launch)
 {
 	const struct launch_timeline *timeline = &launch->timeline;
+	if (launch->by_instruments)
+		return rows_extent(&launch->measurement);
 	struct interval extent = launch_stretch(launch);
 	if (timeline->count)
 		extent.from = timeline->items[0]->ticks;
@@ -90,11 +129,30 @@ static bool frame_may_be_lost(const struct measured_launch *launch)
 	return false;
 }
 
-/* Whether its window timed out, or its process exited, with no first frame that a gap may hold. */
+static bool has_drawn(const struct measured_launch *launch)
+{
+	return launch->by_instruments
+	               ? figure_has_value(&launch->measurement.phases[PHASE_INITIAL_FRAME])
+	               : launch->timeline.first[BOUNDARY_COMMIT] != NULL;
+}
+
+/*
+ * Whether its process ended by itself. The tap ends an app only after it has closed the window.
+ * Outside its windows, an end after the first frame may be the user's doing.
+ */
+static bool has_exited(const struct measured_launch *launch)
+{
+	bool in_taps_window = launch->window && launch->process->pid != NO_PID &&
+	                      !json_object_get(launch->around->capture->record, "file");
+	return field_is(launch->close, "reason", "exited") ||
+	       (launch->process->exited &&
+	        (in_taps_window || (!has_drawn(launch) && !frame_may_be_lost(launch))));
+}
+
 static bool launch_has_failed(const struct measured_launch *launch)
 {
-	return (field_is(launch->close, "reason", "timeout") || launch->process->exited) &&
-	       launch->timeline.first[BOUNDARY_COMMIT] == NULL && !frame_may_be_lost(launch);
+	return has_exited(launch) || (field_is(launch->close, "reason", "timeout") &&
+	                              !has_drawn(launch) && !frame_may_be_lost(launch));
 }
 
 static struct stream_counts counts_of(const struct measured_launch *launch)
@@ -222,10 +280,12 @@ static json_t *phase_json(const struct measured_launch *launch, enum phase phase
 			json_array_append_new(pieces, interval_json(origin, figure->pieces[i]));
 		json_object_set_new(json, "pieces", pieces);
 	}
+	const struct phase_figure *row = &launch->from_rows.phases[phase];
 	if (around->periods.count || field_is(around->capture->record, "file", "instruments"))
-		json_object_set_new(
-			json, "instrumentsMs",
-			periods_ms(&around->periods, origin.timebase, launch->process->pid, phase));
+		json_object_set_new(json, "instrumentsMs",
+		                    figure_has_value(row)
+		                            ? milliseconds(origin.timebase, figure_ticks(row))
+		                            : json_null());
 	return json;
 }
 
@@ -261,58 +321,70 @@ static json_t *gaps_json(const struct measured_launch *launch, struct launch_ori
 static json_t *identity_json(const struct measured_launch *launch)
 {
 	const struct traced_process *process = launch->process;
+	const struct process_periods *rows = periods_of(&launch->around->periods, process->pid);
 	const json_t *open = launch->window ? launch->window->open : NULL;
 	double host_time = process->host_time;
 	uint64_t run;
 	bool has_run = field_u64(open ? open : launch->close, "run", &run);
 	field_real(open, "hostTime", &host_time);
-	return json_pack(
-		"{ss so so so so? so? sb ss so so? so?}", "type", record_name(RECORD_LAUNCH), "app",
-		record_text(launch_app(launch)), "version", field_ref(launch->target, "version"),
-		"process", record_text(process->name), "pid",
-		process->pid == NO_PID ? NULL : json_integer(process->pid), "run",
-		has_run ? record_u64(run) : NULL, "warmup",
-		open ? field_true(open, "warmup") : has_run && run == 0, "mode",
-		launch_is_controlled(launch) ? "controlled-launch" : "passive-observation",
-		"closeReason", field_ref(launch->close, "reason"), "startTicks",
-		launch->timeline.count ? record_u64(launch->timeline.items[0]->ticks) : NULL,
-		"hostTime", isnan(host_time) ? NULL : json_real(host_time));
+	return json_pack("{ss so so so so? so? sb ss so so? so?}", "type",
+	                 record_name(RECORD_LAUNCH), "app", record_text(launch_app(launch)),
+	                 "version", field_ref(launch->target, "version"), "process",
+	                 record_text(process->name || !rows ? process->name : rows->name), "pid",
+	                 process->pid == NO_PID ? NULL : json_integer(process->pid), "run",
+	                 has_run ? record_u64(run) : NULL, "warmup",
+	                 open ? field_true(open, "warmup") : has_run && run == 0, "mode",
+	                 launch_is_controlled(launch) ? "controlled-launch" : "passive-observation",
+	                 "closeReason", field_ref(launch->close, "reason"), "startTicks",
+	                 has_events(launch) ? record_u64(launch_extent(launch).from) : NULL,
+	                 "hostTime", isnan(host_time) ? NULL : json_real(host_time));
 }
 
 /* A recording may go on for long after a launch whose frame it lacks. */
 static const char *thermal_of(const struct measured_launch *launch)
 {
 	struct interval extent = launch_extent(launch);
-	if (!launch_has_failed(launch))
+	if (!launch_has_failed(launch) && !launch->by_instruments)
 		extent.to = timeline_latest(&launch->timeline);
-	return launch->timeline.count
-	               ? heat_worst(&launch->around->heat, extent, &launch->around->loss)
-	               : NULL;
+	return has_events(launch) ? heat_worst(&launch->around->heat, extent, &launch->around->loss)
+	                          : NULL;
 }
 
 static json_t *circumstances_json(const struct measured_launch *launch, struct launch_origin origin)
 {
 	const struct capture_context *around = launch->around;
 	const struct launch_timeline *timeline = &launch->timeline;
-	const struct boundary_event *frame = timeline->first[BOUNDARY_COMMIT];
 	/* A mark counts from the launch's start, and a later boundary cannot stand in for that. */
 	bool has_start = launch->measurement.start_known;
 	return json_pack(
 		"{so? so? sb sb sb ss? so}", "mainTid",
 		timeline->main_thread ? record_u64(timeline->main_thread) : NULL, "endTicks",
-		frame ? record_u64(frame->ticks) : NULL, "failed", launch_has_failed(launch),
-		"cold", launch->window && field_true(launch->window->open, "cold"), "damagedWindow",
+		has_drawn(launch) ? record_u64(launch_extent(launch).to) : NULL, "failed",
+		launch_has_failed(launch), "cold",
+		launch->window && field_true(launch->window->open, "cold"), "damagedWindow",
 		launch->damaged_window, "thermal", thermal_of(launch), "marks",
 		marks_json(&around->marks, launch->process->key, has_start ? origin.ticks : 0,
 	                   &around->loss, origin.timebase));
+}
+
+static json_t *provenance_json(const struct measured_launch *launch)
+{
+	const struct process_periods *rows =
+		periods_of(&launch->around->periods, launch->process->pid);
+	const json_t *open = launch->window ? launch->window->open : NULL;
+	return json_pack("{ss? ss* so* ss*}", "framework",
+	                 framework_name(launch->by_instruments ? rows->framework
+	                                                       : launch->timeline.framework),
+	                 "measuredBy", launch->by_instruments ? "instruments" : NULL, "exited",
+	                 has_exited(launch) ? json_true() : NULL, "until",
+	                 field_text(open, "until"));
 }
 
 json_t *launch_record(const struct measured_launch *launch)
 {
 	const struct capture *capture = launch->around->capture;
 	struct launch_origin origin = { capture->timebase,
-		                        launch->timeline.count ? launch->timeline.items[0]->ticks
-		                                               : 0 };
+		                        has_events(launch) ? launch_extent(launch).from : 0 };
 	json_t *record = capture_stamp(capture, identity_json(launch)), *phases = json_object();
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
 		json_object_set_new(phases, phase_info[phase].key,
@@ -324,5 +396,6 @@ json_t *launch_record(const struct measured_launch *launch)
 	json_object_set_new(record, "sourceQuality", source_quality_json(launch));
 	json_object_set_new(record, "gaps", gaps_json(launch, origin));
 	json_object_update_new(record, circumstances_json(launch, origin));
+	json_object_update_new(record, provenance_json(launch));
 	return record;
 }

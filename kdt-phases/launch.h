@@ -26,9 +26,11 @@ struct measured_launch {
 	bool damaged_window;
 	struct launch_timeline timeline;
 	struct measurement measurement;
+	struct measurement from_rows; /* Instruments' own, if the capture has any */
+	bool by_instruments;          /* `measurement` is from those rows too */
 };
 
-/* Fills in the last two members. */
+/* Fills in the members from `timeline` on. */
 void launch_measure(struct measured_launch *launch);
 void launch_free(struct measured_launch *launch);
 

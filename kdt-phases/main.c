@@ -5,6 +5,7 @@
 #include "common/base/out.h"
 #include "common/base/text.h"
 #include "common/cli/filter.h"
+#include "common/ndjson/field.h"
 #include "kdt-phases/context.h"
 #include "kdt-phases/launch.h"
 #include "kdt-phases/tracker.h"
@@ -14,6 +15,7 @@ enum {
 	KEY_PROCESS = CLI_LONG,
 	KEY_AUDIT,
 	KEY_WHY,
+	KEY_MUST_SUCCEED,
 };
 
 static const struct cli cli = {
@@ -25,6 +27,8 @@ static const struct cli cli = {
 		{ KEY_PROCESS, "process", "NAME", "only launches of this executable" },
 		{ KEY_AUDIT, "audit", NULL, "add the count of each phase's events on all threads" },
 		{ KEY_WHY, "why", NULL, "add where the main thread's time went" },
+		{ KEY_MUST_SUCCEED, "must-succeed", NULL,
+	          "exit 1 if every launch that kdt made has failed" },
 		FILTER_OPTIONAL_OPTION,
 		FILTER_HOLD_OPTION,
 		FILTER_TIMEBASE_OPTION,
@@ -38,8 +42,9 @@ struct phases_program {
 	struct tracker tracker;
 	struct why why;
 	const char *app, *process;
-	bool audit, explains, told_timebase;
+	bool audit, explains, must_succeed, told_timebase;
 	uint64_t written, unnamed;
+	uint64_t failed, succeeded; /* of those in windows; a warm-up is no success */
 };
 
 /* A window whose app was never named may be a failed run, which must not vanish. */
@@ -71,6 +76,10 @@ static void write_launch(void *context, const struct measured_launch *launch)
 		self->told_timebase = true;
 	}
 	json_t *record = launch_record(launch);
+	if (launch->window) {
+		self->failed += field_true(record, "failed");
+		self->succeeded += !field_true(record, "failed") && !field_true(record, "warmup");
+	}
 	if (self->audit)
 		json_object_set_new(record, "audit", audit_json(launch));
 	if (self->explains)
@@ -121,6 +130,8 @@ static void read_options(struct phases_program *self, int argc, char *argv[])
 			self->process = optarg;
 		else if (key == KEY_AUDIT)
 			self->audit = true;
+		else if (key == KEY_MUST_SUCCEED)
+			self->must_succeed = true;
 		else
 			self->explains = true;
 	}
@@ -144,6 +155,9 @@ int main(int argc, char *argv[])
 	read_options(&self, argc, argv);
 	tracker_start(&self.tracker);
 	filter_run(&self.filter, argc - optind, argv + optind);
+	if (self.must_succeed && self.failed && self.succeeded == 0)
+		complain(STATUS_NO,
+		         "no launch succeeded: the app ended by itself, or never drew a frame");
 	if (self.filter.optional)
 		return out_finish();
 	if (self.written == 0 && self.unnamed)

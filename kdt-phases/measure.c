@@ -7,11 +7,11 @@ enum {
 	PAUSE_SECONDS = 5,
 };
 
-static void add_piece(struct phase_figure *figure, uint64_t from, uint64_t to)
+void figure_add_piece(struct phase_figure *figure, struct interval ticks)
 {
 	figure->pieces =
 		xgrow(figure->pieces, &figure->capacity, figure->count + 1, sizeof *figure->pieces);
-	figure->pieces[figure->count++] = (struct interval){ from, to };
+	figure->pieces[figure->count++] = ticks;
 }
 
 uint64_t figure_shared(const struct phase_figure *figure, struct interval ticks)
@@ -44,7 +44,7 @@ static void set_missing(struct phase_figure *figure, const struct launch_evidenc
 	                       (!has_end && gap_around(evidence, ends.end));
 }
 
-static void demote(struct phase_figure *figure, enum launch_reason reason)
+void figure_demote(struct phase_figure *figure, enum launch_reason reason)
 {
 	if (figure->quality == QUALITY_CANDIDATE) {
 		figure->quality = QUALITY_PARTIAL;
@@ -58,7 +58,7 @@ static struct phase_figure read_pair(const struct launch_evidence *evidence, str
 	const struct boundary_event *end = evidence->timeline->first[ends.end];
 	struct phase_figure figure = { .quality = QUALITY_CANDIDATE, .begin = begin };
 	if (begin && end && begin->ticks <= end->ticks)
-		add_piece(&figure, begin->ticks, end->ticks);
+		figure_add_piece(&figure, (struct interval){ begin->ticks, end->ticks });
 	else
 		set_missing(&figure, evidence, ends, begin != NULL, end && !begin);
 	return figure;
@@ -79,7 +79,7 @@ static struct phase_figure read_callback(const struct launch_evidence *evidence,
 			lacks_end |= open != NULL;
 			open = seen;
 		} else if (seen->boundary == ends.end && open) {
-			add_piece(&figure, open->ticks, seen->ticks);
+			figure_add_piece(&figure, (struct interval){ open->ticks, seen->ticks });
 			open = NULL;
 		} else {
 			lacks_begin |= seen->boundary == ends.end;
@@ -93,6 +93,11 @@ static struct phase_figure read_callback(const struct launch_evidence *evidence,
 	return figure;
 }
 
+static bool has_phase(const struct launch_evidence *evidence, enum phase phase)
+{
+	return evidence->timeline->framework != FRAMEWORK_APPKIT || phase_info[phase].appkit_name;
+}
+
 static bool unobserved(const struct phase_figure *figure)
 {
 	return !figure_has_value(figure) &&
@@ -101,9 +106,9 @@ static bool unobserved(const struct phase_figure *figure)
 
 static bool inside_callback(const struct measurement *result, struct interval piece)
 {
-	for (int phase = PHASE_WILL_FINISH; phase <= PHASE_SCENE_FOREGROUND; phase++) {
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		const struct phase_figure *callback = &result->phases[phase];
-		for (size_t i = 0; i < callback->count; i++)
+		for (size_t i = 0; phase_info[phase].is_callback && i < callback->count; i++)
 			if (callback->pieces[i].from < piece.to &&
 			    callback->pieces[i].to > piece.from)
 				return true;
@@ -113,11 +118,13 @@ static bool inside_callback(const struct measurement *result, struct interval pi
 
 static bool is_piece(const struct boundary_event *from, const struct boundary_event *to)
 {
-	enum phase before = callback_of(from->boundary), after = callback_of(to->boundary);
+	enum phase before = boundary_info[from->boundary].callback,
+		   after = boundary_info[to->boundary].callback;
 	return (before == PHASE_COUNT ? from->boundary == BOUNDARY_SCENE
 	                              : from->boundary == phase_ends[before].end) &&
-	       (after == PHASE_COUNT ? to->boundary == BOUNDARY_FRAME
-	                             : to->boundary == phase_ends[after].begin);
+	       (after == PHASE_COUNT
+	                ? to->boundary == BOUNDARY_FRAME || to->boundary == BOUNDARY_SCENE
+	                : to->boundary == phase_ends[after].begin);
 }
 
 /* Returns whether a piece was left out. */
@@ -126,18 +133,20 @@ static bool add_pieces(struct phase_figure *scene, const struct launch_evidence 
 {
 	const struct launch_timeline *timeline = evidence->timeline;
 	const struct boundary_event *previous = NULL;
-	bool left_out = false;
+	bool left_out = false, begun = scene->begin == NULL;
 	for (size_t i = 0; i < timeline->count; i++) {
 		const struct boundary_event *seen = timeline->items[i];
-		if (seen->boundary < BOUNDARY_SCENE || (scene->begin && seen < scene->begin))
+		begun |= seen == scene->begin;
+		if (!begun || boundary_is_loader(seen->boundary) || seen->boundary == BOUNDARY_INIT)
 			continue;
-		if (previous && is_piece(previous, seen) &&
-		    !inside_callback(result, (struct interval){ previous->ticks, seen->ticks })) {
-			if (could_hide &&
-			    loss_overlaps(evidence->loss, previous->ticks, seen->ticks))
+		struct interval piece = { previous ? previous->ticks : 0, seen->ticks };
+		/* Two boundaries that stand for one event enclose no piece. */
+		if (previous && previous->counts.records != seen->counts.records &&
+		    is_piece(previous, seen) && !inside_callback(result, piece)) {
+			if (could_hide && loss_overlaps(evidence->loss, piece.from, piece.to))
 				left_out = true;
 			else
-				add_piece(scene, previous->ticks, seen->ticks);
+				figure_add_piece(scene, piece);
 		}
 		if (seen->boundary == BOUNDARY_FRAME)
 			break;
@@ -153,18 +162,20 @@ static struct phase_figure read_scene(const struct launch_evidence *evidence,
 	struct phase_figure scene = { .quality = QUALITY_CANDIDATE,
 		                      .begin = evidence->timeline->first[ends.begin] };
 	bool has_end = evidence->timeline->first[ends.end], could_hide = false, half_seen = false;
-	for (int phase = PHASE_WILL_FINISH; phase <= PHASE_SCENE_FOREGROUND; phase++) {
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		const struct phase_figure *callback = &result->phases[phase];
+		if (!phase_info[phase].is_callback || !has_phase(evidence, phase))
+			continue;
 		could_hide |= unobserved(callback);
 		half_seen |= !unobserved(callback) && !figure_has_value(callback);
 	}
 	bool left_out = add_pieces(&scene, evidence, result, could_hide);
 	if (scene.begin == NULL || !has_end)
-		demote(&scene, scene.begin ? LAUNCH_NO_END : LAUNCH_NO_BEGIN);
+		figure_demote(&scene, scene.begin ? LAUNCH_NO_END : LAUNCH_NO_BEGIN);
 	if (left_out)
-		demote(&scene, LAUNCH_POSSIBLE_LOSS);
+		figure_demote(&scene, LAUNCH_POSSIBLE_LOSS);
 	if (half_seen || !figure_has_value(&result->phases[PHASE_DID_FINISH]))
-		demote(&scene, LAUNCH_CALLBACK_MISSING);
+		figure_demote(&scene, LAUNCH_CALLBACK_MISSING);
 	if (scene.count == 0) {
 		set_missing(&scene, evidence, ends, scene.begin != NULL, has_end);
 		if (scene.begin && has_end) {
@@ -203,7 +214,7 @@ static void demote_if_paused(struct phase_figure *figure, const struct launch_ev
 {
 	for (size_t i = 0; i < figure->count; i++)
 		if (is_pause(evidence, figure->pieces[i]))
-			demote(figure, reason);
+			figure_demote(figure, reason);
 }
 
 /* Between boundaries and not by phase, since loss may have cost the phase that piece. */
@@ -211,13 +222,14 @@ static enum launch_reason pause_reason(const struct launch_evidence *evidence,
                                        const struct measurement *result)
 {
 	const struct boundary_event **seen = evidence->timeline->items;
-	bool in_uikit = false;
+	bool in_framework = false;
 	for (size_t i = 1; i < evidence->timeline->count; i++) {
 		struct interval between = { seen[i - 1]->ticks, seen[i]->ticks };
-		in_uikit |= boundary_is_uikit(seen[i - 1]->boundary);
-		if (is_pause(evidence, between) && !in_uikit)
+		in_framework |= boundary_is_framework(seen[i - 1]->boundary);
+		if (is_pause(evidence, between) && !in_framework)
 			return LAUNCH_PREWARMED;
-		if (is_pause(evidence, between) && seen[i]->boundary != BOUNDARY_SCENE &&
+		if (is_pause(evidence, between) &&
+		    seen[i] != evidence->timeline->first[BOUNDARY_SCENE] &&
 		    !inside_callback(result, between))
 			return LAUNCH_PAUSED;
 	}
@@ -263,21 +275,54 @@ static struct phase_figure read_total(const struct launch_evidence *evidence,
 	if (!figure_has_value(frame))
 		total.loss_overlap |= frame->loss_overlap;
 	if (marker_in_doubt(evidence) || frame->reason == LAUNCH_POSSIBLE_LOSS)
-		demote(&total, LAUNCH_POSSIBLE_LOSS);
+		figure_demote(&total, LAUNCH_POSSIBLE_LOSS);
 	enum launch_reason pause = pause_reason(evidence, result);
 	if (pause)
-		demote(&total, pause);
+		figure_demote(&total, pause);
 	if (!required_measured(result))
-		demote(&total, LAUNCH_REQUIRED_MISSING);
+		figure_demote(&total, LAUNCH_REQUIRED_MISSING);
 	return total;
 }
 
-static void withhold(struct phase_figure *figure)
+static void withhold(struct phase_figure *figure, enum launch_reason reason)
 {
 	if (figure_has_value(figure)) {
 		figure->quality = QUALITY_MISSING;
-		figure->reason = LAUNCH_NO_TIMEBASE;
+		figure->reason = reason;
 	}
+}
+
+/* An app with no scene delegate ends its initialization with a lone 301, which a gap may hide. */
+static bool scene_start_in_doubt(const struct launch_evidence *evidence)
+{
+	const struct launch_timeline *timeline = evidence->timeline;
+	const struct boundary_event *scene = timeline->first[BOUNDARY_SCENE];
+	return scene && timeline->framework == FRAMEWORK_UIKIT &&
+	       !timeline->first[BOUNDARY_CONNECT] && !timeline->first[BOUNDARY_CONNECT_END] &&
+	       !timeline->stray[PHASE_SCENE_CONNECT] &&
+	       loss_overlaps(evidence->loss, timeline_around(timeline, BOUNDARY_SCENE).from,
+	                     scene->ticks);
+}
+
+/* Only one order of AppKit's events is known: each of them once, as the table has them. */
+static void require_known_order(const struct launch_timeline *timeline, struct measurement *result)
+{
+	struct phase_figure *phases = result->phases, *scene = &phases[PHASE_SCENE_CREATION];
+	bool in_order = !timeline->stray[PHASE_WILL_FINISH];
+	int place = -1;
+	for (size_t i = 0; i < timeline->count; i++) {
+		if (timeline->items[i]->framework == FRAMEWORK_APPKIT) {
+			in_order &= boundary_info[timeline->items[i]->boundary].place > place;
+			place = boundary_info[timeline->items[i]->boundary].place;
+		}
+	}
+	for (enum phase phase = 0; phase < PHASE_COUNT && !in_order; phase++)
+		if (!boundary_is_loader(phase_ends[phase].begin))
+			withhold(&phases[phase], LAUNCH_OUT_OF_ORDER);
+	if (!figure_has_value(&phases[PHASE_WILL_FINISH]))
+		figure_demote(scene, LAUNCH_CALLBACK_MISSING);
+	if (scene->quality == QUALITY_PARTIAL && scene->reason != LAUNCH_POSSIBLE_LOSS)
+		withhold(scene, scene->reason);
 }
 
 static void apply_doubts(const struct launch_evidence *evidence, struct measurement *result)
@@ -285,18 +330,24 @@ static void apply_doubts(const struct launch_evidence *evidence, struct measurem
 	struct phase_figure *phases = result->phases, *frame = &phases[PHASE_INITIAL_FRAME];
 	bool thread_doubted = thread_in_doubt(evidence), marker_doubted = marker_in_doubt(evidence);
 	if (marker_doubted || thread_doubted)
-		demote(&phases[PHASE_SYSTEM_INTERFACE], LAUNCH_POSSIBLE_LOSS);
+		figure_demote(&phases[PHASE_SYSTEM_INTERFACE], LAUNCH_POSSIBLE_LOSS);
 	if (thread_doubted)
-		demote(&phases[PHASE_STATIC_RUNTIME], LAUNCH_POSSIBLE_LOSS);
+		figure_demote(&phases[PHASE_STATIC_RUNTIME], LAUNCH_POSSIBLE_LOSS);
 	result->start_known =
 		evidence->timeline->first[BOUNDARY_DYLD] && !marker_doubted && !thread_doubted;
 	/* Commits repeat too, and one that lacks an end shows loss that left no gap. */
 	if (frame->count && (evidence->timeline->commit_unpaired ||
 	                     loss_overlaps(evidence->loss, frame->pieces->from, frame->pieces->to)))
-		demote(frame, LAUNCH_POSSIBLE_LOSS);
-	for (int phase = PHASE_SCENE_CONNECT; phase <= PHASE_SCENE_FOREGROUND; phase++)
-		if (may_follow_frame(evidence, &phases[phase]))
-			demote(&phases[phase], LAUNCH_POSSIBLE_LOSS);
+		figure_demote(frame, LAUNCH_POSSIBLE_LOSS);
+	if (scene_start_in_doubt(evidence)) {
+		figure_demote(&phases[PHASE_UIKIT_INIT], LAUNCH_POSSIBLE_LOSS);
+		figure_demote(&phases[PHASE_SCENE_CREATION], LAUNCH_POSSIBLE_LOSS);
+	}
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+		if (phase_info[phase].is_callback &&
+		    !boundary_proves_launch(phase_ends[phase].begin) &&
+		    may_follow_frame(evidence, &phases[phase]))
+			figure_demote(&phases[phase], LAUNCH_POSSIBLE_LOSS);
 	demote_if_paused(&phases[PHASE_SYSTEM_INTERFACE], evidence, LAUNCH_PREWARMED);
 	demote_if_paused(&phases[PHASE_STATIC_RUNTIME], evidence, LAUNCH_PREWARMED);
 	demote_if_paused(&phases[PHASE_SCENE_CREATION], evidence, LAUNCH_PAUSED);
@@ -315,25 +366,30 @@ struct measurement measure(const struct launch_evidence *evidence)
 	struct measurement result = { 0 };
 	struct phase_figure *phases = result.phases;
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-		if (phase_is_callback(phase))
+		if (phase_info[phase].is_callback)
 			phases[phase] = read_callback(evidence, phase);
 		else if (phase != PHASE_SCENE_CREATION)
 			phases[phase] = read_pair(evidence, phase_ends[phase]);
 	}
 	phases[PHASE_SCENE_CREATION] = read_scene(evidence, &result);
+	if (evidence->timeline->framework == FRAMEWORK_APPKIT)
+		require_known_order(evidence->timeline, &result);
 	apply_doubts(evidence, &result);
 	result.total = read_total(evidence, &result);
+	if (phases[PHASE_INITIAL_FRAME].reason == LAUNCH_OUT_OF_ORDER)
+		withhold(&result.total, LAUNCH_OUT_OF_ORDER);
 
 	bool all_seen = evidence->loss_checked && timebase.numer && required_measured(&result) &&
 	                seen_whole(&result.total) && seen_whole(&phases[PHASE_SCENE_CREATION]);
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-		if (all_seen && !phase_info[phase].required && unobserved(&phases[phase]))
+		if (!has_phase(evidence, phase) ||
+		    (all_seen && !phase_info[phase].required && unobserved(&phases[phase])))
 			phases[phase].quality = QUALITY_NOT_APPLICABLE;
 		if (timebase.numer == 0)
-			withhold(&phases[phase]);
+			withhold(&phases[phase], LAUNCH_NO_TIMEBASE);
 	}
 	if (timebase.numer == 0)
-		withhold(&result.total);
+		withhold(&result.total, LAUNCH_NO_TIMEBASE);
 	return result;
 }
 

@@ -35,8 +35,13 @@ struct measurement {
 
 static inline bool figure_has_value(const struct phase_figure *figure)
 {
-	return figure->quality >= QUALITY_PARTIAL;
+	return figure->quality == QUALITY_PARTIAL || figure->quality == QUALITY_CANDIDATE;
 }
+
+void figure_add_piece(struct phase_figure *figure, struct interval ticks);
+
+/* Makes a candidate partial. */
+void figure_demote(struct phase_figure *figure, enum launch_reason reason);
 
 uint64_t figure_ticks(const struct phase_figure *figure);
 

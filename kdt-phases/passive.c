@@ -54,8 +54,8 @@ static bool starts_anew(const struct passive *passive, const struct traced_proce
 		process->reported ? process->main_thread : process_main_thread(process);
 	if (main_thread == 0 || main_thread == seen->tid)
 		return false;
-	return boundary < BOUNDARY_UIKIT ||
-	       (boundary == BOUNDARY_UIKIT && (process->reported || process->has_frame)) ||
+	return boundary_is_loader(boundary) ||
+	       (boundary == BOUNDARY_INIT && (process->reported || process->has_frame)) ||
 	       (boundary_proves_launch(boundary) &&
 	        loss_overlaps(passive->loss, process->last_ticks, seen->ticks));
 }

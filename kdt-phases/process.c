@@ -81,7 +81,7 @@ static bool vouches_for_name(const struct traced_process *process,
 		return false;
 	if (process->name && sender->name && seen->tid == process->name_tid)
 		return lengthens(sender, process->name);
-	if (seen->boundary != BOUNDARY_DYLD && !boundary_is_uikit(seen->boundary))
+	if (seen->boundary != BOUNDARY_DYLD && !boundary_is_framework(seen->boundary))
 		return false;
 	/* Until it launches, the name may be that of an earlier process with this pid. */
 	return process->name == NULL || (!process->is_launch && seen->tid != process->name_tid);
@@ -101,7 +101,7 @@ static void take_name(struct traced_process *process, const struct event_sender 
 void process_begin_commit(struct traced_process *process, uint64_t tid)
 {
 	struct commits *commits = &process->commits;
-	if (tid != process->uikit_tid)
+	if (tid != process->launch_tid)
 		return;
 	commits->open += commits->stage == COMMITS_IN_FRAME;
 	commits->has_begun = commits->last_began = true;
@@ -110,9 +110,17 @@ void process_begin_commit(struct traced_process *process, uint64_t tid)
 static void pair_commits(struct traced_process *process, const struct boundary_event *seen)
 {
 	struct commits *commits = &process->commits;
-	if (!process->is_launch && boundary_proves_launch(seen->boundary))
-		process->uikit_tid = seen->tid;
-	if (seen->tid != process->uikit_tid)
+	/* UIKit's events take the place of AppKit's. */
+	if (seen->framework == FRAMEWORK_UIKIT && process->log.framework == FRAMEWORK_APPKIT) {
+		*commits = (struct commits){ 0 };
+		process->launch_tid = 0;
+		process->has_frame = false;
+	}
+	if (seen->framework == FRAMEWORK_APPKIT && process->log.framework == FRAMEWORK_UIKIT)
+		return;
+	if (process->launch_tid == 0 && boundary_proves_launch(seen->boundary))
+		process->launch_tid = seen->tid;
+	if (seen->tid != process->launch_tid)
 		return;
 	if (seen->boundary == BOUNDARY_FRAME && commits->stage == COMMITS_BEFORE_FRAME)
 		commits->stage = COMMITS_IN_FRAME;

@@ -3,7 +3,7 @@
 #define KDT_PHASES_PROCESS_H
 
 #include "common/base/map.h"
-#include "common/kdebug/boundary_log.h"
+#include "common/kdebug/boundary.h"
 #include "common/kdebug/threads.h"
 
 /* Whose an event is. */
@@ -36,7 +36,7 @@ struct traced_process {
 	double host_time; /* when its first boundary came; NAN if unknown */
 	bool is_launch;   /* it has sent an event that only a launch sends */
 	bool exited;
-	uint64_t uikit_tid; /* the thread that made it a launch, whose commits these are */
+	uint64_t launch_tid; /* the thread that made it a launch, whose commits these are */
 	struct commits commits;
 	/* Outside windows: */
 	bool window_lost; /* it began after damage, where a window may have opened */

@@ -11,21 +11,17 @@ struct phase_ends {
 };
 extern const struct phase_ends phase_ends[PHASE_COUNT];
 
-static inline bool phase_is_callback(enum phase phase)
-{
-	return phase >= PHASE_WILL_FINISH && phase <= PHASE_SCENE_FOREGROUND;
-}
-
-/* The callback that a boundary begins or ends; PHASE_COUNT if there is none. */
-enum phase callback_of(enum boundary boundary);
-
 struct launch_timeline {
-	struct boundary_log
-		own; /* the process's log, less what another with its pid may have sent */
-	const struct boundary_event **items; /* in order of time, with no exec and no stray */
+	/* The process's log, less what another with its pid may have sent. */
+	struct boundary_log own;
+	/* In order of time, with no exec and no stray. */
+	const struct boundary_event **items;
 	size_t count;
-	const struct boundary_event
-		*first[BOUNDARY_COUNT]; /* of each kind; the exec is the main thread's */
+	/* Of each kind; the exec is the main thread's. */
+	const struct boundary_event *first[BOUNDARY_COUNT];
+	/* Stands for a callback's event that began scene creation ahead of UIKit's own 21. */
+	struct boundary_event *early_scene;
+	enum framework framework;
 	bool stray[PHASE_COUNT];
 	uint64_t main_thread;
 	bool main_thread_inferred; /* from a dyld marker alone */

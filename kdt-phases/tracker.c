@@ -1,5 +1,6 @@
 #include "kdt-phases/tracker.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -124,6 +125,23 @@ static void report(struct tracker *self, struct measured_launch launch)
 	launch_measure(&launch);
 	self->report(self->context, &launch);
 	launch_free(&launch);
+	struct process_periods *rows = periods_of(&self->around.periods, launch.process->pid);
+	if (rows)
+		rows->reported = true;
+}
+
+/* The launches of which a recording has Instruments' rows, and none of the events. */
+static void report_periods(struct tracker *self)
+{
+	for (size_t i = 0; i < self->around.periods.count; i++) {
+		const struct process_periods *rows = &self->around.periods.processes[i];
+		struct traced_process process = { .key = process_key(rows->pid, 0),
+			                          .pid = rows->pid,
+			                          .name = rows->name,
+			                          .host_time = NAN };
+		if (!rows->reported)
+			report(self, (struct measured_launch){ .process = &process });
+	}
 }
 
 static void report_passive(void *context, const struct traced_process *process)
@@ -189,14 +207,16 @@ static void note_gap(void *context, const struct gap *gap)
 }
 
 static void note_boundary(struct tracker *self, const struct event *event,
-                          const struct event_sender *sender, enum boundary boundary)
+                          const struct event_sender *sender, const struct boundary_code *code)
 {
+	enum boundary boundary = code->boundary;
 	bool in_window = window_holds(&self->window, event->ticks);
 	self->counts.boundaries[boundary]++;
 	self->window.counts.boundaries[boundary] += in_window;
-	if (boundary < BOUNDARY_UIKIT && sender_is_proxy(sender))
+	if (boundary_is_loader(boundary) && sender_is_proxy(sender))
 		return;
-	struct boundary_event seen = { event->ticks, event->tid, boundary, self->counts };
+	struct boundary_event seen = { event->ticks, event->tid, boundary, code->framework,
+		                       self->counts };
 	if (in_window)
 		window_add(&self->window, sender, &seen);
 	else
@@ -230,13 +250,12 @@ static void take_notable(struct tracker *self, const struct event *event, const 
 	struct event_sender sender =
 		owner ? (struct event_sender){ owner->pid, owner->name, owner->name_size }
 		      : (struct event_sender){ .pid = NO_PID };
-	enum boundary boundary = boundary_of(event);
 	heat_event(&self->around.heat, event);
 	if (event->tid == 0)
 		return;
-	if (boundary != BOUNDARY_NONE) {
-		note_boundary(self, event, &sender, boundary);
-	} else if (event->id == (ID_COMMIT | FUNC_START)) {
+	for (const struct boundary_code *code = NULL; (code = boundary_next(event, code)) != NULL;)
+		note_boundary(self, event, &sender, code);
+	if (event->id == (ID_COMMIT | FUNC_START)) {
 		note_commit(self, event, process_key(sender.pid, event->tid));
 	} else if (event->id == ID_STRING_PROC_EXIT && !is_spawn_proxy(event)) {
 		note_exit(self, process_key(sender.pid, event->tid));
@@ -334,7 +353,7 @@ void tracker_record(struct tracker *tracker, const struct record *record)
 		take_mark(tracker, record->json);
 		break;
 	case RECORD_PERIOD:
-		periods_add(&around->periods, record->json);
+		periods_add(&around->periods, record->json, around->capture->timebase);
 		break;
 	case RECORD_CONTINUITY:
 		around->continuity_checked = true;
@@ -369,6 +388,7 @@ void tracker_finish(struct tracker *tracker)
 	struct capture_context *around = &tracker->around;
 	close_window(tracker, NULL, tracker->window.lost_lines);
 	passive_finish(&tracker->passive);
+	report_periods(tracker);
 	loss_clear(&around->loss);
 	marks_free(&around->marks);
 	periods_free(&around->periods);

@@ -85,6 +85,10 @@
 	X(ID_UIKIT_CONNECT_END,     0x2b8704b4, "UIKit_sceneWillConnect_end") \
 	X(ID_UIKIT_FOREGROUND,      0x2b8704e0, "UIKit_sceneWillEnterForeground_begin") \
 	X(ID_UIKIT_FOREGROUND_END,  0x2b8704e4, "UIKit_sceneWillEnterForeground_end") \
+	X(ID_APPKIT_INIT,           0x2bd80004, "AppKit_initialization_begin") \
+	X(ID_APPKIT_WILL_FINISH,    0x2bd80028, "AppKit_willFinishLaunching") \
+	X(ID_APPKIT_DID_FINISH,     0x2bd8002c, "AppKit_didFinishLaunching") \
+	X(ID_APPKIT_SCENE,          0x2bd80030, "AppKit_scene_creation_begin") \
 	X(ID_LIBSYSTEM,             0x2bdc0010, "libSystem_initializer") /* the step */ \
 	X(ID_SWAP,                  0x31800318, "IOMFB_swap") \
 	X(ID_SWAP_SURFACE,          0x31800320, "IOMFB_swap_surface") /* swap id, surface id */ \

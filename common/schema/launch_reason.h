@@ -10,6 +10,7 @@
 	ROW(NO_END, "no-end", "its end was not seen") \
 	ROW(NOT_OBSERVED, "not-observed", "neither end was seen") \
 	ROW(ORPHAN_END, "orphan-end", "only a stray end was seen") \
+	ROW(OUT_OF_ORDER, "out-of-order", "the app sent its events in an unknown order") \
 	ROW(POSSIBLE_LOSS, "possible-loss", "records were lost where it matters") \
 	ROW(CALLBACK_MISSING, "callback-missing", "a callback inside it was not measured") \
 	ROW(REQUIRED_MISSING, "required-missing", "a required phase is missing") \

@@ -23,11 +23,31 @@ enum {
 	WHY_MAX_ITEMS = 10
 };
 
+enum framework {
+	FRAMEWORK_NONE,
+	FRAMEWORK_UIKIT,
+	FRAMEWORK_APPKIT,
+};
+
+/* The value of a launch's `framework`; NULL for none. */
+const char *framework_name(enum framework framework);
+
 struct phase_info {
 	const char *key, *name;
+	const char *appkit_name; /* NULL if a Mac app has no such phase */
 	bool required;
+	bool is_callback; /* the app's own code, which runs within scene creation */
 };
 extern const struct phase_info phase_info[PHASE_COUNT];
+
+/* Instruments' name for it under a `framework`, which may be NULL. */
+const char *phase_name(enum phase phase, const char *framework);
+
+/*
+ * The phase that a `period` of that name is, such as "Launching - UIKit Initialization";
+ * PHASE_COUNT if none. Sets *framework, if that is not NULL, where the name tells it.
+ */
+enum phase phase_of_period(const char *name, enum framework *framework);
 
 /* The phase with that key, which may be NULL; PHASE_COUNT if there is none. */
 enum phase phase_of_key(const char *key);

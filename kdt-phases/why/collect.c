@@ -209,6 +209,11 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 			take_step(why, step, owner);
 		return;
 	}
+	if (event->id == ID_THREAD_TERMINATE_PID)
+		take_step(why,
+		          (struct step){
+				  .ticks = event->ticks, .tid = event->tid, .kind = STEP_EXIT },
+		          owner);
 	if (images_want(event->id))
 		images_event(&why->images, event, pid);
 	enum boundary boundary = boundary_of(event);

@@ -3,13 +3,16 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
+#define EXIT_SECONDS 0.001 /* from a thread's last record to its last switch */
+
 struct replay_state {
 	struct replay *replay;
 	const struct measured_launch *launch;
 	const struct thread_names *names;
 	struct interval extent;
-	uint64_t start; /* of the history, or of what follows the latest gap */
-	uint64_t cores; /* a bit for each that has had a thread */
+	uint64_t start;   /* of the history, or of what follows the latest gap */
+	uint64_t cores;   /* a bit for each that has had a thread */
+	struct map exits; /* tid to the ticks at which it ended while on a core */
 };
 
 int32_t replay_pid(const struct replay *replay, uint64_t tid)
@@ -62,10 +65,32 @@ static void keep_wait(struct replay *replay, const struct stretch *stretch)
 		                      stretch->timed_out };
 }
 
+static void note_unknown_core(struct replay_state *player, struct interval ticks)
+{
+	for (int i = 0; i <= PHASE_COUNT; i++) {
+		struct phase_usage *usage = usage_at(player->replay, i);
+		usage->cores_unknown |= figure_shared(usage->figure, ticks) > 0;
+	}
+}
+
+/* A thread leaves its core at once when it ends. If no switch says so, the core ran another. */
+static struct interval while_alive(struct replay_state *player, const struct stretch *stretch)
+{
+	const uint64_t *exit = map_get(&player->exits, stretch->tid);
+	struct interval ticks = stretch->ticks;
+	uint64_t grace = timebase_ticks(player->launch->around->capture->timebase, EXIT_SECONDS);
+	if (exit && stretch->state == THREAD_RUNNING && *exit >= ticks.from && ticks.to > *exit &&
+	    ticks.to - *exit > grace) {
+		note_unknown_core(player, (struct interval){ *exit, ticks.to });
+		ticks.to = *exit;
+	}
+	return ticks;
+}
+
 static void take_stretch(void *context, const struct stretch *stretch)
 {
 	struct replay_state *player = context;
-	struct interval ticks = stretch->ticks;
+	struct interval ticks = while_alive(player, stretch);
 	if (stretch->state == THREAD_BLOCKED && !stretch->cut && !stretch->broken &&
 	    ticks.to >= player->extent.from && ticks.to <= player->extent.to)
 		keep_wait(player->replay, stretch);
@@ -80,22 +105,13 @@ static void take_stretch(void *context, const struct stretch *stretch)
 	}
 }
 
-static void note_unknown_core(struct replay_state *player, uint64_t until)
-{
-	for (int i = 0; i <= PHASE_COUNT; i++) {
-		struct phase_usage *usage = usage_at(player->replay, i);
-		usage->cores_unknown |=
-			figure_shared(usage->figure, (struct interval){ player->start, until }) > 0;
-	}
-}
-
 /* A core that has not switched since a gap may have run anything. */
 static void note_silent_cores(struct replay_state *player, const struct thread_states *states,
                               uint64_t until)
 {
 	for (size_t core = 0; core < MAX_CORES; core++)
 		if (player->cores >> core & 1 && states->cores[core].tid == 0)
-			note_unknown_core(player, until);
+			note_unknown_core(player, (struct interval){ player->start, until });
 }
 
 /* Selecting by name keeps the app's earlier runs too, under their own pids. */
@@ -114,12 +130,14 @@ static void play(struct replay_state *player, struct thread_states *states, cons
 		*(int32_t *)cell(&replay->pids, step_sender(step), sizeof step->pid) = step->pid;
 	if (!replay->saw_others && (step->kind == STEP_SWITCH || step->kind == STEP_ARRIVE))
 		replay->saw_others = is_other_program(player, step);
+	if (step->kind == STEP_EXIT && !map_get(&player->exits, step->tid))
+		*(uint64_t *)cell(&player->exits, step->tid, sizeof step->ticks) = step->ticks;
 	if (step->kind == STEP_LOSS)
 		note_silent_cores(player, states, step->ticks);
 	thread_states_step(states, step);
 	if (was_unknown && states->cores[step->core].tid) {
 		player->cores |= UINT64_C(1) << step->core;
-		note_unknown_core(player, step->ticks);
+		note_unknown_core(player, (struct interval){ player->start, step->ticks });
 	}
 	if (step->kind == STEP_LOSS)
 		player->start = step->ticks;
@@ -128,7 +146,9 @@ static void play(struct replay_state *player, struct thread_states *states, cons
 void replay_run(struct replay *replay, const struct step_log *history,
                 const struct thread_names *names, const struct measured_launch *launch)
 {
-	struct replay_state player = { replay, launch, names, launch_extent(launch), 0, 0 };
+	struct replay_state player = {
+		.replay = replay, .launch = launch, .names = names, .extent = launch_extent(launch)
+	};
 	struct thread_states states = { .context = &player, .stretch = take_stretch };
 	*replay = (struct replay){ .total.figure = &launch->measurement.total };
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
@@ -137,6 +157,7 @@ void replay_run(struct replay *replay, const struct step_log *history,
 		play(&player, &states, &history->steps[i]);
 	note_silent_cores(&player, &states, UINT64_MAX);
 	thread_states_cut(&states, UINT64_MAX);
+	map_clear(&player.exits, free);
 }
 
 void replay_free(struct replay *replay)

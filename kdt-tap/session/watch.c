@@ -4,7 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "common/kdebug/boundary_log.h"
+#include "common/kdebug/boundary.h"
 #include "common/kdebug/ids.h"
 #include "common/kdebug/signpost.h"
 #include "common/kdebug/threads.h"
@@ -219,7 +219,7 @@ unsigned watch_boundary_count(struct watch *watch, int32_t pid, int boundary)
 	unsigned count = 0;
 	map_foreach(&watch->boundaries, slot)
 		if (has_pid(watch, slot->key, pid) &&
-		    (slot->key == main_thread || boundary_is_uikit((enum boundary)boundary)))
+		    (slot->key == main_thread || boundary_is_framework((enum boundary)boundary)))
 			count += ((const struct sender *)slot->value)->counts[boundary];
 	boundary_log_free(&log);
 	return count;

@@ -22,8 +22,11 @@ class Launch:
         self.start_program(pid * 10, "xpcproxy")
         self.tid = pid * 10 + 1
         begin, step, main = self.start_program(self.tid, "Shop")
-        uikit, scene = self.uikit(90), self.uikit(21)
-        self.run_callbacks()
+        has_delegate = rng.random() < 0.6
+        uikit, scene = self.uikit(90), self.uikit(21 if has_delegate else 301)
+        if not has_delegate:
+            self.uikit(21)
+        self.run_callbacks(has_delegate)
         frame = self.uikit(12)
         self.add(COMMIT, tid=self.tid + 1)
         end = self.add(COMMIT)
@@ -55,8 +58,10 @@ class Launch:
         self.add(DYLD, tid=tid)
         return begin, self.add(STEP, 10, tid=tid), self.add(MAIN, tid=tid)
 
-    def run_callbacks(self):
+    def run_callbacks(self, has_delegate):
         for key, code in CALLBACKS.items():
+            if code >= 300 and not has_delegate:
+                continue
             if code == 25 or self.rng.random() < 0.6:
                 begin = self.uikit(code)
                 self.truth[key] = self.uikit(code + 1) - begin

@@ -33,7 +33,8 @@ def cut(records, lost, marked):
 def write_captures(args, files):
     """Every other launch has a window. Returns the truth of each."""
     rng, truths = random.Random(args.seed), []
-    recorder = Recorder("--ios", args.ios, "--preset", "light", "--seed", args.seed)
+    recorder = Recorder("--ios", args.ios, "--preset", "light", "--seed", args.seed,
+                        "--app", args.app)
     for file in files.values():
         file.write(wire.line("capture", format=1) + wire.line("clock", numer=125, denom=3)
                    + wire.raw(1, recorder.opening()))
@@ -86,6 +87,7 @@ def main():
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--launches", type=int, required=True)
     parser.add_argument("--ios", default="26")
+    parser.add_argument("--app", default="com.example.shop")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         files = {form: open(f"{folder}/{form}", "wb") for form in FORMS}

@@ -283,7 +283,7 @@ two_runs() {
 		{
 			launch
 			named 300 100 0x0701000c Shop
-		} | windowed
+		} | captured
 	} | kdt-phases | holds 'map(.failed) == [false, false, false, false]'
 }
 
@@ -310,4 +310,6 @@ two_runs() {
 	kdt-decode other-app.ndjson | kdt-phases | holds '.[:1] | map([.app, .total.quality, .coverage.measured]) == [["com.example.shop", "missing", 0]]'
 	kdt-decode no-exec.ndjson | kdt-phases | holds '[.[0].phases[].ms | values] == [40, 20]'
 	kdt-decode background-launch.bin | kdt-phases | holds '.[0].total == {quality: "partial", ms: 8090, reason: "paused"}'
+	# Run 1's proxy, pid 601, has exited before run 2.
+	kdt-decode exited-rival.ndjson | kdt-phases --why | holds '[.[1].why.phases.total.busiest.items[].pid] == [61, 70]'
 }

@@ -183,6 +183,12 @@ load ../helpers/phases
 		.unmarked.wrong <= 2 and .unmarked.candidates > 1000 and .unmarked.unmarkedGaps > 150'
 }
 
+@test "the same holds of an app with no scene delegate, whose lone 301 may be lost" {
+	python3 "$TESTS/helpers/unmarked_property.py" --seed 1 --launches 100 --app com.example.plain | holds '.[0] |
+		.whole == {launches: 100, wrong: 0, candidates: 600, unmarkedGaps: 0} and .marked.wrong == 0 and
+		.unmarked.wrong <= 1 and .unmarked.candidates > 250'
+}
+
 @test "whatever is lost, no candidate is wrong and no callback that ran is not-applicable" {
 	run -0 python3 "$TESTS/helpers/loss_property.py" --seed 1 --launches 4000
 	contains "$output" "4000 launches"

@@ -18,7 +18,8 @@ load ../helpers/phases
 		type: "launch", app: "com.example.shop", version: "42", process: "Shop", pid: 812, run: 1,
 		warmup: false, mode: "controlled-launch", closeReason: "complete", startTicks: 10001000,
 		hostTime: 1798190000.5, captureId: "c1", device: {ios: "17.0"}, labels: {build: "a"},
-		mainTid: 100, endTicks: 10240000, failed: false, cold: false, damagedWindow: false, thermal: null, marks: {}}'
+		mainTid: 100, endTicks: 10240000, failed: false, cold: false, damagedWindow: false, thermal: null, marks: {},
+		framework: "UIKit"}'
 }
 
 @test "ticks become ms by the input's timebase, to the nanosecond" {

@@ -39,7 +39,7 @@ load ../helpers/phases
 		launch 23 24
 		jq -nc "${rows}[] | {type: \"period\", pid: .[0], name: .[1], ticks: ($ZERO + .[2] * 1000), ms: .[3]}"
 	} | windowed recorded | sed '1s/"mode"/"file":"instruments","lossMarkers":false,&/' | phases | holds '.[0] |
-		[.phases[].instrumentsMs] == [29.5, null, null, 3.25, null, null, null, null, 22] and .phases.systemInterface.ms == 30 and
+		[.phases[].instrumentsMs] == [29.5, null, 35, 3.25, null, null, null, null, 22] and .phases.systemInterface.ms == 30 and
 		.phases.willFinishLaunching.quality == "missing" and
 		(.sourceQuality | [.lossFree, .deviceLostEventMarkerCount, .unmarkedGapCount]) == [null, null, null]'
 	launch | windowed | phases | holds '.[0].phases.systemInterface | has("instrumentsMs") | not'
@@ -59,14 +59,14 @@ load ../helpers/phases
 	same "$(instruments "[$scene, 85, 1], [$frame, 218, null], [$scene, 900, 50]")" '[1,null]'
 }
 
-@test "on real recordings, the first two phases are within 2 ns of Instruments, and no other is invented" {
+@test "on real recordings, the phases are within 3 ns of Instruments, and no other is invented" {
 	need_data
 	kdt-decode "$SHARED_DATA"/instruments/{macos10.15-app,macos26-tool}.trace | phases | holds '
 		map([.pid, .mainTid, .phases.systemInterface.instrumentsMs, .phases.staticRuntime.instrumentsMs]) ==
 			[[18689, 4595147, 70.052637, 155.961634], [48715, 2467958, 8.181499, 1.531166]] and
-		all(.[]; [.phases[], .total] as $all | (.failed | not) and
-			all($all[:2][]; .quality == "candidate" and (.ms - .instrumentsMs | fabs) < 2.1e-6) and
-			all($all[2:][]; .quality == "missing" and .ms == null))'
+		map([.phases[].ms | values] | length) == [7, 2] and map(.total.ms) == [398.277095, null] and
+		map([.framework, .failed, .measuredBy]) == [["AppKit", false, null], [null, false, null]] and
+		all(.[].phases[] | select(.ms); .quality == "candidate" and (.ms - .instrumentsMs | fabs) < 3.1e-6)'
 }
 
 # signpost MS CODE: the event, and the mark that kdt-decode puts after it.

@@ -146,7 +146,14 @@ class Launch:
         self._run_modules()
 
     def _create_scene(self):
-        main, resumed = self.main, self._mark(21)
+        main = self.main
+        if self._app.optional_callbacks:
+            resumed = self._mark(21)
+        else:
+            # With no scene delegate, UIKit sends only the end of sceneWillConnectTo.
+            self.marks["lone-301"] = main.emit(events.uikit(301))
+            self._piece(self.marks["lone-301"], 21)
+            resumed = self.marks["21"]
         main.set_stack((*RUN_LOOP[:3], "create_scene"))
         for phase in CALLBACKS if self._app.optional_callbacks else ["didFinishLaunching"]:
             begin_code, end_code = spoil.PHASES[phase]
@@ -162,9 +169,6 @@ class Launch:
                 main.pause(round(self._faults["background"] * SECOND))
                 self.opened_at = main.now
                 self._set_role(scenes.IN_FRONT)
-        if not self._app.optional_callbacks:
-            main.work(50 * US)
-            main.emit(events.uikit(301))
         self._piece(resumed, 12)
 
     def _draw(self):

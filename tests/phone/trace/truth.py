@@ -12,6 +12,8 @@ def _spans(launch):
     marks = launch.marks
     spans = {phase: [(marks[begin], marks[end])] for phase, (begin, end) in PHASES.items()
              if end in marks}
+    if "uikitInit" in spans:
+        spans["uikitInit"] = [(marks["90"], marks.get("lone-301", marks["21"]))]
     return {**spans, "sceneCreation": launch.pieces} if "12" in marks else spans
 
 
