@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 MAX_SOURCES = 20
-LAYERS = ["base", "ndjson", "schema", "apple", "kdebug", "cli"]
+LAYERS = ["base", "ndjson", "schema", "engine", "apple", "kdebug", "cli"]
 
 
 def includes(root: Path) -> dict[Path, list[Path]]:

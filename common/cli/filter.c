@@ -89,15 +89,17 @@ static struct sink start_attribution(struct filter *self)
 		.capture = { .timebase = self->capture.timebase,
 		             .timebase_fixed = self->capture.timebase_fixed },
 	};
-	return (struct sink){ &self->attribution, attribution_event, attribution_record };
+	return (struct sink){ &self->attribution, attribution_event, attribution_record,
+		              self->as_text };
 }
 
 void filter_run(struct filter *filter, int count, char *const paths[])
 {
 	struct progress progress = { 0 };
 	struct input input = {
-		.sink = filter->attributes ? start_attribution(filter)
-		                           : (struct sink){ filter, take_event, take_record },
+		.sink = filter->attributes
+		                ? start_attribution(filter)
+		                : (struct sink){ filter, take_event, take_record, filter->as_text },
 		.context = filter->context,
 		.binary = filter->binary,
 		.progress = filter->shows_progress ? &progress : NULL,
@@ -105,6 +107,8 @@ void filter_run(struct filter *filter, int count, char *const paths[])
 	};
 	if (count == 0 && isatty(STDIN_FILENO))
 		stage_explain(status_program);
+	for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
+		filter->as_text[type] |= record_is_result(type) && filter->on[type] == NULL;
 	input_run(&input, count, paths);
 	if (filter->attributes)
 		attribution_finish(&filter->attribution);

@@ -68,6 +68,8 @@ struct filter {
 	void *context;
 	/* `capture` below has noted the record before either of these two gets it. */
 	record_handler *on[RECORD_TYPE_COUNT];
+	/* A result comes with no `json` if it has no handler above, or if this is set for it. */
+	bool as_text[RECORD_TYPE_COUNT];
 	record_handler *on_any; /* every record but an event, after its own handler */
 	/* `owner` is NULL if it is unknown, and unless the filter `attributes`. */
 	void (*event)(void *context, const struct event_line *line, struct owner *owner);

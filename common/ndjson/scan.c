@@ -172,6 +172,30 @@ HOT const char *borrow_text(const char **at, struct buf *scratch, size_t *size)
 	return start;
 }
 
+const char *scan_string(const char **at, struct buf *scratch, size_t *size)
+{
+	return borrow_text(at, scratch, size);
+}
+
+/* Where the digits and the power of ten are both exact doubles, one division rounds rightly. */
+double scan_real(const char **at)
+{
+	const char *start = *at, *digit = start + (*start == '-');
+	uint64_t digits = 0;
+	double scale = 1;
+	for (; *digit >= '0' && *digit <= '9'; digit++)
+		digits = digits * 10 + (uint64_t)(*digit - '0');
+	if (*digit == '.')
+		for (digit++; *digit >= '0' && *digit <= '9'; digit++, scale *= 10)
+			digits = digits * 10 + (uint64_t)(*digit - '0');
+	if ((*digit | 0x20) == 'e' || digit - start > 19 || digits >> 53) {
+		*at = scalar_end(start);
+		return strtod(start, NULL);
+	}
+	*at = digit;
+	return (*start == '-' ? -(double)digits : (double)digits) / scale;
+}
+
 const char *scan_key(const char **at, struct buf *scratch, size_t *size)
 {
 	const char *key = borrow_text(at, scratch, size);
@@ -183,8 +207,9 @@ static json_t *build_number(const char **at)
 {
 	const char *start = *at, *digit = start + (*start == '-'), *whole = digits_end(digit);
 	uint64_t size = 0;
-	if ((*at = scalar_end(start)) != whole)
-		return json_real(strtod(start, NULL));
+	if (*whole == '.' || (*whole | 0x20) == 'e')
+		return json_real(scan_real(at));
+	*at = whole;
 	for (; digit < whole; digit++)
 		size = size * 10 + (uint64_t)(*digit - '0');
 	return json_integer((json_int_t)(*start == '-' ? 0 - size : size));

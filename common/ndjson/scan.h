@@ -26,6 +26,10 @@ const char *scan_check(const char *text, size_t depth);
 /* The rest take text that scan_check has passed or record_format has written, and step over it. */
 void scan_skip(const char **at);
 json_t *scan_build(const char **at);
+double scan_real(const char **at);
+
+/* The text of a string, which has no NUL after it, and may lie in `scratch`. */
+const char *scan_string(const char **at, struct buf *scratch, size_t *size);
 
 /* Replaces the buffer's text with that of the string at *at, and returns it. */
 const char *scan_text(const char **at, struct buf *to);

@@ -148,11 +148,31 @@ static const char *scan_member(struct parser *parser, struct record *record, con
 	return end;
 }
 
+/* Checks a result that needs no tree, and hands it on. False if it is anything else. */
+static bool take_as_text(struct parser *parser, const char *text, size_t size)
+{
+	const bool *as_text = parser->integrity.sink.as_text;
+	const char *name = text + strlen(TYPE_FIRST);
+	if (as_text == NULL || *name != '"' || scan_check(name, 0) == NULL)
+		return false;
+	struct record record = { .type = record_named(scan_text(&name, &parser->scratch)),
+		                 .source = SOURCE_UNKNOWN,
+		                 .text = text,
+		                 .size = size };
+	if (!as_text[record.type] || scan_check(text, RECORD_MAX_DEPTH) != text + size)
+		return false;
+	split_abandon(&parser->split);
+	integrity_record(&parser->integrity, &record);
+	return true;
+}
+
 /* A line in kdt's own spelling. It is too short to pass the limit of values. */
 static bool take_compact(struct parser *parser, const char *text, size_t size)
 {
 	if (size > RECORD_MAX_VALUES || !has_type_first(text, size))
 		return false;
+	if (take_as_text(parser, text, size))
+		return true;
 	struct record parts = { .json = json_object() };
 	const char *at = text;
 	do

@@ -22,11 +22,15 @@ const char *quality_name(enum quality quality)
 	return names[quality];
 }
 
-enum quality quality_of(const json_t *object)
+enum quality quality_named(const char *name)
 {
-	const char *name = field_text(object, "quality");
 	for (enum quality quality = 0; name && quality < QUALITY_UNKNOWN; quality++)
 		if (strcmp(name, names[quality]) == 0)
 			return quality;
 	return QUALITY_UNKNOWN;
+}
+
+enum quality quality_of(const json_t *object)
+{
+	return quality_named(field_text(object, "quality"));
 }

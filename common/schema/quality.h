@@ -21,6 +21,9 @@ enum quality {
 
 const char *quality_name(enum quality quality);
 
+/* `name` may be NULL. */
+enum quality quality_named(const char *name);
+
 /* The `quality` member of an object. */
 enum quality quality_of(const json_t *object);
 

@@ -5,6 +5,7 @@
 #include "common/base/out.h"
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
+#include "common/ndjson/scan.h"
 
 enum {
 	MAX_DAMAGE_KEPT = 200
@@ -28,13 +29,17 @@ const char *record_writer(enum record_type type)
 	return types[type].writer;
 }
 
-enum record_type record_type_of(const json_t *json)
+enum record_type record_named(const char *name)
 {
-	const char *name = field_text(json, "type");
 	for (enum record_type type = RECORD_UNKNOWN + 1; name && type < RECORD_TYPE_COUNT; type++)
 		if (*name == *types[type].name && strcmp(name, types[type].name) == 0)
 			return type;
 	return RECORD_UNKNOWN;
+}
+
+enum record_type record_type_of(const json_t *json)
+{
+	return record_named(field_text(json, "type"));
 }
 
 struct record record_of(json_t *json, const char *text, size_t size)
@@ -46,6 +51,23 @@ struct record record_of(json_t *json, const char *text, size_t size)
 		.text = text,
 		.size = size,
 	};
+}
+
+json_t *record_build(const struct record *record)
+{
+	const char *at = record->text;
+	return record->json ? json_incref(record->json) : scan_build(&at);
+}
+
+const char *record_scan(const struct record *record, struct buf *scratch)
+{
+	static const char slack[SCAN_SLACK];
+	if (record->json == NULL)
+		return record->text;
+	scratch->size = 0;
+	record_format(scratch, record->json);
+	buf_add(scratch, slack, sizeof slack);
+	return scratch->data;
 }
 
 bool record_breaks_capture(const struct record *record)

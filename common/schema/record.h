@@ -59,7 +59,7 @@ enum record_type {
 
 /* A record as it was read. Borrowed: valid during the callback, unless `json` is incref'd. */
 struct record {
-	json_t *json;
+	json_t *json; /* NULL for a result that was wanted as text alone */
 	enum record_type type;
 	enum source_id source; /* its `source` field */
 	const char *text;      /* one line of JSON with `type` first, without its line end */
@@ -72,6 +72,7 @@ struct record {
 
 const char *record_name(enum record_type type);
 const char *record_writer(enum record_type type);
+enum record_type record_named(const char *name);
 enum record_type record_type_of(const json_t *json);
 
 /* Whether a filter after kdt-decode makes it. Those are the table's last rows. */
@@ -89,6 +90,12 @@ static inline bool record_is_input(enum record_type type)
 
 /* Looks the type and the source up. It borrows its arguments. */
 struct record record_of(json_t *json, const char *text, size_t size);
+
+/* A new reference to its `json`, which is built now if need be. */
+json_t *record_build(const struct record *record);
+
+/* Its line as text for scan.h, which may lie in `scratch`. */
+const char *record_scan(const struct record *record, struct buf *scratch);
 
 /* Whether it is the `end` of a capture that failed or is truncated. */
 bool record_breaks_capture(const struct record *record);

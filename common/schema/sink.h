@@ -10,6 +10,7 @@ struct sink {
 	void *context;
 	void (*event)(void *context, const struct event_line *line);
 	void (*record)(void *context, const struct record *record);
+	const bool *as_text; /* by type, the results that need no `json`; or NULL */
 };
 
 #endif

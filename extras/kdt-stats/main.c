@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "common/base/out.h"
+#include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-stats/results/results.h"
-#include "extras/kdt-stats/runs/launch.h"
 
 /* What the input that is being read has had. */
 struct contents {
@@ -17,7 +17,7 @@ struct contents {
 
 /* What the capture that is being read has had. */
 struct capture_contents {
-	bool windows, launches, samples;
+	bool windows, launches;
 };
 
 struct stats {
@@ -29,31 +29,25 @@ struct stats {
 	bool damaged; /* told once: each such record is also a `rejected` one */
 };
 
-static void reject(struct stats *stats, json_t *record, const char *reason)
+static void reject(struct stats *stats, const struct record *record, const char *reason)
 {
 	if (!stats->damaged)
 		complain(STATUS_INPUT, "%s; all such values are left out; see kdt(5)", reason);
 	stats->damaged = true;
-	record_emit(group_stamp(record, record_rejected(NULL, reason, json_incref(record))));
-}
-
-static struct metric_capture *capture_of(struct stats *stats, const json_t *record)
-{
-	bool stamped = json_object_get(record, "captureId") || json_object_get(record, "labels");
-	return metrics_capture(&stats->judge.metrics,
-	                       stamped ? record : stats->filter.capture.record, stats->in_baseline);
+	json_t *json = record_build(record);
+	record_emit(stamp_from(json, record_rejected(NULL, reason, json)));
 }
 
 static void take_launch(void *context, const struct record *record)
 {
 	struct stats *stats = context;
 	struct judge *judge = &stats->judge;
-	const char *damaged = launch_damage(record->json, judge->options->strict);
+	const char *damaged = launch_damage(record->json, &judge->options->rules);
 	if (damaged) {
 		char reason[96];
 		snprintf(reason, sizeof reason, "the `ms` of this launch's %s is no duration",
 		         damaged);
-		reject(stats, record->json, reason);
+		reject(stats, record, reason);
 	}
 	struct run *run = groups_add_launch(&judge->groups, record->json, stats->in_baseline);
 	if (run && options_compare(judge->options))
@@ -62,8 +56,11 @@ static void take_launch(void *context, const struct record *record)
 	else
 		profiles_skip_launch(&judge->profiles, record->json, stats->in_baseline);
 	if (options_on_metric(judge->options) || options_budget_metric(judge->options))
-		metrics_note_launch(&judge->metrics, capture_of(stats, record->json), record->json,
-		                    run && run->failed);
+		metrics_note_launch(&judge->metrics,
+		                    metrics_capture(&judge->metrics, record->json,
+		                                    stats->filter.capture.record,
+		                                    stats->in_baseline),
+		                    record->json, run && run->failed);
 	judge_note_keys(judge, record->json);
 	stats->capture.launches = true;
 	stats->contents.results = true;
@@ -81,33 +78,30 @@ static void take_stack(void *context, const struct record *record)
 static void take_metric(void *context, const struct record *record)
 {
 	struct stats *stats = context;
-	const char *refusal =
-		metrics_add(&stats->judge.metrics, capture_of(stats, record->json), record->json);
+	const char *refusal = metrics_add(&stats->judge.metrics, record,
+	                                  stats->filter.capture.record, stats->in_baseline, NULL);
 	if (refusal)
-		reject(stats, record->json, refusal);
+		reject(stats, record, refusal);
 	stats->contents.results = true;
 }
 
-static void take_extent(void *context, const struct record *record)
+static void take_any(void *context, const struct record *record)
 {
 	struct stats *stats = context;
-	double seconds = NAN;
-	field_real(record->json, "seconds", &seconds);
-	metrics_extend(capture_of(stats, record->json), seconds);
-	stats->contents.results = true;
+	metrics_note(&stats->judge.metrics, record, stats->filter.capture.record,
+	             stats->in_baseline);
 }
 
-static void take_sample(void *context, const struct record *record)
+static void take_extent(void *stats, const struct record *record)
 {
-	struct stats *stats = context;
-	if (record->source == SOURCE_UNKNOWN || record->source == SOURCE_PROCLIST ||
-	    record->source == SOURCE_LOG)
-		return;
-	stats->contents.reader = source_reader(record->source);
-	/* So that it is held to the budgets, even if no filter has made metrics of it. */
-	if (!stats->capture.samples)
-		metrics_extend(capture_of(stats, record->json), NAN);
-	stats->capture.samples = true;
+	(void)record;
+	((struct stats *)stats)->contents.results = true;
+}
+
+static void take_sample(void *stats, const struct record *record)
+{
+	if (record->source != SOURCE_UNKNOWN && source_info(record->source)->period > 0)
+		((struct stats *)stats)->contents.reader = source_reader(record->source);
 }
 
 static void take_window(void *stats, const struct record *record)
@@ -173,6 +167,8 @@ int main(int argc, char *argv[])
 		            .on[RECORD_EXTENT] = take_extent,
 		            .on[RECORD_SAMPLE] = take_sample,
 		            .on[RECORD_WINDOW] = take_window,
+		            .as_text[RECORD_METRIC] = true,
+		            .on_any = take_any,
 		            .finish = finish_capture,
 		            .event = take_event },
 	};

@@ -7,6 +7,8 @@
 #include "common/base/alloc.h"
 #include "common/cli/cli.h"
 #include "common/cli/filter.h"
+#include "common/engine/recording.h"
+#include "common/schema/phase.h"
 
 enum {
 	OPTION_BY = CLI_LONG,
@@ -59,6 +61,55 @@ static const struct cli cli = {
 	table,
 };
 
+static bool is_of_launch(const char *series)
+{
+	return phase_of_key(series) != PHASE_COUNT || strcmp(series, NAME_TOTAL) == 0 ||
+	       name_of_mark(series);
+}
+
+/* False if the name is empty or its statistic unknown. */
+static bool name_read(struct name *name, const char *text, size_t size)
+{
+	struct buf label = { 0 };
+	buf_add(&label, text, size);
+	*name = (struct name){ .series = xstrdup(label.data),
+		               .label = label.data,
+		               .statistic = STAT_MEDIAN };
+	char *colon = strrchr(name->series, ':');
+	for (enum statistic i = 0; colon && i < STAT_COUNT; i++) {
+		if (strcmp(colon + 1, statistic_names[i]) == 0) {
+			name->statistic = i;
+			*colon = '\0';
+			colon = NULL;
+		}
+	}
+	name->is_metric = !is_of_launch(name->series);
+	name->info = metric_info(name_without_scope(name->series));
+	/* A mark's own name may have a colon in it. */
+	return *name->series && (colon == NULL || name_of_mark(name->series));
+}
+
+static void name_free(struct name *name)
+{
+	free(name->series);
+	free(name->label);
+}
+
+bool name_is_total(const struct name *name)
+{
+	return strcmp(name->series, NAME_TOTAL) == 0;
+}
+
+const char *name_in_words(const struct name *name)
+{
+	return name_is_total(name) ? "the total" : name->label;
+}
+
+bool name_higher_is_better(const struct name *name)
+{
+	return name->info->traits & METRIC_HIGHER_IS_BETTER;
+}
+
 static void read_compare(struct options *options)
 {
 	if (options->key)
@@ -82,11 +133,29 @@ static void read_name(struct name *name, const char *option, size_t size)
 		          option, optarg);
 }
 
-static void read_budget(struct options *options, const char *option, bool at_least)
+static struct budget *next_budget(struct options *options)
 {
 	options->budgets =
 		xrealloc(options->budgets, options->budget_count + 1, sizeof *options->budgets);
-	struct budget *budget = &options->budgets[options->budget_count++];
+	return &options->budgets[options->budget_count++];
+}
+
+/* The last one that is given holds. */
+static void read_max_ms(struct options *options)
+{
+	size_t i = 0;
+	while (i < options->budget_count && !options->budgets[i].in_summary)
+		i++;
+	if (i == options->budget_count)
+		name_read(&next_budget(options)->name, NAME_TOTAL, strlen(NAME_TOTAL));
+	options->budgets[i] = (struct budget){ .name = options->budgets[i].name,
+		                               .limit = cli_real(0, 1e9),
+		                               .in_summary = true };
+}
+
+static void read_budget(struct options *options, const char *option, bool at_least)
+{
+	struct budget *budget = next_budget(options);
 	char *equals = strrchr(optarg, '='), *end = NULL;
 	*budget = (struct budget){ .limit = equals ? strtod(equals + 1, &end) : NAN,
 		                   .at_least = at_least };
@@ -127,7 +196,7 @@ static void read_option(struct options *options, int key)
 		options->best = true;
 		break;
 	case OPTION_STRICT:
-		options->strict = true;
+		options->rules.strict = true;
 		break;
 	case OPTION_BASELINE:
 		if (options->baseline)
@@ -149,7 +218,7 @@ static void read_option(struct options *options, int key)
 		options->min_runs_given = true;
 		break;
 	case OPTION_MAX_MS:
-		options->max_ms = cli_real(0, 1e9);
+		read_max_ms(options);
 		break;
 	case OPTION_AT_MOST:
 		read_budget(options, "at-most", false);
@@ -179,7 +248,7 @@ static void read_option(struct options *options, int key)
 void options_read(struct options *options, int argc, char *argv[])
 {
 	*options = (struct options){
-		.by = json_array(), .threshold = 5, .max_ms = NAN, .min_runs = 5
+		.by = json_array(), .threshold = 5, .rules.wanted = json_object(), .min_runs = 5
 	};
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;)
 		read_option(options, key);
@@ -198,6 +267,11 @@ void options_read(struct options *options, int argc, char *argv[])
 			options->titles[side] = options->names[side];
 	if (!options->on_given)
 		name_read(next_on(options), NAME_TOTAL, strlen(NAME_TOTAL));
+	for (size_t i = 0; i < options->on_count; i++)
+		json_object_set_new(options->rules.wanted, options->on[i].series, json_true());
+	for (size_t i = 0; i < options->budget_count; i++)
+		json_object_set_new(options->rules.wanted, options->budgets[i].name.series,
+		                    json_true());
 	size_t keys = json_array_size(options->by);
 	if (options->trend && keys) {
 		options->axis = json_incref(json_array_get(options->by, keys - 1));
@@ -207,8 +281,7 @@ void options_read(struct options *options, int argc, char *argv[])
 
 bool options_gate(const struct options *options)
 {
-	return options_compare(options) || options->trend || options->budget_count ||
-	       !isnan(options->max_ms);
+	return options_compare(options) || options->trend || options->budget_count;
 }
 
 bool options_on_metric(const struct options *options)
@@ -236,23 +309,13 @@ bool options_gate_launches(const struct options *options)
 	for (size_t i = 0; i < options->budget_count; i++)
 		if (!options->budgets[i].name.is_metric)
 			return true;
-	return !isnan(options->max_ms);
-}
-
-bool options_name(const struct options *options, const char *series)
-{
-	for (size_t i = 0; i < options->on_count; i++)
-		if (strcmp(options->on[i].series, series) == 0)
-			return true;
-	for (size_t i = 0; i < options->budget_count; i++)
-		if (strcmp(options->budgets[i].name.series, series) == 0)
-			return true;
 	return false;
 }
 
 void options_free(struct options *options)
 {
 	json_decref(options->by);
+	json_decref(options->rules.wanted);
 	json_decref(options->axis);
 	free(options->key);
 	for (size_t i = 0; i < options->on_count; i++)

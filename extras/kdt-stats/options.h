@@ -2,11 +2,29 @@
 #ifndef KDT_STATS_OPTIONS_H
 #define KDT_STATS_OPTIONS_H
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include "common/engine/launches.h"
 
-#include "extras/kdt-stats/name.h"
+/* A figure as the user names it: total, uikitInit, mark.feed, frame.fps:p5. */
+struct name {
+	char *series;
+	char *label; /* with the statistic, if one was given */
+	const struct metric_info *info;
+	enum statistic statistic;
+	bool is_metric; /* or else it is a figure of a launch */
+};
+
+/* What a table of runs calls it: each statistic of a metric is a series of its own. */
+static inline const char *name_column(const struct name *name)
+{
+	return name->is_metric ? name->label : name->series;
+}
+
+/* As the subject of a sentence. */
+const char *name_in_words(const struct name *name);
+
+bool name_is_total(const struct name *name);
+
+bool name_higher_is_better(const struct name *name);
 
 enum side {
 	SIDE_OLD,
@@ -18,6 +36,7 @@ struct budget {
 	struct name name;
 	double limit;
 	bool at_least;
+	bool in_summary; /* --max-ms: its verdict is a member of the summary */
 };
 
 struct options {
@@ -33,10 +52,10 @@ struct options {
 	const char *scene; /* or NULL */
 	json_t *axis;      /* with --trend, the last key of --by, which is then not in `by` */
 	double threshold;
-	double max_ms; /* NaN without a budget */
+	struct launch_rules rules;
 	size_t min_runs;
 	bool min_runs_given, on_given;
-	bool strict, best, trend, optional, pass;
+	bool best, trend, optional, pass;
 };
 
 /* Reads the options, and leaves the operands from `optind` on. Wrong usage is exit 2. */
@@ -64,9 +83,6 @@ bool options_budget_metric(const struct options *options);
 
 /* Whether any verdict rests on launches. */
 bool options_gate_launches(const struct options *options);
-
-/* Whether --on or a budget names the series. */
-bool options_name(const struct options *options, const char *series);
 
 void options_free(struct options *options);
 

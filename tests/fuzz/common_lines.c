@@ -62,7 +62,7 @@ static size_t read_lines(const char *text, size_t size, bool fast)
 	const char *end = text + size;
 	struct parser parser;
 	size_t count = 0;
-	parser_init(&parser, &(struct sink){ &count, on_event, on_record }, size % 2);
+	parser_init(&parser, &(struct sink){ &count, on_event, on_record, NULL }, size % 2);
 	while ((text = fast ? parser_events(&parser, text) : text) < end) {
 		size_t length = 0;
 		while (text + length < end && text[length] != '\n' && text[length] != '\r')

@@ -102,7 +102,7 @@ load ../helpers/samples
 	same "$(the summary .budget.verdict)" '["pass"]'
 	run --separate-stderr -1 kdt-stats --max-ms 199.9 <(launches a null '.app = "lost"') - <<<"$input"
 	same "$(the summary .budget.verdict)" '["inconclusive","regression"]'
-	contains "$stderr" 'com.example.shop on iPhone14,5: regression: the median of 200 ms is above'
+	contains "$stderr" 'com.example.shop on iPhone14,5: regression: total of 200 ms is above'
 }
 
 @test "no budget passes on no runs, or on the few that survive" {

@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/statistics.h"
 #include "common/ndjson/format.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-stats/blame/finding.h"
-#include "extras/kdt-stats/figure.h"
-#include "extras/kdt-stats/math/estimate.h"
+#include "extras/kdt-stats/math/inference.h"
 
 #define MIN_SHARE 0.005 /* of the old total: less is not worth anyone's time */
 #define MIN_MS 1e-3

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
-#include "extras/kdt-stats/math/estimate.h"
+#include "extras/kdt-stats/math/inference.h"
 
 /* Shares of an account's growth. */
 #define LARGE_CALLEE 0.2 /* many small ones explain less than their caller does */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
-#include "extras/kdt-stats/fingerprint.h"
+#include "common/engine/fingerprint.h"
 
 #define MAX_NAMING_GAP 0.5 /* between the sides' shares of an image's frames that have names */
 
@@ -13,7 +13,7 @@ struct naming {
 
 static void take_runs(struct ledger *ledger, const struct runs *runs)
 {
-	const struct series *totals = runs_series(runs, NAME_TOTAL);
+	const struct column *totals = runs_column(runs, NAME_TOTAL);
 	size_t from = totals ? totals->count : 0;
 	for (size_t found = 0; from > 0 && found < PERMUTE_MAX_RUNS / 2; from--)
 		found += runs->all[from - 1].profile && !isnan(totals->values[from - 1]);

@@ -3,8 +3,8 @@
 #define KDT_STATS_LEDGER_H
 
 #include "extras/kdt-stats/blame/profile.h"
+#include "extras/kdt-stats/groups.h"
 #include "extras/kdt-stats/math/permute.h"
-#include "extras/kdt-stats/runs/pair.h"
 
 /* One thing that may have grown, matched across the builds. */
 struct account {

@@ -7,10 +7,10 @@
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/status.h"
+#include "common/engine/fingerprint.h"
+#include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 #include "common/schema/quality.h"
-#include "extras/kdt-stats/fingerprint.h"
-#include "extras/kdt-stats/runs/launch.h"
 
 /* NULL if it is one too many. */
 static const struct node *find_node(struct profiles *profiles, const struct node *caller,

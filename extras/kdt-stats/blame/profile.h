@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 #include "common/base/map.h"
+#include "common/engine/intern.h"
 #include "common/schema/phase.h"
-#include "extras/kdt-stats/intern.h"
 
 enum {
 	PROFILE_MAX_SITES = 200000,

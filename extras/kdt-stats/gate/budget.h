@@ -2,13 +2,13 @@
 #ifndef KDT_STATS_BUDGET_H
 #define KDT_STATS_BUDGET_H
 
+#include "common/engine/recording.h"
+#include "common/engine/runs.h"
 #include "extras/kdt-stats/gate/ruling.h"
-#include "extras/kdt-stats/metric/recording.h"
 #include "extras/kdt-stats/options.h"
-#include "extras/kdt-stats/runs/run.h"
 
 /* A figure that is unknown is NaN. */
-struct spending {
+struct budget_result {
 	struct ruling ruling;
 	size_t count;
 	double value, covered;
@@ -16,14 +16,15 @@ struct spending {
 };
 
 /* `launches` may be NULL, for none. */
-struct spending budget_of_launches(const struct options *options, const struct budget *budget,
-                                   const struct runs *launches);
+struct budget_result budget_of_launches(const struct options *options, const struct budget *budget,
+                                        const struct runs *launches);
 
 /* `failed` counts the launches of the capture that did. */
-struct spending budget_of_metric(const struct budget *budget, const struct excerpt *excerpt,
-                                 const char *unit, size_t failed);
+struct budget_result budget_of_metric(const struct budget *budget,
+                                      const struct metric_window *window, const char *unit,
+                                      size_t failed);
 
 /* Whether enough of its time was measured for its statistics to stand for all of it. */
-bool budget_is_covered(const struct excerpt *excerpt);
+bool budget_is_covered(const struct metric_window *window);
 
 #endif

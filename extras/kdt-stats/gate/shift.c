@@ -2,10 +2,225 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "extras/kdt-stats/gate/advice.h"
+#include "common/base/alloc.h"
 
-#define DOUBT_ALPHA 0.15 /* too weak to convict, and too strong to pass */
+enum {
+	OUTLIER_ONE_IN = 10 /* old runs, at most, that may hide a slow tail */
+};
+
+/* What turns a shift into a percentage of the old median. */
+static double scale_of(struct sorted old)
+{
+	double base = fabs(quantile(old.values, old.count, 0.5));
+	return base > 0 ? 100 / base : NAN;
+}
+
+struct difference difference_of(struct pair pair, const char *series, bool is_metric)
+{
+	const struct runs *old_runs = pair_runs(pair, SIDE_OLD, is_metric);
+	const struct runs *new_runs = pair_runs(pair, SIDE_NEW, is_metric);
+	struct sorted old = column_sorted(runs_column(old_runs, series));
+	struct sorted new = column_sorted(runs_column(new_runs, series));
+	struct estimate shift = estimate_shift(old, new);
+	double scale = scale_of(old);
+	double p = old.count && new.count ? figure_digits(rank_test(old, new)) : NAN;
+	free(old.values);
+	free(new.values);
+	return (struct difference){
+		.sides = { runs_count(old_runs, series), runs_count(new_runs, series) },
+		.shift = shift,
+		.percent = { figure_places(shift.value * scale), figure_places(shift.low * scale),
+		             figure_places(shift.high * scale) },
+		.p = p,
+		.corrected = p,
+	};
+}
+
+/* With their signs such that higher is worse. The caller frees them. */
+static struct sorted badness(struct pair pair, enum side side, const struct name *name,
+                             bool with_partial)
+{
+	const struct runs *runs = pair_runs(pair, side, name->is_metric);
+	size_t count = runs ? runs->count : 0;
+	double *values = runs_values(runs, name_column(name), with_partial);
+	for (size_t i = 0; name_higher_is_better(name) && i < count; i++)
+		values[i] = -values[i];
+	struct sorted sorted = quantile_sorted(values, count);
+	free(values);
+	return sorted;
+}
+
+/* Past the worst old run, once that many have been set aside as the old side's own tail. */
+static struct slow_tail tail_past(struct sorted old, struct sorted new, size_t aside,
+                                  double threshold)
+{
+	double worst = old.values[old.count - 1 - aside];
+	double limit = fmax(worst, figure_places(worst + fabs(worst) * threshold / 100));
+	size_t count = new.count - quantile_rank(new.values, new.count, limit, true);
+	double p = figure_digits(tail_fisher(aside, old.count, count, new.count));
+	return (struct slow_tail){ count, limit, p, p, p, count };
+}
+
+static struct slow_tail tail_of(struct sorted old, struct sorted new, const struct name *name,
+                                double threshold)
+{
+	struct slow_tail tail = { 0, NAN, NAN, NAN, NAN, 0 };
+	if (old.count && new.count) {
+		tail = tail_past(old, new, 0, threshold);
+		/* Doubling, so that many runs do not mean many chances of a false alarm. */
+		for (size_t aside = 1; aside <= old.count / OUTLIER_ONE_IN; aside *= 2) {
+			struct slow_tail other = tail_past(old, new, aside, threshold);
+			if (other.p < tail.min_p) {
+				tail.min_p = other.p;
+				tail.min_p_count = other.count;
+			}
+		}
+	}
+	tail.limit *= name_higher_is_better(name) ? -1 : 1;
+	return tail;
+}
+
+double evidence_failed_p(const struct run_counts sides[2])
+{
+	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
+	return old.runs && new.runs
+	               ? figure_digits(tail_fisher(old.failed, old.runs, new.failed, new.runs))
+	               : NAN;
+}
+
+/* In whole numbers, so that exactly 25 is not over. */
+bool evidence_shares_differ(struct run_counts a, struct run_counts b)
+{
+	uint64_t left = (uint64_t)a.usable * b.runs, right = (uint64_t)b.usable * a.runs;
+	return 4 * (left > right ? left - right : right - left) > (uint64_t)a.runs * b.runs;
+}
+
+double evidence_lost_p(const struct run_counts sides[2])
+{
+	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
+	old.failed = old.runs - old.usable;
+	new.failed = new.runs - new.usable;
+	return evidence_failed_p((struct run_counts[]){ old, new });
+}
+
+static bool has_partial(struct pair pair, enum side side, const struct name *name)
+{
+	const struct runs *runs = pair_runs(pair, side, name->is_metric);
+	return runs && columns_find(&runs->partial, name_column(name));
+}
+
+/* A run that became much worse may have lost records for it. */
+static void weigh_partial(struct evidence *evidence, struct pair pair, double threshold)
+{
+	struct sorted old = badness(pair, SIDE_OLD, evidence->name, true);
+	struct sorted new = badness(pair, SIDE_NEW, evidence->name, true);
+	struct slow_tail tail = tail_of(old, new, evidence->name, threshold);
+	evidence->partial_percent = figure_places(estimate_shift(old, new).value * scale_of(old));
+	if (tail.min_p < evidence->tail.min_p) {
+		evidence->tail.min_p = tail.min_p;
+		evidence->tail.min_p_count = tail.min_p_count;
+	}
+	free(old.values);
+	free(new.values);
+}
+
+static struct evidence weigh(struct pair pair, const struct name *name, double threshold)
+{
+	struct sorted old = badness(pair, SIDE_OLD, name, false);
+	struct sorted new = badness(pair, SIDE_NEW, name, false);
+	struct evidence evidence = { .name = name,
+		                     .difference = difference_of(pair, name_column(name),
+		                                                 name->is_metric),
+		                     .tail = tail_of(old, new, name, threshold) };
+	free(old.values);
+	free(new.values);
+	evidence.partial_percent = NAN;
+	if (has_partial(pair, SIDE_OLD, name) || has_partial(pair, SIDE_NEW, name))
+		weigh_partial(&evidence, pair, threshold);
+	evidence.lost_p = evidence_lost_p(evidence.difference.sides);
+	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++)
+		evidence.launches[side] = runs_count(pair_runs(pair, side, false), name->series);
+	evidence.failed_p = evidence_failed_p(evidence.launches);
+	return evidence;
+}
+
+struct evidence *evidence_of(const struct options *options, struct pair pair)
+{
+	size_t count = options->on_count;
+	struct evidence *all = xcalloc(count, sizeof *all);
+	double *shifts = xcalloc(2 * count, sizeof *shifts), *tails = shifts + count;
+	for (size_t i = 0; i < count; i++) {
+		all[i] = weigh(pair, &options->on[i], options->threshold);
+		shifts[i] = all[i].difference.p;
+		tails[i] = all[i].tail.p;
+	}
+	rank_holm(shifts, count);
+	rank_holm(tails, count);
+	for (size_t i = 0; i < count; i++) {
+		all[i].difference.corrected = figure_digits(shifts[i]);
+		all[i].tail.corrected = figure_digits(tails[i]);
+	}
+	free(shifts);
+	return all;
+}
+
+/* ((1.96 + 0.84) / 1.96)^2: from an even chance of an answer to four in five. */
+#define POWER_FACTOR 2.04
+#define MIN_TESTABLE 4.0 /* with three runs a side, p cannot fall below 0.1 */
+#define MAX_RUNS_NEEDED 1e6
+
+/*
+ * The usable runs a side at which the interval, which narrows with their square root, would clear
+ * the threshold or exclude zero, if the shift and the noise stay as they are.
+ */
+static double usable_needed(const struct options *options, const struct run_counts sides[2],
+                            struct estimate shift)
+{
+	double m = (double)sides[SIDE_OLD].usable;
+	double n = (double)sides[SIDE_NEW].usable;
+	double least = fmax(fmax((double)options->min_runs, MIN_TESTABLE), fmin(m, n) + 1);
+	if (isnan(shift.low))
+		return least;
+	double ratio = shift.value > options->threshold
+	                       ? (shift.value - shift.low) / shift.value
+	                       : (shift.high - shift.value) / (options->threshold - shift.value);
+	double needed = 2 * m * n / (m + n) * ratio * ratio * POWER_FACTOR;
+	return isnan(needed) ? INFINITY : fmax(least, needed);
+}
+
+/* `worsening` is in percent. With no interval, the answer is the least that can give a verdict. */
+static struct ruling advice_add(struct ruling ruling, const struct options *options,
+                                const struct run_counts sides[2], struct estimate worsening)
+{
+	double usable = usable_needed(options, sides, worsening), needed = ceil(usable);
+	bool all_lost = false;
+	/* Runs will go on being lost at the same rate, and the side that loses more decides. */
+	for (int side = SIDE_OLD; side <= SIDE_NEW; side++) {
+		struct run_counts counts = sides[side];
+		all_lost |= counts.runs && !counts.usable;
+		if (counts.usable)
+			needed = fmax(needed,
+			              ceil(usable * (double)counts.runs / (double)counts.usable));
+	}
+	size_t size = strlen(ruling.message), capacity = sizeof ruling.message - size;
+	if (all_lost) {
+		snprintf(ruling.message + size, capacity,
+		         "; find out why a side has no usable run, as more may not help");
+	} else if (needed <= MAX_RUNS_NEEDED) {
+		ruling.runs_needed = needed;
+		snprintf(ruling.message + size, capacity,
+		         "; about %.0f runs a side would settle it", needed);
+	} else {
+		snprintf(ruling.message + size, capacity,
+		         "; it is so near the threshold that no number of runs is likely to settle "
+		         "it");
+	}
+	return ruling;
+}
+
+#define SUSPECT_ALPHA 0.15 /* too weak to convict, and too strong to pass */
 
 /* The shift, with its sign such that above 0 is worse, and what it is called in a message. */
 struct movement {
@@ -67,19 +282,19 @@ static struct ruling judge_failures(const struct evidence *evidence)
 static struct ruling judge_tail(const struct options *options, const struct evidence *evidence)
 {
 	const struct slow_tail *tail = &evidence->tail;
-	bool sure = tail->corrected < RANK_ALPHA, plain = sure || tail->doubt == tail->p;
+	bool sure = tail->corrected < RANK_ALPHA, plain = sure || tail->min_p == tail->p;
 	return ruling_of(sure ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE, VERDICT_REASON_SLOW_TAIL,
 	                 "in %zu of %zu new runs %s is over %g%% worse than in %s (p %.2g)",
-	                 plain ? tail->count : tail->doubt_count,
+	                 plain ? tail->count : tail->min_p_count,
 	                 evidence->difference.sides[SIDE_NEW].runs, name_in_words(evidence->name),
 	                 options->threshold, plain ? "any old run" : "nearly any old run",
-	                 sure ? tail->corrected : tail->doubt);
+	                 sure ? tail->corrected : tail->min_p);
 }
 
-static struct ruling judge_rough(const struct evidence *evidence, const struct movement *m)
+static struct ruling judge_partial(const struct evidence *evidence, const struct movement *m)
 {
 	return ruling_unsure(UNEQUAL_LOSS, "%s, but is %+.1f%% worse once %s; reduce the loss",
-	                     m->text, evidence->rough_percent,
+	                     m->text, evidence->partial_percent,
 	                     evidence->name->is_metric ? "every second counts"
 	                                               : "partial values count");
 }
@@ -89,18 +304,18 @@ static struct ruling judge_values(const struct options *options, const struct ev
 	const struct run_counts *sides = evidence->difference.sides;
 	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
 	struct movement m = movement_of(options, evidence);
-	bool has_tail = evidence->tail.doubt < DOUBT_ALPHA;
+	bool has_tail = evidence->tail.min_p < SUSPECT_ALPHA;
 	/* A sum also seems to grow when it is the old side that lost time. */
 	if (evidence->name->is_metric && m.worsening.value > m.threshold &&
-	    evidence->rough_percent <= m.threshold)
-		return judge_rough(evidence, &m);
+	    evidence->partial_percent <= m.threshold)
+		return judge_partial(evidence, &m);
 	if (m.is_regression)
 		return ruling_regression(NONE, "%s, %s the %g%% threshold", m.text, m.above,
 		                         m.threshold);
 	if (evidence->tail.corrected < RANK_ALPHA)
 		return judge_tail(options, evidence);
-	if (m.is_within && evidence->rough_percent > m.threshold)
-		return judge_rough(evidence, &m);
+	if (m.is_within && evidence->partial_percent > m.threshold)
+		return judge_partial(evidence, &m);
 	if (m.is_within && has_tail)
 		return judge_tail(options, evidence);
 	if (!m.is_within)
@@ -112,7 +327,7 @@ static struct ruling judge_values(const struct options *options, const struct ev
 			options, sides, m.worsening);
 	/* A launch says if it has failed. Any other value that is absent may be a failure too. */
 	if (evidence_shares_differ(old, new) ||
-	    (!name_is_total(evidence->name) && evidence->lost_p < DOUBT_ALPHA))
+	    (!name_is_total(evidence->name) && evidence->lost_p < SUSPECT_ALPHA))
 		return ruling_unsure(
 			UNEQUAL_LOSS,
 			"%zu of %zu old runs are usable and %zu of %zu new ones, so loss may "

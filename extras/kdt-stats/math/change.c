@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "extras/kdt-stats/math/quantile.h"
-#include "extras/kdt-stats/math/tail.h"
+#include "common/engine/statistics.h"
+#include "extras/kdt-stats/math/inference.h"
 
 #define ALPHA 0.005
 #define ALPHA_WITHOUT_BEST 0.01 /* not corrected: only so that no one point makes a change */

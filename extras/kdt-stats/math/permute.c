@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "common/base/alloc.h"
-#include "extras/kdt-stats/math/quantile.h"
+#include "common/engine/statistics.h"
 
 enum {
 	MAX_DEALS = 1000,

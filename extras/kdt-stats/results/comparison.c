@@ -3,11 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/engine/runs.h"
+#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-stats/blame/blame.h"
-#include "extras/kdt-stats/figure.h"
 #include "extras/kdt-stats/gate/shift.h"
-#include "extras/kdt-stats/results/spread.h"
 
 static json_t *difference_json(struct pair pair, const char *series, bool is_metric, bool in_ms,
                                const struct difference *d)
@@ -23,8 +23,9 @@ static json_t *difference_json(struct pair pair, const char *series, bool is_met
 	                 : exact     ? "exact"
 	                             : "normal",
 	                 "slowTail", "old",
-	                 spread_json(pair_runs(pair, SIDE_OLD, is_metric), series, in_ms), "new",
-	                 spread_json(pair_runs(pair, SIDE_NEW, is_metric), series, in_ms));
+	                 runs_distribution(pair_runs(pair, SIDE_OLD, is_metric), series, in_ms),
+	                 "new",
+	                 runs_distribution(pair_runs(pair, SIDE_NEW, is_metric), series, in_ms));
 }
 
 static json_t *tail_json(const struct slow_tail *tail)
@@ -104,8 +105,8 @@ static json_t *marks_json(struct pair pair)
 	json_t *marks = json_object();
 	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
 		const struct runs *launches = pair_runs(pair, side, false);
-		for (size_t i = 0; launches && i < launches->series.count; i++) {
-			const char *series = launches->series.all[i].name,
+		for (size_t i = 0; launches && i < launches->usable.count; i++) {
+			const char *series = launches->usable.all[i].name,
 				   *mark = name_of_mark(series);
 			if (mark == NULL || json_object_get(marks, mark))
 				continue;
@@ -124,7 +125,7 @@ static json_t *side_json(const struct options *options, struct pair pair, enum s
 	return json_pack("{so so so so sO? so}", "name", record_text(options->titles[side]), "runs",
 	                 record_u64(counts.runs), "usable", record_u64(counts.usable), "failed",
 	                 record_u64(counts.failed), "model", group ? group->id.model : NULL,
-	                 "version", field_ref(group ? group->shared : NULL, "version"));
+	                 "version", field_ref(group ? group->set.shared : NULL, "version"));
 }
 
 static json_t *heading(const struct options *options, struct pair pair, const json_t *shared,
@@ -153,7 +154,7 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 	bool has_launches = total.sides[SIDE_OLD].runs + total.sides[SIDE_NEW].runs > 0;
 	json_t *on = options->on_given ? json_array() : json_null();
 	json_t *total_json = difference_json(pair, NAME_TOTAL, false, true, &total);
-	json_t *shared = group_agreement(pair.sides[SIDE_OLD], pair.sides[SIDE_NEW]);
+	json_t *shared = pair_agreement(pair);
 	json_t *comparison =
 		heading(options, pair, shared, has_launches ? total.sides : all->difference.sides);
 	*ruling = judge_all(judge, pair, all, on);
@@ -168,7 +169,7 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 	                                 "total", total_json, "marks", marks_json(pair)));
 	add_phases(comparison, pair, ruling->verdict == VERDICT_REGRESSION);
 	blame_add(comparison, &judge->profiles, pair);
-	group_stamp(shared, comparison);
+	stamp_from(shared, comparison);
 	json_decref(shared);
 	free(all);
 	return comparison;

@@ -2,8 +2,8 @@
 #ifndef KDT_STATS_COMPARISON_H
 #define KDT_STATS_COMPARISON_H
 
+#include "extras/kdt-stats/groups.h"
 #include "extras/kdt-stats/results/judge.h"
-#include "extras/kdt-stats/runs/pair.h"
 
 /* Also gives its verdict. It has no warnings yet. */
 json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruling *ruling);

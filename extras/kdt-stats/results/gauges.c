@@ -1,8 +1,7 @@
 #include "extras/kdt-stats/results/gauges.h"
 
-#include "common/schema/quality.h"
-#include "extras/kdt-stats/figure.h"
-#include "extras/kdt-stats/metric/lookup.h"
+#include "common/engine/recording.h"
+#include "common/engine/statistics.h"
 #include "extras/kdt-stats/results/budgets.h"
 
 /* The number of --scene. The input may never use it. */
@@ -15,64 +14,45 @@ static uint16_t chosen_scene(const struct judge *judge)
 static json_t *origin_of(const struct recording *recording, json_t *app)
 {
 	const struct metric_capture *capture = recording->capture;
-	return group_stamp(
+	return stamp_from(
 		recording->stamp,
 		json_pack("{sO sb so so}", "app", app, "cold", capture->cold, "version",
 	                  record_text(intern_text(&recording->metrics->texts, capture->version)),
 	                  "hostTime", figure_json(capture->host_time)));
 }
 
-static void write_series(const struct recording *recording, const struct track *track, json_t *name,
-                         uint16_t scene)
-{
-	struct excerpt excerpt = recording_scene(recording, scene);
-	json_t *series = json_pack(
-		"{ss sO ss ss? ss? so? ss? ss? sb ss so so so}", "type", record_name(RECORD_SERIES),
-		"name", name, "metric", track->metric, "scope", track->scope, "app", track->app,
-		"pid", excerpt.pid ? record_u64(excerpt.pid) : NULL, "scene",
-		intern_text(&recording->metrics->scenes, scene), "unit", track->unit,
-		"experimental", track->experimental, "quality",
-		quality_name(excerpt.description.count ? QUALITY_CANDIDATE : QUALITY_MISSING), "n",
-		record_u64(excerpt.description.count), "covered", figure_json(excerpt.covered),
-		"seconds", figure_json(excerpt.seconds));
-	for (enum statistic i = 0; i < STAT_COUNT; i++)
-		json_object_set_new(series, statistic_names[i],
-		                    figure_json(excerpt.description.of[i]));
-	record_emit(group_stamp(recording->stamp, series));
-}
-
 static void describe_track(struct judge *judge, struct recording *recording,
-                           const struct track *track)
+                           const struct metric_track *track)
 {
-	json_t *name = lookup_name(recording, track);
+	json_t *name = recording_name(recording, track);
 	bool writes = !recording->capture->baseline && !judge->options->trend;
 	json_object_set_new(judge->names, json_string_value(name), record_text(track->unit));
 	recording_load(recording, track);
 	judge->repeats += recording->repeats;
 	for (size_t i = 0; writes && i < recording->count;) {
-		uint16_t scene = recording->readings[i].scene;
+		uint16_t scene = recording->measurements[i].scene;
 		if (judge->options->scene == NULL || (scene && scene == chosen_scene(judge)))
-			write_series(recording, track, name, scene);
+			record_emit(recording_series(recording, scene));
 		i = recording_scene_end(recording, scene);
 	}
 	json_decref(name);
 }
 
-static bool is_chosen(const struct judge *judge, const struct pass *pass)
+static bool is_chosen(const struct judge *judge, const struct scene_pass *pass)
 {
 	return pass->scene && pass->scene == chosen_scene(judge);
 }
 
 static void set_value(struct runs *runs, size_t run, const struct name *name,
-                      struct excerpt excerpt)
+                      struct metric_window window)
 {
-	runs->all[run].seconds = excerpt.seconds;
-	if (!budget_is_covered(&excerpt))
+	runs->all[run].seconds = window.seconds;
+	if (!budget_is_covered(&window))
 		return;
-	series_set(series_add(&runs->series, name_column(name)), run,
-	           excerpt.description.of[name->statistic]);
+	column_set(columns_add(&runs->usable, name_column(name)), run,
+	           window.description.of[name->statistic]);
 	if (name->statistic == STAT_SUM)
-		series_set(series_add(&runs->rough, name_column(name)), run, excerpt.full_sum);
+		column_set(columns_add(&runs->partial, name_column(name)), run, window.full_sum);
 }
 
 /* Sets the series for the capture's runs, which begin at that one. */
@@ -81,8 +61,8 @@ static void set_values(const struct judge *judge, const struct recording *record
 {
 	if (judge->options->scene == NULL)
 		set_value(runs, run, name, recording_whole(recording));
-	for (uint32_t i = 0; i < recording->timeline.count; i++)
-		if (is_chosen(judge, &recording->timeline.passes[i]))
+	for (uint32_t i = 0; i < recording->scenes.count; i++)
+		if (is_chosen(judge, &recording->scenes.passes[i]))
 			set_value(runs, run++, name, recording_pass(recording, i));
 }
 
@@ -92,8 +72,8 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 	const char *app = json_string_value(json_object_get(origin, "app"));
 	struct runs *runs = NULL;
 	size_t count = 0;
-	for (size_t i = 0; i < recording->timeline.count; i++)
-		count += is_chosen(judge, &recording->timeline.passes[i]);
+	for (size_t i = 0; i < recording->scenes.count; i++)
+		count += is_chosen(judge, &recording->scenes.passes[i]);
 	/* A capture that never reached the scene is a run with no value. */
 	count = count ? count : 1;
 	for (size_t i = 0; i < count; i++)
@@ -103,8 +83,8 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 	runs->all[runs->count - count].failed = recording->capture->failed > 0;
 	for (const struct name *name = options->on; name < options->on + options->on_count;
 	     name++) {
-		const struct track *track =
-			name->is_metric ? lookup_track(recording, name->series, app) : NULL;
+		const struct metric_track *track =
+			name->is_metric ? recording_track(recording, name->series, app) : NULL;
 		if (track == NULL)
 			continue;
 		json_object_set_new(judge->names, name->series, record_text(track->unit));
@@ -129,25 +109,25 @@ static void describe_capture(struct judge *judge, struct recording *recording, c
 }
 
 static void hold_track(struct judge *judge, struct recording *recording, size_t index,
-                       const struct track *track, json_t *app)
+                       const struct metric_track *track, json_t *app)
 {
 	const struct options *options = judge->options;
 	json_t *origin = origin_of(recording, app);
 	struct identity id = identity_of(options, origin, recording->capture->baseline);
 	if (options_hold(options, id.side)) {
 		recording_load(recording, options->scene && !chosen_scene(judge) ? NULL : track);
-		struct excerpt excerpt = options->scene
-		                                 ? recording_scene(recording, chosen_scene(judge))
-		                                 : recording_whole(recording);
+		struct metric_window window =
+			options->scene ? recording_scene(recording, chosen_scene(judge))
+				       : recording_whole(recording);
 		json_t *subject =
 			json_pack("{ss? sO sO sb}", "app",
 		                  track ? track->app : json_string_value(app), "model", id.model,
 		                  "by", id.by, "experimental", track && track->experimental);
 		budgets_write(judge, index,
-		              budget_of_metric(&options->budgets[index], &excerpt,
+		              budget_of_metric(&options->budgets[index], &window,
 		                               track ? track->unit : NULL,
 		                               recording->capture->failed),
-		              group_stamp(recording->stamp, subject));
+		              stamp_from(recording->stamp, subject), NULL);
 	}
 	identity_free(&id);
 	json_decref(origin);
@@ -157,11 +137,11 @@ static void hold_capture(struct judge *judge, struct recording *recording, const
 {
 	for (size_t i = 0; i < judge->options->budget_count; i++) {
 		const struct name *name = &judge->options->budgets[i].name;
-		const struct track *previous = NULL;
+		const struct metric_track *previous = NULL;
 		for (size_t k = 0; name->is_metric && k < json_array_size(apps); k++) {
 			json_t *app = json_array_get(apps, k);
-			const struct track *track =
-				lookup_track(recording, name->series, json_string_value(app));
+			const struct metric_track *track =
+				recording_track(recording, name->series, json_string_value(app));
 			/* The device's metrics are the same for every app. */
 			if (track == NULL || track != previous)
 				hold_track(judge, recording, i, track, app);
@@ -178,7 +158,7 @@ static void each_capture(struct judge *judge,
 		if (!judge->metrics.captures[i]->has_metric)
 			continue;
 		recording_open(&recording, &judge->metrics, judge->metrics.captures[i]);
-		json_t *apps = lookup_apps(&recording);
+		json_t *apps = recording_apps(&recording);
 		visit(judge, &recording, apps);
 		json_decref(apps);
 		recording_close(&recording);
@@ -187,7 +167,6 @@ static void each_capture(struct judge *judge,
 
 void gauges_describe(struct judge *judge)
 {
-	metrics_flush(&judge->metrics);
 	each_capture(judge, describe_capture);
 }
 

@@ -2,10 +2,10 @@
 #ifndef KDT_STATS_JUDGE_H
 #define KDT_STATS_JUDGE_H
 
+#include "common/engine/metrics.h"
 #include "extras/kdt-stats/blame/profile.h"
 #include "extras/kdt-stats/gate/ruling.h"
-#include "extras/kdt-stats/metric/metrics.h"
-#include "extras/kdt-stats/runs/group.h"
+#include "extras/kdt-stats/groups.h"
 
 struct judge {
 	const struct options *options;

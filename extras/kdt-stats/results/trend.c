@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-stats/figure.h"
-#include "extras/kdt-stats/gate/evidence.h"
+#include "extras/kdt-stats/gate/shift.h"
+#include "extras/kdt-stats/groups.h"
 #include "extras/kdt-stats/math/change.h"
-#include "extras/kdt-stats/results/summary.h"
+#include "extras/kdt-stats/results/history.h"
 #include "extras/kdt-stats/results/warning.h"
-#include "extras/kdt-stats/runs/history.h"
 
 struct trend {
 	const struct judge *judge;
@@ -22,10 +22,10 @@ struct trend {
 	size_t change_count;
 };
 
-static void find_changes(struct trend *trend, bool rough)
+static void find_changes(struct trend *trend, bool with_partial)
 {
 	size_t count = trend->history.count;
-	trend->medians = history_medians(&trend->history, name_column(trend->name), rough);
+	trend->medians = history_medians(&trend->history, name_column(trend->name), with_partial);
 	trend->outliers = xcalloc(count, sizeof *trend->outliers);
 	trend->changes = xcalloc(count, sizeof *trend->changes);
 	trend->change_count = change_find(trend->medians, count, trend->outliers, trend->changes);
@@ -260,13 +260,12 @@ static json_t *trend_record(const struct judge *judge, const struct group *group
                             json_t *changes)
 {
 	const struct options *options = judge->options;
-	json_t *record =
-		summary_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
+	json_t *record = group_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
 	json_object_update_new(ruling_add(judge_add_name(judge, record, name), ruling),
 	                       json_pack("{sO? so sf so so}", "key", options->axis, "scene",
 	                                 record_text(options->scene), "thresholdPercent",
 	                                 options->threshold, "points", points, "changes", changes));
-	return group_stamp(group->shared, record);
+	return stamp_from(group->set.shared, record);
 }
 
 json_t *trend_of_nothing(const struct judge *judge, const struct name *name, struct ruling *ruling)
@@ -285,7 +284,7 @@ json_t *trend_json(const struct judge *judge, struct group *group, const struct 
 	struct trend trend = { .judge = judge, .name = name };
 	const struct intern *values = options->axis ? &judge->groups.points : NULL;
 	history_open(&trend.history, group_runs(group, name->is_metric), values);
-	history_open(&trend.launches, &group->launches, values);
+	history_open(&trend.launches, &group->set.launches, values);
 	size_t count = trend.history.count;
 	find_changes(&trend, false);
 	json_t *changes = changes_json(&trend);

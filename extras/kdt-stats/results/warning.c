@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/launches.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-stats/runs/launch.h"
+#include "common/schema/phase.h"
 
 #define UNLIKE_LENGTH 1.25
 
@@ -48,26 +49,26 @@ void warnings_of_input(json_t *warnings, const struct judge *judge)
 
 static void warn_of_runs(json_t *warnings, const struct group *a, const struct group *b)
 {
-	unsigned absorbed = a->absorbed | b->absorbed;
+	unsigned absorbed = a->set.absorbed | b->set.absorbed;
 	if (a->repeats + b->repeats)
 		warn(warnings, "launch records that repeat earlier ones count once: %zu",
 		     a->repeats + b->repeats);
 	if (a->on_both_sides + b->on_both_sides)
 		warn(warnings, "runs that are the same on both sides count on neither: %zu",
 		     a->on_both_sides > b->on_both_sides ? a->on_both_sides : b->on_both_sides);
-	if (a->failed_warmups + b->failed_warmups)
+	if (a->set.failed_warmups + b->set.failed_warmups)
 		warn(warnings, "warm-ups that hung or ended too soon are left out: %zu",
-		     a->failed_warmups + b->failed_warmups);
-	if (a->damaged_windows + b->damaged_windows)
+		     a->set.failed_warmups + b->set.failed_warmups);
+	if (a->set.damaged_windows + b->set.damaged_windows)
 		warn(warnings, "launches whose window is damaged are left out: %zu",
-		     a->damaged_windows + b->damaged_windows);
+		     a->set.damaged_windows + b->set.damaged_windows);
 	for (int i = 0; i < PHASE_COUNT; i++)
 		if (absorbed >> i & 1)
 			warn(warnings,
 			     "some runs measured %s and others did not; their %s may hold it, and "
 			     "is left out",
 			     phase_info[i].key, phase_info[PHASE_SCENE_CREATION].key);
-	if (a->too_many_marks || b->too_many_marks)
+	if (a->set.too_many_marks || b->set.too_many_marks)
 		warn(warnings,
 		     "the launches have over %d names of marks, and the rest are left out",
 		     LAUNCH_MAX_MARKS);
@@ -86,6 +87,12 @@ static void list_keys(struct buf *to, json_t *object)
 	json_t *value;
 	json_object_foreach(object, key, value)
 		buf_printf(to, "%s%s", to->size ? ", " : "", key);
+}
+
+static json_t *values_of(const struct group *group, enum condition condition)
+{
+	return runs_conditions(&group->set.passes, condition,
+	                       runs_conditions(&group->set.launches, condition, json_object()));
 }
 
 static void warn_if_unlike(json_t *warnings, const char *what, json_t *old, json_t *new)
@@ -110,7 +117,7 @@ static json_t *model_as_key(const struct group *group)
 /* The commonest mistake in a gate: the new build was never installed. */
 static void warn_of_version(json_t *warnings, const struct group *old, const struct group *new)
 {
-	json_t *shared = group_agreement(old, new);
+	json_t *shared = run_set_agreement(&old->set, &new->set);
 	json_t *version = identity_value(shared, "version");
 	if (json_is_string(version) && json_is_string(identity_name(shared)))
 		warn(warnings,
@@ -124,10 +131,12 @@ static void warn_of_version(json_t *warnings, const struct group *old, const str
 static void warn_of_mixture(json_t *warnings, const struct group *new)
 {
 	struct buf list = { 0 };
-	list_keys(&list, new->versions);
-	if (json_object_size(new->versions) > 1)
+	json_t *versions = values_of(new, CONDITION_VERSION);
+	list_keys(&list, versions);
+	if (json_object_size(versions) > 1)
 		warn(warnings, "the new side has several app versions: %s", list.data);
 	buf_free(&list);
+	json_decref(versions);
 }
 
 static double usual_seconds(const struct runs *passes)
@@ -143,7 +152,7 @@ static double usual_seconds(const struct runs *passes)
 /* A shorter run has a smaller sum and milder extremes. */
 static void warn_of_length(json_t *warnings, const struct group *old, const struct group *new)
 {
-	double before = usual_seconds(&old->passes), after = usual_seconds(&new->passes);
+	double before = usual_seconds(&old->set.passes), after = usual_seconds(&new->set.passes);
 	if (before > UNLIKE_LENGTH * after || after > UNLIKE_LENGTH * before)
 		warn(warnings,
 		     "the length of a run differs: %.0f s on the old side, %.0f s on the new",
@@ -152,7 +161,7 @@ static void warn_of_length(json_t *warnings, const struct group *old, const stru
 
 void warnings_of_pair(json_t *warnings, struct pair pair)
 {
-	static const char *const conditions[CONDITION_COUNT] = { [CONDITION_BUILD] = "OS build",
+	static const char *const conditions[CONDITION_COUNT] = { [CONDITION_OS] = "OS build",
 		                                                 [CONDITION_PRESET] = "preset",
 		                                                 [CONDITION_THERMAL] =
 		                                                         "thermal state" };
@@ -162,9 +171,13 @@ void warnings_of_pair(json_t *warnings, struct pair pair)
 		warn_if_unlike(warnings, "device model", old_model, new_model);
 		json_decref(old_model);
 		json_decref(new_model);
-		for (int i = 0; i < CONDITION_COUNT; i++)
-			warn_if_unlike(warnings, conditions[i], old->conditions[i],
-			               new->conditions[i]);
+		for (enum condition i = 0; i < CONDITION_COUNT; i++) {
+			json_t *before = values_of(old, i), *after = values_of(new, i);
+			if (conditions[i])
+				warn_if_unlike(warnings, conditions[i], before, after);
+			json_decref(before);
+			json_decref(after);
+		}
 		warn_of_version(warnings, old, new);
 		warn_of_mixture(warnings, new);
 		warn_of_length(warnings, old, new);

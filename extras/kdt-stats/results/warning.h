@@ -2,9 +2,9 @@
 #ifndef KDT_STATS_WARNING_H
 #define KDT_STATS_WARNING_H
 
+#include "extras/kdt-stats/groups.h"
+#include "extras/kdt-stats/results/history.h"
 #include "extras/kdt-stats/results/judge.h"
-#include "extras/kdt-stats/runs/history.h"
-#include "extras/kdt-stats/runs/pair.h"
 
 /* Those that hold for every result. */
 void warnings_of_input(json_t *warnings, const struct judge *judge);

@@ -1,0 +1,380 @@
+#include "common/engine/metrics.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/engine/fingerprint.h"
+#include "common/engine/launches.h"
+#include "common/ndjson/field.h"
+#include "common/ndjson/scan.h"
+#include "common/schema/metric_reason.h"
+
+#define MAX_VALUE 1e100 /* so that no sum or square overflows */
+#define MAX_SECONDS 1e12
+
+enum {
+	MAX_HELD = 8192
+};
+
+struct held_measurement {
+	uint64_t place; /* its capture's index, then its track's */
+	struct measurement reading;
+};
+
+/* The members of a `metric` that are read. */
+#define METRIC_KEYS(ROW) \
+	ROW(CAPTURE_ID, "captureId") \
+	ROW(DEVICE, "device") \
+	ROW(LABELS, "labels") \
+	ROW(METRIC, "metric") \
+	ROW(SCOPE, "scope") \
+	ROW(APP, "app") \
+	ROW(VERSION, "version") \
+	ROW(SOURCE, "source") \
+	ROW(UNIT, "unit") \
+	ROW(VALUE, "value") \
+	ROW(QUALITY, "quality") \
+	ROW(REASON, "reason") \
+	ROW(EXPERIMENTAL, "experimental") \
+	ROW(HOST_TIME, "hostTime") \
+	ROW(HOST_MONO, "hostMono") \
+	ROW(TRACE_SECONDS, "traceSeconds") \
+	ROW(WINDOW_SECONDS, "windowSeconds") \
+	ROW(RAW_DELTA, "rawDelta") \
+	ROW(SKIPPED_SLOTS, "skippedSlots") \
+	ROW(PID, "pid") \
+	ROW(SCENE, "scene") \
+	ROW(SCENE_NUMBER, "sceneNumber")
+
+enum metric_key {
+#define ROW(symbol, name) KEY_##symbol,
+	METRIC_KEYS(ROW)
+#undef ROW
+	KEY_OTHER,
+};
+
+/* A record's members, as places in its text. */
+struct metric_text {
+	const char *values[KEY_OTHER + 1]; /* NULL for one that is absent */
+	uint64_t prints[KEY_OTHER + 1];
+	uint64_t fingerprint;
+	struct buf *scratch;
+};
+
+static enum metric_key key_named(const char *key, size_t size)
+{
+#define ROW(symbol, name) \
+	if (size == sizeof(name) - 1 && memcmp(key, name, sizeof(name) - 1) == 0) \
+		return KEY_##symbol;
+	METRIC_KEYS(ROW)
+#undef ROW
+	return KEY_OTHER;
+}
+
+static void split_members(struct metric_text *text, const char *at)
+{
+	uint64_t null = fingerprint_of(NULL);
+	for (size_t i = 0; i < COUNT_OF(text->prints); i++)
+		text->prints[i] = null;
+	while (scan_next(&at)) {
+		size_t size;
+		const char *name = scan_key(&at, text->scratch, &size);
+		enum metric_key key = key_named(name, size);
+		uint64_t name_print = fingerprint_text(name, size);
+		text->values[key] = at;
+		text->prints[key] = fingerprint_scan(&at, text->scratch);
+		text->fingerprint += fingerprint_member(name_print, text->prints[key]);
+	}
+}
+
+/* NULL unless it is a string. Valid until the next call. */
+static const char *text_at(const struct metric_text *text, enum metric_key key)
+{
+	const char *at = text->values[key];
+	return at && *at == '"' ? scan_text(&at, text->scratch) : NULL;
+}
+
+static char *copy_at(const struct metric_text *text, enum metric_key key)
+{
+	const char *string = text_at(text, key);
+	return string ? xstrdup(string) : NULL;
+}
+
+static double number_at(const struct metric_text *text, enum metric_key key)
+{
+	const char *at = text->values[key];
+	return at && *at != '"' && *at <= '9' ? scan_real(&at) : NAN;
+}
+
+static double seconds_at(const struct metric_text *text, enum metric_key key)
+{
+	double seconds = number_at(text, key);
+	return seconds >= 0 && seconds <= MAX_SECONDS ? seconds : NAN;
+}
+
+static uint32_t count_at(const struct metric_text *text, enum metric_key key)
+{
+	double number = number_at(text, key);
+	return number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static uint64_t join_three(uint64_t first, uint64_t second, uint64_t third)
+{
+	return fingerprint_join(fingerprint_join(first, second), third);
+}
+
+static void store_stamp(struct metrics *metrics, struct metric_capture *capture, const json_t *from)
+{
+	struct buf text = { 0 };
+	json_t *stamp = stamp_from(from, json_object());
+	record_format(&text, stamp);
+	capture->stamp_offset = store_add(&metrics->store, text.data, text.size);
+	capture->stamp_size = text.size;
+	json_decref(stamp);
+	buf_free(&text);
+}
+
+struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *record,
+                                       const json_t *open, bool baseline)
+{
+	bool stamped = json_object_get(record, "captureId") || json_object_get(record, "labels");
+	const json_t *stamp = stamped ? record : open;
+	uint64_t print = join_three(fingerprint_of(json_object_get(stamp, "captureId")),
+	                            fingerprint_of(json_object_get(stamp, "device")),
+	                            fingerprint_of(json_object_get(stamp, "labels")));
+	struct metric_capture *capture = map_get(&metrics->capture_index, print + baseline);
+	if (capture)
+		return capture;
+	capture = xmalloc(sizeof *capture);
+	*capture = (struct metric_capture){ .index = (uint32_t)metrics->capture_count,
+		                            .fingerprint = print,
+		                            .seconds = NAN,
+		                            .host_time = NAN,
+		                            .trace_from = NAN,
+		                            .trace_to = NAN,
+		                            .baseline = baseline };
+	store_stamp(metrics, capture, stamp);
+	metrics->captures = xgrow(metrics->captures, &metrics->capture_capacity,
+	                          metrics->capture_count + 1, sizeof(struct metric_capture *));
+	metrics->captures[metrics->capture_count++] = capture;
+	map_put(&metrics->capture_index, print + baseline, capture);
+	return capture;
+}
+
+/* Builds the record only if its capture is new. */
+static struct metric_capture *find_capture(struct metrics *metrics, const struct metric_text *text,
+                                           const struct record *record, const json_t *open,
+                                           bool baseline)
+{
+	if (!text->values[KEY_CAPTURE_ID] && !text->values[KEY_LABELS])
+		return metrics_capture(metrics, NULL, open, baseline);
+	uint64_t print = join_three(text->prints[KEY_CAPTURE_ID], text->prints[KEY_DEVICE],
+	                            text->prints[KEY_LABELS]);
+	struct metric_capture *capture = map_get(&metrics->capture_index, print + baseline);
+	if (capture == NULL) {
+		json_t *json = record_build(record);
+		capture = metrics_capture(metrics, json, open, baseline);
+		json_decref(json);
+	}
+	return capture;
+}
+
+/* NULL if it is one too many. */
+static struct metric_track *find_track(struct metrics *metrics, const struct metric_text *text)
+{
+	uint64_t key = join_three(text->prints[KEY_METRIC], text->prints[KEY_SCOPE],
+	                          text->prints[KEY_APP]);
+	struct metric_track *track = map_get(&metrics->track_index, key);
+	if (track || metrics->track_count == METRICS_MAX_TRACKS)
+		return track;
+	track = xcalloc(1, sizeof *track);
+	track->metric = copy_at(text, KEY_METRIC);
+	track->scope = copy_at(text, KEY_SCOPE);
+	track->app = copy_at(text, KEY_APP);
+	track->unit = copy_at(text, KEY_UNIT);
+	track->info = metric_info(track->metric);
+	track->source = source_info(source_named(text_at(text, KEY_SOURCE)));
+	track->index = (uint32_t)metrics->track_count;
+	metrics->tracks = xgrow(metrics->tracks, &metrics->track_capacity, metrics->track_count + 1,
+	                        sizeof(struct metric_track *));
+	metrics->tracks[metrics->track_count++] = track;
+	map_put(&metrics->track_index, key, track);
+	return track;
+}
+
+/* False if it claims a value that it does not have. */
+static bool read_measurement(struct metric_line *line, const struct metric_text *text)
+{
+	double time = seconds_at(text, KEY_HOST_MONO);
+	bool usable = line->quality == QUALITY_CANDIDATE || line->quality == QUALITY_HOST_WINDOW ||
+	              line->quality == QUALITY_SAMPLED;
+	bool idle = line->reason && strcmp(line->reason, metric_reason_name(METRIC_IDLE)) == 0;
+	line->measurement = (struct measurement){
+		.time = isnan(time) ? seconds_at(text, KEY_TRACE_SECONDS) : time,
+		.on_trace = isnan(time),
+		.value = usable ? number_at(text, KEY_VALUE) : NAN,
+		.fingerprint = text->fingerprint,
+		.seconds = (float)seconds_at(text, KEY_WINDOW_SECONDS),
+		.pid = count_at(text, KEY_PID),
+		.pass = count_at(text, KEY_SCENE_NUMBER),
+		.observed = usable || idle,
+		.after_skip = number_at(text, KEY_SKIPPED_SLOTS) > 0,
+		.host_window = line->quality == QUALITY_HOST_WINDOW,
+	};
+	return !usable || fabs(line->measurement.value) <= MAX_VALUE;
+}
+
+/* Keeps the one text that all records agree on; 0 once two differ. */
+static void note_only(struct intern *texts, const char *text, uint32_t *only, bool *many)
+{
+	uint32_t id = intern_add(texts, text);
+	*many |= id && *only && id != *only;
+	*only = *many ? 0 : id ? id : *only;
+}
+
+void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
+                         const json_t *launch, bool failed)
+{
+	note_only(&metrics->texts, field_text(launch, "app"), &capture->app, &capture->many_apps);
+	note_only(&metrics->texts, field_text(launch, "version"), &capture->version,
+	          &capture->many_versions);
+	capture->cold |= field_true(launch, "cold");
+	capture->failed += failed;
+}
+
+/* The capture went on for at least so long, and metrics were asked of it. */
+static void extend(struct metric_capture *capture, double seconds)
+{
+	capture->has_metric = true;
+	if (seconds >= 0 && seconds <= MAX_SECONDS)
+		capture->seconds = fmax(capture->seconds, seconds);
+}
+
+void metrics_note(struct metrics *metrics, const struct record *record, const json_t *open,
+                  bool baseline)
+{
+	double seconds = NAN;
+	/* Samples hold a capture to the budgets, even if no filter has made metrics of them. */
+	bool is_gauge = record->type == RECORD_SAMPLE && record->source != SOURCE_UNKNOWN &&
+	                source_info(record->source)->period > 0;
+	if (record->type == RECORD_EXTENT)
+		field_real(record->json, "seconds", &seconds);
+	if (record->type == RECORD_EXTENT || is_gauge)
+		extend(metrics_capture(metrics, record->json, open, baseline), seconds);
+}
+
+static void note_time(struct metric_capture *capture, const struct measurement *reading)
+{
+	if (reading->on_trace) {
+		capture->trace_from =
+			fmin(capture->trace_from, reading->time - fmax(0, reading->seconds));
+		capture->trace_to = fmax(capture->trace_to, reading->time);
+	}
+	extend(capture,
+	       reading->on_trace ? capture->trace_to - capture->trace_from : reading->time);
+}
+
+static void hold(struct metrics *metrics, uint64_t place, struct measurement reading)
+{
+	metrics->held = xgrow(metrics->held, &metrics->held_capacity, metrics->held_count + 1,
+	                      sizeof *metrics->held);
+	metrics->held[metrics->held_count++] = (struct held_measurement){ place, reading };
+	if (metrics->held_count == MAX_HELD)
+		metrics_flush(metrics);
+}
+
+const char *metrics_add(struct metrics *metrics, const struct record *record, const json_t *open,
+                        bool baseline, struct metric_line *line)
+{
+	struct metric_line unwanted;
+	struct metric_text text = { .scratch = &metrics->scratch };
+	split_members(&text, record_scan(record, &metrics->line));
+	struct metric_capture *capture = find_capture(metrics, &text, record, open, baseline);
+	const char *reason = text.values[KEY_REASON];
+	line = line ? line : &unwanted;
+	*line = (struct metric_line){
+		.capture = capture,
+		.quality = quality_named(text_at(&text, KEY_QUALITY)),
+		.reason = reason && *reason == '"' ? scan_text(&reason, &metrics->reason) : NULL,
+		.host_time = seconds_at(&text, KEY_HOST_TIME),
+		.raw_delta = number_at(&text, KEY_RAW_DELTA),
+	};
+	if (text_at(&text, KEY_METRIC) == NULL)
+		return "this metric has no name";
+	if (!read_measurement(line, &text))
+		return "the `value` of this metric is no number";
+	const char *scene = text_at(&text, KEY_SCENE);
+	if (intern_count(&metrics->scenes) == METRICS_MAX_SCENES && scene &&
+	    !intern_find(&metrics->scenes, scene))
+		return "this metric's scene is one too many; see kdt(5)";
+	struct metric_track *track = find_track(metrics, &text);
+	if (track == NULL)
+		return "this metric's name and app are one pair too many; see kdt(5)";
+	line->track = track;
+	line->measurement.scene = (uint16_t)intern_add(&metrics->scenes, text_at(&text, KEY_SCENE));
+	line->scene = intern_text(&metrics->scenes, line->measurement.scene);
+	track->experimental |=
+		text.values[KEY_EXPERIMENTAL] && *text.values[KEY_EXPERIMENTAL] == 't';
+	capture->host_time = fmin(capture->host_time, line->host_time);
+	note_only(&metrics->texts, track->app, &capture->app, &capture->many_apps);
+	note_only(&metrics->texts, text_at(&text, KEY_VERSION), &capture->version,
+	          &capture->many_versions);
+	note_time(capture, &line->measurement);
+	hold(metrics, (uint64_t)capture->index << 32 | track->index, line->measurement);
+	return NULL;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct held_measurement *a = left, *b = right;
+	if (a->place != b->place)
+		return a->place < b->place ? -1 : 1;
+	return quantile_compare(a->reading.time, b->reading.time);
+}
+
+void metrics_flush(struct metrics *metrics)
+{
+	const struct held_measurement *held = metrics->held;
+	struct buf bytes = { 0 };
+	if (metrics->held_count)
+		qsort(metrics->held, metrics->held_count, sizeof *held, by_place);
+	for (size_t from = 0, to; from < metrics->held_count; from = to) {
+		struct metric_capture *capture = metrics->captures[held[from].place >> 32];
+		bytes.size = 0;
+		for (to = from; to < metrics->held_count && held[to].place == held[from].place;
+		     to++)
+			buf_add(&bytes, &held[to].reading, sizeof(struct measurement));
+		struct stored_block block = { store_add(&metrics->store, bytes.data, bytes.size),
+			                      capture->last_block, (uint32_t)held[from].place,
+			                      (uint32_t)(to - from) };
+		capture->last_block = store_add(&metrics->store, &block, sizeof block) + 1;
+	}
+	metrics->held_count = 0;
+	buf_free(&bytes);
+}
+
+static void free_track(void *track)
+{
+	struct metric_track *self = track;
+	free(self->metric);
+	free(self->scope);
+	free(self->app);
+	free(self->unit);
+	free(self);
+}
+
+void metrics_free(struct metrics *metrics)
+{
+	map_clear(&metrics->track_index, free_track);
+	map_clear(&metrics->capture_index, free);
+	free(metrics->tracks);
+	free(metrics->captures);
+	free(metrics->held);
+	intern_free(&metrics->scenes);
+	intern_free(&metrics->texts);
+	store_free(&metrics->store);
+	buf_free(&metrics->line);
+	buf_free(&metrics->scratch);
+	buf_free(&metrics->reason);
+}

@@ -1,0 +1,111 @@
+/*
+ * The metric records of the input. They wait in a store, so that every statistic is exact, memory
+ * stays level, and neither repeats nor the order of the lines matter. recording.h reads them back.
+ */
+#ifndef KDT_ENGINE_METRICS_H
+#define KDT_ENGINE_METRICS_H
+
+#include "common/base/map.h"
+#include "common/engine/intern.h"
+#include "common/engine/store.h"
+#include "common/schema/quality.h"
+#include "common/schema/record.h"
+
+enum {
+	METRICS_MAX_TRACKS = 4096,
+	METRICS_MAX_SCENES = 16384,
+};
+
+/* What the statistics need of one record. An unknown figure is NaN, and an unknown number 0. */
+struct measurement {
+	double time; /* the end of its window, in seconds since the capture began */
+	double value;
+	uint64_t fingerprint;
+	float seconds; /* its window; once it is loaded, the time that it covers */
+	uint32_t pid;
+	uint32_t pass;        /* its sceneNumber; once it is loaded, the index of its pass */
+	uint16_t scene;       /* in `scenes` below */
+	bool observed : 1;    /* it has a value, or says that the screen was still */
+	bool on_trace : 1;    /* its time is from the device's boot, until it is loaded */
+	bool after_skip : 1;  /* it may hold the bytes of skipped slots, so only a sum counts it */
+	bool host_window : 1; /* its window was timed by the host */
+};
+
+/* One metric in one scope and app, whatever the capture. */
+struct metric_track {
+	char *metric, *scope, *app, *unit; /* all but the first may be NULL */
+	const struct metric_info *info;
+	const struct source_info *source;
+	uint32_t index;
+	bool experimental;
+};
+
+struct metric_capture {
+	uint32_t index;
+	uint32_t app, version; /* in `texts`; 0 unless its records name just one */
+	uint64_t fingerprint;  /* of its captureId, device and labels */
+	uint64_t stamp_offset, last_block;
+	size_t stamp_size;
+	double seconds, host_time;   /* how long it went on, and when it began; NaN if unknown */
+	double trace_from, trace_to; /* on the trace's clock, for metrics with no hostMono */
+	uint32_t failed;             /* of its launches */
+	bool cold;                   /* its launches were */
+	bool baseline, has_metric, many_apps, many_versions;
+};
+
+/* The measurements of one track and capture lie in blocks, chained from the capture's last. */
+struct stored_block {
+	uint64_t offset, previous; /* of its measurements, and of the block before plus one */
+	uint32_t track, count;
+};
+
+struct held_measurement;
+
+/* { 0 } has none. */
+struct metrics {
+	struct metric_track **tracks;
+	struct metric_capture **captures;
+	size_t track_count, track_capacity, capture_count, capture_capacity;
+	struct map track_index, capture_index;
+	struct intern scenes, texts;
+	struct held_measurement *held; /* not yet in the store */
+	size_t held_count, held_capacity;
+	struct store store;
+	struct buf line, scratch, reason;
+};
+
+/* One record as it was read, for a view that cannot wait. Valid until the next is read. */
+struct metric_line {
+	struct metric_capture *capture;
+	const struct metric_track *track;
+	struct measurement measurement;
+	enum quality quality;
+	const char *reason, *scene;  /* or NULL */
+	double host_time, raw_delta; /* or NaN */
+};
+
+/*
+ * In these three, `open` is the `capture` record in force, or NULL. It stands in for the stamp of
+ * a record that has none. The captures of a baseline are kept apart from the others.
+ */
+struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *record,
+                                       const json_t *open, bool baseline);
+
+/* Reads a `metric` from its text. Returns why it cannot be used, or NULL. `line` may be NULL. */
+const char *metrics_add(struct metrics *metrics, const struct record *record, const json_t *open,
+                        bool baseline, struct metric_line *line);
+
+/* Takes any other record, and notes what it says of its capture. */
+void metrics_note(struct metrics *metrics, const struct record *record, const json_t *open,
+                  bool baseline);
+
+/* Notes what a launch says of the capture, whose metrics may have no app and no version. */
+void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
+                         const json_t *launch, bool failed);
+
+/* Moves what is held to the store. */
+void metrics_flush(struct metrics *metrics);
+
+void metrics_free(struct metrics *metrics);
+
+#endif

@@ -1,0 +1,374 @@
+#include "common/engine/recording.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/engine/launches.h"
+#include "common/ndjson/field.h"
+
+#define LATE 1.5 /* a step of more periods than this has skipped a reading */
+
+/* Two readings an hour apart are not a gauge with a period of an hour. */
+static double period_of(const struct measurement *all, size_t count,
+                        const struct source_info *source)
+{
+	double *steps = xcalloc(count, sizeof *steps);
+	for (size_t i = 0; i < count; i++)
+		steps[i] = i && all[i].time > all[i - 1].time ? all[i].time - all[i - 1].time : NAN;
+	double median = quantile_median(steps, count);
+	free(steps);
+	return isnan(median) ? source->period : fmin(median, source->longest_period);
+}
+
+/*
+ * Takes the readings of one metric in order of time, and sets the `seconds` of each: no instant
+ * counts twice, and none outside the capture. A reading that was not observed gets 0.
+ */
+static struct coverage cover(struct measurement *all, size_t count, double capture_seconds,
+                             const struct source_info *source)
+{
+	double period = period_of(all, count, source);
+	double free_until = capture_seconds, first = NAN, last = NAN, due = NAN, covered = 0;
+	/* Backwards, so that windows which arrived together are laid one before another. */
+	for (size_t i = count; i-- > 0;) {
+		struct measurement *reading = &all[i];
+		double step = i ? reading->time - all[i - 1].time : NAN;
+		double window = !isnan(reading->seconds) && !source->holds ? reading->seconds
+		                : step <= LATE * period                    ? step
+		                                                           : period;
+		if (isnan(reading->time)) {
+			reading->seconds = 0;
+			continue;
+		}
+		double to = fmin(free_until, reading->time + (source->holds ? period : 0));
+		free_until = fmax(0, to - window);
+		reading->seconds = reading->observed ? (float)(to - free_until) : 0;
+		first = fmin(first, reading->observed ? free_until : reading->time);
+		if (!reading->observed)
+			continue;
+		last = fmax(last, to);
+		covered += to - free_until;
+		due = fmax(due, reading->time + period);
+	}
+	return (struct coverage){ due, last - first - covered };
+}
+
+#define MAX_EDGE_SECONDS 5
+#define MAX_EDGE_SHARE 0.1
+
+static int compare_u64(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static uint64_t place_of(uint32_t scene, uint32_t pass)
+{
+	return (uint64_t)scene << 32 | pass;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct measurement *a = left, *b = right;
+	int order = quantile_compare(a->time, b->time);
+	order = order ? order : compare_u64(a->pass, b->pass);
+	return order ? order : compare_u64(a->fingerprint, b->fingerprint);
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct measurement *a = left, *b = right;
+	int order = compare_u64(place_of(a->scene, a->pass), place_of(b->scene, b->pass));
+	return order ? order : by_time(a, b);
+}
+
+/* They are nearly always in order already. */
+static void sort(struct measurement *all, size_t count, int (*order)(const void *, const void *))
+{
+	size_t sorted = 1;
+	while (sorted < count && order(&all[sorted - 1], &all[sorted]) <= 0)
+		sorted++;
+	if (sorted < count)
+		qsort(all, count, sizeof *all, order);
+}
+
+static int by_track(const void *left, const void *right)
+{
+	return compare_u64(((const struct stored_block *)left)->track,
+	                   ((const struct stored_block *)right)->track);
+}
+
+static void read_blocks(struct recording *recording)
+{
+	size_t capacity = 0, count = 0;
+	struct stored_block *blocks = xgrow(NULL, &capacity, 1, sizeof *blocks);
+	for (uint64_t at = recording->capture->last_block; at; at = blocks[count++].previous) {
+		blocks = xgrow(blocks, &capacity, count + 1, sizeof *blocks);
+		store_read(&recording->metrics->store, at - 1, &blocks[count], sizeof *blocks);
+	}
+	qsort(blocks, count, sizeof *blocks, by_track);
+	recording->blocks = blocks;
+	recording->block_count = count;
+	recording->tracks = xcalloc(count, sizeof(struct metric_track *));
+	for (size_t i = 0; i < count; i++)
+		if (i == 0 || blocks[i].track != blocks[i - 1].track)
+			recording->tracks[recording->track_count++] =
+				recording->metrics->tracks[blocks[i].track];
+}
+
+/* In order of time, with no repeats. */
+static void read_track(struct recording *recording, const struct metric_track *track)
+{
+	const struct stored_block *end = recording->blocks + recording->block_count;
+	size_t count = 0, kept = 0;
+	for (const struct stored_block *block = recording->blocks; track && block < end; block++)
+		count += block->track == track->index ? block->count : 0;
+	free(recording->measurements);
+	struct measurement *all = xcalloc(count, sizeof *all), *to = all;
+	for (const struct stored_block *block = recording->blocks; track && block < end; block++) {
+		if (block->track != track->index)
+			continue;
+		store_read(&recording->metrics->store, block->offset, to,
+		           block->count * sizeof *to);
+		to += block->count;
+	}
+	for (size_t i = 0; i < count; i++)
+		all[i].time -= all[i].on_trace ? recording->capture->trace_from : 0;
+	sort(all, count, by_time);
+	for (size_t i = 0; i < count; i++)
+		if (kept == 0 || all[i].fingerprint != all[kept - 1].fingerprint)
+			all[kept++] = all[i];
+	recording->measurements = all;
+	recording->count = kept;
+	recording->repeats = count - kept;
+}
+
+static json_t *read_stamp(const struct metrics *metrics, const struct metric_capture *capture)
+{
+	json_error_t error;
+	char *text = xmalloc(capture->stamp_size);
+	store_read(&metrics->store, capture->stamp_offset, text, capture->stamp_size);
+	json_t *stamp = parse_object(text, capture->stamp_size, &error);
+	free(text);
+	return stamp ? stamp : json_object();
+}
+
+void recording_open(struct recording *recording, struct metrics *metrics,
+                    const struct metric_capture *capture)
+{
+	metrics_flush(metrics);
+	*recording = (struct recording){ .metrics = metrics,
+		                         .capture = capture,
+		                         .stamp = read_stamp(metrics, capture) };
+	read_blocks(recording);
+	for (size_t i = 0; i < recording->track_count; i++) {
+		read_track(recording, recording->tracks[i]);
+		scenes_add(&recording->scenes, recording->measurements, recording->count);
+	}
+	scenes_settle(&recording->scenes, capture->seconds);
+}
+
+void recording_close(struct recording *recording)
+{
+	json_decref(recording->stamp);
+	scenes_free(&recording->scenes);
+	free(recording->tracks);
+	free(recording->blocks);
+	free(recording->measurements);
+}
+
+void recording_load(struct recording *recording, const struct metric_track *track)
+{
+	read_track(recording, track);
+	const struct source_info *source = track ? track->source : NULL;
+	recording->track = track;
+	recording->coverage =
+		cover(recording->measurements, recording->count, recording->capture->seconds,
+	              source && source->period > 0 ? source : source_info(SOURCE_UNKNOWN));
+	scenes_place(&recording->scenes, recording->measurements, recording->count);
+	sort(recording->measurements, recording->count, by_place);
+}
+
+/* The index of the first reading at or after that place. */
+static size_t find_place(const struct recording *recording, uint64_t place)
+{
+	size_t low = 0, high = recording->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (place_of(recording->measurements[middle].scene,
+		             recording->measurements[middle].pass) < place)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+size_t recording_scene_end(const struct recording *recording, uint16_t scene)
+{
+	return find_place(recording, place_of(scene + 1u, 0));
+}
+
+static double full_sum_of(const struct metric_window *window, double covered, bool is_rate)
+{
+	const double *of = window->description.of;
+	if (!(covered > 0))
+		return of[STAT_SUM] / window->covered;
+	/* No source reads from a capture's first instant to its last, and that is no loss. */
+	double edges = fmax(0, window->seconds - covered - window->lost_seconds);
+	bool are_brief = edges <= fmin(MAX_EDGE_SECONDS, MAX_EDGE_SHARE * window->seconds);
+	double seconds = window->seconds - (are_brief ? edges : 0);
+	/* The readings of a rate may be half a second apart, or six. */
+	return is_rate ? of[STAT_SUM] / (double)window->summed * seconds
+	               : of[STAT_SUM] * fmax(1, seconds / covered);
+}
+
+static struct metric_window window_of(const struct recording *recording, size_t from, size_t to,
+                                      double seconds, double silent_seconds)
+{
+	const struct measurement *all = recording->measurements;
+	struct observation *values = xcalloc(to - from, sizeof *values);
+	struct metric_window window = { .seconds = seconds,
+		                        .silent_seconds = silent_seconds,
+		                        .pid = from < to ? all[from].pid : 0 };
+	size_t count = 0, observed = 0;
+	double covered = 0, sum_after_skips = 0;
+	for (size_t i = from; i < to; i++) {
+		window.summed += isnan(all[i].value) ? 0 : 1;
+		if (!isnan(all[i].value) && all[i].after_skip)
+			sum_after_skips += all[i].value;
+		else if (!isnan(all[i].value))
+			values[count++] =
+				(struct observation){ all[i].time, all[i].value, all[i].pid };
+		observed += all[i].observed;
+		covered += all[i].seconds;
+		window.pid = all[i].pid == window.pid ? window.pid : 0;
+	}
+	window.description = describe(values, count);
+	if (window.summed > count)
+		window.description.of[STAT_SUM] =
+			(count ? window.description.of[STAT_SUM] : 0) + sum_after_skips;
+	window.covered = seconds > 0 ? fmin(1, covered / seconds)
+	                 : from < to ? (double)observed / (double)(to - from)
+	                             : 0;
+	window.lost_seconds = fmin(recording->coverage.lost_seconds, seconds - covered);
+	window.full_sum = full_sum_of(
+		&window, covered, recording->track && recording->track->info->traits & METRIC_RATE);
+	free(values);
+	return window;
+}
+
+struct metric_window recording_whole(const struct recording *recording)
+{
+	double seconds = recording->capture->seconds;
+	return window_of(recording, 0, recording->count, seconds,
+	                 seconds - recording->coverage.due);
+}
+
+struct metric_window recording_scene(const struct recording *recording, uint16_t scene)
+{
+	size_t from = find_place(recording, place_of(scene, 0)),
+	       to = recording_scene_end(recording, scene);
+	double due = recording->coverage.due;
+	/* Once every source is silent, the scene may come back unseen. */
+	return window_of(recording, from, to,
+	                 from < to ? recording->scenes.scene_seconds[scene] : NAN,
+	                 recording->capture->seconds - due -
+	                         scenes_elsewhere(&recording->scenes, scene, due));
+}
+
+struct metric_window recording_pass(const struct recording *recording, uint32_t pass)
+{
+	const struct scene_pass *self = &recording->scenes.passes[pass];
+	uint64_t place = place_of(self->scene, pass);
+	return window_of(recording, find_place(recording, place), find_place(recording, place + 1),
+	                 self->seconds, self->from + self->seconds - recording->coverage.due);
+}
+
+#define DEVICE_PREFIX "device."
+
+static bool is_of_process(const struct metric_track *track)
+{
+	return track->scope && strcmp(track->scope, "process") == 0;
+}
+
+/* The device's figure must not stand in for that of an app whose source never ran. */
+static bool needs_prefix(const struct recording *recording, const struct metric_track *track)
+{
+	if (is_of_process(track))
+		return false;
+	for (size_t i = 0; i < recording->track_count; i++)
+		if (is_of_process(recording->tracks[i]) &&
+		    strcmp(recording->tracks[i]->metric, track->metric) == 0)
+			return true;
+	return track->scope && track->info->traits & METRIC_BOTH_SCOPES;
+}
+
+json_t *recording_name(const struct recording *recording, const struct metric_track *track)
+{
+	return json_sprintf("%s%s", needs_prefix(recording, track) ? DEVICE_PREFIX : "",
+	                    track->metric);
+}
+
+const char *name_without_scope(const char *name)
+{
+	size_t size = strlen(DEVICE_PREFIX);
+	return strncmp(name, DEVICE_PREFIX, size) == 0 ? name + size : name;
+}
+
+static bool is_named(const struct recording *recording, const struct metric_track *track,
+                     const char *name)
+{
+	const char *bare = name_without_scope(name);
+	if (bare != name && strcmp(bare, track->metric) == 0)
+		return !is_of_process(track);
+	return strcmp(name, track->metric) == 0 && !needs_prefix(recording, track);
+}
+
+const struct metric_track *recording_track(const struct recording *recording, const char *name,
+                                           const char *app)
+{
+	const struct metric_track *of_no_app = NULL;
+	for (size_t i = 0; i < recording->track_count; i++) {
+		const struct metric_track *track = recording->tracks[i];
+		if (!is_named(recording, track, name))
+			continue;
+		if (track->app && app && strcmp(track->app, app) == 0)
+			return track;
+		if (track->app == NULL && of_no_app == NULL)
+			of_no_app = track;
+	}
+	return of_no_app;
+}
+
+json_t *recording_apps(const struct recording *recording)
+{
+	struct intern apps = { 0 };
+	json_t *list = json_array();
+	intern_add(&apps, intern_text(&recording->metrics->texts, recording->capture->app));
+	for (size_t i = 0; i < recording->track_count; i++)
+		intern_add(&apps, recording->tracks[i]->app);
+	for (uint32_t id = 1; id == 1 || id <= intern_count(&apps); id++)
+		json_array_append_new(list, record_text(intern_text(&apps, id)));
+	intern_free(&apps);
+	return list;
+}
+
+json_t *recording_series(const struct recording *recording, uint16_t scene)
+{
+	const struct metric_track *track = recording->track;
+	struct metric_window window = recording_scene(recording, scene);
+	json_t *series = json_pack(
+		"{ss so ss ss? ss? so? ss? ss? sb ss so so so}", "type", record_name(RECORD_SERIES),
+		"name", recording_name(recording, track), "metric", track->metric, "scope",
+		track->scope, "app", track->app, "pid", window.pid ? record_u64(window.pid) : NULL,
+		"scene", intern_text(&recording->metrics->scenes, scene), "unit", track->unit,
+		"experimental", track->experimental, "quality",
+		quality_name(window.description.count ? QUALITY_CANDIDATE : QUALITY_MISSING), "n",
+		record_u64(window.description.count), "covered", figure_json(window.covered),
+		"seconds", figure_json(window.seconds));
+	for (enum statistic i = 0; i < STAT_COUNT; i++)
+		json_object_set_new(series, statistic_names[i],
+		                    figure_json(window.description.of[i]));
+	return stamp_from(recording->stamp, series);
+}

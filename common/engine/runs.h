@@ -1,0 +1,114 @@
+/* The runs of a group: launches, or the captures and scene passes that metrics cover. */
+#ifndef KDT_ENGINE_RUNS_H
+#define KDT_ENGINE_RUNS_H
+
+#include "common/base/map.h"
+#include "common/engine/statistics.h"
+
+#define NAME_TOTAL "total"
+#define NAME_MARK_PREFIX "mark."
+
+/* One figure, with a value for each run. */
+struct column {
+	char *name;
+	double *values; /* NaN where it is not usable */
+	size_t count, capacity;
+	bool seen;           /* some run had at least one of its ends */
+	bool not_applicable; /* some run said so */
+};
+
+/* { 0 } has none. */
+struct columns {
+	struct column *all;
+	size_t count, capacity;
+};
+
+/* NULL if no run has it. Valid until the next columns_add. */
+struct column *columns_find(const struct columns *table, const char *name);
+
+/* Finds it or makes it. */
+struct column *columns_add(struct columns *table, const char *name);
+
+void column_set(struct column *column, size_t run, double value);
+
+/* `column` may be NULL in these two. The caller frees the sorted values. */
+double column_at(const struct column *column, size_t run);
+struct sorted column_sorted(const struct column *column);
+
+/* What follows the prefix, or NULL if the figure is no mark. */
+const char *name_of_mark(const char *name);
+
+/* What can change a result while the build stays the same, and the build's version. */
+enum condition {
+	CONDITION_MODEL,
+	CONDITION_PHONE,
+	CONDITION_OS,
+	CONDITION_PRESET,
+	CONDITION_THERMAL,
+	CONDITION_VERSION,
+	CONDITION_COUNT,
+};
+
+/* NULL where it is unknown. Runs in the same conditions share one, which is never freed. */
+struct conditions {
+	const char *of[CONDITION_COUNT];
+};
+
+/* `origin` is a launch, or any object with its device, sourceQuality, thermal and version. */
+const struct conditions *conditions_of(const json_t *origin);
+
+struct profile;
+
+/* A figure that is unknown is NaN. All after `point` but `failed` is of launches alone. */
+struct run {
+	double number, host_time;
+	double seconds; /* how long a run of metrics lasted */
+	uint64_t fingerprint;
+	const struct conditions *conditions;
+	uint32_t point;    /* its value of a trend's key */
+	uint16_t measured; /* a bit for each phase that has an ms */
+	uint8_t usable;    /* how many of the phases and the total are */
+	bool failed : 1, timed_out : 1, required_complete : 1, host_checked : 1, host_dropped : 1,
+		unmarked_gap : 1;
+	double loss_markers, records_per_second;
+	struct profile *profile; /* for blame, which owns it; or NULL */
+};
+
+/* { 0 } has none. */
+struct runs {
+	struct run *all;
+	size_t count, capacity;
+	struct columns usable;
+	struct columns partial; /* and sums as they would be with no loss; these withhold a pass */
+};
+
+struct run_counts {
+	size_t runs, usable, failed;
+};
+
+/* Adds a run with no values. It is valid until the next is added. */
+struct run *runs_add(struct runs *runs);
+
+/* Removes those that the test is true of, and returns their number. */
+size_t runs_remove(struct runs *runs, bool (*test)(const struct run *run, const void *context),
+                   const void *context);
+
+/* `runs` may be NULL in these five. The column is NULL if no run has it. */
+struct column *runs_column(const struct runs *runs, const char *name);
+struct run_counts runs_count(const struct runs *runs, const char *name);
+
+/* A new array with each run's usable value, or else its partial one if asked, or else NaN. */
+double *runs_values(const struct runs *runs, const char *name, bool with_partial);
+
+/* Adds the values that the condition has in them, as keys, to an object. Returns that. */
+json_t *runs_conditions(const struct runs *runs, enum condition condition, json_t *seen);
+
+/* A new `distribution`, as kdt(5) has it. */
+json_t *runs_distribution(const struct runs *runs, const char *name, bool in_ms);
+
+/* Counts one run. For a mark, a launch that timed out without it has failed too. */
+void run_count(struct run_counts *counts, const struct run *run, const char *name, double value);
+
+void runs_free(struct runs *runs);
+
+#endif

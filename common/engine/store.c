@@ -1,0 +1,55 @@
+#include "common/engine/store.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/out.h"
+#include "common/base/temporary.h"
+
+enum {
+	MAX_IN_MEMORY = 256 * 1024
+};
+
+static void write_latest(struct store *store)
+{
+	if (store->file == NULL)
+		store->file = temporary_file();
+	size_t size = store->latest.size;
+	errno = store->file ? ENOSPC : errno; /* for a write that is only short */
+	if (store->file && write(fileno(store->file), store->latest.data, size) == (ssize_t)size) {
+		store->written += size;
+		store->latest.size = 0;
+		return;
+	}
+	complain(STATUS_DONE, "cannot write a temporary file (%s), so memory will grow; set TMPDIR",
+	         strerror(errno));
+	store->in_memory = true;
+}
+
+uint64_t store_add(struct store *store, const void *bytes, size_t size)
+{
+	if (store->latest.size > MAX_IN_MEMORY && !store->in_memory)
+		write_latest(store);
+	uint64_t offset = store->written + store->latest.size;
+	buf_add(&store->latest, bytes, size);
+	return offset;
+}
+
+void store_read(const struct store *store, uint64_t offset, void *to, size_t size)
+{
+	if (offset >= store->written) {
+		memcpy(to, store->latest.data + (offset - store->written), size);
+	} else if (pread(fileno(store->file), to, size, (off_t)offset) != (ssize_t)size) {
+		complain(STATUS_INPUT, "cannot read a temporary file back; the results end here");
+		exit(out_finish());
+	}
+}
+
+void store_free(struct store *store)
+{
+	if (store->file)
+		fclose(store->file);
+	buf_free(&store->latest);
+}
