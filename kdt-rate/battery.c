@@ -114,4 +114,4 @@ static void battery_step(void *state, enum sequence_step step, const struct reco
 	json_decref(entry);
 }
 
-const struct rate_reader battery_reader = { sizeof(struct battery), .step = battery_step };
+const struct rate_reader reader_BATTERY = { sizeof(struct battery), .step = battery_step };

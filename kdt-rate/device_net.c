@@ -556,5 +556,5 @@ static void finish(void *state)
 	device_net_reset(state, false);
 }
 
-const struct rate_reader device_net_reader = { sizeof(struct device_net), .step = device_net_step,
-	                                       .finish = finish };
+const struct rate_reader reader_DEVICE_NET = { sizeof(struct device_net), .has_timer = true,
+	                                       .step = device_net_step, .finish = finish };

@@ -78,5 +78,5 @@ static void heat_step(void *state, enum sequence_step step, const struct record 
 	((struct heat *)state)->after_gap |= record->type == RECORD_GAP;
 }
 
-const struct rate_reader kdebug_reader = { sizeof(struct heat), .step = heat_step,
+const struct rate_reader reader_KDEBUG = { sizeof(struct heat), .step = heat_step,
 	                                   .event = heat_event };

@@ -31,17 +31,21 @@ static const struct cli cli = {
 	options,
 };
 
-extern const struct rate_reader device_net_reader, process_net_reader, sysmon_reader,
-	battery_reader, kdebug_reader;
+/* The rows of the catalog that are this program's; the trace is read for its heat too. */
+#define IF_rate(text) text
+#define IF_phases(text) text
+#define IF_gpu(text)
+#define IF_life(text)
 
-/* Where one record gives metrics of several, they come in this order. */
-static const struct {
-	enum source_id source;
-	const struct rate_reader *reader;
-} readers[] = {
-	{ SOURCE_DEVICE_NET, &device_net_reader }, { SOURCE_PROCESS_NET, &process_net_reader },
-	{ SOURCE_SYSMON, &sysmon_reader },         { SOURCE_BATTERY, &battery_reader },
-	{ SOURCE_KDEBUG, &kdebug_reader },
+#define ROW(symbol, name, reader, ...) IF_##reader(extern const struct rate_reader reader_##symbol;)
+SOURCES(ROW)
+#undef ROW
+
+static const struct rate_reader *const readers[SOURCE_COUNT] = {
+#define ENTRY(symbol) [SOURCE_##symbol] = &reader_##symbol,
+#define ROW(symbol, name, reader, ...) IF_##reader(ENTRY(symbol))
+	SOURCES(ROW)
+#undef ROW
 };
 
 struct rate_filter {
@@ -53,7 +57,7 @@ static void reset(struct rate_filter *self)
 {
 	for (size_t i = 0; i < COUNT_OF(readers); i++) {
 		free(self->states[i]);
-		self->states[i] = xcalloc(1, readers[i].reader->size);
+		self->states[i] = xcalloc(1, readers[i] ? readers[i]->size : sizeof(void *));
 		*(struct rate **)self->states[i] = &self->rate;
 	}
 	targets_clear(&self->rate.targets);
@@ -63,8 +67,8 @@ static void reset(struct rate_filter *self)
 static void forget_pid(void *context, uint64_t pid)
 {
 	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		if (readers[i].reader->forget)
-			readers[i].reader->forget(((struct rate_filter *)context)->states[i], pid);
+		if (readers[i] && readers[i]->forget)
+			readers[i]->forget(((struct rate_filter *)context)->states[i], pid);
 }
 
 static enum sequence_step step_of(struct rate *rate, enum source_id source,
@@ -84,30 +88,31 @@ static void on_record(void *context, const struct record *record)
 	struct rate_filter *self = context;
 	if (record->type == RECORD_TARGET)
 		targets_note(&self->rate.targets, record->json, forget_pid, self);
-	/* A reader of events has no samples to keep in order. */
-	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		readers[i].reader->step(self->states[i],
-		                        readers[i].reader->event
-		                                ? SEQUENCE_OTHER
-		                                : step_of(&self->rate, readers[i].source, record),
-		                        record);
+	for (int timed = 1; timed >= 0; timed--)
+		for (enum source_id i = 0; i < SOURCE_COUNT; i++)
+			/* A reader of events has no samples to keep in order. */
+			if (readers[i] && readers[i]->has_timer == timed)
+				readers[i]->step(self->states[i],
+				                 readers[i]->event
+				                         ? SEQUENCE_OTHER
+				                         : step_of(&self->rate, i, record),
+				                 record);
 }
 
 static void on_event(void *context, const struct event_line *line, struct owner *owner)
 {
 	(void)owner;
 	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		if (readers[i].reader->event)
-			readers[i].reader->event(((struct rate_filter *)context)->states[i],
-			                         &line->event);
+		if (readers[i] && readers[i]->event)
+			readers[i]->event(((struct rate_filter *)context)->states[i], &line->event);
 }
 
 static void finish(void *context)
 {
 	struct rate_filter *self = context;
 	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		if (readers[i].reader->finish)
-			readers[i].reader->finish(self->states[i]);
+		if (readers[i] && readers[i]->finish)
+			readers[i]->finish(self->states[i]);
 	metric_finish(self->rate.capture);
 	reset(self);
 }

@@ -236,6 +236,6 @@ static void finish(void *state)
 	recent_clear(&((struct process_net *)state)->rows);
 }
 
-const struct rate_reader process_net_reader = { sizeof(struct process_net),
+const struct rate_reader reader_PROCESS_NET = { sizeof(struct process_net),
 	                                        .step = process_net_step, .forget = forget,
 	                                        .finish = finish };

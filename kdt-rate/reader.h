@@ -24,6 +24,7 @@ struct rate {
  */
 struct rate_reader {
 	size_t size;
+	bool has_timer; /* it steps first, since what it then writes is about earlier records */
 	/* Takes every record, with what it means for the source. */
 	void (*step)(void *state, enum sequence_step step, const struct record *record);
 	void (*event)(void *state, const struct event *event);

@@ -486,5 +486,5 @@ static void finish(void *state)
 	json_decref(sysmon->system_columns);
 }
 
-const struct rate_reader sysmon_reader = { sizeof(struct sysmon), .step = sysmon_step,
+const struct rate_reader reader_SYSMON = { sizeof(struct sysmon), .step = sysmon_step,
 	                                   .forget = forget, .finish = finish };

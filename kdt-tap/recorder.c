@@ -10,7 +10,6 @@
 #include "kdt-tap/reconnect.h"
 #include "kdt-tap/session/apps.h"
 #include "kdt-tap/session/session.h"
-#include "kdt-tap/sources/table.h"
 
 /* What lasts from one connection to the next. */
 struct recording {
@@ -42,7 +41,7 @@ static void recording_connect(struct session *session)
 {
 	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
 		if (options_want(session->options, id))
-			source_connect(&session->sources[id], source_kinds[id]);
+			source_connect(&session->sources[id]);
 }
 
 static json_t *clock_record(const struct mach_time *clock)

@@ -46,7 +46,7 @@ static const struct metric_info metrics[] = {
 };
 
 static const struct source_info sources[SOURCE_COUNT] = {
-#define ROW(symbol, ...) [SOURCE_##symbol] = { __VA_ARGS__ },
+#define ROW(symbol, name, reader, ...) [SOURCE_##symbol] = { name, "kdt-" #reader, __VA_ARGS__ },
 	SOURCES(ROW)
 #undef ROW
 };

@@ -4,16 +4,19 @@
 
 #include <stdbool.h>
 
-/* The symbol, and the members of struct source_info. */
+/*
+ * The symbol, and the members of struct source_info, with the reader less its "kdt-". kdt-tap has a
+ * source_SYMBOL for each row, and kdt-rate a reader_SYMBOL for each of its own.
+ */
 #define SOURCES(ROW) \
-	ROW(KDEBUG, "kdebug", "kdt-phases", 1, 10, 2, false) \
-	ROW(PROCESS_NET, "process-net", "kdt-rate", 1, 10, 2, false) \
-	ROW(DEVICE_NET, "device-net", "kdt-rate", 1, 10, 2, false) \
-	ROW(SYSMON, "sysmon", "kdt-rate", 1, 10, 2, false) \
-	ROW(GPU, "gpu", "kdt-gpu", 1, 10, 2, false) \
-	ROW(PROCLIST, "proclist", "kdt-life", 0, 0, 0, false) \
-	ROW(BATTERY, "battery", "kdt-rate", 20, 30, 30, true) \
-	ROW(LOG, "log", "kdt-life", 0, 0, 0, false)
+	ROW(KDEBUG, "kdebug", phases, 1, 10, 2, false) \
+	ROW(PROCESS_NET, "process-net", rate, 1, 10, 2, false) \
+	ROW(DEVICE_NET, "device-net", rate, 1, 10, 2, false) \
+	ROW(SYSMON, "sysmon", rate, 1, 10, 2, false) \
+	ROW(GPU, "gpu", gpu, 1, 10, 2, false) \
+	ROW(PROCLIST, "proclist", life, 0, 0, 0, false) \
+	ROW(BATTERY, "battery", rate, 20, 30, 30, true) \
+	ROW(LOG, "log", life, 0, 0, 0, false)
 
 enum source_id {
 	SOURCE_UNKNOWN = -1, /* absent, or of a later release */

@@ -18,7 +18,6 @@
 #include "kdt-tap/check/survey.h"
 #include "kdt-tap/launch/launcher.h"
 #include "kdt-tap/session/apps.h"
-#include "kdt-tap/sources/table.h"
 
 enum {
 	DATA_SECONDS = 10, /* some phones send rows of sysmon 6 s apart */
@@ -109,20 +108,14 @@ static const char *excuse(const struct session *session, const struct source *so
 {
 	if (source->kind->target && !(session->target.app && session->target.app->pid))
 		return "the service is there; it has data only of a running app (kdt-tap -a APP)";
-	if (source->kind == &log_source)
-		return "the relay answers; only marks and exits are kept";
-	if (source->kind == &device_net_source)
-		return "it started, but the phone's network is quiet";
-	if (source->kind == &kdebug_source && source->heartbeats)
-		return "tracing is live, but quiet";
-	return NULL;
+	return source->heartbeats && source->kind->idle ? source->kind->idle : source->kind->quiet;
 }
 
 /* The first data of kdebug is a stackshot, which shows nothing about the trace. */
 static bool delivers(const struct session *session, const struct source *source)
 {
-	return source->kind == &kdebug_source ? watch_record_count(session->watch) > 0
-	                                      : source->data_count > 0;
+	return source->kind->id == SOURCE_KDEBUG ? watch_record_count(session->watch) > 0
+	                                         : source->data_count > 0;
 }
 
 static bool has_waited(const struct session *session, const struct source *source, double seconds)
@@ -131,12 +124,14 @@ static bool has_waited(const struct session *session, const struct source *sourc
 		return true;
 	if (excuse(session, source) == NULL)
 		return seconds > DATA_SECONDS;
-	return source->kind->target || source->kind == &log_source || seconds > QUIET_SECONDS;
+	return source->kind->target || source->kind->id == SOURCE_LOG || seconds > QUIET_SECONDS;
 }
 
-static void fail_source(const struct options *options, enum source_id id, const struct fault *fault)
+static void fail_source(const struct source *source, const struct fault *fault)
 {
-	if (options->spare & 1u << id)
+	const struct options *options = source->options;
+	enum source_id id = source->kind->id;
+	if (options->all_sources && source->kind->optional && !(id == SOURCE_LOG && options->until))
 		log_passed("not available, which only -s %s needs: %s", source_name(id),
 		           fault->message);
 	else
@@ -150,7 +145,7 @@ static void check_source(struct session *session, enum source_id id)
 	};
 	struct source *source = &session->sources[id];
 	log_step(source_name(id));
-	source_connect(source, source_kinds[id]);
+	source_connect(source);
 	source_start(source);
 	session_settle(session);
 	double began = monotonic_seconds();
@@ -159,13 +154,13 @@ static void check_source(struct session *session, enum source_id id)
 	if (session->fault.kind || stop_requested())
 		return;
 	if (source->state == SOURCE_UNAVAILABLE)
-		fail_source(session->options, id, &source->fault);
+		fail_source(source, &source->fault);
 	else if (delivers(session, source))
 		log_passed("data arrives");
 	else if (excuse(session, source))
 		log_passed("%s", excuse(session, source));
 	else
-		fail_source(session->options, id, &silent);
+		fail_source(source, &silent);
 }
 
 static void show_outcome(struct session *session, int32_t pid, const char *reason)

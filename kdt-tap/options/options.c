@@ -473,7 +473,8 @@ static void take_general_option(struct options *options, struct given *given, in
 		add_label(options->labels);
 		break;
 	case POLL:
-		options->poll_seconds = options->battery_seconds = cli_real(0.001, 86400);
+		options->poll_seconds = cli_real(0.001, 86400);
+		options->poll_given = true;
 		break;
 	case MARKS:
 		given->marks = optarg;
@@ -521,7 +522,7 @@ static void complete(struct options *options, const struct given *given)
 	bool captures = options->task == TASK_CAPTURE;
 	if (options->sources == 0 && options->task == TASK_CHECK) {
 		options->sources = (1u << SOURCE_COUNT) - 1;
-		options->spare = 1u << SOURCE_BATTERY | (options->until ? 0 : 1u << SOURCE_LOG);
+		options->all_sources = true;
 	} else if (options->sources == 0) {
 		options->sources = 1u << SOURCE_KDEBUG;
 	}
@@ -550,7 +551,7 @@ void options_parse(struct options *options, int argc, char *argv[])
 		.lab = { .settle = NAN, .to_stdout = true },
 		.duration = INFINITY,
 		.poll_seconds = 0.5,
-		.battery_seconds = 1,
+
 		.labels = json_object(),
 		.marks_fd = -1,
 		.plan = { .runs = 1, .app_count = 1, .cooldown = 2, .timeout = 15 }

@@ -37,13 +37,14 @@ struct options {
 	enum task task;
 	struct lab_options lab;
 	unsigned sources; /* a bit for each enum source_id */
-	unsigned spare;   /* of those, what --check tries unasked, and a phone may well lack */
+	bool all_sources; /* --check tries them all unasked */
 	/* The app to follow, or those to launch, as given: bundle ids or display names. */
 	const char *apps[OPTIONS_MAX_APPS];
 	unsigned app_count;
 	bool follows_app; /* its pid is polled */
 	double duration;  /* INFINITY if there is none */
-	double poll_seconds, battery_seconds;
+	double poll_seconds;
+	bool poll_given;
 	json_t *labels;
 	int marks_fd; /* -1 if there is none */
 	bool verbose, shows_progress;

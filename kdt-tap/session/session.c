@@ -78,6 +78,16 @@ enum {
 	STOP_SECONDS = 3,
 };
 
+#define ROW(symbol, ...) extern const struct source_kind source_##symbol;
+SOURCES(ROW)
+#undef ROW
+
+static const struct source_kind *const source_kinds[SOURCE_COUNT] = {
+#define ROW(symbol, ...) [SOURCE_##symbol] = &source_##symbol,
+	SOURCES(ROW)
+#undef ROW
+};
+
 struct question {
 	const char *topic;
 	struct fault *fault;
@@ -273,7 +283,8 @@ bool session_connect(struct session *session, const struct options *options,
 	                  &session->fault))
 		return false;
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		session->sources[i] = (struct source){ .options = options,
+		session->sources[i] = (struct source){ .kind = source_kinds[i],
+			                               .options = options,
 			                               .writer = writer,
 			                               .link = &session->link,
 			                               .client = session->client,

@@ -256,10 +256,9 @@ void relay_data(struct source *source, const void *bytes, size_t size)
 	buf_free(&message.body);
 }
 
-void source_connect(struct source *source, const struct source_kind *kind)
+void source_connect(struct source *source)
 {
-	source->kind = kind;
-	if (kind->receive)
+	if (source->kind->receive)
 		relay_connect(source);
 }
 

@@ -28,7 +28,7 @@ enum source_state {
 };
 
 struct source {
-	const struct source_kind *kind; /* NULL until it is connected */
+	const struct source_kind *kind;
 	/* The session's. */
 	const struct options *options;
 	struct capture_writer *writer;
@@ -41,7 +41,7 @@ struct source {
 	int32_t channel; /* 0 while it has none */
 	json_t *config;  /* for its `source` records, or NULL */
 	const char *preset;
-	uint64_t data_count, heartbeats;
+	uint64_t data_count, heartbeats; /* the latter are signs of life that hold no data */
 	double owed_since;  /* it has owed us an answer or data since then; 0 if it owes none */
 	double due;         /* when the kind's timer runs; 0 for never */
 	unsigned attempts;  /* for the kind's own use */
@@ -59,7 +59,10 @@ struct source {
 struct source_kind {
 	enum source_id id;
 	const char *service;
-	bool periodic; /* it pushes data steadily, so that silence is a stall */
+	bool periodic;     /* it pushes data steadily, so that silence is a stall */
+	bool optional;     /* a phone may well lack it, so --check fails only if it was asked for */
+	const char *quiet; /* for --check: why it may send nothing; NULL if it must */
+	const char *idle;  /* the same, where only heartbeats come */
 	/* The service is open: make the calls that start the flow. */
 	void (*start)(struct source *source);
 	/* The service has pushed a message. By default that is data. */
@@ -77,7 +80,7 @@ struct source_kind {
 };
 
 /* For the session. Only the first waits, and only for a lockdown service; it writes nothing. */
-void source_connect(struct source *source, const struct source_kind *kind);
+void source_connect(struct source *source);
 void source_start(struct source *source);
 void source_stop(struct source *source);
 void source_free(struct source *source);

@@ -4,7 +4,6 @@
 #include "common/base/bytes.h"
 #include "kdt-tap/link/message.h"
 #include "kdt-tap/session/source.h"
-#include "kdt-tap/sources/table.h"
 
 #define POWER_SOURCE "IOPMPowerSource"
 #define PACK "AppleSmartBatteryPack" /* the newest systems have the temperature only here */
@@ -28,6 +27,11 @@ static const char *const keys[] = {
 	"UpdateTime",
 };
 
+static double period(const struct source *source)
+{
+	return source->options->poll_given ? source->options->poll_seconds : 1;
+}
+
 static void ask_registry(struct source *source, const char *entry_class)
 {
 	relay_send(source, message_new("Request", "IORegistry", "EntryClass", entry_class, NULL));
@@ -41,8 +45,8 @@ static void ask(struct source *source, double now)
 
 static void start(struct source *source)
 {
-	source->config = json_pack("{ss sf}", "EntryClass", POWER_SOURCE, "pollSeconds",
-	                           source->options->battery_seconds);
+	source->config =
+		json_pack("{ss sf}", "EntryClass", POWER_SOURCE, "pollSeconds", period(source));
 	ask(source, monotonic_seconds());
 }
 
@@ -61,7 +65,7 @@ static void write_reading(struct source *source)
 	plist_to_bin(source->held, &bytes, &size);
 	plist_free(source->held);
 	source->held = NULL;
-	source->due = source->owed_since + source->options->battery_seconds;
+	source->due = source->owed_since + period(source);
 	relay_data(source, bytes, size);
 	free(bytes);
 }
@@ -111,9 +115,10 @@ static void stop(struct source *source)
 	source_stopped(source, NULL);
 }
 
-const struct source_kind battery_source = {
+const struct source_kind source_BATTERY = {
 	.id = SOURCE_BATTERY,
 	.service = "com.apple.mobile.diagnostics_relay",
+	.optional = true,
 	.start = start,
 	.receive = receive,
 	.timer = ask,

@@ -1,5 +1,5 @@
 /* The flows of the whole device. A quiet second sends nothing, so silence is no stall. */
-#include "kdt-tap/sources/table.h"
+#include "kdt-tap/session/source.h"
 
 static void start(struct source *source)
 {
@@ -12,9 +12,10 @@ static void stop(struct source *source)
 	source_call(source, "stopMonitoring", NULL, source_on_stopped);
 }
 
-const struct source_kind device_net_source = {
+const struct source_kind source_DEVICE_NET = {
 	.id = SOURCE_DEVICE_NET,
 	.service = SERVICE_PREFIX "networking",
+	.quiet = "it started, but the phone's network is quiet",
 	.start = start,
 	.stop = stop,
 };

@@ -1,5 +1,5 @@
 /* The GPU driver's statistics and the frame rate, of the whole device. */
-#include "kdt-tap/sources/table.h"
+#include "kdt-tap/session/source.h"
 
 enum {
 	PAUSE_TENTHS = 10
@@ -18,7 +18,7 @@ static void stop(struct source *source)
 	source_call(source, "stopSampling", NULL, source_on_stopped);
 }
 
-const struct source_kind gpu_source = {
+const struct source_kind source_GPU = {
 	.id = SOURCE_GPU,
 	.service = SERVICE_PREFIX "graphics.opengl",
 	.periodic = true,

@@ -129,10 +129,11 @@ static void push(struct source *source, struct dtx_message *message)
 	source_data(source, message);
 }
 
-const struct source_kind kdebug_source = {
+const struct source_kind source_KDEBUG = {
 	.id = SOURCE_KDEBUG,
 	.service = SERVICE_PREFIX "coreprofilesessiontap",
 	.periodic = true,
+	.idle = "tracing is live, but quiet",
 	.start = start,
 	.push = push,
 	.timer = retry,

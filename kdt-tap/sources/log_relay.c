@@ -4,7 +4,6 @@
 #include "kdt-tap/dtx/encode.h"
 #include "kdt-tap/link/message.h"
 #include "kdt-tap/session/source.h"
-#include "kdt-tap/sources/table.h"
 
 enum {
 	EVERY_PID = -1, /* that of a launch is not known yet */
@@ -41,6 +40,7 @@ static void take_entry(struct source *source, const struct os_log_frame *frame)
 		writer_drop(source->writer, source_name(SOURCE_LOG), frame->size);
 		return;
 	}
+	source->heartbeats++;
 	if (os_log_is_mark(&entry) || os_log_is_exit(&entry))
 		relay_data(source, frame->bytes, frame->size);
 	if (os_log_is_mark(&entry) && entry.pid)
@@ -63,9 +63,11 @@ static size_t receive(struct source *source, const void *bytes, size_t size)
 	return (size_t)taken;
 }
 
-const struct source_kind log_source = {
+const struct source_kind source_LOG = {
 	.id = SOURCE_LOG,
 	.service = "com.apple.os_trace_relay",
+	.optional = true,
+	.idle = "the relay sends its entries; only marks and exits are kept",
 	.start = start,
 	.receive = receive,
 };

@@ -1,6 +1,6 @@
 /* The target's network counters, polled. */
 #include "kdt-tap/dtx/encode.h"
-#include "kdt-tap/sources/table.h"
+#include "kdt-tap/session/source.h"
 
 static json_t *set_of(int32_t pid)
 {
@@ -50,7 +50,7 @@ static void stop(struct source *source)
 	source_stopped(source, NULL);
 }
 
-const struct source_kind process_net_source = {
+const struct source_kind source_PROCESS_NET = {
 	.id = SOURCE_PROCESS_NET,
 	.service = "com.apple.xcode.debug-gauge-data-providers.NetworkStatistics",
 	.start = start,

@@ -1,5 +1,5 @@
 /* The list of running processes, polled. */
-#include "kdt-tap/sources/table.h"
+#include "kdt-tap/session/source.h"
 
 static void on_list(void *context, struct dtx_message *reply)
 {
@@ -20,7 +20,7 @@ static void start(struct source *source)
 	ask(source, monotonic_seconds());
 }
 
-const struct source_kind proclist_source = {
+const struct source_kind source_PROCLIST = {
 	.id = SOURCE_PROCLIST,
 	.service = SERVICE_PREFIX "deviceinfo",
 	.start = start,

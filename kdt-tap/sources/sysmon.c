@@ -79,7 +79,7 @@ static void push(struct source *source, struct dtx_message *message)
 		source_started(source);
 }
 
-const struct source_kind sysmon_source = {
+const struct source_kind source_SYSMON = {
 	.id = SOURCE_SYSMON,
 	.service = SERVICE_PREFIX "sysmontap",
 	.periodic = true,

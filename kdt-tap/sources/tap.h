@@ -2,7 +2,7 @@
 #ifndef KDT_TAP_TAP_H
 #define KDT_TAP_TAP_H
 
-#include "kdt-tap/sources/table.h"
+#include "kdt-tap/session/source.h"
 
 /* Sends the stolen configuration, and starts the tap. */
 void tap_start(struct source *source, json_t *config);
