@@ -46,20 +46,18 @@ describe() {
 }
 
 # build_app FOLDER [PHONE-SWITCH...]: the simulated phone's app, as those switches make it (such as
-# --app-version 43), with its own UUIDs. FOLDER/symbols has the images and their dSYMs.
+# --app-version 43), with its own UUIDs. FOLDER/symbols has the images and their dSYMs, and
+# FOLDER/system the shared cache.
 build_app() {
 	local source name kind
 	mkdir -p "$1/symbols"
-	python3 -m phone --dir "$1/phone" --write-trace /dev/null --write-source "$1" "${@:2}"
-	rm -r "$1/phone"
+	python3 -m phone --dir "$1/phone" --write-source "$1" --write-symbols "$1" "${@:2}"
+	rm -r "$1/phone" "$1/app"
 	for source in "$1"/*.c; do
 		name=$(basename "$source" .c)
-		case $name in
-		dyld | lib* | UIKitCore) continue ;; # nobody has the system's symbols at first
-		Shop) kind=-execute ;;
-		*) kind=-dylib ;;
-		esac
-		(cd "$1" && build_image "$name.c" "symbols/$name" -O0 "$kind")
+		kind=-dylib
+		[ "$name" != Shop ] || kind=-execute
+		(cd "$1" && build_image "$name.c" "symbols/$name" -O0 "$kind" -undefined dynamic_lookup)
 	done
 }
 

@@ -1,34 +1,21 @@
-"""The functions that run on the phone, the images that hold them, and their addresses."""
+"""The images that hold the phone's code, and the address of each function."""
 import functools
 import pathlib
 import struct
 import uuid
-import zlib
 from collections import namedtuple
 
-from . import apps
+from . import apps, program
+from .program import LEAVES, STUB, scramble
 
-LIBSYSTEM = "libSystem.B.dylib"
-STUBS = ["mach_msg_trap", "__open", "__read_nocancel", "__semwait_signal", "__psynch_mutexwait",
-         "__psynch_mutexdrop"]
-# Path, address in the shared cache, and functions.
-SYSTEM_IMAGES = {
-    "dyld": ("/usr/lib/dyld", 0x190000000,
-             ["start", "prepare", "map_image", "apply_fixups", "run_initializers", "dlopen"]),
-    LIBSYSTEM: ("/usr/lib/" + LIBSYSTEM, 0x1A0000000,
-                ["libSystem_initializer", "thread_start", "serve", *STUBS]),
-    "UIKitCore": ("/System/Library/PrivateFrameworks/UIKitCore.framework/UIKitCore", 0x1B0000000,
-                  ["UIApplicationMain", "uikit_init", "create_scene", "run_loop", "commit"])}
-OWN_FUNCTIONS = ["main", "app_init", "will_finish_launching", "did_finish_launching",
-                 "load_catalog", "parse_json", "walk_tree", "open_database", "sync_database",
-                 "prefetch", "scene_will_connect", "scene_will_enter_foreground", "layout_views"]
-FRAMEWORK_FUNCTIONS = {"Payments": ["warm_cache", "hash_key"], "ImageKit": ["decode_image"]}
-LEAVES = {"hash_key", *STUBS}  # They have no frame, so only the link register names their caller.
 PC, RETURN = 4, 12  # How far into a function each kind of address lies.
+FUNCTION_BYTES, LIBRARY_BYTES = 0x40, 0x10000
+CACHE_BASE = 0x180000000
 MAX_WORDS = 256
 WHOLE, TRUNCATED = 0x45, 0x55
 SIGNATURE = 0x3D3124 << 40
 
+# `offsets` is by symbol. The big app's numbered functions follow the last.
 Image = namedtuple("Image", "name path uuid address offsets")
 
 
@@ -36,38 +23,22 @@ def module(number):
     return f"module_{number:03}"
 
 
-def _own_images(app, modules):
-    images = {app.name: OWN_FUNCTIONS + [module(number) for number in range(modules)]}
+def own_images(app, modules):
+    """The functions in each of an app's images."""
+    images = {app.name: program.OWN_FUNCTIONS + [module(number) for number in range(modules)]}
     for name in [*apps.IMAGES, apps.LATE_IMAGE]:
         images[name] = [name.lower() + "_load", name.lower() + "_init",
-                        *FRAMEWORK_FUNCTIONS.get(name, [])]
+                        *program.FRAMEWORK_FUNCTIONS.get(name, [])]
     return images
 
 
 def slow_function(text):
     """Parses FUNCTION=MS."""
     name, ms = apps.timed(text)
-    known = _own_images(apps.catalogue()[apps.SHOP], 1000).values()
+    known = own_images(apps.catalogue()[apps.SHOP], 1000).values()
     if name in ("prefetch", "sync_database") or not any(name in names for names in known):
         raise ValueError(f"the main thread runs no function named {name}")
     return name, ms
-
-
-def _scramble(*parts):
-    return zlib.crc32(repr(parts).encode())
-
-
-def write_source(directory, app, modules):
-    """One C file for each image. Another version of the app has other offsets and UUIDs."""
-    own = _own_images(app, modules)
-    pathlib.Path(directory).mkdir(parents=True, exist_ok=True)
-    for image, names in {**own, **{name: row[2] for name, row in SYSTEM_IMAGES.items()}}.items():
-        build = _scramble(image, app.version if image in own else "")
-        lines = ["static volatile unsigned sink;",
-                 f"void padding(void) {{ {'sink++; ' * (build % 16)}sink = {build}u; }}"]
-        lines += ["int main(void) { sink++; sink++; return 0; }" if name == "main"
-                  else f"void {name}(void) {{ sink++; sink++; }}" for name in names]
-        pathlib.Path(directory, image + ".c").write_text("\n".join(lines) + "\n")
 
 
 def read_binary(path):
@@ -79,49 +50,100 @@ def read_binary(path):
         kind, size = struct.unpack_from("<II", data, at)
         commands["text" if data[at + 8:at + 15] == b"__TEXT\0" else kind] = data[at + 8:at + size]
         at += size
-    base, = struct.unpack_from("<Q", commands["text"], 16)
+    text = commands["text"]
+    base, = struct.unpack_from("<Q", text, 16)
     table, count, strings = struct.unpack_from("<III", commands[2])
     offsets = {data[strings + name + 1:data.index(0, strings + name)].decode(): address - base
                for name, kind, address in struct.iter_unpack("<IB3xQ", data[table:][:16 * count])
                if kind & 0xEE == 0x0E}
+    if b"__stubs\0" in text:
+        offsets[STUB] = struct.unpack_from("<Q", text, text.index(b"__stubs\0") + 32)[0] - base
     return pathlib.Path(path).name, (uuid.UUID(bytes=commands[0x1B]), offsets)
 
 
 @functools.lru_cache(maxsize=None)
-def _made_up(path, version, names):
-    first = 0x4000 + _scramble(path, version) % 64 * 16
-    return (uuid.uuid5(uuid.NAMESPACE_URL, path + version),
-            {name: first + 0x40 * number for number, name in enumerate(names)})
+def _made_up(name, version, symbols):
+    first = 0x4000 + scramble(name, version) % 64 * 16
+    return (uuid.uuid5(uuid.NAMESPACE_URL, name + version),
+            {symbol: first + FUNCTION_BYTES * number for number, symbol in enumerate(symbols)})
+
+
+class System:
+    """One boot's libraries. All lie in the shared cache, but for dyld before iOS 16."""
+
+    def __init__(self, version, build, boot):
+        self.version, self.uuid = version, uuid.uuid5(uuid.NAMESPACE_URL, "cache " + build)
+        self.slide = (1 + scramble(boot) % 0x3FFF) * 0x4000
+        self.base = CACHE_BASE + self.slide
+        self.images, self.image_of = {}, {}
+        for number, (path, symbols) in enumerate(program.LIBRARIES.items(), 1):
+            name = path.rpartition("/")[2]
+            address = self.base + number * LIBRARY_BYTES
+            if name == "dyld" and version < (16,):
+                address = 0x100800000
+            identity, offsets = _made_up(name, build, tuple(symbols))
+            self.images[name] = Image(name, path, identity, address, offsets)
+            self.image_of.update(dict.fromkeys(symbols, self.images[name]))
 
 
 class Layout:
     """One process's images. `binaries` are real files that stand in for made-up ones."""
 
-    def __init__(self, binaries, app=None, modules=0, salt=0):
-        rows = [(name, path, address, "", names)
-                for name, (path, address, names) in SYSTEM_IMAGES.items()]
-        if app:
-            first = 0x102000000 + _scramble(app.version, salt) % 0x800 * 0x4000
-            rows += [(name, app.image_path(name), first + (number << 24), app.version, names)
-                     for number, (name, names) in enumerate(_own_images(app, modules).items())]
-        self.images, self.image_of = {}, {}
-        for name, path, address, version, names in rows:
-            identity, offsets = binaries.get(name) or _made_up(path, version, tuple(names))
-            self.images[name] = Image(name, path, identity, address, offsets)
-            self.image_of.update(dict.fromkeys(names, self.images[name]))
+    def __init__(self, system, binaries=(), app=None, modules=0, salt=0, numbered=0):
+        self.system, self.app, self.numbered = system, app, numbered
+        self.salt = scramble(app and app.version, salt)
+        self.images, self.image_of = dict(system.images), dict(system.image_of)
+        self._version = app.version if app else ""
+        first = 0x102000000 + self.salt % 0x800 * 0x4000
+        for number, (name, functions) in enumerate(own_images(app, modules).items() if app else ()):
+            symbols = (STUB, *map(self.symbol, functions))
+            identity, offsets = binaries.get(name) or _made_up(name, self._version, symbols)
+            self.images[name] = Image(name, app.image_path(name), identity,
+                                      first + (number << 24), offsets)
+            self.image_of.update(dict.fromkeys(functions, self.images[name]))
+        self._last_offset = numbered and max(self.images[app.name].offsets.values())
+        self.address = functools.lru_cache(maxsize=1024)(self._address)
 
-    def address(self, function):
-        image = self.image_of[function]
-        return image.address + image.offsets[function]
+    def symbol(self, function):
+        """A function's name in this build. For a step of the system, that of its last frame."""
+        if function in program.STEPS and function not in self.image_of:
+            return program.STEPS[function][-1]
+        return program.symbol(function, self._version)
 
-    def words(self, stack):
+    def image(self, function):
+        if isinstance(function, int):
+            return self.images[self.app.name]
+        return self.image_of.get(function) or self.image_of[program.STEPS[function][-1]]
+
+    def outside_cache(self):
+        return [image for image in self.images.values() if image.address < CACHE_BASE]
+
+    def _address(self, function):
+        image = self.image(function)
+        if isinstance(function, int):
+            return image.address + self._last_offset + FUNCTION_BYTES * (function + 1)
+        return image.address + image.offsets[self.symbol(function)]
+
+    def beneath(self, stack, random):
+        """The frames that a timer's sample finds beneath an actor's stack."""
+        tail = program.tail(stack, random)
+        if tail == (STUB,) and STUB not in self.image(stack[-1]).offsets:
+            tail = ()
+        return program.deep_calls(stack, random, self.numbered) + tail if self.numbered else tail
+
+    def words(self, stack, beneath=()):
         """The flags and words that the kernel reads from a stack, which is given root first."""
-        leaf = self.address(stack[-1])
-        returns = [self.address(function) + RETURN for function in reversed(stack[:-1])]
-        if stack[-1] in LEAVES:
+        *callers, innermost = program.frames(stack) + beneath
+        returns = [self.address(function) + RETURN for function in reversed(callers)]
+        if innermost == STUB:
+            image = self.image(callers[-1])
+            leaf = image.address + image.offsets[STUB]
+        else:
+            leaf = self.address(innermost)
+        if innermost in LEAVES:
             link = returns.pop(0) | SIGNATURE
         else:
             # Still the return address, left over from a call that has ended, or cleared.
-            link = [returns[0] | SIGNATURE if returns else 0, leaf + RETURN, 0][len(stack) % 3]
+            link = [returns[0] | SIGNATURE if returns else 0, leaf + RETURN, 0][len(callers) % 3]
         words = [leaf + PC, *returns]
         return TRUNCATED if len(words) >= MAX_WORDS else WHOLE, words[:MAX_WORDS - 1] + [link]

@@ -14,6 +14,8 @@ from .trace.script import SCENE_CPU, Script
 # Why a process ends, and the status that the kernel gives it.
 STATUS = {"voluntary": 0, "crash": 6, "signal": 9, "jetsam": 9, "watchdog": 9}
 
+BIG_SCALE = 2.75  # So that a launch of the big app has 500 samples.
+
 
 class Lifecycle:
     """A part of Device."""
@@ -24,7 +26,7 @@ class Lifecycle:
         for app in self.apps.values():
             app.version, app.extra_initializer_ms = args.app_version, dict(args.slow_initializer)
             app.extra_function_ms = dict(args.slow_function)
-        self.binaries = dict(args.binary)
+        self.binaries, self.boots = dict(args.binary), itertools.count()
         self.on_app_state, self.on_log, self.launch_scales = [], [], []
         self._app_rates = {**processes.APP_RATES, "leak": args.leak}
         self._launches = self._tries = 0
@@ -66,12 +68,15 @@ class Lifecycle:
         else:
             self.later(now + 100 * MS, process, lambda: self._watch_memory(process))
 
+    def layout_of(self, app, salt=0):
+        return images.Layout(self.kernel.layout.system, self.binaries, app, self.args.functions,
+                             salt, self.args.big)
+
     def create(self, app, pid=None, started=None):
         """Adds a process that has not run yet."""
         process = self.table.add(f"{app.path}/{app.name}", started or self.clock.now(), app,
                                  self._app_rates, pid)
-        process.layout = images.Layout(self.binaries, app, self.args.functions,
-                                       (self.args.seed, process.unique_id))
+        process.layout = self.layout_of(app, (self.args.seed, process.unique_id))
         if self.args.memory_limit:
             self._watch_memory(process)
         return process
@@ -94,6 +99,7 @@ class Lifecycle:
     def _conditions(self, process):
         args = self.args
         scale = (math.prod(factor(self, process) for factor in self.launch_scales)
+                 * (BIG_SCALE if args.big else 1)
                  * (1 + args.drift / 100) ** (self._launches - 1)
                  * (1 + self.heat.level(self.clock.now()) / 100))
         return Conditions(scale, args.noise, args.functions, args.function_noise,

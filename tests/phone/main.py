@@ -56,4 +56,5 @@ def main():
     if args.send:
         return send(args.dir, args.send)
     os.makedirs(args.dir, exist_ok=True)
-    return offline.write_trace(args) if args.write_trace or args.write_source else serve(args)
+    writes = args.write_trace or args.write_source or args.write_symbols
+    return offline.write_trace(args) if writes else serve(args)

@@ -1,5 +1,5 @@
 """Traces made with no sockets and no waiting: for a file, or for a test that imports this."""
-from . import control, images, options
+from . import control, options, symbols
 from .clock import MS, SECOND
 from .device import Device
 from .journal import Journal
@@ -87,8 +87,11 @@ def _blocks(recorder, args):
 
 def write_trace(args):
     recorder = Recorder(args=args)
+    app = recorder.device.apps[args.app]
     if args.write_source:
-        images.write_source(args.write_source, recorder.device.apps[args.app], args.functions)
+        symbols.write_source(args.write_source, app, args.functions)
+    if args.write_symbols:
+        symbols.write_symbols(args.write_symbols, recorder.device.layout_of(app))
     if not args.write_trace:
         return 0
     with open(args.write_trace, "wb") as file:

@@ -61,6 +61,7 @@ def add_launches(add):
         metavar="NAME=MS")
     add("--functions", type=int, default=0, metavar="N")
     add("--function-noise", type=float, default=20.0, metavar="PERCENT")
+    add("--big", type=int, nargs="?", default=0, const=200000, metavar="FUNCTIONS")
     add("--binary", type=images.read_binary, action="append", default=[], metavar="FILE")
     add("--mark", type=apps.timed, action="append", default=[], metavar="NAME=MS")
     add("--signpost", type=signpost, action="append", default=[], metavar="CODE=MS")
@@ -99,6 +100,7 @@ def add_offline(add):
     add("--interval", type=float, default=1.0, metavar="MS")
     add("--seconds", type=float, default=0.0)
     add("--write-source", metavar="DIR")
+    add("--write-symbols", metavar="DIR")
 
 
 def parser():

@@ -2,15 +2,9 @@
 import struct
 import uuid
 
+from phone.macho import starts_table, uleb  # noqa: F401 (tests take both from here)
+
 CODE = 0x1000  # the offset of the code, and its size
-
-
-def uleb(value):
-    return bytes([value & 0x7F | 0x80]) + uleb(value >> 7) if value > 0x7F else bytes([value])
-
-
-def starts_table(offsets):
-    return b"".join(uleb(b - a) for a, b in zip([0, *offsets], offsets)) + b"\0"
 
 
 def exports_table(exports):

@@ -21,7 +21,7 @@ setup() {
 
 # stacks_of FILE [OPTION...]
 stacks_of() {
-	kdt-decode "$1" | kdt-phases --why -p | kdt-stacks "${@:2}"
+	kdt-decode "$1" | kdt-phases --why -p | kdt-stacks --demangler cat "${@:2}"
 }
 
 @test "each function has its true time in its phase, on iOS 16 and 26 and at any period" {
@@ -34,7 +34,7 @@ stacks_of() {
 	holds --argjson line "$line" '(map(.frames[:2]? | select(.[0].function == "hash_key")[1] |
 		[.function, .image, .file, .line]) | unique) == [["warm_cache", "Payments", "Payments.c", $line]]
 		and (map(select(.truncated).frames[0].function) | unique) == ["walk_tree"] and
-		(map(select(.type == "image").image) | sort) == ["UIKitCore", "dyld", "libSystem.B.dylib"]' <stacks
+		(["UIKitCore", "dyld", "libobjc.A.dylib", "Shop"] - map(select(.type == "image").image)) == ["Shop"]' <stacks
 }
 
 true_from_tap() {

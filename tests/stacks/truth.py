@@ -10,6 +10,8 @@ import math
 import sys
 
 NAMED = {"Shop", "Payments", "ImageKit", "Analytics", "Maps"}
+# The truth has the steps of the system beneath these as functions of their own.
+CALL_THE_SYSTEM = {"main", "did_finish_launching"}
 
 
 def read(path):
@@ -21,7 +23,8 @@ def true_times(launches):
     times = collections.Counter()
     for row in (row for launch in launches for row in launch["functions"]):
         for field in ("selfMs", "totalMs", "blockedMs") if row["image"] in NAMED else ():
-            times[row["phase"], row["function"], field] += row[field]
+            if field != "selfMs" or row["function"] not in CALL_THE_SYSTEM:
+                times[row["phase"], row["function"], field] += row[field]
     return times
 
 
@@ -32,10 +35,11 @@ def sampled_times(records):
                                             and stack["frames"] and stack["ms"]):
             continue
         running = stack["state"] == "running"
-        for name in {frame["function"] for frame in stack["frames"]} - {None}:
+        names = [frame["function"] for frame in stack["frames"] if frame["function"]]
+        for name in set(names):
             times[stack["phase"], name, "totalMs" if running else "blockedMs"] += stack["ms"]
-        if running and stack["frames"][0]["function"]:
-            times[stack["phase"], stack["frames"][0]["function"], "selfMs"] += stack["ms"]
+        if running and names and names[0] not in CALL_THE_SYSTEM:
+            times[stack["phase"], names[0], "selfMs"] += stack["ms"]
     return times
 
 

@@ -2,8 +2,8 @@
 import unittest
 from collections import Counter, defaultdict
 
-from ..images import LEAVES
 from ..offline import Recorder
+from ..program import LEAVES, STUB
 from .rig import rows
 
 
@@ -25,12 +25,18 @@ def samples(records, tid):
 
 
 def functions(layout, words):
-    """Innermost first."""
-    starts = {layout.address(name): name for name in layout.image_of}
-    names = [starts[words[0] - 4]] + [starts[word - 12] for word in words[1:-1]]
-    if names[0] in LEAVES:
-        names.insert(1, starts[(words[-1] & 0xFFFFFFFFF) - 12])
-    return names
+    """Innermost first, each with whether it is the system's."""
+    starts = {image.address + offset: (name, image.name in layout.system.images)
+              for image in layout.images.values() for name, offset in image.offsets.items()}
+    found = [starts[words[0] - 4]] + [starts[word - 12] for word in words[1:-1]]
+    if found[0][0] in LEAVES:
+        found.insert(1, starts[(words[-1] & 0xFFFFFFFFF) - 12])
+    return found
+
+
+def own(layout, words):
+    """The app's functions, innermost first, and then None."""
+    return [name for name, system in functions(layout, words) if not system and name != STUB] + [None]
 
 
 class Stacks(unittest.TestCase):
@@ -50,27 +56,28 @@ class Stacks(unittest.TestCase):
 
     def test_timer_samples_give_each_function_its_time(self):
         found = self.profile("--interval", 0.05, "--slow-function", "warm_cache=20")
-        timed = Counter(functions(self.layout, words)[0]
-                        for request, _, words in found if request.arg3 == 1)
-        for function, ms in self.true("selfMs").items():
-            self.assertAlmostEqual(timed[function] * 0.05, ms, delta=0.4, msg=function)
+        timed = [words for request, _, words in found if request.arg3 == 1]
+        spent = Counter(own(self.layout, words)[0] for words in timed)
+        for function in "warm_cache", "hash_key", "parse_json", "-[CartStore restore]":
+            self.assertAlmostEqual(spent[function] * 0.05, self.true("selfMs")[function], delta=0.4)
+        in_system = sum(functions(self.layout, words)[0][1] for words in timed)
+        self.assertAlmostEqual(in_system / len(timed), 0.85, delta=0.02)
         self.assertAlmostEqual(sum(self.true("selfMs").values()), self.truth["total"]["onCpuMs"])
         self.assertTrue(25 < self.true("selfMs")["warm_cache"] < 30)
 
     def test_a_stack_at_a_switch_names_what_waited(self):
-        found = {request.ticks: functions(self.layout, words)
+        found = {request.ticks: own(self.layout, words)
                  for request, _, words in self.profile("--slow-function", "open_database=30")
                  if request.arg3 == 0x11}
         for wait in self.truth["waits"]:
-            self.assertIn(wait["function"], found[wait["ticks"]][:2])
+            self.assertEqual(wait["function"], found[wait["ticks"]][0])
         lock, = (wait for wait in self.truth["waits"] if wait["kind"] == "lock")
-        self.assertEqual(found[lock["ticks"]][:3],
-                         ["__psynch_mutexwait", "open_database", "did_finish_launching"])
+        self.assertEqual(found[lock["ticks"]][:2], ["open_database", "did_finish_launching"])
         self.assertTrue(34 < lock["ms"] == self.true("blockedMs")["__psynch_mutexwait"] < 36)
 
     def test_samples_have_a_real_phones_quirks(self):
         found = self.profile()
-        self.assertEqual({(flags, len(words)) for _, flags, words in found if len(words) > 20},
+        self.assertEqual({(flags, len(words)) for _, flags, words in found if len(words) > 60},
                          {(0x55, 256)})
         self.assertTrue(any(words[-1] >> 39 for _, _, words in found))
         self.assertTrue(any(one.debugid == 0x25020010 and one.cpu != other.cpu
@@ -90,9 +97,10 @@ class Stacks(unittest.TestCase):
     def test_builds_differ_in_uuids_and_addresses(self):
         builds = []
         for version in 1, 2:
-            self.profile("--app-version", version)
+            self.profile("--app-version", version, "--seed", version)
             builds.append({image["name"]: image for image in self.truth["images"]})
         old, new = builds
-        self.assertEqual(old["dyld"], new["dyld"])
+        self.assertEqual(old["dyld"]["uuid"], new["dyld"]["uuid"])
+        self.assertNotEqual(old["dyld"]["address"], new["dyld"]["address"])
         for key in "uuid", "address":
             self.assertNotEqual(old["Payments"][key], new["Payments"][key])

@@ -45,7 +45,8 @@ class CoreProfile(Tap):
         self._recording = Recording(self.device.kernel, config, self.config.get("bso"))
         self._held, self._first = b"", True
         self.note("started")
-        stackshot = containers.stackshot(self.device.table, self.clock)
+        stackshot = containers.stackshot(self.device.table, self.clock,
+                                         self.device.kernel.layout.system)
         size = len(stackshot)
         if self.device.args.split_stackshot:
             size = -(-size // 128) * 64  # So that a careless reader takes the rest for records.

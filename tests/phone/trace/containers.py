@@ -57,19 +57,30 @@ def _container(kind, identifier, content):
             + _item(0x14, struct.pack("<I", kind), identifier))
 
 
+def _load_info(layout):
+    """An array of the images outside the shared cache. Its type tells how much padding follows."""
+    if not layout:
+        return b""
+    rows = [struct.pack("<Q16s", image.address, image.uuid.bytes) for image in layout.outside_cache()]
+    return _item(0x20 + -24 * len(rows) % 16, b"".join(rows), 0x31 << 32 | len(rows))
+
+
 def _task(process, clock):
     task = struct.pack("<Q24xQ44xi32s", process.unique_id, int(clock.unix(process.started)),
                        process.pid, process.name.encode()[:31])
     threads = b"".join(_container(0x904, thread.tid, _item(0x906, struct.pack("<Q96x", thread.tid)))
                        for thread in process.threads)
-    return _container(0x903, process.unique_id, _item(0x905, task) + threads)
+    return _container(0x903, process.unique_id,
+                      _item(0x905, task) + _load_info(process.layout) + threads)
 
 
-def stackshot(table, clock):
+def stackshot(table, clock, system):
     now = clock.now()
     return b"".join([_item(0x59A25807), _item(0x90F, b"Simulated kernel\0"),
                      _item(0x32, struct.pack("<II", NUMER, DENOM)),
                      _item(0x33, struct.pack("<Q", now)),
                      _item(0x35, struct.pack("<Q", round(clock.unix(now) * 1e6))),
+                     _item(0x908, struct.pack("<Q16sQQ", system.slide, system.uuid.bytes,
+                                              system.base, system.base)),
                      *(_task(process, clock) for process in table.by_pid.values()),
                      _item(0xF19158ED)])

@@ -3,7 +3,7 @@ import struct
 
 from .. import apps
 from ..clock import MS, US, to_ms
-from ..images import LIBSYSTEM, SYSTEM_IMAGES
+from ..program import LIBSYSTEM
 from . import events, scenes
 
 ARM64 = 0x0100000C << 32
@@ -68,7 +68,10 @@ class Dyld:
         trace_step = actor.deadline(self._duration(apps.TIMES["systemInterface"]))
         marks["dyld"] = scenes.mark_dyld(actor, self._old)
         finish_launch = actor.begin(events.DYLD_LAUNCH, self._images[app.name].address)
-        for image in app.name, *SYSTEM_IMAGES:
+        system = self._layout.system
+        actor.emit(events.CACHE_A, *struct.unpack("<QQ", system.uuid.bytes), system.base, 0x1000004)
+        actor.emit(events.CACHE_B, 0x5118)
+        for image in app.name, *system.images:
             self._announce(image)
         for image in apps.IMAGES:
             self._map(image)

@@ -1,6 +1,6 @@
 """The scripts that are playing, and the one recording that may be watching them."""
 from ..clock import US
-from ..images import Layout
+from ..images import Layout, System
 from .user import User
 
 
@@ -8,7 +8,8 @@ class Kernel:
     def __init__(self, device):
         self.clock, self.table, self.heat = device.clock, device.table, device.heat
         self.version, self.load, self.quiet = device.version, device.args.load, device.args.quiet
-        self.layout = Layout(device.binaries)
+        self.layout = Layout(System(device.version, device.build,
+                                    (device.args.seed, device.number, next(device.boots))))
         self.user = User(self, device.args, device.truth)
         self.scripts = []
         self.recording = None

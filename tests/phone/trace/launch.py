@@ -1,7 +1,7 @@
 """One app launch, acted out."""
 from collections import namedtuple
 
-from .. import apps, images
+from .. import apps, images, program
 from ..clock import MS, SECOND, US
 from . import events, faults as spoil, scenes
 from .actor import RUN_LOOP, Actor
@@ -120,6 +120,13 @@ class Launch:
             with main.inside("parse_json"):
                 main.work(parsing)
 
+    def _run_other_languages(self):
+        for stack, ms in [((program.CATALOG_INDEX, program.INDEX_CLOSURE), 3.0),
+                          ((program.CART_RESTORE, "dispatch_sync", program.RESTORE_BLOCK), 2.5),
+                          ((program.SORT_PRICES,), 2.0)]:
+            with self.main.inside(stack[0]), self.main.inside(*stack[1:]):
+                self.main.now += round(ms * MS * self._scale)
+
     def _run_modules(self):
         main, conditions = self.main, self.conditions
         outer = main.stack
@@ -134,6 +141,7 @@ class Launch:
         self.dyld.dlopen()
         scenes.commit(main)
         self._load_catalog()
+        self._run_other_languages()
         with main.inside("warm_cache"):
             main.work(self._spend("warm_cache"))
             with main.inside("hash_key"):

@@ -13,7 +13,7 @@ FILES = ["Info.plist", "Assets.car", "Base.lproj/Main.storyboardc/Info.plist"]
 BUFFER, VNODE, DESCRIPTOR, ETIMEDOUT = 0x21525345802EF5C7, 0x74CD074C015AA9AD, 3, 60
 
 # `chain` is the threads that woke one another to end it, the last waker first.
-Wait = namedtuple("Wait", "begin end kind call path stack chain")
+Wait = namedtuple("Wait", "begin end kind call path stack chain image")
 
 
 class MainThread(Actor):
@@ -66,7 +66,8 @@ class MainThread(Actor):
         self.script.switch(self.now, cpu, self.thread)
         self.now += US
 
-    def _block(self, ticks, kind, waker=None, call=None, path=None, leaving=WAITING):
+    def _block(self, ticks, kind, waker=None, call=None, path=None, leaving=WAITING,
+               image=None):
         """Is away for `ticks`. `waker` gets the wait's two ends, and returns its chain."""
         runnable = min(ticks // 6, MS)
         begin, end = self.now, self.now + ticks - runnable
@@ -74,7 +75,7 @@ class MainThread(Actor):
         if not waker:
             self.script.interrupt(end, self.cpu, self.thread, int(kind == "sleep"))
         self.waits.append(Wait(begin, end, kind, call, path, self.stack,
-                               waker(begin, end) if waker else []))
+                               waker(begin, end) if waker else [], image))
         self.stretches.append(("blocked", begin, end))
         self.now = end
         self._come_back(runnable, rival_since)
@@ -90,10 +91,14 @@ class MainThread(Actor):
         self._block(ticks, kind, complete, leaving=UNINTERRUPTIBLE, **about)
 
     def _fault(self, ticks):
-        address = 0x110000000 + (self.now & 0x3FFF) * 0x4000
+        """A page-in is of the code that runs. Any other fault is in the heap."""
+        layout = self._process.layout
+        address = (layout.address(self.stack[-1]) if ticks
+                   else 0x130000000 + (self.now & 0x3FFF) * 0x4000)
         self.emit(events.PAGE_FAULT | events.START, 0, address)
         if ticks:
-            self._use_disk(ticks, "page-in", events.DISK_PAGE_IN)
+            self._use_disk(ticks, "page-in", events.DISK_PAGE_IN,
+                           image=layout.image(self.stack[-1]).name)
             self.page_ins.append(self.now)
         self.emit(events.PAGE_FAULT | events.END, 0, address, 0,
                   PAGE_IN if ticks else ZERO_FILL if self.now % 2 else CACHE_HIT)

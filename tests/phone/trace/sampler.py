@@ -3,6 +3,7 @@
 A sample is a request, made at once, and a stack, read when the thread next returns to user mode.
 """
 import functools
+import random
 
 from ..processes import CORES, IDLE
 from . import events
@@ -41,7 +42,7 @@ class Sampler:
     """`layout` has the addresses for scripts that belong to no app."""
 
     def __init__(self, config, layout, started):
-        self._config, self._layout, self._started = config, layout, started
+        self._config, self.layout, self._started = config, layout, started
         self._verdict = functools.lru_cache(maxsize=None)(
             lambda debugid: (config.records(debugid), config.samples(debugid)))
 
@@ -52,7 +53,7 @@ class Sampler:
     def render(self, script):
         """Returns a sorted list of (ticks, cpu, bytes)."""
         config, verdict, pack, rows = self._config, self._verdict, events.pack, []
-        layout = script.process and script.process.layout or self._layout
+        layout = script.process and script.process.layout or self.layout
         threads = (config.stacks or config.timer) and _Threads(self, config, script, layout, rows)
         for ticks, cpu, debugid, thread, args, gate in script.records:
             if threads and cpu < CORES:
@@ -78,11 +79,11 @@ class _Threads:
     def __init__(self, sampler, config, script, layout, rows):
         self._sampler, self._config, self._script = sampler, config, script
         self._layout, self._rows = layout, rows
-        self._since = [0] * CORES
+        self._since, self._random = [0] * CORES, random.Random(0)
         self._stacks, self._owed, self._brackets = {}, {}, {}
         self._in_kernel, self._seen = set(), set(script.born)
 
-    def owe_stack(self, thread, blocking):
+    def owe_stack(self, thread, blocking, tick=None):
         """A thread that stops outside any call is parked in one that the script leaves out."""
         if not thread.pid:
             return
@@ -91,13 +92,19 @@ class _Threads:
             process = self._script.process
             main = process and process.app and thread == process.threads[0]
             stack = (*(RUN_LOOP if main else SERVING), "mach_msg_trap")
-        self._owed[thread] = stack
+        beneath = ()
+        if tick and thread not in self._in_kernel:
+            # A script is rendered more than once, and a sample must be the same each time.
+            self._random.seed(tick * 64 + self._layout.salt + thread.tid)
+            own = self._script.process and thread.pid == self._script.process.pid
+            beneath = (self._layout if own else self._sampler.layout).beneath(stack, self._random)
+        self._owed[thread] = stack, beneath
 
     def _bracket(self, cpu, thread, stack):
         """In two parts, between which other cores' records may fall."""
         key = cpu, thread, stack
         if key not in self._brackets:
-            flags, words = self._layout.words(stack)
+            flags, words = self._layout.words(*stack)
             rows = [(events.SAMPLE | events.START, (WITH_STACK, 1)),
                     (events.STACK_HEADER, (flags, len(words))),
                     *((events.STACK_DATA, words[at:at + 4]) for at in range(0, len(words), 4)),
@@ -127,7 +134,7 @@ class _Threads:
             request = _request(cpu, thread, RUNNING, timer.stacks, timer.action, BY_TIMER)
             at = self._put([request], cpu, max(at, tick + cpu % 3), until)
             if timer.stacks and thread not in self._owed:
-                self.owe_stack(thread, False)
+                self.owe_stack(thread, False, tick)
             at = self._answer(cpu, thread, at, until)
 
     def follow(self, ticks, cpu, debugid, thread, args):

@@ -2,7 +2,7 @@
 from collections import Counter
 
 from ..clock import to_ms
-from ..images import STUBS
+from ..program import STEPS
 from .faults import PHASES
 from .main_thread import RIVAL
 
@@ -37,11 +37,12 @@ def _waits(launch, spans, table):
     def phase_at(ticks):
         return next((phase for phase, stretches in spans.items()
                      for begin, end in stretches if begin <= ticks < end), None)
-    last = max(launch.marks.values())
+    last, symbol = max(launch.marks.values()), launch.process.layout.symbol
     return [{"ticks": wait.begin, "startMs": to_ms(wait.begin - launch.marks["dyld"]),
              "ms": to_ms(wait.end - wait.begin), "phase": phase_at(wait.begin), "kind": wait.kind,
              "call": wait.call, "path": wait.path,
-             "function": wait.stack[-2 if wait.stack[-1] in STUBS else -1],
+             "image": wait.image,
+             "function": next((symbol(name) for name in wait.stack[::-1] if name not in STEPS), None),
              "chain": [{"tid": thread.tid, "pid": thread.pid,
                         "process": table.by_pid[thread.pid].name} for thread in wait.chain]}
             for wait in launch.main.waits if wait.end < last]
@@ -76,8 +77,9 @@ def functions(launch):
             row[state] += ticks
         if state == "running":
             rows[phase, stack[-1]]["self"] += ticks
-    image_of = launch.process.layout.image_of
-    return [{"phase": phase, "function": function, "image": image_of[function].name,
+    layout = launch.process.layout
+    return [{"phase": phase, "function": layout.symbol(function),
+             "image": layout.image(function).name,
              "selfMs": to_ms(row["self"]), "totalMs": to_ms(row["running"]),
              "blockedMs": to_ms(row["blocked"])} for (phase, function), row in rows.items()]
 
