@@ -8,7 +8,8 @@ from . import macho
 NAME, BASE, PAGE = "dyld_shared_cache_arm64e", 0x180000000, 0x4000
 IN_CACHE = 1 << 31
 # By iOS version: the header's size, and the suffixes of the second text and of the linkedit.
-GENERATIONS = {14: (0x140, None), 15: (0x1C8, (".1", ".2")), 16: (0x200, (".01", ".02.dyldlinkedit"))}
+GENERATIONS = {14: (0x140, None), 15: (0x1C8, (".1", ".2")),
+               16: (0x200, (".01", ".02.dyldlinkedit"))}
 
 
 def _header(size, identity, mappings, fields=()):
@@ -41,7 +42,8 @@ def _linkedit(images, address, offset):
 def _local_symbols(images, wide):
     symbols, strings, rows = b"", bytearray(b"\0"), b""
     for code in images:
-        own = macho.symbol_table(code.address, [row for row in code.functions if not row[2]], strings)
+        own = macho.symbol_table(code.address, [row for row in code.functions if not row[2]],
+                                 strings)
         rows += struct.pack("<QII" if wide else "<III", code.address - BASE, len(symbols) // 16,
                             len(own) // 16)
         symbols += own

@@ -1,4 +1,4 @@
-"""Mach-O images that hold no code, only what says where functions start and what they are called."""
+"""Mach-O images with no code: they only say where functions start and what they are called."""
 import struct
 from collections import namedtuple
 
@@ -23,7 +23,7 @@ def symbol_table(address, functions, strings):
     rows = []
     for name, offset, exported in functions:
         if name:
-            rows.append(struct.pack("<IBBHQ", len(strings), 0x0E | exported, 1, 0, address + offset))
+            rows.append(struct.pack("<IBBxxQ", len(strings), 0x0E | exported, 1, address + offset))
             strings += (name if name == "<redacted>" else "_" + name).encode() + b"\0"
     return b"".join(rows)
 

@@ -26,8 +26,8 @@ def _code(image, address, numbered=0):
     functions = [(name, offset, not name.startswith(("-", "+", "__")))
                  for name, offset in image.offsets.items() if name != STUB]
     last = functions[-1][1]
-    functions += [(program.numbered_symbol(number), last + images.FUNCTION_BYTES * (number + 1), False)
-                  for number in range(numbered)]
+    functions += [(program.numbered_symbol(number), last + images.FUNCTION_BYTES * (number + 1),
+                   False) for number in range(numbered)]
     return macho.Code(image.path, image.uuid, address, functions[-1][1] + images.FUNCTION_BYTES,
                       functions)
 

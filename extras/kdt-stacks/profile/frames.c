@@ -95,11 +95,12 @@ static bool names_caller(const struct view *view, const struct frame *pc, uint64
 		return false;
 	if (image != pc->image)
 		return true;
-	if (pc->location == NULL)
+	if (image->module == NULL)
 		return false;
 	const struct function *function =
 		functions_find(&image->module->functions, link - 1 - image->address);
-	return function && function->range.start != pc->location->start;
+	/* A stub lies in no function. */
+	return function && (pc->location == NULL || function->range.start != pc->location->start);
 }
 
 size_t frames_of(struct frames *frames, const struct sample *sample, bool all_announced,

@@ -36,7 +36,8 @@ def functions(layout, words):
 
 def own(layout, words):
     """The app's functions, innermost first, and then None."""
-    return [name for name, system in functions(layout, words) if not system and name != STUB] + [None]
+    found = functions(layout, words)
+    return [name for name, system in found if not system and name != STUB] + [None]
 
 
 class Stacks(unittest.TestCase):

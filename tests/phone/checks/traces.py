@@ -125,7 +125,8 @@ class Traces(Rig):
                          [("hang", 0), ("exit", 4), ("exit", 0), ("hang", 8)])
 
     def test_records_can_vanish_with_no_marker(self):
-        records = self.trace("--fault", "vanish=head")
+        # The cores show it only where the thread moved meanwhile, which is by chance.
+        records = self.trace("--fault", "vanish=head", "--launches", "6")
         (begin, end), = self.launches()[0]["holes"]
         self.assertEqual([r for r in records if r.debugid == LOST or begin <= r.ticks < end], [])
         self.assertRaises(AssertionError, self.assert_consistent, records)

@@ -61,7 +61,8 @@ def _load_info(layout):
     """An array of the images outside the shared cache. Its type tells how much padding follows."""
     if not layout:
         return b""
-    rows = [struct.pack("<Q16s", image.address, image.uuid.bytes) for image in layout.outside_cache()]
+    rows = [struct.pack("<Q16s", image.address, image.uuid.bytes)
+            for image in layout.outside_cache()]
     return _item(0x20 + -24 * len(rows) % 16, b"".join(rows), 0x31 << 32 | len(rows))
 
 

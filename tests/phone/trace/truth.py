@@ -42,7 +42,8 @@ def _waits(launch, spans, table):
              "ms": to_ms(wait.end - wait.begin), "phase": phase_at(wait.begin), "kind": wait.kind,
              "call": wait.call, "path": wait.path,
              "image": wait.image,
-             "function": next((symbol(name) for name in wait.stack[::-1] if name not in STEPS), None),
+             "function": next((symbol(name) for name in wait.stack[::-1] if name not in STEPS),
+                              None),
              "chain": [{"tid": thread.tid, "pid": thread.pid,
                         "process": table.by_pid[thread.pid].name} for thread in wait.chain]}
             for wait in launch.main.waits if wait.end < last]
