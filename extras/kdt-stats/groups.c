@@ -37,7 +37,7 @@ json_t *identity_value(const json_t *origin, const char *key)
 	return as_text(value);
 }
 
-static enum side side_of(const struct options *options, const json_t *by, bool baseline)
+static enum side side_of(const struct stats_options *options, const json_t *by, bool baseline)
 {
 	if (options->baseline)
 		return baseline ? SIDE_OLD : SIDE_NEW;
@@ -48,7 +48,7 @@ static enum side side_of(const struct options *options, const json_t *by, bool b
 	return SIDE_NONE;
 }
 
-static json_t *read_by(const struct options *options, const json_t *origin)
+static json_t *read_by(const struct stats_options *options, const json_t *origin)
 {
 	json_t *by = json_object();
 	for (size_t i = 0; i < json_array_size(options->by); i++) {
@@ -61,7 +61,7 @@ static json_t *read_by(const struct options *options, const json_t *origin)
 }
 
 /* A process that has an app's bundle id as its name is still not that app. */
-static json_t *read_subject(const struct options *options, const json_t *origin, json_t *by)
+static json_t *read_subject(const struct stats_options *options, const json_t *origin, json_t *by)
 {
 	bool across_apps = options->key && strcmp(options->key, "app") == 0;
 	json_t *rest = json_copy(by);
@@ -75,7 +75,8 @@ static json_t *read_subject(const struct options *options, const json_t *origin,
 	return subject;
 }
 
-struct identity identity_of(const struct options *options, const json_t *origin, bool baseline)
+struct identity identity_of(const struct stats_options *options, const json_t *origin,
+                            bool baseline)
 {
 	json_t *by = read_by(options, origin);
 	return (struct identity){

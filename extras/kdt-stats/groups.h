@@ -15,7 +15,8 @@ struct identity {
 };
 
 /* `origin` is a launch, or any object with its app, version, device and labels. */
-struct identity identity_of(const struct options *options, const json_t *origin, bool baseline);
+struct identity identity_of(const struct stats_options *options, const json_t *origin,
+                            bool baseline);
 void identity_free(struct identity *identity);
 
 /* A new string: the value of a label, or of `version` or `app`. Null if it has none. */
@@ -35,7 +36,7 @@ struct group {
 
 /* { options } has no groups. They stay in the order of their first runs. */
 struct groups {
-	const struct options *options;
+	const struct stats_options *options;
 	struct group **all;
 	size_t count, capacity;
 	struct map index;

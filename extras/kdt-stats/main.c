@@ -158,7 +158,7 @@ static void read_input(struct stats *stats, int count, char *const paths[], bool
 
 int main(int argc, char *argv[])
 {
-	struct options options;
+	struct stats_options options;
 	struct stats stats = {
 		.filter = { .context = &stats,
 		            .on[RECORD_LAUNCH] = take_launch,

@@ -68,13 +68,13 @@ static bool is_of_launch(const char *series)
 }
 
 /* False if the name is empty or its statistic unknown. */
-static bool name_read(struct name *name, const char *text, size_t size)
+static bool name_read(struct figure_name *name, const char *text, size_t size)
 {
 	struct buf label = { 0 };
 	buf_add(&label, text, size);
-	*name = (struct name){ .series = xstrdup(label.data),
-		               .label = label.data,
-		               .statistic = STAT_MEDIAN };
+	*name = (struct figure_name){ .series = xstrdup(label.data),
+		                      .label = label.data,
+		                      .statistic = STAT_MEDIAN };
 	char *colon = strrchr(name->series, ':');
 	for (enum statistic i = 0; colon && i < STAT_COUNT; i++) {
 		if (strcmp(colon + 1, statistic_names[i]) == 0) {
@@ -89,28 +89,28 @@ static bool name_read(struct name *name, const char *text, size_t size)
 	return *name->series && (colon == NULL || name_of_mark(name->series));
 }
 
-static void name_free(struct name *name)
+static void name_free(struct figure_name *name)
 {
 	free(name->series);
 	free(name->label);
 }
 
-bool name_is_total(const struct name *name)
+bool name_is_total(const struct figure_name *name)
 {
 	return strcmp(name->series, NAME_TOTAL) == 0;
 }
 
-const char *name_in_words(const struct name *name)
+const char *name_in_words(const struct figure_name *name)
 {
 	return name_is_total(name) ? "the total" : name->label;
 }
 
-bool name_higher_is_better(const struct name *name)
+bool name_higher_is_better(const struct figure_name *name)
 {
 	return name->info->traits & METRIC_HIGHER_IS_BETTER;
 }
 
-static void read_compare(struct options *options)
+static void read_compare(struct stats_options *options)
 {
 	if (options->key)
 		cli_wrong("give --compare once; --by splits it further");
@@ -125,7 +125,7 @@ static void read_compare(struct options *options)
 	options->names[SIDE_NEW] = new;
 }
 
-static void read_name(struct name *name, const char *option, size_t size)
+static void read_name(struct figure_name *name, const char *option, size_t size)
 {
 	if (!name_read(name, optarg, size))
 		cli_wrong("--%s %s: give a name, which may end in :min, :p5, :median, :mean, :p90, "
@@ -133,7 +133,7 @@ static void read_name(struct name *name, const char *option, size_t size)
 		          option, optarg);
 }
 
-static struct budget *next_budget(struct options *options)
+static struct budget *next_budget(struct stats_options *options)
 {
 	options->budgets =
 		xrealloc(options->budgets, options->budget_count + 1, sizeof *options->budgets);
@@ -141,7 +141,7 @@ static struct budget *next_budget(struct options *options)
 }
 
 /* The last one that is given holds. */
-static void read_max_ms(struct options *options)
+static void read_max_ms(struct stats_options *options)
 {
 	size_t i = 0;
 	while (i < options->budget_count && !options->budgets[i].in_summary)
@@ -153,7 +153,7 @@ static void read_max_ms(struct options *options)
 		                               .in_summary = true };
 }
 
-static void read_budget(struct options *options, const char *option, bool at_least)
+static void read_budget(struct stats_options *options, const char *option, bool at_least)
 {
 	struct budget *budget = next_budget(options);
 	char *equals = strrchr(optarg, '='), *end = NULL;
@@ -165,27 +165,27 @@ static void read_budget(struct options *options, const char *option, bool at_lea
 	read_name(&budget->name, option, (size_t)(equals - optarg));
 }
 
-static struct name *next_on(struct options *options)
+static struct figure_name *next_on(struct stats_options *options)
 {
 	options->on = xrealloc(options->on, options->on_count + 1, sizeof *options->on);
 	return &options->on[options->on_count++];
 }
 
-static void read_on(struct options *options)
+static void read_on(struct stats_options *options)
 {
-	struct name *name = next_on(options);
+	struct figure_name *name = next_on(options);
 	read_name(name, "on", strlen(optarg));
 	options->on_given = true;
 	if (!name->is_metric && name->statistic != STAT_MEDIAN)
 		cli_wrong("--on %s: a launch has one value of %s, so give no statistic; --at-most "
 		          "takes one",
 		          optarg, name->series);
-	for (const struct name *other = options->on; other < name; other++)
+	for (const struct figure_name *other = options->on; other < name; other++)
 		if (strcmp(other->series, name->series) == 0 && other->statistic == name->statistic)
 			cli_wrong("--on %s: it is given twice", optarg);
 }
 
-static void read_option(struct options *options, int key)
+static void read_option(struct stats_options *options, int key)
 {
 	switch (key) {
 	case OPTION_BY:
@@ -245,9 +245,9 @@ static void read_option(struct options *options, int key)
 	}
 }
 
-void options_read(struct options *options, int argc, char *argv[])
+void options_read(struct stats_options *options, int argc, char *argv[])
 {
-	*options = (struct options){
+	*options = (struct stats_options){
 		.by = json_array(), .threshold = 5, .rules.wanted = json_object(), .min_runs = 5
 	};
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;)
@@ -279,12 +279,12 @@ void options_read(struct options *options, int argc, char *argv[])
 	}
 }
 
-bool options_gate(const struct options *options)
+bool options_gate(const struct stats_options *options)
 {
 	return options_compare(options) || options->trend || options->budget_count;
 }
 
-bool options_on_metric(const struct options *options)
+bool options_on_metric(const struct stats_options *options)
 {
 	for (size_t i = 0; i < options->on_count; i++)
 		if (options->on[i].is_metric)
@@ -292,7 +292,7 @@ bool options_on_metric(const struct options *options)
 	return false;
 }
 
-bool options_budget_metric(const struct options *options)
+bool options_budget_metric(const struct stats_options *options)
 {
 	for (size_t i = 0; i < options->budget_count; i++)
 		if (options->budgets[i].name.is_metric)
@@ -300,7 +300,7 @@ bool options_budget_metric(const struct options *options)
 	return false;
 }
 
-bool options_gate_launches(const struct options *options)
+bool options_gate_launches(const struct stats_options *options)
 {
 	for (size_t i = 0; (options_compare(options) || options->trend) && i < options->on_count;
 	     i++)
@@ -312,7 +312,7 @@ bool options_gate_launches(const struct options *options)
 	return false;
 }
 
-void options_free(struct options *options)
+void options_free(struct stats_options *options)
 {
 	json_decref(options->by);
 	json_decref(options->rules.wanted);

@@ -5,7 +5,7 @@
 #include "common/engine/launches.h"
 
 /* A figure as the user names it: total, uikitInit, mark.feed, frame.fps:p5. */
-struct name {
+struct figure_name {
 	char *series;
 	char *label; /* with the statistic, if one was given */
 	const struct metric_info *info;
@@ -14,17 +14,17 @@ struct name {
 };
 
 /* What a table of runs calls it: each statistic of a metric is a series of its own. */
-static inline const char *name_column(const struct name *name)
+static inline const char *name_column(const struct figure_name *name)
 {
 	return name->is_metric ? name->label : name->series;
 }
 
 /* As the subject of a sentence. */
-const char *name_in_words(const struct name *name);
+const char *name_in_words(const struct figure_name *name);
 
-bool name_is_total(const struct name *name);
+bool name_is_total(const struct figure_name *name);
 
-bool name_higher_is_better(const struct name *name);
+bool name_higher_is_better(const struct figure_name *name);
 
 enum side {
 	SIDE_OLD,
@@ -33,19 +33,19 @@ enum side {
 };
 
 struct budget {
-	struct name name;
+	struct figure_name name;
 	double limit;
 	bool at_least;
 	bool in_summary; /* --max-ms: its verdict is a member of the summary */
 };
 
-struct options {
+struct stats_options {
 	json_t *by;            /* an array of keys */
 	char *key;             /* of --compare, or NULL */
 	char *names[2];        /* its values, by side; with --baseline, the file and NULL */
 	const char *titles[2]; /* what the record calls each side; by default, those */
 	char *baseline;
-	struct name *on; /* what a comparison or a trend rests on; never empty */
+	struct figure_name *on; /* what a comparison or a trend rests on; never empty */
 	size_t on_count;
 	struct budget *budgets;
 	size_t budget_count;
@@ -59,31 +59,31 @@ struct options {
 };
 
 /* Reads the options, and leaves the operands from `optind` on. Wrong usage is exit 2. */
-void options_read(struct options *options, int argc, char *argv[]);
+void options_read(struct stats_options *options, int argc, char *argv[]);
 
-static inline bool options_compare(const struct options *options)
+static inline bool options_compare(const struct stats_options *options)
 {
 	return options->key || options->baseline;
 }
 
 /* Budgets are for the build under test alone. */
-static inline bool options_hold(const struct options *options, enum side side)
+static inline bool options_hold(const struct stats_options *options, enum side side)
 {
 	return side == (options_compare(options) ? SIDE_NEW : SIDE_NONE);
 }
 
 /* Whether any verdict was asked for. */
-bool options_gate(const struct options *options);
+bool options_gate(const struct stats_options *options);
 
 /* Whether a comparison or a trend rests on a metric. */
-bool options_on_metric(const struct options *options);
+bool options_on_metric(const struct stats_options *options);
 
 /* Whether a budget does. */
-bool options_budget_metric(const struct options *options);
+bool options_budget_metric(const struct stats_options *options);
 
 /* Whether any verdict rests on launches. */
-bool options_gate_launches(const struct options *options);
+bool options_gate_launches(const struct stats_options *options);
 
-void options_free(struct options *options);
+void options_free(struct stats_options *options);
 
 #endif

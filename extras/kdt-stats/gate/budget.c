@@ -53,7 +53,7 @@ static struct description describe_launches(const struct runs *launches, const c
 static struct ruling judge_rest(const struct budget *budget, const struct runs *launches,
                                 const struct budget_result *result)
 {
-	const struct name *name = &budget->name;
+	const struct figure_name *name = &budget->name;
 	bool is_mark = name_of_mark(name->series) != NULL;
 	struct description all = describe_launches(launches, name->series, true, is_mark);
 	double value = figure_places(all.of[name->statistic]);
@@ -70,8 +70,9 @@ static struct ruling judge_rest(const struct budget *budget, const struct runs *
 	                     name->label, result->value, value, all.count - result->count);
 }
 
-static struct ruling judge_launches(const struct options *options, const struct budget *budget,
-                                    const struct runs *launches, const struct budget_result *result)
+static struct ruling judge_launches(const struct stats_options *options,
+                                    const struct budget *budget, const struct runs *launches,
+                                    const struct budget_result *result)
 {
 	struct run_counts counts = runs_count(launches, budget->name.series);
 	bool is_total = name_is_total(&budget->name);
@@ -104,8 +105,8 @@ static struct ruling judge_launches(const struct options *options, const struct 
 	return judge_rest(budget, launches, result);
 }
 
-struct budget_result budget_of_launches(const struct options *options, const struct budget *budget,
-                                        const struct runs *launches)
+struct budget_result budget_of_launches(const struct stats_options *options,
+                                        const struct budget *budget, const struct runs *launches)
 {
 	struct description description =
 		describe_launches(launches, budget->name.series, false, false);

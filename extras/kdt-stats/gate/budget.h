@@ -16,8 +16,8 @@ struct budget_result {
 };
 
 /* `launches` may be NULL, for none. */
-struct budget_result budget_of_launches(const struct options *options, const struct budget *budget,
-                                        const struct runs *launches);
+struct budget_result budget_of_launches(const struct stats_options *options,
+                                        const struct budget *budget, const struct runs *launches);
 
 /* `failed` counts the launches of the capture that did. */
 struct budget_result budget_of_metric(const struct budget *budget,

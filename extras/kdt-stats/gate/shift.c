@@ -39,7 +39,7 @@ struct difference difference_of(struct pair pair, const char *series, bool is_me
 }
 
 /* With their signs such that higher is worse. The caller frees them. */
-static struct sorted badness(struct pair pair, enum side side, const struct name *name,
+static struct sorted badness(struct pair pair, enum side side, const struct figure_name *name,
                              bool with_partial)
 {
 	const struct runs *runs = pair_runs(pair, side, name->is_metric);
@@ -63,8 +63,8 @@ static struct slow_tail tail_past(struct sorted old, struct sorted new, size_t a
 	return (struct slow_tail){ count, limit, p, p, p, count };
 }
 
-static struct slow_tail tail_of(struct sorted old, struct sorted new, const struct name *name,
-                                double threshold)
+static struct slow_tail tail_of(struct sorted old, struct sorted new,
+                                const struct figure_name *name, double threshold)
 {
 	struct slow_tail tail = { 0, NAN, NAN, NAN, NAN, 0 };
 	if (old.count && new.count) {
@@ -105,7 +105,7 @@ double evidence_lost_p(const struct run_counts sides[2])
 	return evidence_failed_p((struct run_counts[]){ old, new });
 }
 
-static bool has_partial(struct pair pair, enum side side, const struct name *name)
+static bool has_partial(struct pair pair, enum side side, const struct figure_name *name)
 {
 	const struct runs *runs = pair_runs(pair, side, name->is_metric);
 	return runs && columns_find(&runs->partial, name_column(name));
@@ -126,7 +126,7 @@ static void weigh_partial(struct evidence *evidence, struct pair pair, double th
 	free(new.values);
 }
 
-static struct evidence weigh(struct pair pair, const struct name *name, double threshold)
+static struct evidence weigh(struct pair pair, const struct figure_name *name, double threshold)
 {
 	struct sorted old = badness(pair, SIDE_OLD, name, false);
 	struct sorted new = badness(pair, SIDE_NEW, name, false);
@@ -146,7 +146,7 @@ static struct evidence weigh(struct pair pair, const struct name *name, double t
 	return evidence;
 }
 
-struct evidence *evidence_of(const struct options *options, struct pair pair)
+struct evidence *evidence_of(const struct stats_options *options, struct pair pair)
 {
 	size_t count = options->on_count;
 	struct evidence *all = xcalloc(count, sizeof *all);
@@ -175,7 +175,7 @@ struct evidence *evidence_of(const struct options *options, struct pair pair)
  * The usable runs a side at which the interval, which narrows with their square root, would clear
  * the threshold or exclude zero, if the shift and the noise stay as they are.
  */
-static double usable_needed(const struct options *options, const struct run_counts sides[2],
+static double usable_needed(const struct stats_options *options, const struct run_counts sides[2],
                             struct estimate shift)
 {
 	double m = (double)sides[SIDE_OLD].usable;
@@ -191,7 +191,7 @@ static double usable_needed(const struct options *options, const struct run_coun
 }
 
 /* `worsening` is in percent. With no interval, the answer is the least that can give a verdict. */
-static struct ruling advice_add(struct ruling ruling, const struct options *options,
+static struct ruling advice_add(struct ruling ruling, const struct stats_options *options,
                                 const struct run_counts sides[2], struct estimate worsening)
 {
 	double usable = usable_needed(options, sides, worsening), needed = ceil(usable);
@@ -231,7 +231,8 @@ struct movement {
 	char text[256];
 };
 
-static struct movement movement_of(const struct options *options, const struct evidence *evidence)
+static struct movement movement_of(const struct stats_options *options,
+                                   const struct evidence *evidence)
 {
 	const struct difference *d = &evidence->difference;
 	/* Any share of an old median of 0 is 0, so there the shift itself is held to that. */
@@ -279,7 +280,8 @@ static struct ruling judge_failures(const struct evidence *evidence)
 		old.failed, old.runs, evidence->failed_p);
 }
 
-static struct ruling judge_tail(const struct options *options, const struct evidence *evidence)
+static struct ruling judge_tail(const struct stats_options *options,
+                                const struct evidence *evidence)
 {
 	const struct slow_tail *tail = &evidence->tail;
 	bool sure = tail->corrected < RANK_ALPHA, plain = sure || tail->min_p == tail->p;
@@ -299,7 +301,8 @@ static struct ruling judge_partial(const struct evidence *evidence, const struct
 	                                               : "partial values count");
 }
 
-static struct ruling judge_values(const struct options *options, const struct evidence *evidence)
+static struct ruling judge_values(const struct stats_options *options,
+                                  const struct evidence *evidence)
 {
 	const struct run_counts *sides = evidence->difference.sides;
 	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
@@ -336,7 +339,8 @@ static struct ruling judge_values(const struct options *options, const struct ev
 	return ruling_pass("%s, %s the %g%% threshold", m.text, m.below, m.threshold);
 }
 
-static struct ruling judge_usable(const struct options *options, const struct evidence *evidence)
+static struct ruling judge_usable(const struct stats_options *options,
+                                  const struct evidence *evidence)
 {
 	const struct run_counts *sides = evidence->difference.sides;
 	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
@@ -361,7 +365,7 @@ static struct ruling judge_usable(const struct options *options, const struct ev
 	return advice_add(ruling, options, sides, (struct estimate){ NAN, NAN, NAN });
 }
 
-struct ruling shift_judge(const struct options *options, const struct evidence *evidence)
+struct ruling shift_judge(const struct stats_options *options, const struct evidence *evidence)
 {
 	struct ruling ruling = judge_usable(options, evidence);
 	if (!fails_more(evidence))

@@ -24,7 +24,7 @@ struct slow_tail {
 };
 
 struct evidence {
-	const struct name *name;
+	const struct figure_name *name;
 	struct difference difference;
 	struct slow_tail tail;
 	struct run_counts launches[2]; /* the same as the difference's, unless it is of a metric */
@@ -36,7 +36,7 @@ struct evidence {
 struct difference difference_of(struct pair pair, const char *series, bool is_metric);
 
 /* A new array, with an element for each of --on, and Holm's correction across them. */
-struct evidence *evidence_of(const struct options *options, struct pair pair);
+struct evidence *evidence_of(const struct stats_options *options, struct pair pair);
 
 /* Fisher's p that the new side has no larger share of failed runs. */
 double evidence_failed_p(const struct run_counts sides[2]);
@@ -47,6 +47,6 @@ double evidence_lost_p(const struct run_counts sides[2]);
 /* Whether their shares of usable runs differ by over 25 points. */
 bool evidence_shares_differ(struct run_counts a, struct run_counts b);
 
-struct ruling shift_judge(const struct options *options, const struct evidence *evidence);
+struct ruling shift_judge(const struct stats_options *options, const struct evidence *evidence);
 
 #endif

@@ -24,7 +24,7 @@ static json_t *budgets_json(const struct judge *judge, const struct budget *budg
 void budgets_write(struct judge *judge, size_t index, struct budget_result result, json_t *subject,
                    json_t *summary)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	const struct budget *budget = &options->budgets[index];
 	result.ruling = ruling_given(result.ruling, judge->outcome);
 	judge_tell(judge, subject, &result.ruling);
@@ -42,7 +42,7 @@ void budgets_write(struct judge *judge, size_t index, struct budget_result resul
 
 void budgets_of_group(struct judge *judge, const struct group *group, json_t *summary)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	for (size_t i = 0; options_hold(options, group->id.side) && i < options->budget_count;
 	     i++) {
 		const struct budget *budget = &options->budgets[i];

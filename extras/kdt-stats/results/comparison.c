@@ -39,7 +39,7 @@ static json_t *tail_json(const struct slow_tail *tail)
 static json_t *on_json(const struct judge *judge, struct pair pair, const struct evidence *evidence,
                        const struct ruling *ruling)
 {
-	const struct name *name = evidence->name;
+	const struct figure_name *name = evidence->name;
 	const struct difference *d = &evidence->difference;
 	json_t *on = ruling_add(judge_add_name(judge, json_object(), name), ruling);
 	json_object_set_new(on, "shift", figure_json(d->shift.value));
@@ -118,7 +118,7 @@ static json_t *marks_json(struct pair pair)
 	return marks;
 }
 
-static json_t *side_json(const struct options *options, struct pair pair, enum side side,
+static json_t *side_json(const struct stats_options *options, struct pair pair, enum side side,
                          struct run_counts counts)
 {
 	const struct group *group = pair.sides[side];
@@ -128,7 +128,7 @@ static json_t *side_json(const struct options *options, struct pair pair, enum s
 	                 "version", field_ref(group ? group->set.shared : NULL, "version"));
 }
 
-static json_t *heading(const struct options *options, struct pair pair, const json_t *shared,
+static json_t *heading(const struct stats_options *options, struct pair pair, const json_t *shared,
                        const struct run_counts counts[2])
 {
 	const struct group *either = pair.sides[pair.sides[SIDE_NEW] ? SIDE_NEW : SIDE_OLD];
@@ -147,7 +147,7 @@ static json_t *heading(const struct options *options, struct pair pair, const js
 
 json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruling *ruling)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	struct evidence *all = evidence_of(options, pair);
 	struct difference total =
 		options->on_given ? difference_of(pair, NAME_TOTAL, false) : all->difference;

@@ -43,7 +43,7 @@ static bool is_chosen(const struct judge *judge, const struct scene_pass *pass)
 	return pass->scene && pass->scene == chosen_scene(judge);
 }
 
-static void set_value(struct runs *runs, size_t run, const struct name *name,
+static void set_value(struct runs *runs, size_t run, const struct figure_name *name,
                       struct metric_window window)
 {
 	runs->all[run].seconds = window.seconds;
@@ -57,7 +57,7 @@ static void set_value(struct runs *runs, size_t run, const struct name *name,
 
 /* Sets the series for the capture's runs, which begin at that one. */
 static void set_values(const struct judge *judge, const struct recording *recording,
-                       struct runs *runs, size_t run, const struct name *name)
+                       struct runs *runs, size_t run, const struct figure_name *name)
 {
 	if (judge->options->scene == NULL)
 		set_value(runs, run, name, recording_whole(recording));
@@ -68,7 +68,7 @@ static void set_values(const struct judge *judge, const struct recording *record
 
 static void add_runs(struct judge *judge, struct recording *recording, const json_t *origin)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	const char *app = json_string_value(json_object_get(origin, "app"));
 	struct runs *runs = NULL;
 	size_t count = 0;
@@ -81,7 +81,7 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 		                       recording->capture->baseline);
 	/* A capture counts its failed launches once, however many passes it has. */
 	runs->all[runs->count - count].failed = recording->capture->failed > 0;
-	for (const struct name *name = options->on; name < options->on + options->on_count;
+	for (const struct figure_name *name = options->on; name < options->on + options->on_count;
 	     name++) {
 		const struct metric_track *track =
 			name->is_metric ? recording_track(recording, name->series, app) : NULL;
@@ -111,7 +111,7 @@ static void describe_capture(struct judge *judge, struct recording *recording, c
 static void hold_track(struct judge *judge, struct recording *recording, size_t index,
                        const struct metric_track *track, json_t *app)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	json_t *origin = origin_of(recording, app);
 	struct identity id = identity_of(options, origin, recording->capture->baseline);
 	if (options_hold(options, id.side)) {
@@ -136,7 +136,7 @@ static void hold_track(struct judge *judge, struct recording *recording, size_t 
 static void hold_capture(struct judge *judge, struct recording *recording, const json_t *apps)
 {
 	for (size_t i = 0; i < judge->options->budget_count; i++) {
-		const struct name *name = &judge->options->budgets[i].name;
+		const struct figure_name *name = &judge->options->budgets[i].name;
 		const struct metric_track *previous = NULL;
 		for (size_t k = 0; name->is_metric && k < json_array_size(apps); k++) {
 			json_t *app = json_array_get(apps, k);

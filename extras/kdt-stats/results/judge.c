@@ -9,7 +9,7 @@ enum {
 	MAX_LINE = 300 /* a longer message would be cut */
 };
 
-void judge_open(struct judge *judge, const struct options *options)
+void judge_open(struct judge *judge, const struct stats_options *options)
 {
 	*judge = (struct judge){ .options = options,
 		                 .groups = { .options = options },
@@ -110,12 +110,12 @@ void judge_note_keys(struct judge *judge, const json_t *origin)
 	note_key(judge, origin, json_string_value(judge->options->axis));
 }
 
-static const char *unit_of(const struct judge *judge, const struct name *name)
+static const char *unit_of(const struct judge *judge, const struct figure_name *name)
 {
 	return name->is_metric ? field_text(judge->names, name->series) : "ms";
 }
 
-json_t *judge_add_name(const struct judge *judge, json_t *result, const struct name *name)
+json_t *judge_add_name(const struct judge *judge, json_t *result, const struct figure_name *name)
 {
 	json_object_update_new(
 		result, json_pack("{so ss ss? ss sb}", "name", record_text(name->series), "stat",
@@ -125,7 +125,7 @@ json_t *judge_add_name(const struct judge *judge, json_t *result, const struct n
 	return result;
 }
 
-bool judge_in_ms(const struct judge *judge, const struct name *name)
+bool judge_in_ms(const struct judge *judge, const struct figure_name *name)
 {
 	const char *unit = unit_of(judge, name);
 	return unit && strcmp(unit, "ms") == 0 && name->statistic != STAT_SLOPE;

@@ -8,7 +8,7 @@
 #include "extras/kdt-stats/groups.h"
 
 struct judge {
-	const struct options *options;
+	const struct stats_options *options;
 	struct groups groups;
 	struct metrics metrics;
 	struct profiles profiles;
@@ -21,7 +21,7 @@ struct judge {
 	bool told_names;
 };
 
-void judge_open(struct judge *judge, const struct options *options);
+void judge_open(struct judge *judge, const struct stats_options *options);
 void judge_close(struct judge *judge);
 
 /* Raises the exit status, and explains any verdict but a pass. `subject` is a result record. */
@@ -33,8 +33,8 @@ void judge_warn(const json_t *subject, const json_t *warnings);
 void judge_note_keys(struct judge *judge, const json_t *origin);
 
 /* Sets the name, stat, unit, better and experimental of a result, and returns it. */
-json_t *judge_add_name(const struct judge *judge, json_t *result, const struct name *name);
+json_t *judge_add_name(const struct judge *judge, json_t *result, const struct figure_name *name);
 
-bool judge_in_ms(const struct judge *judge, const struct name *name);
+bool judge_in_ms(const struct judge *judge, const struct figure_name *name);
 
 #endif

@@ -30,7 +30,7 @@ static void write_summary(struct judge *judge, const struct group *group)
 	static const char *const sides[] = {
 		[SIDE_OLD] = "old", [SIDE_NEW] = "new", [SIDE_NONE] = NULL
 	};
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	json_t *summary =
 		group_subject(json_pack("{ss}", "type", record_name(RECORD_SUMMARY)), group);
 	json_t *warnings = json_array();
@@ -69,7 +69,7 @@ static void write_comparison(struct judge *judge, struct pair pair)
 
 static void write_comparisons(struct judge *judge)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	size_t count;
 	struct pair *pairs = pair_groups(&judge->groups, &count);
 	if (options->key && judge->groups.count && !pairs->sides[SIDE_OLD] &&
@@ -82,7 +82,7 @@ static void write_comparisons(struct judge *judge)
 	free(pairs);
 }
 
-static void write_trends(struct judge *judge, const struct name *name)
+static void write_trends(struct judge *judge, const struct figure_name *name)
 {
 	struct ruling ruling;
 	bool any = false;
@@ -114,7 +114,7 @@ static void note_names(struct judge *judge, const struct columns *table)
 
 void results_write(struct judge *judge)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	for (size_t i = 0; i < judge->groups.count; i++)
 		note_names(judge, &judge->groups.all[i]->set.launches.usable);
 	gauges_describe(judge);

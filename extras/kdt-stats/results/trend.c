@@ -13,7 +13,7 @@
 
 struct trend {
 	const struct judge *judge;
-	const struct name *name;
+	const struct figure_name *name;
 	struct history history;
 	struct history launches; /* only they can hang, whatever the trend is of */
 	double *medians;
@@ -256,10 +256,10 @@ static double net_worsening(const struct trend *trend)
 
 /* The points and the changes are stolen. */
 static json_t *trend_record(const struct judge *judge, const struct group *group,
-                            const struct name *name, const struct ruling *ruling, json_t *points,
-                            json_t *changes)
+                            const struct figure_name *name, const struct ruling *ruling,
+                            json_t *points, json_t *changes)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	json_t *record = group_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
 	json_object_update_new(ruling_add(judge_add_name(judge, record, name), ruling),
 	                       json_pack("{sO? so sf so so}", "key", options->axis, "scene",
@@ -268,7 +268,8 @@ static json_t *trend_record(const struct judge *judge, const struct group *group
 	return stamp_from(group->set.shared, record);
 }
 
-json_t *trend_of_nothing(const struct judge *judge, const struct name *name, struct ruling *ruling)
+json_t *trend_of_nothing(const struct judge *judge, const struct figure_name *name,
+                         struct ruling *ruling)
 {
 	struct group none = { .id = { .model = json_null(), .by = json_object() } };
 	*ruling = ruling_unsure(NOT_MEASURED, "no run has a %s to follow", name->label);
@@ -277,10 +278,10 @@ json_t *trend_of_nothing(const struct judge *judge, const struct name *name, str
 	return record;
 }
 
-json_t *trend_json(const struct judge *judge, struct group *group, const struct name *name,
+json_t *trend_json(const struct judge *judge, struct group *group, const struct figure_name *name,
                    json_t *warnings, struct ruling *ruling)
 {
-	const struct options *options = judge->options;
+	const struct stats_options *options = judge->options;
 	struct trend trend = { .judge = judge, .name = name };
 	const struct intern *values = options->axis ? &judge->groups.points : NULL;
 	history_open(&trend.history, group_runs(group, name->is_metric), values);
