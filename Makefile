@@ -8,7 +8,6 @@ CORE := $(patsubst %/main.c,%,$(wildcard kdt-*/main.c))
 EXTRAS := $(patsubst extras/%/main.c,%,$(wildcard extras/*/main.c))
 PROGRAMS := $(CORE) $(EXTRAS)
 FILTERS := $(filter-out kdt-tap,$(PROGRAMS))
-SCRIPTS := $(basename $(notdir $(wildcard extras/*/*.sh)))
 home = $(if $(filter $(EXTRAS),$1),extras/$1,$1)
 
 # What each program needs, by pkg-config name, beyond jansson: see packages.mk in its folder.
@@ -56,11 +55,11 @@ link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $(filter-out always,$^) 
 .DELETE_ON_ERROR:
 
 ## all: the programs, in build/bin; WERROR=1 makes warnings errors
-all: $(PROGRAMS:%=$(BUILD)/bin/%) $(SCRIPTS:%=$(BUILD)/bin/%)
+all: $(PROGRAMS:%=$(BUILD)/bin/%)
 ## core: the seven core programs, which need nothing in extras/
 core: $(CORE:%=$(BUILD)/bin/%)
 ## filters: all but kdt-tap, with no libimobiledevice; STATIC=1 links them statically
-filters: $(FILTERS:%=$(BUILD)/bin/%) $(SCRIPTS:%=$(BUILD)/bin/%)
+filters: $(FILTERS:%=$(BUILD)/bin/%)
 
 # With `make deps test`, nothing is compiled before the packages are there.
 after_deps = $(filter deps,$(MAKECMDGOALS))
@@ -90,11 +89,6 @@ endif
 $(BUILD)/bin/%: $(BUILD)/obj/$$(call home,$$*)/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
 	@mkdir -p $(@D)
 	$(call link,$*)
-
-$(SCRIPTS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: extras/$$*/$$*.sh Makefile
-	@mkdir -p $(@D)
-	sed 's/@VERSION@/$(VERSION)/' $< >$@
-	chmod +x $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/lib/$$(call tested,$$*).a $(BUILD)/lib/common.a
 	@mkdir -p $(@D)

@@ -23,15 +23,15 @@ endef
 
 ## install: programs, manual, completions and a sample capture, under PREFIX and DESTDIR
 install: all
-	$(call install_programs,$(PROGRAMS) $(SCRIPTS))
+	$(call install_programs,$(PROGRAMS))
 
 ## install-filters: the same without kdt-tap
 install-filters: filters
-	$(call install_programs,$(FILTERS) $(SCRIPTS))
+	$(call install_programs,$(FILTERS))
 
 ## uninstall: remove what was installed
 uninstall:
-	rm -f $(foreach program,$(PROGRAMS) $(SCRIPTS),'$(DESTDIR)$(BINDIR)/$(program)' \
+	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(program)' \
 		'$(DESTDIR)$(MANDIR)/man1/$(program).1' '$(DESTDIR)$(BASHDIR)/$(program)')
 	rm -f '$(DESTDIR)$(MANDIR)/man5/kdt.5' '$(DESTDIR)$(MANDIR)/man7/kdt.7' \
 		'$(DESTDIR)$(DATADIR)/sample.ndjson' '$(DESTDIR)$(ZSHDIR)/_kdt'

@@ -18,14 +18,18 @@ struct place status_place;
 const char *status_program = "kdt";
 static enum status worst = STATUS_DONE;
 
-void status_raise(enum status status)
+enum status status_worse(enum status a, enum status b)
 {
 	static const int rank[] = {
 		[STATUS_DONE] = 0,   [STATUS_UNSURE] = 1, [STATUS_NO] = 2,    [STATUS_INPUT] = 3,
 		[STATUS_DEVICE] = 4, [STATUS_OUTPUT] = 5, [STATUS_USAGE] = 6,
 	};
-	if (rank[status] > rank[worst])
-		worst = status;
+	return rank[b] > rank[a] ? b : a;
+}
+
+void status_raise(enum status status)
+{
+	worst = status_worse(worst, status);
 }
 
 enum status status_worst(void)

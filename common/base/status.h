@@ -31,7 +31,10 @@ extern const char *status_program;
  */
 void complain(enum status status, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Raises the exit status, in the order 5, 4, 3, 1, 6, with no message. */
+/* From the worst, the order is 2, 5, 4, 3, 1, 6, 0. */
+enum status status_worse(enum status a, enum status b);
+
+/* Raises the exit status, with no message. */
 void status_raise(enum status status);
 enum status status_worst(void);
 

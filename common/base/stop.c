@@ -17,7 +17,7 @@ static bool is_second(int number)
 {
 	static double first_time;
 	/* A terminal that closes sends one hangup, and its shell another. */
-	if (number == SIGUSR1 || (first_signal && number == SIGHUP))
+	if (number == SIGUSR1 || number == SIGIO || (first_signal && number == SIGHUP))
 		return false;
 	if (first_signal)
 		return number != first_signal || monotonic_seconds() - first_time >= ECHO_SECONDS;
@@ -45,11 +45,18 @@ int stop_watch(void)
 		sigaction(SIGINT, &action, NULL);
 		sigaction(SIGTERM, &action, NULL);
 		sigaction(SIGUSR1, &action, NULL);
+		sigaction(SIGIO, &action, NULL);
 		/* nohup(1) asks that a hangup be ignored. */
 		if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 			sigaction(SIGHUP, &action, NULL);
 		fcntl(wake[0], F_SETFD, FD_CLOEXEC);
 		fcntl(wake[1], F_SETFD, FD_CLOEXEC);
+		/* kdt starts a program with these blocked, so that an early request waits. */
+		sigset_t requests;
+		sigemptyset(&requests);
+		sigaddset(&requests, SIGUSR1);
+		sigaddset(&requests, SIGIO);
+		sigprocmask(SIG_UNBLOCK, &requests, NULL);
 	}
 	return wake[0];
 }

@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,8 +16,9 @@
 #include "common/base/out.h"
 
 enum {
-	MAX_OPTIONS = 64,
-	KEY_VERSION = 1
+	MAX_OPTIONS = 96,
+	KEY_VERSION = 1,
+	KEY_CHECK_OPTIONS,
 };
 
 static const struct cli_option built_in[] = {
@@ -25,14 +27,21 @@ static const struct cli_option built_in[] = {
 	{ 0 },
 };
 
+/* For kdt, and so not in --help. */
+static const struct cli_option unlisted[] = {
+	{ KEY_CHECK_OPTIONS, CLI_CHECK_OPTIONS, NULL, NULL },
+	{ 0 },
+};
+
 static struct option long_options[MAX_OPTIONS + 1];
 static char short_options[2 * MAX_OPTIONS + 2] = ":";
 static size_t option_count;
 static const char *current_name;
+static bool checks_only;
 
 static int has_letter(const struct cli_option *option)
 {
-	return option->key > KEY_VERSION && option->key < CLI_LONG;
+	return option->key > ' ' && option->key < CLI_LONG;
 }
 
 static void declare(const struct cli_option *option)
@@ -46,16 +55,47 @@ static void declare(const struct cli_option *option)
 	}
 }
 
+void cli_describe(const struct cli_option *option)
+{
+	char letter[8] = "", form[64];
+	if (has_letter(option))
+		snprintf(letter, sizeof letter, "-%c,", option->key);
+	snprintf(form, sizeof form, "--%s %s", option->name,
+	         option->argument ? option->argument : "");
+	out_printf("  %-3s %-24s %s\n", letter, form, option->help);
+}
+
+/* Ends the word at *text, and moves past the one space that follows it. */
+static char *cut_word(char **text)
+{
+	char *word = *text;
+	*text += strcspn(word, " ");
+	if (**text)
+		*(*text)++ = '\0';
+	return word;
+}
+
+struct cli_option *cli_read_help(char *text)
+{
+	const size_t name_column = strlen("  -x, --");
+	struct cli_option *rows = xcalloc(MAX_OPTIONS + 1, sizeof *rows), *row = rows;
+	char *rest, *line = strtok_r(text, "\n", &rest);
+	for (; line && row < rows + MAX_OPTIONS; line = strtok_r(NULL, "\n", &rest)) {
+		if (line[0] != ' ' || strstr(line, " --") != line + name_column - strlen(" --"))
+			continue;
+		row->key = line[2] == '-' ? line[3] : CLI_LONG;
+		line += name_column;
+		row->name = cut_word(&line);
+		row->argument = *line == ' ' ? NULL : cut_word(&line);
+		row++->help = line + strspn(line, " ");
+	}
+	return rows;
+}
+
 static void describe(const struct cli_option *option)
 {
-	for (; option->name; option++) {
-		char letter[8] = "", form[64];
-		if (has_letter(option))
-			snprintf(letter, sizeof letter, "-%c,", option->key);
-		snprintf(form, sizeof form, "--%s %s", option->name,
-		         option->argument ? option->argument : "");
-		out_printf("  %-3s %-24s %s\n", letter, form, option->help);
-	}
+	for (; option->name; option++)
+		cli_describe(option);
 }
 
 static _Noreturn void show_help(const struct cli *cli)
@@ -67,8 +107,7 @@ static _Noreturn void show_help(const struct cli *cli)
 	exit(out_finish());
 }
 
-/* Or the next file to be opened would pass for it. Opened the wrong way, it fails as a closed one.
- */
+/* Reserves fds 0 to 2, so that open() cannot reuse them. Opened the wrong way, they still fail. */
 static void fill_closed_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -76,22 +115,27 @@ static void fill_closed_descriptors(void)
 			exit(fd ? STATUS_OUTPUT : STATUS_INPUT);
 }
 
-static void start(const struct cli *cli)
+void cli_setup(const char *program)
 {
-	status_program = cli->program;
+	status_program = program;
 	fill_closed_descriptors();
 	json_set_alloc_funcs(xmalloc, free);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	declare(cli->options);
-	declare(built_in);
 }
 
 int cli_next(const struct cli *cli, int argc, char *argv[])
 {
-	if (option_count == 0)
-		start(cli);
-	int key = getopt_long(argc, argv, short_options, long_options, NULL);
+	if (option_count == 0) {
+		cli_setup(cli->program);
+		declare(cli->options);
+		declare(built_in);
+		declare(unlisted);
+	}
+	int key;
+	while ((key = getopt_long(argc, argv, short_options, long_options, NULL)) ==
+	       KEY_CHECK_OPTIONS)
+		checks_only = true;
 	if (key == 'h')
 		show_help(cli);
 	if (key == KEY_VERSION) {
@@ -108,6 +152,12 @@ int cli_next(const struct cli *cli, int argc, char *argv[])
 		if (long_options[i].val == key)
 			current_name = long_options[i].name;
 	return key;
+}
+
+void cli_options_done(void)
+{
+	if (checks_only)
+		_exit((int)status_worst());
 }
 
 void cli_wrong(const char *format, ...)

@@ -26,11 +26,28 @@ struct cli {
 };
 
 /*
+ * Sets the process up: its name in messages, jansson's allocator, and write errors in place of
+ * SIGPIPE and SIGXFSZ. The first cli_next() calls it.
+ */
+void cli_setup(const char *program);
+
+/*
  * Returns the next option's key, with its argument in getopt's `optarg`; or -1, with the operands
- * from `optind` on. The first call also sets the process up: its name in messages, jansson's
- * allocator, and write errors in place of SIGPIPE and SIGXFSZ.
+ * from `optind` on.
  */
 int cli_next(const struct cli *cli, int argc, char *argv[]);
+
+/* Every program has this option, with which kdt tries a stage before it runs any. */
+#define CLI_CHECK_OPTIONS "check-options"
+
+/* Call it once the options are known to be good. It exits if only that was asked. */
+void cli_options_done(void);
+
+/* Prints a row as --help does. */
+void cli_describe(const struct cli_option *option);
+
+/* The reverse: a new table of the rows in a program's --help. They point into `text`. */
+struct cli_option *cli_read_help(char *text);
 
 _Noreturn void cli_wrong(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -105,6 +105,7 @@ void filter_run(struct filter *filter, int count, char *const paths[])
 		.progress = filter->shows_progress ? &progress : NULL,
 		.idle = filter->idle,
 	};
+	cli_options_done();
 	if (count == 0 && isatty(STDIN_FILENO))
 		stage_explain(status_program);
 	for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)

@@ -8,10 +8,14 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
-# in_help PROGRAM: a line for each flag, as "-a --app VALUE" or "--why".
-in_help() {
-	"$1" --help | sed -nE 's/^  (-.)?,? +(--[a-z-]+)( [A-Z])?.*/\1 \2\3/p' |
+# flags_in: a line for each flag of the help on stdin, as "-a --app VALUE" or "--why".
+flags_in() {
+	sed -nE 's/^  (-.)?,? +(--[a-z-]+)( [A-Z])?.*/\1 \2\3/p' |
 		sed -E 's/^ //; s/ [A-Z]$/ VALUE/' | sort
+}
+
+in_help() {
+	"$1" --help | flags_in
 }
 
 # in_manual PROGRAM: the same, from the list items of its page.
@@ -36,7 +40,7 @@ offers() {
 
 # words_in_help PROGRAM FLAG: the choices that its line lists.
 words_in_help() {
-	"$1" --help | sed -nE "s/.* $2 [^ ]+ +(.*: )?//p" | sed -E 's/\([a-z]*\)|,| or / /g' |
+	"$1" --help | sed -nE "s/.* $2 [^ ]+ +(.*(:| of) )?//p" | sed -E 's/\([a-z]*\)|,| or / /g' |
 		xargs -n 1 | sort | xargs
 }
 
@@ -60,7 +64,8 @@ completes() {
 @test "--help and the man page list the same flags, short forms and values" {
 	for program in "${PROGRAMS[@]}"; do
 		contains "$(in_help "$program")" "-h --help"
-		diff -u --label "$program --help" <(in_help "$program") \
+		# kdt's help goes on to the options of the filters, which their own pages describe.
+		diff -u --label "$program --help" <("$program" --help | sed '/, in kdt-.*(1):$/,$d' | flags_in) \
 			--label "man/$program.1" <(in_manual "$program")
 	done
 }

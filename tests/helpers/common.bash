@@ -39,10 +39,10 @@ exits() {
 	return 1
 }
 
-# programs: the name of each C program.
+# programs: the name of each program but kdt.
 programs() {
 	local main
-	for main in "$ROOT"/kdt-*/main.c "$ROOT"/extras/*/main.c; do
+	for main in "$ROOT"/kdt-*/main.c "$ROOT"/extras/kdt-*/main.c; do
 		basename "${main%/main.c}"
 	done | sort
 }

@@ -1,17 +1,11 @@
 #!/usr/bin/env bats
-# kdt, the one command: each subcommand, under each shell, against the simulated phone.
-# shellcheck disable=SC2016,SC2086 # jq's variables, scripts for other shells, and "busybox sh"
+# kdt, the one command: each subcommand, against the simulated phone.
+# shellcheck disable=SC2016,SC2086 # jq's variables, scripts for other shells, and lists of words
 load ../helpers/common
 load ../helpers/phone
 load ../helpers/tap
 
 SAMPLE=$TESTS/format1/capture.ndjson
-
-shells() {
-	command -v busybox >/dev/null || lacking "busybox is not installed"
-	SHELLS=(dash 'busybox sh')
-	KDT=$KDT_BUILD/bin/kdt
-}
 
 # true_total N: that launch's total, as a report shows it.
 true_total() {
@@ -25,45 +19,39 @@ runs() {
 		total: {quality: "candidate", ms: ($ms + . / 10 + $day % 3 / 4)}, phases: {}}'
 }
 
-@test "check, launch, profile and watch work under dash and busybox, and say where the archive is" {
-	shells
-	for shell in "${SHELLS[@]}"; do
-		fast_phone --ios 16.7
-		run -0 $shell "$KDT" check -f markdown
-		contains "$output" "trusts this computer"
-		run -0 --separate-stderr $shell "$KDT" launch Shop --cooldown 0
-		contains "$output" "$(true_total 0) ms"
-		archive=${stderr##*kept in }
-		same "$(kdt-decode "$archive" | kdt-phases | kdt-report)" "$output"
-		rm "$archive"
-		run -0 $shell "$KDT" launch $SHOP com.example.plain -n2 --cooldown=0 -o two.zst
-		contains "$output" com.example.plain
-		run -0 $shell "$KDT" profile $SHOP --cooldown 0 -o profile.zst -f folded
-		contains "$output" Payments
-		run -0 $shell "$KDT" watch $SHOP -d 1 -o watch.zst -f csv
-		for metric in net.receive memory.footprint gpu.fps battery.level thermal.state; do
-			contains "$output" $metric
-		done
+@test "check, launch, profile and watch work, and say where the archive is" {
+	fast_phone --ios 16.7
+	run -0 kdt check -f markdown
+	contains "$output" "trusts this computer"
+	run -0 --separate-stderr kdt launch Shop --cooldown 0
+	contains "$output" "$(true_total 0) ms"
+	archive=${stderr##*kept in }
+	same "$(kdt-decode "$archive" | kdt-phases | kdt-report)" "$output"
+	rm "$archive"
+	run -0 kdt launch $SHOP com.example.plain -n2 --cooldown=0 -o two.zst
+	contains "$output" com.example.plain
+	run -0 kdt profile $SHOP --cooldown 0 -o profile.zst -f folded
+	contains "$output" Payments
+	run -0 kdt watch $SHOP -d 1 -o watch.zst -f csv
+	for metric in net.receive memory.footprint gpu.fps battery.level thermal.state; do
+		contains "$output" $metric
 	done
 }
 
 @test "show tells what an archive, a kdebug file and stored results hold, with no complaint" {
-	shells
 	python3 "$TESTS/phone" --dir . --write-trace trace
 	PHONE_DIR=.
-	zstd -qc "$SAMPLE" >sample.zst
-	for shell in "${SHELLS[@]}"; do
-		run -0 --separate-stderr $shell "$KDT" show sample.zst
-		for part in "Initial Frame Rendering" "200 kB/s" "60 fps" observed-running; do
-			contains "$output" "$part"
-		done
-		run -0 --separate-stderr $shell "$KDT" show trace
-		contains "$output" "$(true_total 0) ms"
-		same "$stderr" ""
-		run -0 --separate-stderr $shell "$KDT" show - <"$TESTS/format1/rate.ndjson"
-		contains "$output" "200 kB/s"
-		same "$stderr" ""
+	zstd -qc <"$SAMPLE" >sample.zst
+	run -0 --separate-stderr kdt show sample.zst
+	for part in "Initial Frame Rendering" "200 kB/s" "60 fps" observed-running; do
+		contains "$output" "$part"
 	done
+	run -0 --separate-stderr kdt show trace
+	contains "$output" "$(true_total 0) ms"
+	same "$stderr" ""
+	run -0 --separate-stderr kdt show - <"$TESTS/format1/rate.ndjson"
+	contains "$output" "200 kB/s"
+	same "$stderr" ""
 }
 
 @test "show reads a real recording of Instruments" {
@@ -74,23 +62,20 @@ runs() {
 }
 
 @test "compare and trend write their report, and exit with the verdict" {
-	shells
 	runs 200 >old
 	runs 200.5 >equal
 	runs 260 >slow
 	runs 201 | sed 3q >few
 	for day in {1..16}; do runs $((day > 8 ? 240 : 200)) "$day" >"night$day"; done
-	for shell in "${SHELLS[@]}"; do
-		for case in 0:equal:pass 1:slow:regression 6:few:inconclusive; do
-			IFS=: read -r status new verdict <<<"$case"
-			run "-$status" $shell "$KDT" compare old "$new"
-			contains "${lines[0],,}" "$verdict"
-			[[ $output != */dev/fd* ]]
-		done
-		run -0 $shell "$KDT" compare old slow --threshold 40
-		run -1 $shell "$KDT" trend night*
-		contains "$output" 2027-01-03
+	for case in 0:equal:pass 1:slow:regression 6:few:inconclusive; do
+		IFS=: read -r status new verdict <<<"$case"
+		run "-$status" kdt compare old "$new"
+		contains "${lines[0],,}" "$verdict"
+		[[ $output != */dev/fd* ]]
 	done
+	run -0 kdt compare old slow --threshold 40
+	run -1 kdt trend night*
+	contains "$output" 2027-01-03
 }
 
 @test "the worst status of any stage is the status, a crash included" {
@@ -108,9 +93,12 @@ runs() {
 	run -4 kdt show asked.zst
 	mkdir alone
 	cp "$KDT_BUILD/bin/kdt" alone
-	printf '#!/bin/sh\ncat\nexit 139\n' >alone/kdt-gpu
+	printf '#!/bin/sh\n[ $1 = --optional ] && cat && kill -SEGV $$\n' >alone/kdt-gpu
 	chmod +x alone/kdt-gpu
 	PATH=$PWD/alone:$PATH run -139 kdt show old
+	contains "$output" "kdt-gpu was killed"
+	PATH=/nonexistent run -127 alone/kdt show old
+	same "$output" "kdt: cannot run kdt-decode: No such file or directory"
 }
 
 @test "a try that never reached the phone leaves no archive to fail the next, and any other says so" {
@@ -126,64 +114,48 @@ runs() {
 }
 
 @test "two runs in one second, as for two phones, get two archives" {
-	mkdir frozen
-	printf '#!/bin/sh\necho 20270101-000000\n' >frozen/date
-	chmod +x frozen/date
-	PATH=$PWD/frozen:$PATH
 	[ "$(kdt launch a --dry-run)" != "$(kdt launch a --dry-run)" ]
 }
 
 @test "a wrong option or archive gets one line, and nothing is recorded" {
-	shells
 	echo text >text.zst
-	for shell in "${SHELLS[@]}"; do
-		for case in '2 -n 0' '2 --interval 2' '2 -f pdf' '2 --at-most total' '5 -o text.zst' '5 -o no/a'; do
-			run "-${case%% *}" $shell "$KDT" launch $SHOP ${case#* }
-			same "${#lines[@]}" 1
-		done
+	fast_phone
+	contacts=$(phone_count true)
+	for case in '2 -n 0' '2 --interval 2' '2 -f pdf' '2 --at-most total' '2 --on total' \
+		'2 --timebase 3' '5 -o text.zst' '5 -o no/a'; do
+		run "-${case%% *}" kdt launch $SHOP ${case#* }
+		same "${#lines[@]}" 1
 	done
+	run -3 kdt profile $SHOP --symbols /typo -o a.zst
+	same "${#lines[@]}" 1
 	same "$(echo ./*.zst)" ./text.zst
-}
-
-@test "a status that could not be noted is no pass" {
-	runs 200 >old
-	runs 200.5 >equal
-	mkdir alone
-	cp "$KDT_BUILD/bin/kdt" alone
-	printf '#!/bin/sh\ncat\nkill -KILL $PPID\n' >alone/kdt-stacks
-	chmod +x alone/kdt-stacks
-	PATH=$PWD/alone:$PATH run -5 kdt compare old equal
-	contains "$output" "cannot note"
+	same "$(phone_count true)" "$contacts"
 }
 
 @test "--dry-run prints a pipeline that gives the same result, whatever the names hold" {
-	shells
 	names=("it's a \"b\" \$(touch pwned) *" -n $'two\nlines' '=x')
 	runs 200 >"${names[0]}"
 	for name in "${names[@]:1}"; do runs 260 >"./$name"; done
-	for shell in "${SHELLS[@]}"; do
-		for name in "${names[@]:1}"; do
-			set -- compare -t "${names[0]}" -- "${names[0]}" "$name"
-			run -1 --separate-stderr $shell "$KDT" "$@"
-			contains "$output" "${names[0]}"
-			same "$(exits 1 $shell -c "$($shell "$KDT" --dry-run "$@")" 2>/dev/null)" "$output"
-		done
+	for name in "${names[@]:1}"; do
+		set -- compare -t "${names[0]}" -- "${names[0]}" "$name"
+		run -1 --separate-stderr kdt "$@"
+		contains "$output" "${names[0]}"
+		same "$(exits 1 sh -c "$(kdt --dry-run "$@")" 2>/dev/null)" "$output"
 	done
 	[ ! -e pwned ]
 	same "$(kdt launch --dry-run -o -a -- '-b c')" \
-		"kdt-tap --launch '-b c' --tee -a | kdt-decode | kdt-phases | kdt-report"
+		"kdt-tap --launch '-b c' --tee -a | kdt-decode | kdt-phases --must-succeed | kdt-report"
 }
 
 @test "a signal to kdt alone, or to all of it, gives the report and a whole archive" {
-	shells
 	fast_phone --running $SHOP
-	for case in 'TERM alone dash' 'INT group dash' 'HUP group busybox sh'; do
-		read -r signal whom shell <<<"$case"
+	for case in 'TERM alone' 'INT group' 'HUP group'; do
+		read -r signal whom <<<"$case"
 		rm -f watch.zst out
 		python3 -c 'import os, signal, sys
 os.setsid()
 signal.signal(signal.SIGINT, signal.SIG_DFL)
-os.execvp(sys.argv[1], sys.argv[1:])' $shell "$KDT" watch $SHOP -o watch.zst -f csv >out 2>err 3>&- &
+os.execvp(sys.argv[1], sys.argv[1:])' kdt watch $SHOP -o watch.zst -f csv >out 2>err 3>&- &
 		TAP=$!
 		wait_for grep -qs gpu.fps out
 		[ "$whom" = alone ] && target=$TAP || target=-$TAP
@@ -192,6 +164,55 @@ os.execvp(sys.argv[1], sys.argv[1:])' $shell "$KDT" watch $SHOP -o watch.zst -f 
 		kdt-decode watch.zst | holds '.[-1].reason == "stopped" and .[-1].lossFree'
 		contains "$(cat err)" "kept in watch.zst"
 	done
+}
+
+@test "SIGKILL to kdt alone ends its pipeline, frees the phone and leaves only the archive" {
+	fast_phone --running $SHOP
+	mkdir tmp
+	# The reader sees the end of the pipe once every stage has gone.
+	TMPDIR=$PWD/tmp kdt watch $SHOP -o watch.zst -f csv >out 2> >(cat && touch ended) 3>&- &
+	TAP=$!
+	wait_for grep -qs gpu.fps out
+	kill -KILL "$TAP"
+	tap_exits 137
+	wait_for test -e ended
+	kdt-decode watch.zst | holds '.[-1].reason == "stopped"'
+	same "$(ls tmp)" ""
+	kdt launch $SHOP --cooldown 0 -o next.zst
+}
+
+@test "a closed stdin, a link to kdt, and stdin or a pipe as either side all work" {
+	fast_phone
+	kdt launch $SHOP --cooldown 0 -o a.zst <&- >out
+	contains "$(cat out)" "$(true_total 0) ms"
+	runs 200 >old
+	runs 260 >slow
+	ln -s "$KDT_BUILD/bin/kdt" link
+	PATH=/nonexistent run -1 ./link compare old slow
+	PATH=$PWD run -1 link compare old slow
+	for stdin in - /dev/stdin; do
+		runs 200 | exits 1 kdt compare $stdin slow
+		runs 260 | exits 1 kdt compare old $stdin
+		runs 260 | exits 1 sh -c "$(kdt compare old $stdin --dry-run)"
+	done
+	exits 1 kdt compare <(runs 200) /dev/fd/3 3<slow
+}
+
+@test "an option goes to each stage that has it, and a filter's new option needs no change in kdt" {
+	run -0 kdt show a --all --timebase=125/3 --no-continuity --dry-run
+	for stage in 'decode --timebase 125/3 --no-continuity a' 'phases --timebase 125/3 --why' \
+		'gpu --optional' 'report --all'; do
+		contains "$output" "kdt-$stage"
+	done
+	run -0 kdt launch a -s kdebug,gpu --rsd fd00::1 5000 --dry-run -o b
+	contains "$output" "--source kdebug,gpu --rsd fd00::1 5000 --tee b | kdt-decode |"
+	mkdir alone
+	cp "$KDT_BUILD/bin/kdt" alone
+	printf '#!/bin/sh\necho "      --novel WORD             a new option"\n' >alone/kdt-gpu
+	chmod +x alone/kdt-gpu
+	contains "$(alone/kdt show a --novel x --dry-run)" "kdt-gpu --novel x"
+	contains "$(alone/kdt show --help)" "--novel WORD"
+	lacks "$(alone/kdt launch --help)" --novel
 }
 
 @test "wrong usage says what is wrong" {
@@ -204,9 +225,11 @@ os.execvp(sys.argv[1], sys.argv[1:])' $shell "$KDT" watch $SHOP -o watch.zst -f 
 		launch|launch takes one app or more
 		compare a|compare takes two files
 		show a -n 3|--runs does not apply to show
-		watch a --symbols b|--symbols does not apply to watch
+		launch a --symbols b|--symbols does not apply to launch
 		launch a --game|--game does not apply to launch
-		trend a -n 3 --symbols b|kdt: --runs does not apply to trend
+		trend a -n 3|kdt: --runs does not apply to trend
+		show a --pass|unknown option --pass
+		compare - /dev/stdin|only one of the two sides
 		launch a --preset none --buffer 1M|--preset none
 		launch a --cold=1|--cold takes no value
 		show a -f pdf|--format pdf

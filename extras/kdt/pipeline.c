@@ -1,0 +1,339 @@
+#include "extras/kdt/pipeline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/select.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/stop.h"
+
+extern char **environ;
+
+enum {
+	SIDE_FD = 3,
+	READ_SIZE = 4096,
+	STATUS_CANNOT_RUN = 126, /* these three are the shell's */
+	STATUS_NOT_FOUND = 127,
+	STATUS_SIGNAL = 128,
+};
+
+struct child {
+	const char *name;
+	pid_t pid;    /* 0 once it has been waited for */
+	int lifeline; /* the end of a pipe whose closing sends it SIGIO */
+};
+
+/* A pipeline that is running. */
+struct children {
+	struct child at[PIPELINE_MAX_STAGES];
+	size_t count, alive;
+	int status;
+};
+
+static char *own_folder;
+
+void words_add(struct words *words, const char *word)
+{
+	words->at = xgrow(words->at, &words->capacity, words->count + 2, sizeof *words->at);
+	words->at[words->count++] = xstrdup(word);
+	words->at[words->count] = NULL;
+}
+
+void words_free(struct words *words)
+{
+	for (size_t i = 0; i < words->count; i++)
+		free(words->at[i]);
+	free(words->at);
+	*words = (struct words){ 0 };
+}
+
+struct words *pipeline_add(struct pipeline *pipeline)
+{
+	if (pipeline->count == PIPELINE_MAX_STAGES)
+		abort();
+	return &pipeline->stages[pipeline->count++];
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	for (size_t i = 0; i < pipeline->count; i++)
+		words_free(&pipeline->stages[i]);
+	*pipeline = (struct pipeline){ 0 };
+}
+
+void shell_quote(struct buf *to, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_./:,+@%=-";
+	/* zsh expands a word that begins with an equals sign. */
+	if (*word && *word != '=' && word[strspn(word, plain)] == '\0') {
+		buf_printf(to, " %s", word);
+		return;
+	}
+	buf_add_text(to, " '");
+	for (; *word; word++)
+		buf_add(to, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buf_add_text(to, "'");
+}
+
+void pipeline_format(const struct pipeline *pipeline, struct buf *to)
+{
+	/* Inside the braces stdin is the old side, so the real one is kept on descriptor 4. */
+	bool keeps_stdin = pipeline->branch_reads_stdin;
+	buf_add_text(to, keeps_stdin ? "{ " : "");
+	for (size_t i = 0; i < pipeline->count; i++) {
+		const struct words *stage = &pipeline->stages[i];
+		bool branches = i && i == pipeline->branch;
+		buf_printf(to, "%s%s", branches ? " | { " : i ? " | " : "", stage->at[0]);
+		for (size_t word = 1; word < stage->count; word++)
+			shell_quote(to, stage->at[word]);
+		buf_add_text(to, branches && keeps_stdin ? " <&4" : "");
+		buf_add_text(to, i && i == pipeline->join ? "; } 3<&0" : "");
+	}
+	buf_add_text(to, keeps_stdin ? "; } 4<&0" : "");
+}
+
+int worse_status(int a, int b)
+{
+	if (a > STATUS_UNSURE || b > STATUS_UNSURE)
+		return a > STATUS_UNSURE ? a : b;
+	return (int)status_worse((enum status)a, (enum status)b);
+}
+
+/* The path of a program in a folder, for the caller to free; NULL if it is not there. */
+static char *program_in(const char *folder, size_t size, const char *name)
+{
+	struct buf path = { 0 };
+	buf_printf(&path, "%.*s%s%s", (int)size, folder, size ? "/" : "./", name);
+	if (access(path.data, X_OK) != 0)
+		buf_free(&path);
+	return path.data;
+}
+
+/* As a shell finds it. */
+static char *program_on_path(const char *name)
+{
+	if (strchr(name, '/'))
+		return xstrdup(name);
+	char *path = NULL;
+	for (const char *at = getenv("PATH"); at && !path; at = *at ? at + 1 : NULL) {
+		size_t size = strcspn(at, ":");
+		path = program_in(at, size, name);
+		at += size;
+	}
+	return path;
+}
+
+static char *find_program(const char *name)
+{
+	bool own = own_folder && strncmp(name, "kdt-", strlen("kdt-")) == 0;
+	char *path = own ? program_in(own_folder, strlen(own_folder), name) : NULL;
+	return path ? path : program_on_path(name);
+}
+
+bool pipeline_has_program(const char *name)
+{
+	char *path = find_program(name);
+	bool found = path != NULL;
+	free(path);
+	return found;
+}
+
+/* It only has to interrupt pselect(). */
+static void on_child(int number)
+{
+	(void)number;
+}
+
+void pipeline_setup(const char *self)
+{
+	char *path = program_on_path(self);
+	own_folder = path ? realpath(path, NULL) : NULL;
+	if (own_folder)
+		*strrchr(own_folder, '/') = '\0';
+	free(path);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child }, NULL);
+	stop_watch();
+}
+
+static void open_pipe(int ends[2])
+{
+	if (pipe(ends) != 0) {
+		complain(STATUS_OUTPUT, "cannot make a pipe: %s", strerror(errno));
+		exit(STATUS_OUTPUT);
+	}
+	fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+	fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+}
+
+/* Returns 0 or an errno. The requests to stop stay blocked until the child calls stop_watch(). */
+static int spawn(pid_t *pid, char *const argv[], struct streams streams, int side)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t blocked, restored;
+	char *path = find_program(argv[0]);
+	if (path == NULL)
+		return ENOENT;
+	posix_spawn_file_actions_init(&actions);
+	const int sources[] = { streams.in, streams.out, streams.err, side };
+	for (int fd = SIDE_FD; fd >= 0; fd--)
+		if (sources[fd] >= 0 && sources[fd] != fd)
+			posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
+	sigemptyset(&blocked);
+	if (strncmp(argv[0], "kdt-", strlen("kdt-")) == 0) {
+		sigaddset(&blocked, SIGUSR1);
+		sigaddset(&blocked, SIGIO);
+	}
+	sigemptyset(&restored);
+	sigaddset(&restored, SIGPIPE);
+	sigaddset(&restored, SIGXFSZ);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &blocked);
+	posix_spawnattr_setsigdefault(&attributes, &restored);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	int error = posix_spawn(pid, path, &actions, &attributes, argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	free(path);
+	return error;
+}
+
+/*
+ * The child inherits the reading end of a pipe that only kdt can write. With O_ASYNC, the kernel
+ * sends it SIGIO when that end closes: so it is told to stop even if SIGKILL ends kdt.
+ */
+static void start(struct children *children, char *const argv[], struct streams streams, int side)
+{
+	struct child *child = &children->at[children->count];
+	int lifeline[2];
+	open_pipe(lifeline);
+	fcntl(lifeline[0], F_SETFD, 0);
+	int error = spawn(&child->pid, argv, streams, side);
+	if (error) {
+		complain(STATUS_DONE, "cannot run %s: %s", argv[0], strerror(error));
+		children->status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+		close(lifeline[1]);
+	} else {
+		fcntl(lifeline[0], F_SETOWN, child->pid);
+		fcntl(lifeline[0], F_SETFL, O_ASYNC);
+		child->name = argv[0];
+		child->lifeline = lifeline[1];
+		children->count++;
+		children->alive++;
+	}
+	close(lifeline[0]);
+}
+
+static void reap(struct children *children, struct child *child)
+{
+	int how;
+	if (child->pid == 0 || waitpid(child->pid, &how, WNOHANG) != child->pid)
+		return;
+	if (WIFSIGNALED(how) && !stop_requested())
+		complain(STATUS_DONE, "%s was killed: %s", child->name, strsignal(WTERMSIG(how)));
+	int status = WIFEXITED(how) ? WEXITSTATUS(how) : STATUS_SIGNAL + WTERMSIG(how);
+	children->status = worse_status(children->status, status);
+	children->alive--;
+	child->pid = 0;
+	close(child->lifeline);
+}
+
+/* Waits until `fd` is readable; or, if it is -1, until every child has ended. */
+static void supervise(struct children *children, int fd)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	sigset_t waking = before;
+	sigdelset(&waking, SIGCHLD);
+	for (;;) {
+		for (struct child *child = children->at; child < children->at + children->count;
+		     child++) {
+			reap(children, child);
+			/* The signal may have come to kdt alone. SIGUSR1 counts as no second. */
+			if (child->pid && stop_requested())
+				kill(child->pid, SIGUSR1);
+		}
+		fd_set readable;
+		FD_ZERO(&readable);
+		if (fd >= 0)
+			FD_SET(fd, &readable);
+		if (fd < 0 && children->alive == 0)
+			break;
+		if (pselect(fd + 1, &readable, NULL, NULL, NULL, &waking) >= 0 || errno != EINTR)
+			break;
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* If kdt-tap refuses its archive it writes nothing, and each filter would blame a cut capture. */
+static bool await_first_byte(struct children *children, int fd)
+{
+	int size = 0;
+	supervise(children, fd);
+	return ioctl(fd, FIONREAD, &size) == 0 && size > 0;
+}
+
+static void start_all(struct children *children, const struct pipeline *pipeline,
+                      struct streams whole)
+{
+	int previous = -1, side = -1;
+	for (size_t i = 0; i < pipeline->count && children->count == i; i++) {
+		int ends[2] = { -1, whole.out };
+		if (i == 1 && pipeline->waits_for_first && !await_first_byte(children, previous))
+			break;
+		if (i && i == pipeline->branch) {
+			side = previous;
+			previous = -1;
+		}
+		if (i + 1 < pipeline->count)
+			open_pipe(ends);
+		start(children, pipeline->stages[i].at,
+		      (struct streams){ previous < 0 ? whole.in : previous, ends[1], whole.err },
+		      i == pipeline->join ? side : -1);
+		if (previous >= 0)
+			close(previous);
+		if (ends[0] >= 0)
+			close(ends[1]);
+		previous = ends[0];
+	}
+	if (previous >= 0)
+		close(previous);
+	if (side >= 0)
+		close(side);
+}
+
+int pipeline_run(const struct pipeline *pipeline, struct streams streams)
+{
+	struct children children = { 0 };
+	start_all(&children, pipeline, streams);
+	supervise(&children, -1);
+	return children.status;
+}
+
+int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output)
+{
+	struct children children = { 0 };
+	int ends[2];
+	open_pipe(ends);
+	streams.out = streams.out < 0 ? ends[1] : streams.out;
+	streams.err = streams.err < 0 ? ends[1] : streams.err;
+	start_all(&children, pipeline, streams);
+	close(ends[1]);
+	for (ssize_t size = 1; size > 0;) {
+		supervise(&children, ends[0]);
+		size = read(ends[0], buf_reserve(output, READ_SIZE), READ_SIZE);
+		output->size += size > 0 ? (size_t)size : 0;
+		output->data[output->size] = '\0';
+	}
+	close(ends[0]);
+	supervise(&children, -1);
+	return children.status;
+}
