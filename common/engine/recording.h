@@ -2,8 +2,8 @@
 #ifndef KDT_ENGINE_RECORDING_H
 #define KDT_ENGINE_RECORDING_H
 
+#include "common/engine/describe.h"
 #include "common/engine/scenes.h"
-#include "common/engine/statistics.h"
 
 /* How far the observed readings of a metric reach. NaN if they have no times. */
 struct coverage {

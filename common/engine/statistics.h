@@ -34,24 +34,6 @@ double quantile(const double *sorted, size_t count, double share);
 /* How many of the sorted values are below this one, or with `equal` not above it. */
 size_t quantile_rank(const double *sorted, size_t count, double value, bool equal);
 
-struct observation {
-	double seconds; /* NaN if it is unknown */
-	double value;
-	uint32_t process;
-};
-
-/* What the values are too few for is NaN. */
-struct description {
-	size_t count;
-	double of[STAT_COUNT];
-};
-
-/*
- * The slope is by least squares within each process, so that a restart does not hide a leak. The
- * observations are left in another order.
- */
-struct description describe(struct observation *all, size_t count);
-
 /* What the values are too few for is NaN. */
 struct estimate {
 	double value;

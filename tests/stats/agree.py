@@ -138,10 +138,10 @@ def check_fisher():
 
 
 def check_metric(size):
-    """Two processes, so that the slope is of a model with an intercept for each."""
+    """Two processes, each on a line of its own with the same slope."""
     times = np.cumsum(rng.uniform(0.5, 1.5, size))
     later = np.arange(size) >= size // 3
-    values = rng.normal(8e7, 1e5, size) + 900 * times - 5e6 * later
+    values = 8e7 + rng.uniform(100, 9000) * times - 5e6 * later
     [series] = run([metric("c", "m", times[i], values[i], pid=400 + int(later[i]))
                     for i in rng.permutation(size)], "series")
     agree([series[key] for key in ("min", "p5", "median", "p90", "p95", "max")],
