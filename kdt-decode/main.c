@@ -4,7 +4,7 @@
 
 #include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "kdt-decode/bundle/bundle.h"
+#include "kdt-decode/folder.h"
 #include "kdt-decode/format/format.h"
 #include "kdt-decode/output/names.h"
 #include "kdt-decode/records.h"
@@ -83,7 +83,7 @@ static void on_folder(void *context, const char *path)
 	struct writer writer = self->decoder.writer;
 	joiner_finish(&self->joiner);
 	writer.fixed = (struct timebase){ 0 }; /* a bundle's times are nanoseconds already */
-	bundle_decode(&writer, path);
+	folder_decode_bundle(&writer, path);
 }
 
 static void read_options(struct program *self, struct filter *filter, int argc, char *argv[])
@@ -134,7 +134,11 @@ int main(int argc, char *argv[])
 	};
 	read_options(&self, &filter, argc, argv);
 	decoder_start(&self.decoder);
-	filter_run(&filter, argc - optind, argv + optind);
+	struct path_list files = { 0 };
+	for (int i = optind; i < argc; i++)
+		path_list_expand(&files, argv[i]);
+	filter_run(&filter, (int)files.count, files.paths);
+	path_list_free(&files);
 	map_clear(&self.names, free);
 	archive_free(&self.archive);
 	return out_finish();

@@ -112,6 +112,8 @@ static void on_record(void *context, const struct record *record)
 	struct phases_program *self = context;
 	tracker_record(&self->tracker, record);
 	self->why.window_open = self->tracker.window.open != NULL;
+	if (self->explains && record->type == RECORD_MAPPING)
+		images_mapping(&self->why.images, record->json);
 }
 
 static void finish_capture(void *context)

@@ -19,17 +19,17 @@ static inline const char *path_without_private(const char *path)
 }
 
 /*
- * Of an image that is part of Apple's system, its path from the system's root: a Simulator and a
- * cryptex have roots of their own. NULL for any other.
+ * Of an image that is part of Apple's system, its path from the system's root: a Simulator, a
+ * cryptex and Xcode's DeviceSupport have roots of their own. NULL for any other.
  */
 static inline const char *path_in_system(const char *path)
 {
 	static const char *const folders[] = { "/System/", "/usr/lib/", "/usr/libexec/",
 		                               "/Developer/", "/Library/Apple/" };
-	const char *root = strstr(path, "/RuntimeRoot/"), *cryptex = strstr(path, "/Cryptexes/OS/");
-	path = root      ? root + strlen("/RuntimeRoot")
-	       : cryptex ? cryptex + strlen("/Cryptexes/OS")
-	                 : path;
+	static const char *const roots[] = { "/RuntimeRoot/", "/Cryptexes/OS/", "/Symbols/" };
+	for (size_t i = 0; i < sizeof roots / sizeof *roots; i++)
+		if (strstr(path, roots[i]))
+			path = strstr(path, roots[i]) + strlen(roots[i]) - 1;
 	/* Users' files lie under /System/Volumes/Data too. */
 	if (strncmp(path, "/System/Volumes/", strlen("/System/Volumes/")) == 0)
 		return NULL;

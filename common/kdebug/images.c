@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/kdebug/boundary.h"
+#include "common/ndjson/field.h"
 
 enum {
 	MAX_LIST_IMAGES = 16384,
@@ -106,17 +107,16 @@ static struct image image_from(const struct event *event)
 }
 
 /* An image can be announced more than once. NULL if the list is full. */
-static struct image *announce(struct images *images, struct image_list *list,
-                              const struct event *event)
+static struct image *announce(struct images *images, struct image_list *list, struct image image,
+                              uint64_t ticks)
 {
-	struct image image = image_from(event);
 	size_t at = count_below(list, image.address);
 	struct image *last = at ? &list->items[at - 1] : NULL;
 	if (last && last->address == image.address) {
 		if (memcmp(last->uuid, image.uuid, UUID_BYTES) == 0)
 			return last;
 		if (last->unmapped_ticks == UINT64_MAX)
-			last->unmapped_ticks = event->ticks;
+			last->unmapped_ticks = ticks;
 	}
 	if (list->count == MAX_LIST_IMAGES) {
 		list->overflowed = true;
@@ -132,7 +132,8 @@ static struct image *announce(struct images *images, struct image_list *list,
 /* A dyld that moves into the cache announces its copy on disk only by an unmap. */
 static void take_first_half(struct images *images, const struct event *event, int32_t pid)
 {
-	struct image *image = announce(images, images_of(images, pid, event->tid), event);
+	struct image *image = announce(images, images_of(images, pid, event->tid),
+	                               image_from(event), event->ticks);
 	free(map_remove(&images->announced, event->tid));
 	if (image == NULL)
 		return;
@@ -205,6 +206,46 @@ void images_event(struct images *images, const struct event *event, int32_t pid)
 	default:
 		break;
 	}
+}
+
+static bool parse_uuid(const char *text, uint8_t uuid[UUID_BYTES])
+{
+	for (size_t i = 0; text && i < UUID_BYTES; i++) {
+		uint64_t byte;
+		text += *text == '-';
+		if (strnlen(text, 2) < 2 ||
+		    !parse_u64((char[]){ text[0], text[1], '\0' }, 16, &byte))
+			return false;
+		uuid[i] = (uint8_t)byte;
+		text += 2;
+	}
+	return text && *text == '\0';
+}
+
+bool image_from_record(struct image *image, const json_t *record, const char *address_key)
+{
+	const char *path = field_text(record, "path");
+	*image = (struct image){ .unmapped_ticks = UINT64_MAX };
+	if (!parse_uuid(field_text(record, "uuid"), image->uuid) ||
+	    !field_hex(record, address_key, &image->address))
+		return false;
+	image->path = path ? xstrdup(path) : NULL;
+	return true;
+}
+
+void images_mapping(struct images *images, const json_t *record)
+{
+	struct image given;
+	int32_t pid;
+	if (!field_pid(record, "pid", &pid) || !image_from_record(&given, record, "address"))
+		return;
+	char *path = given.path;
+	given.path = NULL;
+	struct image *image = announce(images, images_of(images, pid, 0), given, 0);
+	if (image && image->path == NULL)
+		image->path = path;
+	else
+		free(path);
 }
 
 static void drop_proxies(struct images *images)

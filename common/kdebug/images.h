@@ -11,7 +11,7 @@ enum {
 	UUID_TEXT_CAPACITY = 37,
 };
 
-/* dyld gives no size, and announces an image only after it is loaded. */
+/* dyld announces an image only after it is loaded. */
 struct image {
 	uint64_t address;
 	uint8_t uuid[UUID_BYTES];
@@ -50,6 +50,9 @@ static inline bool images_want(uint32_t id)
 /* Takes any event. `pid` is its owner's, or NO_PID. */
 void images_event(struct images *images, const struct event *event, int32_t pid);
 
+/* Takes a `mapping` record. */
+void images_mapping(struct images *images, const json_t *record);
+
 /* A gap may have cut a string or a pair of records in two, or hold the exec that ends a proxy. */
 void images_gap(struct images *images);
 
@@ -68,6 +71,9 @@ void image_list_release(struct image_list *list);
 /* The nearest image at or below the address that was not unmapped before `ticks`, or NULL. */
 const struct image *image_list_find(const struct image_list *list, uint64_t address,
                                     uint64_t ticks);
+
+/* From the fields uuid, path and that of its address. Its path is new. False if it has none. */
+bool image_from_record(struct image *image, const json_t *record, const char *address_key);
 
 /* In capitals, with dashes. */
 void image_uuid_text(const uint8_t uuid[UUID_BYTES], char text[UUID_TEXT_CAPACITY]);

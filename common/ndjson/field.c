@@ -124,3 +124,9 @@ json_t *parse_object(const char *text, size_t size, json_error_t *error)
 		json = json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, error);
 	return json;
 }
+
+bool field_hex(const json_t *object, const char *key, uint64_t *result)
+{
+	const char *text = field_text(object, key);
+	return text && strncmp(text, "0x", 2) == 0 && parse_u64(text + 2, 16, result);
+}

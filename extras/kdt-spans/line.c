@@ -143,6 +143,9 @@ static char *put_details(char *to, const struct span *span, bool ended)
 		return put_transfer(to, span, ended);
 	case SPAN_CPU:
 		return put_count(put(to, ",\"cpu\":"), true, span->subject);
+	case SPAN_SIGNPOST:
+		to = put_quoted(put(to, ",\"subsystem\":"), span->subsystem);
+		return put_quoted(put(to, ",\"category\":"), span->category);
 	default:
 		return to;
 	}
@@ -173,11 +176,13 @@ void line_write(const struct span *span, enum span_reason reason, struct timebas
 	/* Across a gap, the END may be that of a later call. */
 	bool ended = span->has_end && reason != SPAN_GAP && reason != SPAN_OUT_OF_ORDER;
 	char *to = out_reserve(FIXED_CAPACITY + quoted_size(span->name) +
-	                       quoted_size(span->process) + quoted_size(span->path.text));
+	                       quoted_size(span->process) + quoted_size(span->path.text) +
+	                       quoted_size(span->subsystem) + quoted_size(span->category));
 	to = put_word(put(to, "{\"type\":"), record_name(RECORD_SPAN));
 	to = put_word(put(to, ",\"kind\":"), span_kind_names[span->kind]);
 	to = put(put_name(put(to, ",\"name\":"), span, ended), ",\"id\":");
-	to = span->kind == SPAN_CPU ? put(to, "null") : put_hex(to, span->id, 8);
+	to = span->kind == SPAN_CPU || span->kind == SPAN_SIGNPOST ? put(to, "null")
+	                                                           : put_hex(to, span->id, 8);
 	to = put_count(put(to, ",\"pid\":"), span->pid != NO_PID, (uint64_t)span->pid);
 	to = put_quoted(put(to, ",\"process\":"), span->process);
 	to = put_count(put(to, ",\"tid\":"), span->tid != 0, span->tid);

@@ -16,7 +16,8 @@ static const struct cli cli = {
 	"[OPTION]... [FILE]...",
 	"Pair kdebug records into system calls, faults, disk I/O and time on a core.",
 	(const struct cli_option[]){
-		{ KEY_KIND, "kind", "LIST", "only these of bsd, mach, fault, disk, cpu and other" },
+		{ KEY_KIND, "kind", "LIST",
+	          "only these of bsd, mach, fault, disk, cpu, signpost and other" },
 		{ KEY_PID, "pid", "PID", "only spans of this pid" },
 		{ KEY_PROCESS, "process", "NAME", "only spans of this executable" },
 		FILTER_OPTIONAL_OPTION,
@@ -33,7 +34,8 @@ static unsigned kind_bit(const char *word, size_t size)
 		if (strlen(span_kind_names[kind]) == size &&
 		    !memcmp(word, span_kind_names[kind], size))
 			return 1u << kind;
-	cli_wrong("--kind %s: give some of bsd, mach, fault, disk, cpu and other, with commas",
+	cli_wrong("--kind %s: give some of bsd, mach, fault, disk, cpu, signpost and other, with "
+	          "commas",
 	          optarg);
 }
 
@@ -56,6 +58,7 @@ int main(int argc, char *argv[])
 		.on[RECORD_GAP] = spans_loss,
 		.on[RECORD_DROP] = spans_loss,
 		.on[RECORD_TICK] = spans_tick,
+		.on[RECORD_SIGNPOST] = spans_signpost,
 		.event = spans_event,
 		.finish = spans_finish,
 		.attributes = true,

@@ -4,8 +4,9 @@
 #include "common/kdebug/ids.h"
 
 const char *const span_kind_names[SPAN_KIND_COUNT] = {
-	[SPAN_BSD] = "bsd",   [SPAN_MACH] = "mach", [SPAN_FAULT] = "fault",
-	[SPAN_DISK] = "disk", [SPAN_CPU] = "cpu",   [SPAN_OTHER] = "other",
+	[SPAN_BSD] = "bsd",           [SPAN_MACH] = "mach", [SPAN_FAULT] = "fault",
+	[SPAN_DISK] = "disk",         [SPAN_CPU] = "cpu",   [SPAN_OTHER] = "other",
+	[SPAN_SIGNPOST] = "signpost",
 };
 
 const char *const span_reason_names[SPAN_REASON_COUNT] = {
@@ -50,5 +51,7 @@ void span_release(struct span *span)
 {
 	quoted_release(span->process);
 	quoted_release(span->name);
+	quoted_release(span->subsystem);
+	quoted_release(span->category);
 	quoted_release(span->path.text);
 }

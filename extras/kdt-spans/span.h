@@ -12,6 +12,7 @@ enum span_kind {
 	SPAN_FAULT,
 	SPAN_DISK,
 	SPAN_CPU,
+	SPAN_SIGNPOST,
 	SPAN_OTHER,
 	SPAN_KIND_COUNT,
 };
@@ -45,6 +46,7 @@ struct span {
 	uint64_t subject;      /* a descriptor, an address, a count of bytes or a core */
 	uint64_t outcome[4];   /* the arguments of its END */
 	struct quoted *process, *name;
+	struct quoted *subsystem, *category; /* of a signpost */
 	struct path path;
 	int32_t pid;
 	uint32_t id;

@@ -1,5 +1,12 @@
 #include "extras/kdt-spans/spans.h"
 
+#include "common/base/text.h"
+#include "common/ndjson/field.h"
+
+enum {
+	MAX_SIGNPOST_TEXT = 1024
+};
+
 static bool wants(const struct spans *self, enum span_kind kind)
 {
 	return self->kinds >> kind & 1;
@@ -159,6 +166,32 @@ void spans_event(void *spans, const struct event_line *line, struct owner *owner
 void spans_loss(void *spans, const struct record *record)
 {
 	loss_record(&((struct spans *)spans)->loss, record);
+}
+
+static struct quoted *quoted_field(const json_t *record, const char *key)
+{
+	const char *text = field_text(record, key);
+	return text ? quoted_new(text, text_whole(text, strnlen(text, MAX_SIGNPOST_TEXT))) : NULL;
+}
+
+void spans_signpost(void *spans, const struct record *record)
+{
+	struct spans *self = spans;
+	const json_t *json = record->json;
+	struct owner owner = { .pid = NO_PID, .name = field_text(json, "process") };
+	owner.name_size = owner.name ? strlen(owner.name) : 0;
+	field_pid(json, "pid", &owner.pid);
+	if (!wants(self, SPAN_SIGNPOST) || !selection_takes(&self->selection, &owner))
+		return;
+	struct span *span = new_span(self, SPAN_SIGNPOST, &(struct event){ 0 }, &owner);
+	field_u64(json, "tid", &span->tid);
+	span->has_start = field_u64(json, "ticks", &span->ticks.from);
+	span->ticks.to = span->ticks.from;
+	span->has_end = field_u64(json, "endTicks", &span->ticks.to);
+	span->name = quoted_field(json, "name");
+	span->subsystem = quoted_field(json, "subsystem");
+	span->category = quoted_field(json, "category");
+	take_span(self, span);
 }
 
 void spans_tick(void *spans, const struct record *record)

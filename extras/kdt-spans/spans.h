@@ -29,6 +29,7 @@ void spans_start(struct spans *self, const struct capture *capture, struct threa
 /* The context of each is a struct spans. */
 void spans_event(void *spans, const struct event_line *line, struct owner *owner);
 void spans_loss(void *spans, const struct record *record);
+void spans_signpost(void *spans, const struct record *record);
 void spans_tick(void *spans, const struct record *record);
 void spans_finish(void *spans);
 

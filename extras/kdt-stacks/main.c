@@ -40,7 +40,7 @@ struct program {
 	struct filter filter;
 	struct symbols symbols;
 	struct profiler profiler;
-	bool had_event, had_launch, had_bundle;
+	bool had_event, had_launch, had_recording;
 };
 
 static void on_event(void *context, const struct event_line *line, struct owner *owner)
@@ -58,9 +58,26 @@ static void on_loss(void *context, const struct record *record)
 	loss_record(&((struct program *)context)->profiler.sampler.loss, record);
 }
 
+static void on_mapping(void *context, const struct record *record)
+{
+	images_mapping(&((struct program *)context)->profiler.sampler.images, record->json);
+}
+
+static void on_site(void *context, const struct record *record)
+{
+	struct program *self = context;
+	recording_site(&self->profiler.recording, record->json, &self->symbols.names);
+}
+
+static void on_backtrace(void *context, const struct record *record)
+{
+	profiler_backtrace(&((struct program *)context)->profiler, record->json);
+}
+
 static void on_capture(void *context, const struct record *record)
 {
-	((struct program *)context)->had_bundle |= field_is(record->json, "file", "instruments");
+	((struct program *)context)->had_recording |=
+		json_object_get(record->json, "tables") != NULL;
 }
 
 static void on_window(void *context, const struct record *record)
@@ -108,9 +125,9 @@ static const char *why_no_stacks(const struct program *self)
 	if (self->profiler.weightless)
 		return "no stack in the trace answers a sample's request, so none has a weight; "
 		       "--each shows them";
-	if (self->had_bundle)
-		return "the samples in an Instruments bundle are not read; record with kdt-tap "
-		       "--preset profile";
+	if (self->had_recording)
+		return "the recording has no samples; Instruments' Time Profiler and App Launch "
+		       "keep them";
 	if (self->had_event)
 		return "the trace has no stack samples; record with kdt-tap --preset profile, and "
 		       "keep class 0x25 in kdt-decode";
@@ -150,6 +167,9 @@ int main(int argc, char *argv[])
 		.filter = { .context = &self,
 		            .event = on_event,
 		            .on = { [RECORD_CAPTURE] = on_capture,
+		                    [RECORD_MAPPING] = on_mapping,
+		                    [RECORD_SITE] = on_site,
+		                    [RECORD_BACKTRACE] = on_backtrace,
 		                    [RECORD_GAP] = on_loss,
 		                    [RECORD_DROP] = on_loss,
 		                    [RECORD_WINDOW] = on_window,

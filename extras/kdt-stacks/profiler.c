@@ -60,7 +60,7 @@ static void on_sample(void *profiler, const struct sample *sample)
 		hold_add(&self->hold, sample, now);
 	}
 	/* A launch that is being written must not be parted from its stacks. */
-	if (now > age && self->tally.launch == NULL)
+	if (now > age && self->tally.launch == NULL && sample->recording == NULL)
 		hold_release(&self->hold, now - age, add_outside, self);
 }
 
@@ -76,6 +76,11 @@ void profiler_start(struct profiler *profiler, const struct capture *capture,
 		.writer = { .capture = capture, .symbols = symbols },
 	};
 	sampler_start(&profiler->sampler, on_sample, profiler);
+}
+
+void profiler_backtrace(struct profiler *profiler, const json_t *record)
+{
+	recording_backtrace(&profiler->recording, record, on_sample, profiler);
 }
 
 static bool claim(void *profiler, const struct sample *sample)
@@ -115,6 +120,7 @@ void profiler_finish(struct profiler *profiler)
 	assembly_break(&profiler->sampler.assembly);
 	hold_release(&profiler->hold, UINT64_MAX, add_outside, profiler);
 	write_outside(profiler);
+	recording_clear(&profiler->recording);
 	hold_free(&profiler->hold);
 	sampler_clear(&profiler->sampler);
 	profiler->window_open = false;

@@ -14,6 +14,7 @@ struct profiler {
 	uint64_t weightless;     /* stacks that answer no request, which only --each shows */
 
 	struct sampler sampler;
+	struct recording recording;
 	struct hold hold;
 	struct tally tally;
 	struct writer writer;
@@ -25,6 +26,9 @@ struct profiler {
 /* The profiler must not move afterwards. */
 void profiler_start(struct profiler *profiler, const struct capture *capture,
                     struct symbols *symbols);
+
+/* Takes a `backtrace` record. */
+void profiler_backtrace(struct profiler *profiler, const json_t *record);
 
 /* Writes the stacks of that `launch` record. */
 void profiler_launch(struct profiler *profiler, const json_t *record);

@@ -1,120 +1,301 @@
 #include "kdt-decode/bundle/bundle.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <inttypes.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
+#include "common/schema/quality.h"
 #include "common/schema/record.h"
-#include "kdt-decode/bundle/capture.h"
+#include "kdt-decode/bundle/template.h"
+#include "kdt-decode/output/mark.h"
 #include "kdt-decode/output/reject.h"
 
 enum {
-	MAX_ENTRIES = 4096 /* the runs of a bundle, or the stores of a run */
+	MAX_TEMPLATE_BYTES = 64 << 20
 };
 
-struct listing {
-	char **names;
-	size_t count, capacity;
+/* A run on its way out. */
+struct run_capture {
+	struct writer *writer;
+	struct bundle_files *files;
+	uint32_t number;
+	struct run run;
+	struct run_code code;
+	int32_t launched; /* the one process whose life Instruments has followed; else NO_PID */
+	bool damaged;
 };
 
-/* store-9 comes before store-10. */
-static int by_number(const void *first, const void *second)
+static uint64_t hash_number(uint64_t hash, uint64_t number)
 {
-	const char *a = *(char *const *)first, *b = *(char *const *)second;
-	return strlen(a) != strlen(b) ? (strlen(a) < strlen(b) ? -1 : 1) : strcmp(a, b);
+	uint8_t bytes[8];
+	put_le(bytes, sizeof bytes, number);
+	return hash_bytes(hash, bytes, sizeof bytes);
 }
 
-/* The folders in a folder, less hidden ones. Returns NULL, or the fault. */
-static const char *list_folders(const char *parent, const char *name, struct listing *listing)
+static uint64_t hash_run(const struct run *run, uint32_t number)
 {
-	struct buf path = { 0 };
-	buf_printf(&path, "%s/%s", parent, name);
-	DIR *folder = opendir(path.data);
-	const char *fault = folder ? NULL : strerror(errno);
-	for (struct dirent *entry; folder && !fault && (entry = readdir(folder)) != NULL;) {
-		struct stat info;
-		if (entry->d_name[0] == '.' ||
-		    (fstatat(dirfd(folder), entry->d_name, &info, 0) == 0 &&
-		     !S_ISDIR(info.st_mode)))
+	const struct event_row *events = run->rows[ROWS_EVENTS].items;
+	const struct period_row *periods = run->rows[ROWS_PERIODS].items;
+	const struct sample_row *samples = run->rows[ROWS_SAMPLES].items;
+	const struct signpost_row *signposts = run->rows[ROWS_SIGNPOSTS].items;
+	uint64_t hash = hash_number(HASH_START, number);
+	for (size_t i = 0; i < run->rows[ROWS_EVENTS].count; i++)
+		hash = hash_number(hash, events[i].event.ticks ^ events[i].event.tid << 32);
+	for (size_t i = 0; i < run->rows[ROWS_PERIODS].count; i++)
+		hash = hash_number(hash, periods[i].duration);
+	/* A run that has either keeps the id that it has in stored results. */
+	if (run->rows[ROWS_EVENTS].count || run->rows[ROWS_PERIODS].count)
+		return hash;
+	for (size_t i = 0; i < run->rows[ROWS_SAMPLES].count; i++)
+		hash = hash_number(hash, samples[i].head.time ^ samples[i].tid << 32);
+	for (size_t i = 0; i < run->rows[ROWS_SIGNPOSTS].count; i++)
+		hash = hash_number(hash, signposts[i].head.time);
+	return hash;
+}
+
+/* The pid of all those rows that have one; NO_PID if they differ. */
+static int32_t only_pid(const struct row_list *list, size_t row_size)
+{
+	int32_t pid = NO_PID;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct row_head *head = (const void *)((char *)list->items + i * row_size);
+		if (head->pid != NO_PID && pid != NO_PID && head->pid != pid)
+			return NO_PID;
+		pid = head->pid == NO_PID ? pid : head->pid;
+	}
+	return pid;
+}
+
+static const char *process_name(const struct run_capture *self, int32_t pid)
+{
+	const struct bundle_process *process = map_get(&self->code.processes, (uint64_t)pid);
+	const char *name = map_get(&self->run.process_names, (uint64_t)pid);
+	name = process && process->name ? process->name : name;
+	return name && *name ? name : NULL;
+}
+
+/* A new record of that process. */
+static json_t *record_of_process(const struct run_capture *self, enum record_type type, int32_t pid)
+{
+	return json_pack("{ss so? so}", "type", record_name(type), "pid",
+	                 pid == NO_PID ? NULL : json_integer(pid), "process",
+	                 record_text(process_name(self, pid)));
+}
+
+/* Both are stolen. */
+static void emit_with(json_t *record, json_t *fields)
+{
+	json_object_update_new(record, fields);
+	record_emit(record);
+}
+
+static json_t *time_in(uint64_t time, double unit, int places)
+{
+	return time == NO_TIME ? json_null() : record_rounded((double)time / unit, places);
+}
+
+static void write_head(struct run_capture *self)
+{
+	const struct run *run = &self->run;
+	int32_t pid = self->launched != NO_PID
+	                      ? self->launched
+	                      : only_pid(&run->rows[ROWS_SAMPLES], sizeof(struct sample_row));
+	uint64_t length = self->code.running_time ? self->code.running_time : run->last_time;
+	emit_with(file_capture("instruments", hash_run(run, self->number)),
+	          json_pack("{ss so sb sb so? so so sO}", "mode",
+	                    self->launched != NO_PID ? "controlled-launch" : "passive-observation",
+	                    "run", record_u64(self->number), "lossMarkers", false, "experimental",
+	                    true, "pid", pid == NO_PID ? NULL : json_integer(pid), "process",
+	                    record_text(process_name(self, pid)), "seconds",
+	                    time_in(length ? length : NO_TIME, 1e9, 9), "tables", run->tables));
+	writer_begin(self->writer);
+	self->writer->checks =
+		false; /* Instruments keeps only the records that its template asks for */
+	writer_clock(self->writer, &(struct trace_header){ .timebase = { 1, 1 } });
+}
+
+/* Only those that have records: the rest of what ran on that machine is nobody's business. */
+static void write_threads(const struct run_capture *self)
+{
+	struct event_row *rows = self->run.rows[ROWS_EVENTS].items;
+	struct map seen = { 0 };
+	for (size_t i = 0; i < self->run.rows[ROWS_EVENTS].count; i++) {
+		if (rows[i].head.pid == NO_PID || map_get(&seen, rows[i].event.tid))
 			continue;
-		listing->names = xgrow(listing->names, &listing->capacity, listing->count + 1,
-		                       sizeof(char *));
-		listing->names[listing->count++] = xstrdup(entry->d_name);
-		if (listing->count > MAX_ENTRIES)
-			fault = "it has over 4096 folders";
+		const char *name = process_name(self, rows[i].head.pid);
+		map_put(&seen, rows[i].event.tid, &rows[i]);
+		writer_thread(NULL, rows[i].event.tid, rows[i].head.pid, name ? name : "");
 	}
-	if (folder)
-		closedir(folder);
-	if (listing->count)
-		qsort(listing->names, listing->count, sizeof(char *), by_number);
-	buf_free(&path);
-	return fault;
+	map_clear(&seen, NULL);
 }
 
-static void listing_free(struct listing *listing)
+static void write_faults(struct run_capture *self)
 {
-	for (size_t i = 0; i < listing->count; i++)
-		free(listing->names[i]);
-	free(listing->names);
+	json_t *faults = self->files->faults;
+	for (size_t i = 0; i < json_array_size(faults); i++)
+		reject(json_object(), json_string_value(json_array_get(faults, i)), NULL);
+	self->damaged |= faults != NULL;
+	self->files->faults = NULL;
+	json_decref(faults);
 }
 
-static const char *read_open_file(int fd, size_t limit, struct buf *to)
+static void write_periods(const struct run_capture *self)
 {
-	struct stat info;
-	if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode))
-		return "it is no regular file";
-	if ((uint64_t)info.st_size > limit)
-		return "it is larger than kdt-decode(1) allows";
-	size_t size = (size_t)info.st_size;
-	buf_reserve(to, size);
-	while (to->size < size) {
-		ssize_t got = read(fd, to->data + to->size, size - to->size);
-		if (got == 0)
-			break;
-		if (got > 0)
-			to->size += (size_t)got;
-		else if (errno != EINTR)
-			return strerror(errno);
+	const struct period_row *row = self->run.rows[ROWS_PERIODS].items;
+	for (size_t left = self->run.rows[ROWS_PERIODS].count; left--; row++)
+		emit_with(record_of_process(self, RECORD_PERIOD, row->head.pid),
+		          json_pack("{so so so}", "name", record_text(row->name), "ticks",
+		                    record_u64(row->head.time), "ms",
+		                    time_in(row->duration, 1e6, 6)));
+}
+
+static void write_hangs(const struct run_capture *self)
+{
+	const struct period_row *row = self->run.rows[ROWS_HANGS].items;
+	for (size_t left = self->run.rows[ROWS_HANGS].count; left--; row++)
+		emit_with(record_of_process(self, RECORD_HANG, row->head.pid),
+		          json_pack("{so so so so ss so ss sb}", "tid", record_u64(row->tid),
+		                    "ticks", record_u64(row->head.time), "traceSeconds",
+		                    time_in(row->head.time, 1e9, 9), "ms",
+		                    time_in(row->duration, 1e6, 6), "quality",
+		                    quality_name(QUALITY_CANDIDATE), "kind", record_text(row->name),
+		                    "measuredBy", "instruments", "experimental", true));
+}
+
+static void write_samples(struct run_capture *self)
+{
+	const struct sample_row *row = self->run.rows[ROWS_SAMPLES].items;
+	unsigned pc_bias = run_pc_bias(&self->run);
+	bool overflowed = false;
+	for (size_t left = self->run.rows[ROWS_SAMPLES].count; left--; row++) {
+		const void *main_tid = map_get(&self->run.main_threads, (uint64_t)row->head.pid);
+		uint64_t addresses[RUN_MAX_FRAMES];
+		uint32_t sites[RUN_MAX_FRAMES];
+		size_t count;
+		run_stack(&self->run, row, addresses, &count);
+		for (size_t i = 0; i < count; i++) {
+			sites[i] = code_site(&self->code, self->writer, row, addresses[i], i > 0,
+			                     pc_bias);
+			overflowed |= sites[i] == NO_SITE;
+			count = sites[i] == NO_SITE ? 0 : count;
+		}
+		backtrace_write(&(struct backtrace){
+			.ticks = row->head.time,
+			.tid = row->tid,
+			.pid = row->head.pid,
+			.process = process_name(self, row->head.pid),
+			.main_thread = main_tid ? le64(main_tid) == row->tid : -1,
+			.running = row->running,
+			.weight = row->weight,
+			.sites = sites,
+			.count = count,
+		});
 	}
-	return NULL;
+	if (overflowed)
+		bundle_fault(
+			self->files, "time-profile",
+			"its stacks have over 2000000 distinct frames; later samples lack theirs");
 }
 
-static const char *read_file(void *folder, const char *name, size_t limit, struct buf *to)
+static json_t *text_or_null(const char *text)
 {
-	struct buf path = { 0 };
-	buf_printf(&path, "%s/%s", (const char *)folder, name);
-	int fd = open(path.data, O_RDONLY | O_NONBLOCK); /* a FIFO must not hold us */
-	const char *fault = fd < 0 ? strerror(errno) : read_open_file(fd, limit, to);
-	if (fd >= 0)
-		close(fd);
-	buf_free(&path);
-	return fault;
+	return record_text(*text ? text : NULL);
 }
 
-static void decode_run(struct writer *writer, const char *bundle, const char *name, uint32_t number)
+static void write_signpost(const struct run_capture *self, const struct signpost_row *row)
 {
+	bool begins = row->kind == SIGNPOST_BEGIN;
+	uint64_t end = begins ? row->end : row->head.time;
+	if (row->kind != SIGNPOST_EVENT)
+		emit_with(record_of_process(self, RECORD_SIGNPOST, row->head.pid),
+		          json_pack("{so? so so so so? so?}", "tid",
+		                    row->tid ? record_u64(row->tid) : NULL, "name",
+		                    text_or_null(row->name), "subsystem",
+		                    text_or_null(row->subsystem), "category",
+		                    text_or_null(row->category), "ticks",
+		                    begins ? record_u64(row->head.time) : NULL, "endTicks",
+		                    end == NO_TIME ? NULL : record_u64(end)));
+	else if (row->head.pid == self->launched && row->head.pid != NO_PID && *row->name)
+		mark_named(row->name, row->head.time, row->head.pid, row->tid);
+}
+
+static void write_mappings(const struct run_capture *self)
+{
+	const struct bundle_process *process =
+		map_get(&self->code.processes, (uint64_t)self->launched);
+	for (size_t i = 0; process && i < process->count; i++) {
+		const struct bundle_image *image = &process->images[i];
+		writer_mapping(&(struct mapping){ self->launched, image->uuid, image->address,
+		                                  image->size, public_path(image->path), false });
+	}
+}
+
+/* A table that is lost held some kinds of record, of any time: before the last one, or after. */
+static void write_events(const struct run_capture *self)
+{
+	const struct event_row *events = self->run.rows[ROWS_EVENTS].items;
+	const struct signpost_row *signposts = self->run.rows[ROWS_SIGNPOSTS].items;
+	size_t count = self->run.rows[ROWS_EVENTS].count,
+	       signpost_count = self->run.rows[ROWS_SIGNPOSTS].count, next = 0;
+	uint64_t last_ticks = count ? events[count - 1].event.ticks : 0;
+	bool mapped = false;
+	if (self->run.lost_events && last_ticks)
+		record_emit(record_gap("input", 0, last_ticks));
+	for (size_t i = 0; i < count; i++) {
+		while (next < signpost_count && signposts[next].head.time < events[i].head.time)
+			write_signpost(self, &signposts[next++]);
+		writer_event(self->writer, &events[i].event);
+		/* dyld's marker begins a program, and with it an empty list of images. */
+		if (!mapped && events[i].event.id == ID_DYLD_START &&
+		    events[i].head.pid == self->launched) {
+			write_mappings(self);
+			mapped = true;
+		}
+	}
+	while (next < signpost_count)
+		write_signpost(self, &signposts[next++]);
+	if (self->run.lost_events)
+		record_emit(record_gap("input", last_ticks, 0));
+}
+
+/* Samples come before the events, so that kdt-stacks has them all when their launch is written. */
+static void write_capture(struct run_capture *self)
+{
+	write_head(self);
+	write_threads(self);
+	if (self->launched != NO_PID)
+		record_emit(json_pack("{ss ss so sn sb si}", "type", record_name(RECORD_WINDOW),
+		                      "state", "open", "run", record_u64(self->number), "app",
+		                      "warmup", false, "ticks", 0));
+	write_faults(self);
+	write_periods(self);
+	write_samples(self);
+	write_faults(self);
+	write_events(self);
+	write_hangs(self);
+	if (self->launched != NO_PID)
+		record_emit(json_pack("{ss ss so si ss so}", "type", record_name(RECORD_WINDOW),
+		                      "state", "close", "run", record_u64(self->number), "pid",
+		                      (int)self->launched, "reason", "recorded",
+		                      "decodedRecordCount",
+		                      record_u64(self->run.rows[ROWS_EVENTS].count)));
+	record_emit(record_end(self->damaged ? "truncated" : "done"));
+}
+
+static void decode_run(struct writer *writer, struct bundle_files *files,
+                       const struct buf *template, const char *name, uint32_t number)
+{
+	struct run_capture self = { writer, files, number, .code.files = files };
 	struct buf folder = { 0 };
-	struct listing stores = { 0 };
-	buf_printf(&folder, "%s/corespace/%s/core", bundle, name);
-	struct load load = { .context = folder.data, .read = read_file };
-	const char *fault = list_folders(folder.data, "stores", &stores);
-	if (fault)
-		load_note_fault(&load, "stores", fault);
-	else
-		load_uniquing(&load);
-	for (size_t i = 0; !fault && i < stores.count; i++)
-		load_store(&load, stores.names[i]);
-	run_sort(&load.run);
-	capture_of_run(writer, &load, number, folder.data + strlen(bundle) + 1);
-	if (load.run.event_count == 0 && load.faults == NULL)
-		complain(STATUS_DONE,
-		         "%s has no kdebug records; the App Launch template keeps them", name);
-	load_free(&load);
-	listing_free(&stores);
+	buf_printf(&folder, "corespace/%s/core", name);
+	run_read(&self.run, files, folder.data);
+	const char *why = template ? template_read(&self.code, template, number) : NULL;
+	if (why)
+		bundle_fault(files, "form.template", why);
+	code_read_events(&self.code, &self.run);
+	self.launched = only_pid(&self.run.rows[ROWS_PERIODS], sizeof(struct period_row));
+	write_capture(&self);
+	code_free(&self.code);
+	run_free(&self.run);
 	buf_free(&folder);
 }
 
@@ -122,26 +303,38 @@ static void refuse(const char *why)
 {
 	struct buf reason = { 0 };
 	buf_printf(&reason,
-	           "this folder is no recording of Instruments 10 or later (corespace: %s)", why);
+	           "this folder holds no archive, no export and no recording of Instruments 9 or "
+	           "later (corespace: %s)",
+	           why);
 	reject(json_object(), reason.data, NULL);
 	record_emit(record_end("truncated"));
 	buf_free(&reason);
 }
 
-void bundle_decode(struct writer *writer, const char *path)
+void bundle_decode(struct writer *writer, struct bundle_files *files)
 {
-	struct listing runs = { 0 };
-	const char *fault = list_folders(path, "corespace", &runs);
+	struct buf template = { 0 };
+	json_t *runs = json_array();
+	const char *fault = files->list(files->context, "corespace", runs);
+	enum inflated result =
+		fault ? INFLATED_DAMAGED
+		      : bundle_read(files, "form.template", MAX_TEMPLATE_BYTES, false, &template);
 	size_t decoded = 0;
-	for (size_t i = 0; !fault && i < runs.count; i++) {
+	if (result == INFLATED_CUT)
+		bundle_fault(files, "form.template", "it is cut short");
+	for (size_t i = 0; !fault && i < json_array_size(runs); i++) {
+		const char *name = json_string_value(json_array_get(runs, i));
 		uint64_t number;
-		if (strncmp(runs.names[i], "run", 3) != 0 ||
-		    !parse_u64(runs.names[i] + 3, 10, &number) || number > INT32_MAX)
+		if (strncmp(name, "run", 3) != 0 || !parse_u64(name + 3, 10, &number) ||
+		    number > INT32_MAX)
 			continue;
-		decode_run(writer, path, runs.names[i], (uint32_t)number);
+		decode_run(writer, files, result == INFLATED_WHOLE ? &template : NULL, name,
+		           (uint32_t)number);
 		decoded++;
 	}
 	if (decoded == 0)
 		refuse(fault ? fault : "it has no run");
-	listing_free(&runs);
+	json_decref(files->faults);
+	json_decref(runs);
+	buf_free(&template);
 }

@@ -3,156 +3,393 @@
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
+#include "common/ndjson/field.h"
+#include "common/ndjson/format.h"
+#include "kdt-decode/bundle/table.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define NONE UINT64_MAX
 
 enum {
-	MAX_NEEDED = 11,
-	/* The places of a kdebug table's columns, in `kinds` below. */
-	TIME = 0,
-	THREAD,
-	CORE,
-	CLASS,
-	SUBCLASS,
-	CODE,
-	FUNCTION,
-	FIRST_ARGUMENT,
+	MAX_DESCRIPTION_BYTES = 1 << 20,
+	MAX_STRINGS_BYTES = 64 << 20,
+	MAX_DATA_BYTES = 256 << 20,
+	MAX_COLUMNS = 12,
+	RAW_SAMPLES_KEPT = 64,
 };
 
-/* The values of the columns that its kind needs, and of the one that it may have. */
-struct row {
-	uint64_t values[MAX_NEEDED];
-	bool is_none[MAX_NEEDED];
-	bool has_optional;
-	uint64_t optional;
+static const struct {
+	size_t size, limit;
+} row_kinds[ROW_KIND_COUNT] = {
+	[ROWS_EVENTS] = { sizeof(struct event_row), 3000000 },
+	[ROWS_PERIODS] = { sizeof(struct period_row), 100000 },
+	[ROWS_HANGS] = { sizeof(struct period_row), 100000 },
+	[ROWS_SAMPLES] = { sizeof(struct sample_row), 6000000 },
+	[ROWS_SIGNPOSTS] = { sizeof(struct signpost_row), 3000000 },
+	[ROWS_RAW_SAMPLES] = { sizeof(struct sample_row), SIZE_MAX },
 };
+
+/* The values of the columns that its schema's row below names, in that order. */
+struct table_row {
+	const struct table *table;
+	uint64_t values[MAX_COLUMNS]; /* as stored */
+	bool is_none[MAX_COLUMNS];    /* or the table lacks the column */
+};
+
+static uint64_t value_of(const struct table_row *row, size_t column)
+{
+	return row->is_none[column] ? NONE : row->values[column];
+}
+
+static const char *text_of(const struct run *run, const struct table_row *row, size_t column)
+{
+	return uniquing_string(&run->uniquing, value_of(row, column));
+}
+
+static bool text_is(const char *text, const char *wanted)
+{
+	return text && strcmp(text, wanted) == 0;
+}
+
+/* Returns the new row, all zeros but its head. */
+static void *append(struct run *run, enum row_kind kind, uint64_t time, int32_t pid)
+{
+	struct row_list *list = &run->rows[kind];
+	size_t size = row_kinds[kind].size;
+	list->items = xgrow(list->items, &list->capacity, list->count + 1, size);
+	struct row_head *head = memset((char *)list->items + list->count * size, 0, size);
+	*head = (struct row_head){ time, (uint32_t)list->count++, pid };
+	return head;
+}
 
 /* Older tables have the thread's id in a column too. */
-static bool add_event(struct run *run, const struct row *row)
+static bool add_event(struct run *run, const struct table_row *row)
 {
+	enum {
+		TIME,
+		THREAD,
+		CORE,
+		CLASS,
+		SUBCLASS,
+		CODE,
+		FUNCTION,
+		ARGUMENTS,
+		TID = ARGUMENTS + 4
+	};
 	const uint64_t *values = row->values;
-	struct run_event added = { .place = (uint32_t)run->event_count, .pid = NO_PID };
-	struct event *event = &added.event;
-	uint64_t process;
-	bool found = uniquing_thread(&run->uniquing, values[THREAD], &event->tid, &process);
-	if (found && (!row->has_optional || row->optional == event->tid))
-		uniquing_pid(&run->uniquing, process, &added.pid);
-	else if (row->has_optional)
-		event->tid = row->optional;
-	else if (!row->is_none[THREAD])
+	struct event event = { .ticks = values[TIME], .cpu = (uint32_t)values[CORE] };
+	int32_t pid = NO_PID;
+	bool found = uniquing_thread(&run->uniquing, values[THREAD], &event.tid, &pid);
+	if (!row->is_none[TID] && (!found || values[TID] != event.tid)) {
+		event.tid = values[TID];
+		pid = NO_PID;
+	} else if (!found && !row->is_none[THREAD]) {
 		return false;
+	}
 	if (values[CLASS] == 0 || values[CLASS] > 0xff || values[SUBCLASS] > 0xff ||
 	    values[CODE] > 0x3fff || values[FUNCTION] > 3 || row->is_none[TIME] ||
 	    row->is_none[CORE])
 		return false;
-	event->ticks = values[TIME];
-	event->cpu = (uint32_t)values[CORE];
-	event->id = (uint32_t)(values[CLASS] << 24 | values[SUBCLASS] << 16 | values[CODE] << 2 |
-	                       values[FUNCTION]);
-	memcpy(event->args, values + FIRST_ARGUMENT, sizeof event->args);
-	run->events = xgrow(run->events, &run->event_capacity, run->event_count + 1, sizeof added);
-	run->events[run->event_count++] = added;
+	event.id = (uint32_t)(values[CLASS] << 24 | values[SUBCLASS] << 16 | values[CODE] << 2 |
+	                      values[FUNCTION]);
+	memcpy(event.args, values + ARGUMENTS, sizeof event.args);
+	((struct event_row *)append(run, ROWS_EVENTS, event.ticks, pid))->event = event;
 	return true;
 }
 
-static bool add_period(struct run *run, const struct row *row)
+static bool add_period(struct run *run, const struct table_row *row)
 {
-	struct period period = {
-		.start = row->values[0],
-		.duration = row->is_none[1] ? NO_DURATION : row->values[1],
-		.name = uniquing_string(&run->uniquing, row->values[2]),
-		.place = (uint32_t)run->period_count,
-		.pid = NO_PID,
+	enum {
+		TIME,
+		DURATION,
+		NAME,
+		PROCESS
 	};
-	bool whole = !row->has_optional || uniquing_pid(&run->uniquing, row->optional, &period.pid);
-	if (row->is_none[0] || (period.name && *period.name == '\0'))
+	const char *name = text_of(run, row, NAME);
+	int32_t pid = NO_PID;
+	bool whole =
+		row->is_none[PROCESS] || uniquing_pid(&run->uniquing, row->values[PROCESS], &pid);
+	if (row->is_none[TIME] || text_is(name, ""))
 		return false;
-	run->periods =
-		xgrow(run->periods, &run->period_capacity, run->period_count + 1, sizeof period);
-	run->periods[run->period_count++] = period;
-	return whole && period.name;
+	struct period_row *period = append(run, ROWS_PERIODS, row->values[TIME], pid);
+	period->duration = value_of(row, DURATION);
+	period->name = name;
+	return whole && name;
+}
+
+static bool add_hang(struct run *run, const struct table_row *row)
+{
+	enum {
+		TIME,
+		DURATION,
+		TYPE,
+		THREAD
+	};
+	uint64_t tid;
+	int32_t pid;
+	if (row->is_none[TIME] || row->is_none[DURATION] ||
+	    !uniquing_thread(&run->uniquing, row->values[THREAD], &tid, &pid))
+		return false;
+	struct period_row *hang = append(run, ROWS_HANGS, row->values[TIME], pid);
+	*hang = (struct period_row){ hang->head, row->values[DURATION], tid,
+		                     text_of(run, row, TYPE) };
+	return true;
+}
+
+/* A sample whose stack cannot be read still weighs. */
+static bool add_sample(struct run *run, const struct table_row *row)
+{
+	enum {
+		TIME,
+		THREAD,
+		STATE,
+		WEIGHT,
+		STACK
+	};
+	const char *state = text_of(run, row, STATE);
+	uint64_t tid, stack = value_of(row, STACK), addresses[RUN_MAX_FRAMES];
+	int32_t pid;
+	size_t count;
+	if (row->is_none[TIME] || row->values[WEIGHT] == 0 || row->values[WEIGHT] >= EXACT_LIMIT ||
+	    row->is_none[WEIGHT] || state == NULL ||
+	    !uniquing_thread(&run->uniquing, row->values[THREAD], &tid, &pid))
+		return false;
+	if (row->table->has_tagged_stacks && stack != NONE) {
+		struct number_array tagged = uniquing_array(&run->uniquing, stack);
+		stack = tagged.count ? number_at(tagged, 0) : NONE;
+	}
+	struct sample_row *sample = append(run, ROWS_SAMPLES, row->values[TIME], pid);
+	*sample = (struct sample_row){ sample->head, tid, row->values[WEIGHT],
+		                       stack < NO_ARRAY ? (uint32_t)stack : NO_ARRAY,
+		                       text_is(state, "Running") };
+	if (!run_stack(run, sample, addresses, &count))
+		sample->stack = NO_ARRAY;
+	return row->is_none[STACK] || sample->stack != NO_ARRAY;
+}
+
+static bool add_raw_sample(struct run *run, const struct table_row *row)
+{
+	enum {
+		TIME,
+		THREAD,
+		STACK
+	};
+	struct number_array stack = uniquing_array(&run->uniquing, value_of(row, STACK));
+	uint64_t tid;
+	int32_t pid;
+	if (run->rows[ROWS_RAW_SAMPLES].count < RAW_SAMPLES_KEPT && stack.count > 1 &&
+	    uniquing_thread(&run->uniquing, row->values[THREAD], &tid, &pid)) {
+		struct sample_row *sample = append(run, ROWS_RAW_SAMPLES, row->values[TIME], pid);
+		sample->tid = tid;
+		sample->weight = number_at(stack, 1);
+	}
+	return true;
+}
+
+/* The three tables of signposts have these columns first. */
+enum {
+	SIGNPOST_TIME,
+	SIGNPOST_NAME,
+	SIGNPOST_SUBSYSTEM,
+	SIGNPOST_PROCESS,
+	SIGNPOST_THREAD,
+	SIGNPOST_CATEGORY,
+	SIGNPOST_MORE,
+};
+
+static struct signpost_row *append_signpost(struct run *run, const struct table_row *row)
+{
+	const char *name = text_of(run, row, SIGNPOST_NAME);
+	const char *subsystem = text_of(run, row, SIGNPOST_SUBSYSTEM);
+	const char *category = text_of(run, row, SIGNPOST_CATEGORY);
+	if (row->is_none[SIGNPOST_TIME] || (name == NULL && !row->is_none[SIGNPOST_NAME]))
+		return NULL;
+	struct signpost_row *signpost =
+		append(run, ROWS_SIGNPOSTS, row->values[SIGNPOST_TIME], NO_PID);
+	uniquing_thread(&run->uniquing, value_of(row, SIGNPOST_THREAD), &signpost->tid,
+	                &signpost->head.pid);
+	uniquing_pid(&run->uniquing, value_of(row, SIGNPOST_PROCESS), &signpost->head.pid);
+	signpost->end = NO_TIME;
+	signpost->name = name ? name : "";
+	signpost->subsystem = subsystem ? subsystem : "";
+	signpost->category = category ? category : "";
+	return signpost;
+}
+
+static bool add_signpost(struct run *run, const struct table_row *row)
+{
+	enum {
+		TYPE = SIGNPOST_MORE,
+		SCOPE,
+		IDENTIFIER
+	};
+	const char *type = text_of(run, row, TYPE);
+	bool begins = text_is(type, "Begin"), ends = text_is(type, "End");
+	struct signpost_row *signpost =
+		begins || ends || text_is(type, "Event") ? append_signpost(run, row) : NULL;
+	if (signpost == NULL)
+		return false;
+	signpost->kind = begins ? SIGNPOST_BEGIN : ends ? SIGNPOST_END : SIGNPOST_EVENT;
+	signpost->identifier = row->values[IDENTIFIER];
+	signpost->is_system_wide = text_is(text_of(run, row, SCOPE), "System");
+	return true;
+}
+
+static bool add_interval(struct run *run, const struct table_row *row)
+{
+	enum {
+		DURATION = SIGNPOST_MORE,
+		CLASS
+	};
+	struct signpost_row *signpost = append_signpost(run, row);
+	if (signpost == NULL)
+		return false;
+	signpost->is_derived = true;
+	signpost->kind =
+		text_is(text_of(run, row, CLASS), "Point") ? SIGNPOST_EVENT : SIGNPOST_BEGIN;
+	if (value_of(row, DURATION) < NO_TIME - signpost->head.time)
+		signpost->end = signpost->head.time + row->values[DURATION];
+	return true;
 }
 
 /* A pid that comes again has had an exec, and the later name is the app's. */
-static bool add_process(struct run *run, const struct row *row)
+static bool add_process(struct run *run, const struct table_row *row)
 {
-	const char *name = uniquing_string(&run->uniquing, row->values[1]);
+	enum {
+		PROCESS,
+		NAME
+	};
+	const char *name = text_of(run, row, NAME);
 	int32_t pid;
-	if (row->is_none[0] || row->is_none[1])
+	if (row->is_none[PROCESS] || row->is_none[NAME])
 		return true;
-	if (name == NULL || !uniquing_pid(&run->uniquing, row->values[0], &pid))
+	if (name == NULL || !uniquing_pid(&run->uniquing, row->values[PROCESS], &pid))
 		return false;
-	map_put(&run->names, (uint64_t)pid, (void *)name);
+	map_put(&run->process_names, (uint64_t)pid, (void *)name);
 	return true;
 }
 
-static const struct kind {
+static bool add_thread(struct run *run, const struct table_row *row)
+{
+	enum {
+		THREAD,
+		IS_MAIN
+	};
+	uint64_t tid;
+	int32_t pid;
+	if (row->values[IS_MAIN] == 1 &&
+	    uniquing_thread(&run->uniquing, row->values[THREAD], &tid, &pid))
+		map_put(&run->main_threads, (uint64_t)pid,
+		        (void *)uniquing_array(&run->uniquing, row->values[THREAD]).numbers);
+	return true;
+}
+
+/* Each id comes again with an empty string, when it is released. */
+static bool add_trace_string(struct run *run, const struct table_row *row)
+{
+	enum {
+		ID,
+		TEXT
+	};
+	const char *text = text_of(run, row, TEXT);
+	if (text && *text && map_get(&run->trace_strings, row->values[ID]) == NULL)
+		map_put(&run->trace_strings, row->values[ID], (void *)text);
+	return true;
+}
+
+/* A column whose name starts with ? may be absent. A table that fills a map has no `rows`. */
+static const struct schema {
 	const char *name;
-	const char *needed[MAX_NEEDED], *optional;
-	bool (*add)(struct run *run, const struct row *row); /* false if it makes no sense */
-} kinds[] = {
-	[RUN_KDEBUG] = { "kdebug",
-	                 { "time", "thread", "core-index", "class", "subclass", "code", "function",
-	                   "arg1", "arg2", "arg3", "arg4" },
-	                 "arg5",
-	                 add_event },
-	[RUN_PERIODS] = { "life-cycle-period",
-	                  { "time", "duration", "period" },
-	                  "process",
-	                  add_period },
-	[RUN_PROCESSES] = { "process-info", { "process", "process-name" }, "", add_process },
+	bool (*add)(struct run *run, const struct table_row *row); /* false if it makes no sense */
+	enum row_kind rows;
+	const char *columns[MAX_COLUMNS];
+} schemas[] = {
+	{ "kdebug",
+	  add_event,
+	  ROWS_EVENTS,
+	  { "time", "thread", "core-index", "class", "subclass", "code", "function", "arg1", "arg2",
+	    "arg3", "arg4", "?arg5" } },
+	{ "life-cycle-period",
+	  add_period,
+	  ROWS_PERIODS,
+	  { "time", "duration", "period", "?process" } },
+	{ "potential-hangs", add_hang, ROWS_HANGS, { "time", "duration", "hang-type", "thread" } },
+	{ "time-profile",
+	  add_sample,
+	  ROWS_SAMPLES,
+	  { "time", "thread", "thread-state", "weight", "stack" } },
+	{ "time-sample",
+	  add_raw_sample,
+	  ROWS_RAW_SAMPLES,
+	  { "time", "thread", "?cp-user-callstack" } },
+	{ "os-signpost",
+	  add_signpost,
+	  ROWS_SIGNPOSTS,
+	  { "time", "name", "subsystem", "process", "thread", "category", "event-type", "scope",
+	    "identifier" } },
+	{ "os-signpost-interval",
+	  add_interval,
+	  ROWS_SIGNPOSTS,
+	  { "time", "name", "subsystem", "process", "?start-thread", "?category", "duration",
+	    "?class" } },
+	{ "region-of-interest",
+	  add_interval,
+	  ROWS_SIGNPOSTS,
+	  { "time", "?name", "?subsystem", "?process", "?start-thread", "?category", "duration",
+	    "class" } },
+	{ "process-info", add_process, ROW_KIND_COUNT, { "process", "process-name" } },
+	{ "thread-info", add_thread, ROW_KIND_COUNT, { "thread", "?main-thread" } },
+	{ "kdebug-strings", add_trace_string, ROW_KIND_COUNT, { "raw-string-id", "raw-string" } },
 };
 
-enum run_table run_table_of(const struct table *table)
-{
-	for (enum run_table kind = RUN_KDEBUG; kind < COUNT_OF(kinds); kind++)
-		if (strcmp(table->name, kinds[kind].name) == 0)
-			return kind;
-	return RUN_UNREAD;
-}
+struct run_store {
+	struct run *run;
+	struct bundle_files *files;
+	struct buf folder;
+	const struct schema *schema; /* NULL for a table that is only counted */
+	struct table table;
+	bool cut; /* the file in hand, which thus lacks its checksum */
+};
 
-bool run_has_room(const struct run *run, struct table *table)
+/* Returns how many rows made no sense. */
+static size_t add_rows(struct run_store *store, const struct column *const *columns)
 {
-	bool events = run_table_of(table) == RUN_KDEBUG;
-	size_t limit = events ? RUN_MAX_EVENTS : RUN_MAX_OTHER_ROWS;
-	size_t used = events ? run->event_count : run->period_count;
-	return table->row_count <= limit - used ||
-	       table_refuse(table, "its %" PRIu64 " rows pass the limit of %zu for %s in a run",
-	                    table->row_count, limit, table->name);
-}
-
-/* Returns how many rows made no sense. `columns` ends with NULL, or is full. */
-static size_t add_rows(struct run *run, const struct table *table, const struct kind *kind,
-                       const struct column *const *columns, const struct column *optional)
-{
+	const struct table *table = &store->table;
 	size_t senseless = 0;
 	for (size_t number = 0; number < table->rows_present; number++) {
-		struct row row = { .optional =
-			                   optional ? table_value(table, number, optional) : 0 };
-		row.has_optional = optional && !table_is_none(optional, row.optional);
-		for (size_t i = 0; i < MAX_NEEDED && columns[i]; i++) {
-			row.values[i] = table_value(table, number, columns[i]);
-			row.is_none[i] = table_is_none(columns[i], row.values[i]);
+		struct table_row row = { .table = table };
+		for (size_t i = 0; i < MAX_COLUMNS; i++) {
+			row.values[i] = columns[i] ? table_value(table, number, columns[i]) : 0;
+			row.is_none[i] = !columns[i] || table_is_none(columns[i], row.values[i]);
 		}
-		senseless += !kind->add(run, &row);
+		senseless += !store->schema->add(store->run, &row);
 	}
 	return senseless;
 }
 
-bool run_add(struct run *run, struct table *table, bool unchecked)
+/* With no checksum, one row without sense discredits them all. */
+static bool take_rows(struct run_store *store, const struct buf *file)
 {
-	const struct kind *kind = &kinds[run_table_of(table)];
-	const struct column *columns[MAX_NEEDED] = { 0 };
-	size_t events = run->event_count, periods = run->period_count;
-	for (size_t i = 0; i < MAX_NEEDED && kind->needed[i]; i++)
-		if ((columns[i] = table_column(table, kind->needed[i])) == NULL)
+	const struct schema *schema = store->schema;
+	struct table *table = &store->table;
+	struct row_list *list =
+		schema->rows < ROW_KIND_COUNT ? &store->run->rows[schema->rows] : NULL;
+	const struct column *columns[MAX_COLUMNS] = { 0 };
+	size_t before = list ? list->count : 0;
+	if (!table_read_rows(table, file))
+		return false;
+	for (size_t i = 0; i < MAX_COLUMNS && schema->columns[i]; i++) {
+		bool optional = *schema->columns[i] == '?';
+		columns[i] = table_column(table, schema->columns[i] + optional);
+		if (columns[i] == NULL && !optional)
 			return false;
-	size_t senseless = add_rows(run, table, kind, columns, table_column(table, kind->optional));
-	if (unchecked && (senseless || table->has_more)) {
-		run->event_count = events;
-		run->period_count = periods;
-		if (kind == &kinds[RUN_PROCESSES])
-			map_clear(&run->names, NULL);
+	}
+	size_t senseless = add_rows(store, columns);
+	if (store->cut && (senseless || table->has_more)) {
+		if (list)
+			list->count = before;
+		else
+			map_clear(&store->run->process_names, NULL);
 		return table_refuse(table, "the zlib data is damaged");
 	}
 	if (senseless)
@@ -166,49 +403,309 @@ bool run_add(struct run *run, struct table *table, bool unchecked)
 	       table_refuse(table, "it holds more than its %" PRIu64 " rows", table->row_count);
 }
 
+static bool take_spec(struct run_store *store, const struct buf *file)
+{
+	if (!table_read_spec(&store->table, file))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(schemas); i++)
+		if (strcmp(store->table.name, schemas[i].name) == 0)
+			store->schema = &schemas[i];
+	return true;
+}
+
+static bool take_descriptor(struct run_store *store, const struct buf *file)
+{
+	struct table *table = &store->table;
+	if (!table_read_descriptor(table, file))
+		return false;
+	enum row_kind kind = store->schema ? store->schema->rows : ROW_KIND_COUNT;
+	if (kind == ROW_KIND_COUNT ||
+	    table->row_count <= row_kinds[kind].limit - store->run->rows[kind].count)
+		return true;
+	return table_refuse(table, "its %" PRIu64 " rows pass the limit of %zu for %s in a run",
+	                    table->row_count, row_kinds[kind].limit, table->name);
+}
+
+static bool take_schema(struct run_store *store, const struct buf *file)
+{
+	return table_read_schema(&store->table, file);
+}
+
+/* Returns whether the store can be read on. */
+static bool read_store_file(struct run_store *store, const char *name, size_t limit,
+                            bool (*take)(struct run_store *store, const struct buf *file))
+{
+	struct buf path = { 0 }, plain = { 0 };
+	buf_printf(&path, "%s/%s", store->folder.data, name);
+	enum inflated result = bundle_read(store->files, path.data, limit, true, &plain);
+	store->cut = result == INFLATED_CUT;
+	bool readable = store->cut || result == INFLATED_WHOLE;
+	bool taken = readable && take(store, &plain);
+	if (store->cut && (taken || take != take_rows))
+		bundle_fault(store->files, path.data, "it is cut short");
+	else if (readable && !taken)
+		bundle_fault(store->files, path.data, store->table.why);
+	buf_free(&path);
+	buf_free(&plain);
+	return taken;
+}
+
+static void count_rows(struct run *run, const struct table *table)
+{
+	uint64_t before = 0;
+	json_t *name = record_text(table->name);
+	field_u64(run->tables, json_string_value(name), &before);
+	if (table->row_count)
+		json_object_set_new(run->tables, json_string_value(name),
+		                    record_u64(before + table->row_count));
+	json_decref(name);
+}
+
+static void read_store(struct run *run, struct bundle_files *files, const char *folder,
+                       const char *name)
+{
+	struct run_store store = { .run = run, .files = files };
+	struct bundle_files unheard = { files->context, files->read, files->list, NULL };
+	buf_printf(&store.folder, "%s/stores/%s", folder, name);
+	bool named = read_store_file(&store, "spec.plist", MAX_DESCRIPTION_BYTES, take_spec);
+	if (store.schema == NULL)
+		store.files = &unheard; /* nothing is lost with a table that is not read */
+	bool whole = named && read_store_file(&store, "bulkstore_descriptor", MAX_DESCRIPTION_BYTES,
+	                                      take_descriptor);
+	if (whole)
+		count_rows(run, &store.table);
+	if (whole && store.schema && store.table.row_count)
+		whole = read_store_file(&store, "schema.xml", MAX_DESCRIPTION_BYTES, take_schema) &&
+		        read_store_file(&store, "bulkstore", MAX_DATA_BYTES, take_rows);
+	run->lost_events |= !named || (!whole && store.schema && store.schema->rows == ROWS_EVENTS);
+	json_decref(unheard.faults);
+	buf_free(&store.folder);
+}
+
+static void read_uniquing(struct run *run, struct bundle_files *files, const char *folder)
+{
+	static const struct {
+		const char *name;
+		size_t limit;
+		const char *(*take)(struct uniquing *uniquing, struct buf *file);
+	} parts[] = {
+		{ "strings", MAX_STRINGS_BYTES, uniquing_take_strings },
+		{ "arrayUniquer/integeruniquer.index", MAX_DATA_BYTES, uniquing_take_index },
+		{ "arrayUniquer/integeruniquer.data", MAX_DATA_BYTES, uniquing_take_data },
+	};
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		struct buf path = { 0 }, plain = { 0 };
+		buf_printf(&path, "%s/uniquing/%s", folder, parts[i].name);
+		enum inflated result = bundle_read(files, path.data, parts[i].limit, true, &plain);
+		bool cut = result == INFLATED_CUT;
+		const char *why = cut || result == INFLATED_WHOLE
+		                          ? parts[i].take(&run->uniquing, &plain)
+		                          : NULL;
+		if (why || cut)
+			bundle_fault(files, path.data, cut ? "it is cut short" : why);
+		buf_free(&plain);
+		buf_free(&path);
+	}
+}
+
 static int by_time(const void *first, const void *second)
 {
-	const struct run_event *a = first, *b = second;
-	int order = COMPARE(a->event.ticks, b->event.ticks);
-	return order ? order : COMPARE(a->place, b->place);
+	const struct row_head *a = first, *b = second;
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
 }
 
-static int by_content(const void *first, const void *second)
+/* These are 0 for two rows of one time that tell of the same thing. */
+static int compare_events(const void *first, const void *second)
 {
-	const struct run_event *a = first, *b = second;
-	int order = COMPARE(a->event.ticks, b->event.ticks);
-	order = order ? order : memcmp(&a->event, &b->event, sizeof a->event);
-	return order ? order : COMPARE(a->place, b->place);
+	const struct event_row *a = first, *b = second;
+	return memcmp(&a->event, &b->event, sizeof a->event);
 }
 
-static int by_start(const void *first, const void *second)
+static int compare_samples(const void *first, const void *second)
 {
-	const struct period *a = first, *b = second;
-	int order = COMPARE(a->start, b->start);
-	return order ? order : COMPARE(a->place, b->place);
+	const struct sample_row *a = first, *b = second;
+	return COMPARE(a->tid, b->tid);
 }
 
-void run_sort(struct run *run)
+static int compare_signposts(const void *first, const void *second)
 {
-	struct run_event *events = run->events;
-	if (run->period_count)
-		qsort(run->periods, run->period_count, sizeof *run->periods, by_start);
-	if (run->event_count == 0)
-		return;
-	size_t kept = 1;
-	qsort(events, run->event_count, sizeof *events, by_content);
-	for (size_t i = 1; i < run->event_count; i++)
-		if (memcmp(&events[i].event, &events[kept - 1].event, sizeof events->event) != 0)
-			events[kept++] = events[i];
-	run->event_count = kept;
-	qsort(events, kept, sizeof *events, by_time);
+	const struct signpost_row *a = first, *b = second;
+	int order = COMPARE(a->head.pid, b->head.pid);
+	order = order ? order : COMPARE(a->kind, b->kind);
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static int order_by(int (*compare)(const void *, const void *), const struct row_head *a,
+                    const struct row_head *b)
+{
+	int order = a->time == b->time ? compare(a, b) : 0;
+	return order ? order : by_time(a, b);
+}
+
+static int by_event(const void *first, const void *second)
+{
+	return order_by(compare_events, first, second);
+}
+
+static int by_sample(const void *first, const void *second)
+{
+	return order_by(compare_samples, first, second);
+}
+
+/* A signpost itself comes before the interval that Instruments has made of it. */
+static int by_signpost(const void *first, const void *second)
+{
+	const struct signpost_row *a = first, *b = second;
+	if (a->head.time == b->head.time && compare_signposts(a, b) == 0 &&
+	    a->is_derived != b->is_derived)
+		return COMPARE(a->is_derived, b->is_derived);
+	return order_by(compare_signposts, first, second);
+}
+
+static void sort_rows(struct run *run, enum row_kind kind, int (*order)(const void *, const void *))
+{
+	if (run->rows[kind].count)
+		qsort(run->rows[kind].items, run->rows[kind].count, row_kinds[kind].size, order);
+}
+
+/* Tables overlap. Of the rows that `compare` finds equal, the first in `order` stays. */
+static void drop_copies(struct run *run, enum row_kind kind,
+                        int (*order)(const void *, const void *),
+                        int (*compare)(const void *, const void *))
+{
+	struct row_list *list = &run->rows[kind];
+	size_t size = row_kinds[kind].size, kept = 0;
+	const struct row_head *last = NULL;
+	sort_rows(run, kind, order);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct row_head *row = (const void *)((char *)list->items + i * size);
+		if (last == NULL || last->time != row->time || compare(last, row) != 0)
+			last = memmove((char *)list->items + kept++ * size, row, size);
+	}
+	list->count = kept;
+}
+
+/* Equal for a Begin and an End that may be a pair. */
+static int compare_intervals(const struct signpost_row *a, const struct signpost_row *b)
+{
+	int order = COMPARE(a->identifier, b->identifier);
+	order = order ? order
+	              : COMPARE(a->is_system_wide ? NO_PID : a->head.pid,
+	                        b->is_system_wide ? NO_PID : b->head.pid);
+	order = order ? order : COMPARE(a->is_derived, b->is_derived);
+	order = order ? order : strcmp(a->name, b->name);
+	order = order ? order : strcmp(a->subsystem, b->subsystem);
+	return order ? order : strcmp(a->category, b->category);
+}
+
+static int by_interval(const void *first, const void *second)
+{
+	int order = compare_intervals(first, second);
+	return order ? order : by_time(first, second);
+}
+
+/* Instruments gives a length to intervals whose End it never saw, so the pairs are made here. */
+static void pair_signposts(struct run *run)
+{
+	struct row_list *list = &run->rows[ROWS_SIGNPOSTS];
+	struct signpost_row *rows = list->items, *open = NULL;
+	size_t kept = 0;
+	sort_rows(run, ROWS_SIGNPOSTS, by_interval);
+	for (size_t i = 0; i < list->count; i++) {
+		if (rows[i].kind == SIGNPOST_END && open &&
+		    compare_intervals(open, &rows[i]) == 0) {
+			open->end = rows[i].head.time;
+			open = NULL;
+			continue;
+		}
+		rows[kept] = rows[i];
+		open = rows[kept].kind == SIGNPOST_BEGIN ? &rows[kept] : open;
+		kept++;
+	}
+	list->count = kept;
+}
+
+static void put_in_order(struct run *run)
+{
+	drop_copies(run, ROWS_EVENTS, by_event, compare_events);
+	drop_copies(run, ROWS_SAMPLES, by_sample, compare_samples);
+	drop_copies(run, ROWS_SIGNPOSTS, by_signpost, compare_signposts);
+	pair_signposts(run);
+	for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++) {
+		const struct row_list *list = &run->rows[kind];
+		if (kind != ROWS_SAMPLES)
+			sort_rows(run, kind, by_time);
+		if (list->count == 0)
+			continue;
+		const struct row_head *last =
+			(const void *)((char *)list->items +
+		                       (list->count - 1) * row_kinds[kind].size);
+		run->last_time = last->time > run->last_time ? last->time : run->last_time;
+	}
+}
+
+void run_read(struct run *run, struct bundle_files *files, const char *folder)
+{
+	struct buf stores = { 0 };
+	json_t *names = json_array();
+	run->tables = json_object();
+	buf_printf(&stores, "%s/stores", folder);
+	const char *fault = files->list(files->context, stores.data, names);
+	if (fault && fault != bundle_absent)
+		bundle_fault(files, stores.data, fault);
+	if (fault == NULL && json_array_size(names))
+		read_uniquing(run, files, folder);
+	for (size_t i = 0; fault == NULL && i < json_array_size(names); i++)
+		read_store(run, files, folder, json_string_value(json_array_get(names, i)));
+	put_in_order(run);
+	json_decref(names);
+	buf_free(&stores);
+}
+
+/* The low half of each piece is an array of addresses. */
+bool run_stack(const struct run *run, const struct sample_row *sample,
+               uint64_t addresses[RUN_MAX_FRAMES], size_t *count)
+{
+	struct number_array pieces = uniquing_array(&run->uniquing, sample->stack);
+	*count = 0;
+	if (pieces.numbers == NULL || pieces.count > RUN_MAX_FRAMES)
+		return false;
+	for (size_t i = 0; i < pieces.count; i++) {
+		struct number_array piece =
+			uniquing_array(&run->uniquing, (uint32_t)number_at(pieces, i));
+		if (piece.numbers == NULL || piece.count > RUN_MAX_FRAMES - *count)
+			return false;
+		for (size_t j = 0; j < piece.count; j++)
+			addresses[(*count)++] = number_at(piece, j);
+	}
+	return true;
+}
+
+unsigned run_pc_bias(const struct run *run)
+{
+	const struct row_list *list = &run->rows[ROWS_SAMPLES];
+	const struct sample_row *raw = run->rows[ROWS_RAW_SAMPLES].items, *samples = list->items;
+	for (size_t i = 0, at = 0; i < run->rows[ROWS_RAW_SAMPLES].count; i++) {
+		uint64_t addresses[RUN_MAX_FRAMES];
+		size_t count;
+		while (at < list->count && samples[at].head.time < raw[i].head.time)
+			at++;
+		if (at < list->count && samples[at].head.time == raw[i].head.time &&
+		    samples[at].tid == raw[i].tid &&
+		    run_stack(run, &samples[at], addresses, &count) && count)
+			return addresses[0] == raw[i].weight + 1;
+	}
+	return 0;
 }
 
 void run_free(struct run *run)
 {
 	uniquing_free(&run->uniquing);
-	map_clear(&run->names, NULL);
-	free(run->events);
-	free(run->periods);
+	map_clear(&run->process_names, NULL);
+	map_clear(&run->main_threads, NULL);
+	map_clear(&run->trace_strings, NULL);
+	for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++)
+		free(run->rows[kind].items);
+	json_decref(run->tables);
 	*run = (struct run){ 0 };
 }

@@ -1,63 +1,97 @@
-/* One run of a bundle: the rows of its tables, gathered and put in order. No I/O. */
+/* One run of a bundle: the rows of its tables, gathered and put in order. */
 #ifndef KDT_DECODE_RUN_H
 #define KDT_DECODE_RUN_H
 
 #include "common/base/map.h"
 #include "common/schema/event.h"
-#include "kdt-decode/bundle/table.h"
+#include "kdt-decode/bundle/files.h"
 #include "kdt-decode/bundle/uniquing.h"
 
-enum {
-	RUN_MAX_EVENTS = 3000000,
-	RUN_MAX_OTHER_ROWS = 100000,
-};
+#define NO_TIME UINT64_MAX
+#define NO_ARRAY UINT32_MAX
 
-#define NO_DURATION UINT64_MAX
-
-struct run_event {
-	struct event event;
-	uint32_t place; /* among all rows, as they were read */
+/* Each kind of row begins so. Times are nanoseconds from the run's start. */
+struct row_head {
+	uint64_t time;
+	uint32_t place; /* among its kind, as they were read */
 	int32_t pid;    /* NO_PID if the bundle does not tell */
 };
 
-/* One of Instruments' own answers. */
-struct period {
-	uint64_t start, duration;
-	const char *name; /* NULL if the run lacks that string */
-	uint32_t place;
-	int32_t pid;
+struct event_row {
+	struct row_head head;
+	struct event event;
 };
 
-/* { 0 } is an empty run. `uniquing` must be filled before any table is added. */
+/* One of Instruments' own answers: a period of the app's life, or a hang. */
+struct period_row {
+	struct row_head head;
+	uint64_t duration; /* or NO_TIME */
+	uint64_t tid;      /* of a hang */
+	const char *name;  /* NULL if the run lacks that string */
+};
+
+struct sample_row {
+	struct row_head head;
+	uint64_t tid, weight;
+	uint32_t stack; /* an array of pieces, or NO_ARRAY */
+	bool running;
+};
+
+enum signpost_kind {
+	SIGNPOST_BEGIN,
+	SIGNPOST_END,
+	SIGNPOST_EVENT,
+};
+
+/* Once the run is read, a BEGIN has its `end`, and an END is one that had no BEGIN. */
+struct signpost_row {
+	struct row_head head;
+	uint64_t end; /* or NO_TIME */
+	uint64_t tid, identifier;
+	const char *name, *subsystem, *category; /* never NULL */
+	enum signpost_kind kind;
+	bool is_derived; /* from a table of Instruments' intervals, and not of the signposts */
+	bool is_system_wide;
+};
+
+enum row_kind {
+	ROWS_EVENTS,
+	ROWS_PERIODS,
+	ROWS_HANGS,
+	ROWS_SAMPLES,
+	ROWS_SIGNPOSTS,
+	ROWS_RAW_SAMPLES, /* the first few of time-sample, with the PC in `weight` */
+	ROW_KIND_COUNT,
+};
+
+/* { 0 } is an empty run. All its texts are those of `uniquing`. */
 struct run {
 	struct uniquing uniquing;
-	struct run_event *events;
-	size_t event_count, event_capacity;
-	struct period *periods;
-	size_t period_count, period_capacity;
-	struct map names; /* of processes, by pid; the strings are those of `uniquing` */
+	struct row_list {
+		void *items; /* by time */
+		size_t count, capacity;
+	} rows[ROW_KIND_COUNT];
+	struct map process_names; /* by pid */
+	struct map main_threads;  /* by pid: the address of its tid */
+	struct map trace_strings; /* by the id that kdebug records give them */
+	json_t *tables;           /* the count of rows by name, of those that have any */
+	uint64_t last_time;
+	bool lost_events; /* a table of them, or one that may be, is at fault */
 };
 
-enum run_table {
-	RUN_UNREAD,
-	RUN_KDEBUG,
-	RUN_PERIODS,
-	RUN_PROCESSES,
-};
+/* `folder` is the run's, such as corespace/run1/core. */
+void run_read(struct run *run, struct bundle_files *files, const char *folder);
 
-enum run_table run_table_of(const struct table *table);
-
-/* Whether the run has room for the rows that the table describes; else its `why` says so. */
-bool run_has_room(const struct run *run, struct table *table);
-
-/*
- * Takes the table's rows. False, with its `why`, if some are absent or make no sense. Rows that are
- * `unchecked` lack their checksum, so that one without sense discredits them all.
+/* A sample's addresses as stored, innermost first. False if the run lacks a part, or has too many.
  */
-bool run_add(struct run *run, struct table *table, bool unchecked);
+enum {
+	RUN_MAX_FRAMES = 1024
+};
+bool run_stack(const struct run *run, const struct sample_row *sample,
+               uint64_t addresses[RUN_MAX_FRAMES], size_t *count);
 
-/* Sorts by time, and drops the copies that overlapping tables give. */
-void run_sort(struct run *run);
+/* What this version of Instruments has added to the PC of each sample: 0 or 1. */
+unsigned run_pc_bias(const struct run *run);
 
 void run_free(struct run *run);
 

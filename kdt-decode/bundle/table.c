@@ -124,6 +124,8 @@ static void on_element(void *context, const char *element, const char **attribut
 	struct table *table = context;
 	const char *part = xml_attribute(attributes, "topologyField");
 	const char *name = xml_attribute(attributes, "mnemonic");
+	const char *type = xml_attribute(attributes, "engineeringType");
+	table->has_tagged_stacks |= type && strcmp(type, "XRTaggedBacktraceTypeID") == 0;
 	if (strcmp(element, "column") != 0 || part == NULL || name == NULL)
 		return;
 	for (size_t i = 0; i < table->column_count; i++)

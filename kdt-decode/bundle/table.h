@@ -26,6 +26,7 @@ struct table {
 	const uint8_t *rows;
 	size_t rows_present;
 	bool has_more; /* something other than zeros follows the rows */
+	bool has_tagged_stacks;
 	char why[160]; /* after a call has returned false */
 };
 

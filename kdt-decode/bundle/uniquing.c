@@ -3,7 +3,7 @@
 #include "common/apple/keyed_archive.h"
 #include "common/apple/magic.h"
 #include "common/base/alloc.h"
-#include "common/base/bytes.h"
+#include "common/schema/event.h"
 #include "kdt-decode/bundle/xml.h"
 
 enum {
@@ -66,39 +66,38 @@ const char *uniquing_string(const struct uniquing *uniquing, uint64_t number)
 	return number < uniquing->count ? uniquing->texts.data + uniquing->starts[number] : NULL;
 }
 
-/* A thread and a process are each an array of two. */
-static bool get_pair(const struct uniquing *uniquing, uint64_t number, uint64_t pair[2])
+struct number_array uniquing_array(const struct uniquing *uniquing, uint64_t number)
 {
 	const struct buf *index = &uniquing->index, *data = &uniquing->data;
 	if (index->size < ENTRIES_OFFSET || number >= (index->size - ENTRIES_OFFSET) / ENTRY_BYTES)
-		return false;
+		return (struct number_array){ 0 };
 	const char *entry = index->data + ENTRIES_OFFSET + number * ENTRY_BYTES;
 	uint64_t at =
 		(uint64_t)le32(entry + 4) * le32(index->data + BLOCK_SIZE_OFFSET) + le32(entry);
-	if (at > data->size || data->size - at < 4 + 2 * 8 || le32(data->data + at) != 2)
+	/* An entry of zeros is unused: the data's header lies there. */
+	if (at == 0 || at > data->size || data->size - at < 4 ||
+	    le32(data->data + at) > (data->size - at - 4) / 8)
+		return (struct number_array){ 0 };
+	return (struct number_array){ data->data + at + 4, le32(data->data + at) };
+}
+
+bool uniquing_thread(const struct uniquing *uniquing, uint64_t number, uint64_t *tid, int32_t *pid)
+{
+	struct number_array thread = uniquing_array(uniquing, number);
+	if (thread.count != 2)
 		return false;
-	pair[0] = le64(data->data + at + 4);
-	pair[1] = le64(data->data + at + 12);
+	*tid = number_at(thread, 0);
+	*pid = NO_PID;
+	uniquing_pid(uniquing, number_at(thread, 1), pid);
 	return true;
 }
 
-bool uniquing_thread(const struct uniquing *uniquing, uint64_t number, uint64_t *tid,
-                     uint64_t *process)
+bool uniquing_pid(const struct uniquing *uniquing, uint64_t number, int32_t *pid)
 {
-	uint64_t pair[2];
-	if (!get_pair(uniquing, number, pair))
+	struct number_array process = uniquing_array(uniquing, number);
+	if (process.count != 2 || number_at(process, 0) > INT32_MAX)
 		return false;
-	*tid = pair[0];
-	*process = pair[1];
-	return true;
-}
-
-bool uniquing_pid(const struct uniquing *uniquing, uint64_t process, int32_t *pid)
-{
-	uint64_t pair[2];
-	if (!get_pair(uniquing, process, pair) || pair[0] > INT32_MAX)
-		return false;
-	*pid = (int32_t)pair[0];
+	*pid = (int32_t)number_at(process, 0);
 	return true;
 }
 

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/base/buf.h"
+#include "common/base/bytes.h"
 
 /* { 0 } has none. Where a file is cut short, its first entries still serve. */
 struct uniquing {
@@ -23,10 +24,21 @@ const char *uniquing_take_data(struct uniquing *uniquing, struct buf *file);
 /* NULL if there is no such string. */
 const char *uniquing_string(const struct uniquing *uniquing, uint64_t number);
 
-/* These are false if the number is no such thing. `process` is for uniquing_pid(). */
-bool uniquing_thread(const struct uniquing *uniquing, uint64_t number, uint64_t *tid,
-                     uint64_t *process);
-bool uniquing_pid(const struct uniquing *uniquing, uint64_t process, int32_t *pid);
+/* `numbers` is NULL if there is no such array. */
+struct number_array {
+	const char *numbers;
+	size_t count;
+};
+struct number_array uniquing_array(const struct uniquing *uniquing, uint64_t number);
+
+static inline uint64_t number_at(struct number_array array, size_t place)
+{
+	return le64(array.numbers + 8 * place);
+}
+
+/* These are false if the array is no such thing. A thread's pid may be NO_PID. */
+bool uniquing_thread(const struct uniquing *uniquing, uint64_t number, uint64_t *tid, int32_t *pid);
+bool uniquing_pid(const struct uniquing *uniquing, uint64_t number, int32_t *pid);
 
 void uniquing_free(struct uniquing *uniquing);
 

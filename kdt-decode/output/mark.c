@@ -47,3 +47,8 @@ void mark_signpost(const struct event *event)
 		record_emit(new_mark(name, record_u64(event->ticks), json_null(), event->tid,
 		                     "signpost"));
 }
+
+void mark_named(const char *name, uint64_t ticks, int32_t pid, uint64_t tid)
+{
+	record_emit(new_mark(name, record_u64(ticks), json_integer(pid), tid, "signpost"));
+}

@@ -22,4 +22,7 @@ void mark_log(const struct os_log_entry *entry, const struct continuous_clock *c
               const json_t *origin);
 void mark_signpost(const struct event *event);
 
+/* An os_signpost event that Instruments has recorded. */
+void mark_named(const char *name, uint64_t ticks, int32_t pid, uint64_t tid);
+
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/out.h"
-#include "common/kdebug/ids.h"
+#include "common/kdebug/images.h"
 #include "common/ndjson/field.h"
 #include "common/schema/parse.h"
 #include "common/schema/record.h"
@@ -129,6 +129,17 @@ void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name)
 	record_emit(json_pack("{ss so si so}", "type", record_name(RECORD_THREAD), "tid",
 	                      record_u64(tid), "pid", (int)pid, "process",
 	                      record_text(*name ? name : NULL)));
+}
+
+void writer_mapping(const struct mapping *mapping)
+{
+	char uuid[UUID_TEXT_CAPACITY];
+	image_uuid_text(mapping->uuid, uuid);
+	record_emit(json_pack("{ss so? ss so so? so sb}", "type", record_name(RECORD_MAPPING),
+	                      "pid", mapping->pid == NO_PID ? NULL : json_integer(mapping->pid),
+	                      "uuid", uuid, "address", json_sprintf("0x%" PRIx64, mapping->address),
+	                      "size", mapping->size ? record_u64(mapping->size) : NULL, "path",
+	                      record_text(mapping->path), "sharedCache", mapping->is_cache));
 }
 
 void writer_clock(struct writer *writer, const struct trace_header *header)

@@ -32,6 +32,16 @@ void writer_begin(struct writer *writer);
 void writer_events(void *writer, const uint8_t *bytes, size_t count);
 void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name);
 
+/* An image that no record of dyld's tells of. */
+struct mapping {
+	int32_t pid; /* NO_PID for a shared cache that serves any process */
+	const uint8_t *uuid;
+	uint64_t address, size; /* the size is 0 if unknown */
+	const char *path;       /* may be NULL */
+	bool is_cache;
+};
+void writer_mapping(const struct mapping *mapping);
+
 /* One record, as writer_events() takes each. */
 void writer_event(struct writer *writer, const struct event *event);
 

@@ -30,7 +30,7 @@ whole_gap='(map(select(.type == "kdebug"))[-1].ticks as $last | map(select(.type
 	holds '(.[0] | .file == "instruments" and .lossMarkers == false and .experimental and .mode == "controlled-launch") and
 		(.[1] | [.numer, .denom]) == [1, 1] and .[2:7] == [{type: "thread", tid: 9611, pid: 812, process: "Shop"}, {type: "thread", tid: 77, pid: 90, process: null},
 			{type: "window", state: "open", run: 1, app: null, warmup: false, ticks: 0},
-			{type: "period", pid: 812, name: "Launching - A & <B>", ticks: 1000, ms: 1099511.627776}, {type: "period", pid: 812, name: "Foreground", ticks: 5000, ms: 0.003999}] and
+			{type: "period", pid: 812, process: "Shop", name: "Launching - A & <B>", ticks: 1000, ms: 1099511.627776}, {type: "period", pid: 812, process: "Shop", name: "Foreground", ticks: 5000, ms: 0.003999}] and
 		(.[7:11] | map([.ticks, .tid, .id]) == [[1000, 9611, "0x1f070034"], [5000, 9611, "0x2bdc0010"], [5000, 77, "0x2b65000c"], [9000, 9611, "0x1f070006"]]) and
 		(.[8] | .cpu == 2 and .args == ["0xa", "0x0", "0x0", "0xffffffffffffffff"]) and
 		(.[11:] | map([.type, .pid, .reason]) == [["window", 812, "recorded"], ["end", null, "done"]])' <out
@@ -38,9 +38,8 @@ whole_gap='(map(select(.type == "kdebug"))[-1].ticks as $last | map(select(.type
 	kdt-decode --timebase 125/3 plain.trace | cmp - out
 }
 
-@test "nothing personal is read: not the template, nor a process that has no records" {
+@test "a process that has no records is not named" {
 	bundle 'write("X.trace", *launch())'
-	mkfifo X.trace/form.template
 	touch "$core"/stores/.DS_Store "$core"/stores/._store-8 X.trace/corespace/MANIFEST.plist
 	run -0 kdt-decode X.trace
 	contains "$output" Shop
@@ -130,13 +129,13 @@ first, piece = (packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH
 	contains "$stderr" 'strings: the XML has declarations of its own'
 }
 
-@test "a folder that is no bundle, and a run with no records, say so" {
+@test "a folder that is no bundle, says so, and a run with no stores is an empty run" {
 	mkdir empty
 	run -3 --separate-stderr kdt-decode empty
-	contains "$stderr" "empty: this folder is no recording of Instruments"
-	bundle 'write("X.trace", periods((1, 1, 1, 0)))'
-	run -0 --separate-stderr kdt-decode X.trace
-	contains "$stderr" "run1 has no kdebug records"
+	contains "$stderr" "empty: this folder holds no archive, no export and no recording of Instruments"
+	mkdir -p "$core"
+	run -0 kdt-decode X.trace
+	holds 'map(.type) == ["capture", "clock", "end"] and .[0].tables == {} and .[2].reason == "done"' <<<"$output"
 }
 
 @test "three real bundles give their published figures" {

@@ -96,4 +96,4 @@ def launch(old=False):
     return [kdebug((1000, 0x1F070034), (9000, 0x1F070006), (5000, 0x2BDC0010, APP, 10), old=old),
             kdebug((1000, 0x1F070034), (5000, 0x2B65000C, DAEMON, 10), old=old),
             periods((5000, 3999, 2, 0), (1000, 2**40, 1, 0), old=old), processes(),
-            store("time-profile", [("topology", 99)], [])]
+            store("gcd-perf-event", [("topology", 99)], [])]

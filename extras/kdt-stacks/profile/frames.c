@@ -62,26 +62,60 @@ static const struct loaded *image_at(const struct view *view, uint64_t address)
 	return address - image->address < size ? loaded : NULL;
 }
 
-/* A call may be a function's last instruction, so a return address is looked up less one. */
-static struct frame *frame_at(const struct view *view, uint64_t address, bool is_return)
+static enum code_owner owner_of(const struct loaded *image)
 {
-	struct frames *self = view->frames;
-	const struct loaded *image = image_at(view, address - is_return);
+	if (image == NULL)
+		return CODE_UNKNOWN;
+	return (image->path && path_in_system(image->path)) ||
+	                       (image->name && strcmp(image->name, "dyld") == 0)
+	               ? CODE_SYSTEM
+	               : CODE_APP;
+}
+
+/* A call may be a function's last instruction, so a return address is looked up less one. */
+static struct frame *intern_frame(struct frames *self, const struct loaded *image, uint64_t address,
+                                  bool is_return, const struct location *recorded)
+{
 	uint64_t key = address ^ (image ? le64(image->uuid) : 0);
 	struct frame *newest = map_get(&self->by_address, key), *frame = newest;
 	while (frame && (frame->address != address || frame->image != image ||
-	                 frame->is_return != is_return))
+	                 frame->is_return != is_return || frame->recorded != recorded))
 		frame = frame->older;
 	if (frame)
 		return frame;
 	frame = xmalloc(sizeof *frame);
-	*frame = (struct frame){ address, is_return, image, .older = newest };
+	*frame = (struct frame){
+		address,        is_return, image, .recorded = recorded, .owner = owner_of(image),
+		.older = newest
+	};
 	if (image && image->module)
 		frame->location = symbols_locate(self->symbols, image->module,
 		                                 address - is_return - image->address);
+	if (recorded && (frame->location == NULL ||
+	                 frame->location->sites[frame->location->count - 1].function == NULL))
+		frame->location = recorded;
 	map_put(&self->by_address, key, frame);
 	self->bytes += sizeof *frame + FRAME_TEXT_BYTES;
 	return frame;
+}
+
+static struct frame *frame_at(const struct view *view, uint64_t address, bool is_return)
+{
+	return intern_frame(view->frames, image_at(view, address - is_return), address, is_return,
+	                    NULL);
+}
+
+static size_t recorded_frames(struct frames *self, const struct sample *sample,
+                              struct frame *list[])
+{
+	for (size_t i = 0; i < sample->stack.count; i++) {
+		const struct recorded_site *site =
+			map_get(&sample->recording->sites, sample->words[i]);
+		const struct loaded *image =
+			site->image.address ? intern_image(self, &site->image) : NULL;
+		list[i] = intern_frame(self, image, site->address, site->is_return, site->location);
+	}
+	return sample->stack.count;
 }
 
 /*
@@ -104,8 +138,10 @@ static bool names_caller(const struct view *view, const struct frame *pc, uint64
 }
 
 size_t frames_of(struct frames *frames, const struct sample *sample, bool all_announced,
-                 struct frame *list[STACK_MAX_WORDS])
+                 struct frame *list[STACK_MAX_FRAMES])
 {
+	if (sample->recording)
+		return recorded_frames(frames, sample, list);
 	const struct stack *stack = &sample->stack;
 	const uint64_t *words = sample->words;
 	struct view view = { frames, sample->process.images, stack->ticks, all_announced };

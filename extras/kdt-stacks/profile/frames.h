@@ -2,8 +2,9 @@
 #ifndef KDT_STACKS_FRAMES_H
 #define KDT_STACKS_FRAMES_H
 
+#include "common/schema/stack.h"
 #include "extras/kdt-stacks/symbols/symbols.h"
-#include "extras/kdt-stacks/trace/sample.h"
+#include "extras/kdt-stacks/trace/recording.h"
 
 /* An image at one load address. */
 struct loaded {
@@ -21,8 +22,10 @@ struct frame {
 	bool is_return;                  /* so the call is just before it */
 	const struct loaded *image;      /* NULL if unknown */
 	const struct location *location; /* NULL if unknown */
-	char *text;                      /* frame_format's cache */
-	size_t text_size;                /* 0 until it is first formatted */
+	const struct location *recorded; /* what Instruments has found, or NULL */
+	enum code_owner owner;
+	char *text;       /* frame_format's cache */
+	size_t text_size; /* 0 until it is first formatted */
 	struct frame *older;
 };
 
@@ -38,7 +41,7 @@ struct frames {
  * missing from the process's list. The frames last until frames_clear.
  */
 size_t frames_of(struct frames *frames, const struct sample *sample, bool all_announced,
-                 struct frame *list[STACK_MAX_WORDS]);
+                 struct frame *list[STACK_MAX_FRAMES]);
 
 void frames_clear(struct frames *frames);
 

@@ -10,12 +10,6 @@ enum {
 	TABLE_MAX_BYTES = 8 << 20
 };
 
-enum main_thread {
-	MAIN_UNKNOWN,
-	MAIN_YES,
-	MAIN_NO,
-};
-
 struct weighed_request {
 	uint64_t ticks;
 	struct weight weight;

@@ -6,7 +6,7 @@
 struct side {
 	struct table *table;
 	bool looked_up;
-	struct frame *frames[STACK_MAX_WORDS];
+	struct frame *frames[STACK_MAX_FRAMES];
 	size_t count;
 };
 
@@ -20,7 +20,8 @@ struct work {
 static bool answers(const struct tally *tally, const struct sample *sample, uint64_t request_ticks)
 {
 	return sample->stack.count &&
-	       !loss_overlaps(&tally->sampler->loss, request_ticks, sample->stack.end_ticks);
+	       (sample->recording ||
+	        !loss_overlaps(&tally->sampler->loss, request_ticks, sample->stack.end_ticks));
 }
 
 /* What was lost after a launch's end cannot have announced the images that ran in it. */
@@ -28,7 +29,8 @@ static bool all_announced(const struct work *work, bool in_launch)
 {
 	const struct image_list *list = work->sample->process.images;
 	uint64_t until = in_launch ? work->tally->launch->ticks.to : UINT64_MAX;
-	return !list->overflowed && !loss_overlaps(&work->tally->sampler->loss, list->since, until);
+	return list && !list->overflowed &&
+	       !loss_overlaps(&work->tally->sampler->loss, list->since, until);
 }
 
 static uint64_t first_ticks(const struct sample *sample)
@@ -41,6 +43,8 @@ static enum main_thread main_thread_of(const struct tally *tally, const struct s
 	const struct image_list *program = sample->process.images;
 	if (tally->launch && tally->launch->main_tid)
 		return sample->tid == tally->launch->main_tid ? MAIN_YES : MAIN_NO;
+	if (sample->recording)
+		return sample->main_thread;
 	if (sample->tid == program->starter)
 		return MAIN_YES;
 	/* A gap may hold the start of a later program, on this very thread. */

@@ -26,6 +26,8 @@ struct weight weight_of(const struct sampler *sampler, const struct request *req
 		return (struct weight){ period ? WEIGHT_RUNNING : WEIGHT_NO_PERIOD, period,
 			                period };
 	}
+	if (request->cause == CAUSE_CYCLES)
+		return (struct weight){ .kind = WEIGHT_CYCLES };
 	if (wait.to && !loss_overlaps(&sampler->loss, wait.from, wait.to))
 		return (struct weight){ WEIGHT_BLOCKED, wait.to - wait.from, 0 };
 	bool waited = wait.to || request->cause == CAUSE_WAITING;

@@ -10,6 +10,7 @@
 	ROW(RUNNING,     "running", NULL) \
 	ROW(BLOCKED,     "blocked", NULL) \
 	ROW(NO_PERIOD,   "running", "no-period")         /* the trace lacks the timer's record */ \
+	ROW(CYCLES,      "running", "cycles")            /* Instruments has weighed it in those */ \
 	ROW(UNMEASURED,  NULL,      "wait-not-measured") /* an end of the wait was not seen */ \
 	ROW(NOT_BLOCKED, NULL,      "not-blocked")       /* preempted, or another event's sample */ \
 	ROW(NO_REQUEST,  NULL,      "no-request")        /* a stack that answers nothing */ \

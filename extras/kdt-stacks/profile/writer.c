@@ -11,10 +11,11 @@ enum {
 	MAX_LISTED = 65536
 };
 
-static void list_image(struct writer *self, const struct loaded *image)
+static void list_image(struct writer *self, const struct frame *frame)
 {
+	const struct loaded *image = frame->image;
 	self->had_image = true;
-	if (image->module)
+	if (image->module || frame->location)
 		return;
 	uint64_t key = hash_bytes(HASH_START, image->uuid, UUID_BYTES);
 	if (map_get(&self->listed, key))
@@ -123,7 +124,7 @@ static void add_frames(struct writer *self, const struct row *row)
 	for (size_t i = 0; i < row->frame_count; i++) {
 		struct frame *frame = row->frames[i];
 		if (frame->text_size == 0 && frame->image)
-			list_image(self, frame->image);
+			list_image(self, frame);
 		frame_format(&self->line, frame);
 		buf_add(&self->line, i + 1 < row->frame_count ? "," : "]", 1);
 	}

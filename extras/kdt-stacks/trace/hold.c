@@ -30,7 +30,8 @@ void hold_add(struct hold *hold, const struct sample *sample, uint64_t ticks)
 {
 	struct held *held = spool_push(queue_of(hold, sample->process.pid), size_of(sample));
 	*held = (struct held){ hold->serial++, ticks, *sample };
-	image_list_retain(sample->process.images);
+	if (sample->process.images)
+		image_list_retain(sample->process.images);
 	struct request *requests = (void *)(held + 1);
 	if (sample->request_count)
 		memcpy(requests, sample->requests, sample->request_count * sizeof *requests);

@@ -6,12 +6,14 @@
 #include "common/kdebug/images.h"
 
 enum {
-	STACK_MAX_WORDS = 256,
+	STACK_MAX_WORDS = 256,      /* from the kernel */
+	STACK_MAX_FRAMES = 1024,    /* from anywhere */
 	PROCESS_NAME_CAPACITY = 68, /* the kernel keeps 32 bytes at most */
 };
 
 enum cause {
 	CAUSE_TIMER,
+	CAUSE_CYCLES,  /* a count of cycles, by Instruments */
 	CAUSE_WAITING, /* a switch, of a thread that was about to wait */
 	CAUSE_OTHER,   /* any other switch or event */
 };
@@ -39,6 +41,12 @@ struct process {
 	char name[PROCESS_NAME_CAPACITY]; /* empty if unknown */
 };
 
+enum main_thread {
+	MAIN_UNKNOWN,
+	MAIN_YES,
+	MAIN_NO,
+};
+
 /* All of it is borrowed. */
 struct sample {
 	struct process process;
@@ -47,6 +55,9 @@ struct sample {
 	const uint64_t *words;
 	const struct request *requests; /* in order of time */
 	size_t request_count;
+	/* These two are 0 unless Instruments took it. Its words are then the numbers of sites. */
+	const struct recording *recording;
+	enum main_thread main_thread;
 };
 
 typedef void sample_handler(void *context, const struct sample *sample);
