@@ -1,1 +1,1 @@
-packages_kdt-report = libutf8proc
+packages_kdt-report = libutf8proc zlib

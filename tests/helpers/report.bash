@@ -40,7 +40,7 @@ trace_events() {
 	kdt-report --format perfetto | jq -c '.traceEvents[]'
 }
 
-# browse [FUNCTION TEXT]: opens the HTML on stdin; see report/browser.py.
+# browse [STEP...]: opens the HTML on stdin; see report/browser.py.
 browse() {
 	cat >"$BATS_TEST_TMPDIR/report.html"
 	python3 "$TESTS/report/browser.py" "$BATS_TEST_TMPDIR/report.html" "$@"

@@ -30,14 +30,19 @@ for title in tree.parse(sys.stdin).findall(".//{*}title"):
 # The samples of a profile, as records.
 pprof_samples() {
 	NODE_PATH=$KDT_BUILD/pprof-format/node_modules node -e '
-const profile = require("pprof-format").Profile.decode(require("fs").readFileSync(0));
+const profile = require("pprof-format").Profile.decode(
+	require("zlib").gunzipSync(require("fs").readFileSync(0)));
 const text = number => profile.stringTable.strings[Number(number)];
 const byId = (list, id) => list.find(item => item.id == id);
 for (const sample of profile.sample)
 	console.log(JSON.stringify({
 		...Object.fromEntries(sample.label.map(label => [text(label.key), text(label.str)])),
 		...Object.fromEntries(profile.sampleType.map((kind, i) => [text(kind.type), Number(sample.value[i])])),
-		frames: sample.locationId.map(id => byId(profile.location, id).line[0]).map(line => {
+		places: sample.locationId.map(id => byId(profile.location, id)).map(place => {
+			const image = byId(profile.mapping, place.mappingId);
+			return [place.address, image.memoryStart, image.memoryLimit].map(Number).concat(text(image.buildId));
+		}),
+		frames: sample.locationId.flatMap(id => byId(profile.location, id).line).map(line => {
 			const about = byId(profile.function, line.functionId);
 			return `${text(about.name)} ${text(about.filename)}:${line.line}`;
 		})}));'
@@ -72,4 +77,13 @@ for (const sample of profile.sample)
 		map(select(.frames == ["hash src/shop.c:12", "a;b src/shop.c:11", "main src/shop.c:10"]) |
 			[.phase, .thread, .["label.build"], .samples, .cpu, .blocked]) ==
 			[["didFinishLaunching", "main thread", "old", 10, 20e6, 0]]'
+}
+
+@test "pprof-format finds one location for an address with inlined frames, in its image's mapping" {
+	[ -d "$KDT_BUILD/pprof-format" ] || lacking "pprof-format is not installed; run install-pprof-format"
+	edited profile 'select(.frames[0].function == "hash") | .frames[0].inlined = true |
+		.frames[] += {address: "0x5040", offset: "0x40", uuid: "U1"} |
+		.frames[2] += {address: "0x5010", offset: "0x10"}' | kdt-report -f pprof | pprof_samples |
+		holds 'map([.places, (.frames | length)]) ==
+			[[[[20544, 20480, 20545, "U1"], [20496, 20480, 20545, "U1"]], 3]]'
 }

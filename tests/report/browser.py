@@ -1,8 +1,14 @@
 """Opens a file in headless Chromium, and prints as JSON what it did and what it shows.
 
-Usage: browser.py FILE [FUNCTION TEXT]. With those, it also clicks on the function in the first
-flame graph, resets the zoom, searches for the text, and chooses the last phase.
+Usage: browser.py FILE [STEP...]. The steps are taken with real input events, and after each the
+first flame graph and the first watch are described; `steps` begins with the page as it loaded.
+X is a share of the element's width.
+
+    key NAME    type TEXT    click SELECTOR [TEXT]    scroll PIXELS
+    point SELECTOR X    drag SELECTOR X X    touch SELECTOR X [X]
+    screen WIDTH HEIGHT SCHEME    picture FILE.png
 """
+import base64
 import json
 import os
 import shutil
@@ -15,7 +21,9 @@ from pathlib import Path
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--remote-debugging-pipe"]
-LOOK = """(document.querySelectorAll('details').forEach(d => d.open = true), {
+OPEN_ALL = """document.querySelectorAll('details').forEach(d => d.open = true),
+    new Promise(done => setTimeout(done, 0, true))"""
+LOOK = """({
     title: document.title, text: document.body.innerText, scripts: document.scripts.length,
     width: document.documentElement.scrollWidth,
     background: getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number),
@@ -25,24 +33,37 @@ LOOK = """(document.querySelectorAll('details').forEach(d => d.open = true), {
                 left: (box.left - all.left) / all.width, right: (box.right - all.left) / all.width}
     })})"""
 
-FLAME = """((name, text) => {
-    const flame = document.querySelector('.flame'), find = part => flame.querySelector(part);
-    const seen = () => ({found: find('.found').textContent, status: find('.status').textContent,
-        cells: [...flame.querySelectorAll('.graph b')].map(cell => ({
-            name: cell.textContent, title: cell.title, kind: cell.className,
-            colour: getComputedStyle(cell).backgroundColor.match(/[\\d.]+/g).map(Number),
-            width: cell.getBoundingClientRect().width / find('.graph').clientWidth}))});
-    const steps = {drawn: seen()};
-    [...flame.querySelectorAll('.graph b')].find(cell => cell.textContent == name).click();
-    steps.zoomed = seen();
-    find('button').click();
-    find('input').focus();
-    document.execCommand('insertText', false, text);
-    steps.searched = seen();
-    find('select').selectedIndex = find('select').length - 1;
-    find('select').dispatchEvent(new Event('change'));
-    return {...steps, chosen: seen()};
+FIGURES = """new Promise(requestAnimationFrame).then(() => {
+    const flame = document.querySelector('.flame'), watch = document.querySelector('.watch');
+    const all = (box, part) => [...box.querySelectorAll(part)];
+    const text = (box, part) => box.querySelector(part)?.textContent;
+    const box = element => element.getBoundingClientRect(), pane = flame?.querySelector('.window');
+    const across = (part, whole) => [box(part).left, box(part).right].map(
+        x => (x - box(whole).left) / box(whole).width);
+    return {scrolled: scrollY, height: document.documentElement.scrollHeight,
+        flame: pane && {found: text(flame, '.found'), status: text(flame, '.status'),
+            cells: all(flame, '.graph b').map(cell => ({
+                name: cell.textContent, title: cell.title, kind: cell.className, top: box(cell).top,
+                inSight: box(cell).top >= box(pane).top && box(cell).bottom <= box(pane).bottom,
+                colour: getComputedStyle(cell).backgroundColor.match(/[\\d.]+/g).map(Number),
+                width: box(cell).width / box(cell.parentNode).width}))},
+        watch: watch && {status: text(watch, '.status'), axisTop: box(all(watch, '.axis')[0]).top,
+            ticks: all(watch, '.axis i').map(tick => tick.textContent),
+            tracks: all(watch, '.track:not(.axis)').map(track => ({
+                name: text(track, '.what'), value: text(track, 'output'),
+                folded: !!track.closest('.more'),
+                labels: all(track, '.lane i').map(label => label.textContent),
+                paths: Object.fromEntries(all(track, 'path').map(path => [
+                    path.getAttribute('class'), across(path, path.parentNode)]))}))}};
 })"""
+
+PLACE = """((selector, text) => {
+    const element = [...document.querySelectorAll(selector)].find(
+        one => !text || one.textContent == text);
+    element.scrollIntoViewIfNeeded();
+    return element.getBoundingClientRect().toJSON();
+})"""
+KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9}
 
 
 def without_network():
@@ -88,19 +109,64 @@ class Browser:
     def seen(self, *methods):
         return [event["params"] for event in self.events if event["method"] in methods]
 
-    def look(self, width, scheme):
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=800,
+    def screen(self, width, height, scheme):
+        self.call("Emulation.setDeviceMetricsOverride", width=int(width), height=int(height),
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def look(self, width, scheme):
+        self.screen(width, 800, scheme)
+        self.evaluate(OPEN_ALL)
         return self.evaluate(LOOK)
 
     def evaluate(self, script):
-        result = self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"]
+        result = self.call("Runtime.evaluate", expression=script, returnByValue=True,
+                           awaitPromise=True)["result"]
         return result["value"] if "value" in result else sys.exit(str(result))
 
+    def places(self, selector, shares, text=""):
+        box = self.evaluate(f"{PLACE}(...{json.dumps([selector, text])})")
+        return [{"x": box["x"] + float(share) * box["width"], "y": box["y"] + box["height"] / 2}
+                for share in shares]
 
-def visit(browser, url, words):
+    def mouse(self, *events):
+        for kind, place in events:
+            self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", clickCount=1, **place,
+                      button="left" if len(events) > 1 else "none")
+
+    def step(self, line):
+        verb, _, rest = line.partition(" ")
+        first, _, text = rest.partition(" ")
+        if verb == "key":
+            for kind in "keyDown", "keyUp":
+                self.call("Input.dispatchKeyEvent", type=kind, key=rest,
+                          windowsVirtualKeyCode=KEY_CODES.get(rest, 0),
+                          text="\r" * (rest == "Enter"))
+        elif verb == "type":
+            self.call("Input.insertText", text=rest)
+        elif verb == "click":
+            place, = self.places(first, [0.5], text)
+            self.mouse(("Pressed", place), ("Released", place))
+        elif verb == "point":
+            self.mouse(("Moved", *self.places(first, [text])))
+        elif verb == "drag":
+            start, end = self.places(first, text.split())
+            self.mouse(("Pressed", start), ("Moved", end), ("Released", end))
+        elif verb == "touch":
+            fingers = [{"id": i, **at} for i, at in enumerate(self.places(first, text.split()))]
+            self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=fingers)
+            self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        elif verb == "scroll":
+            self.evaluate(f"scrollTo(0, {int(rest)}), true")
+        elif verb == "picture":
+            Path(rest).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+        else:
+            {"screen": self.screen}[verb](*rest.split())
+        return self.evaluate(FIGURES)
+
+
+def visit(browser, url, steps):
     for domain in ("Network", "Log", "Runtime", "Page"):
         browser.call(f"{domain}.enable")
     browser.call("Page.setLifecycleEventsEnabled", enabled=True)
@@ -108,11 +174,11 @@ def visit(browser, url, words):
     while not any(event["name"] == "load" and event["loaderId"] == loader
                   for event in browser.seen("Page.lifecycleEvent")):
         browser.receive()
-    wide = browser.look(1200, "light")
-    flame = browser.evaluate(f"{FLAME}(...{json.dumps(words)})") if words else None
-    narrow = browser.look(360, "dark")
+    browser.screen(1200, 800, "light")
+    seen = [browser.evaluate(FIGURES), *map(browser.step, steps)]
+    wide, narrow = browser.look(1200, "light"), browser.look(360, "dark")
     urls = [event["request"]["url"] for event in browser.seen("Network.requestWillBeSent")]
-    return {"wide": wide, "narrow": narrow, "flame": flame,
+    return {"wide": wide, "narrow": narrow, "steps": seen,
             "requests": [other for other in urls if other not in (url, "data:,")],
             "errors": browser.seen("Log.entryAdded", "Runtime.consoleAPICalled",
                                    "Runtime.exceptionThrown")}

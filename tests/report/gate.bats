@@ -27,7 +27,7 @@ runs() {
 		[["comparison", "regression", ""], ["blame", "", "warm_cache"], ["blame", "", "Ads"]]'
 	records blamed | trace_events | holds --arg blame "blame: $blame" \
 		'map(.name) | .[index("regression") + 1] == $blame'
-	records blamed | kdt-report -f pprof | grep -aF "blame: $blame" >/dev/null
+	records blamed | kdt-report -f pprof | gzip -d | grep -aF "blame: $blame" >/dev/null
 }
 
 @test "through kdt-stats -p the verdict comes first, and every waterfall follows" {
@@ -82,7 +82,7 @@ thermal.state:max pass nominal at most fair 60 100%"
 	same "$(row "$output" "no usable")" "no usable run: 2027-01-10"
 	run -0 kdt-report -f html < <(records trend)
 	same "$(grep -o 'class="point"' <<<"$output" | grep -c '')" 9
-	contains "$output" 'class="change bad" style="left:50.00%" title="2027-01-06"><span>+10.0%'
+	contains "$output" 'class="change bad" style="--at:50.00%" title="2027-01-06: +10.0%"><span>+10.0%'
 }
 
 @test "several apps are a matrix, with their rounds and what was lost" {

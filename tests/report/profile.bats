@@ -102,33 +102,93 @@ Shop;initialFrame;other threads;worker 16"
 }
 
 @test "pprof gives no share of no samples" {
-	records profile | kdt-report -f pprof | grep -aF "; 8% with no stack" >/dev/null
-	records profile | jq -c 'select(.state == "blocked") | .samples = 0' | kdt-report -f pprof |
+	records profile | kdt-report -f pprof | gzip -d | grep -aF "; 8% with no stack" >/dev/null
+	records profile | jq -c 'select(.state == "blocked") | .samples = 0' | kdt-report -f pprof | gzip -d |
 		grep -aF "; - with no stack" >/dev/null
+}
+
+@test "time is charged to the app's innermost frame, or to a library where there is none" {
+	run -0 kdt-report < <(records layered)
+	contains "$(row "$output" "")" "Function, in sampled ms self total
+Shop: 200.0 ms running
+warm_cache 100.0 100.0 shop.c:13, Shop; 80% in libobjc.A.dylib
+sum_ads or sum_cart 50.0 50.0 shop.c:11, Shop; in doubt: these names share an address
+libdispatch.dylib 30.0 30.0 the system's code alone; other threads
+main 18.0 170.0 shop.c:10, Shop; 100% in UIKitCore
+deep 2.0 2.0 shop.c:71, Shop"
+	same "$(grep -c 'fetch-symbols' <<<"$output")" 1
+	lacks "$output" U-OBJC
+	contains "$(records layered | kdt-report -f folded)" ";main;sum_ads or sum_cart 25"
+}
+
+@test "the hangs and each scene have their own profile" {
+	run -0 kdt-report --all < <(records layered | jq -c '.scene = (if .mainThread then "cart" else "home" end) |
+		if .frames[0].aliases then ., (.hang = true | .tid = 9 | .state = "blocked" | .ms = 700) else . end')
+	contains "$(row "$output" "")" "Where the time went: in the hangs: 700.0 sampled ms
+Function, in sampled ms self total blocked
+sum_ads or sum_cart 0.0 0.0 700.0"
+	contains "$output" "scene cart: 170.0 sampled ms"
+	contains "$output" "scene home: 30.0 sampled ms"
+}
+
+@test "a graph of very many calls leaves the lightest in their callers, and its table is exact" {
+	# 3,000 samples of 2 ms, each through four functions of its own, and a function of 200 ms.
+	records layered | jq -c 'select(.frames[0].function == "warm_cache") | (.samples = 100 | .ms = 200),
+		(range(3000) as $i | .samples = 1 | .ms = 2 |
+			.frames = [{function: "leaf"}, (range(4) | {function: "f\($i).\(.)"}), {function: "main"}])' |
+		kdt-report -f html >"$BATS_TEST_TMPDIR/page"
+	(($(wc -c <"$BATS_TEST_TMPDIR/page") < 100000))
+	grep -qF '>leaf</td><td class="number">6000.0<' "$BATS_TEST_TMPDIR/page"
+	grep -qF '"totals":[6200,0],"least":0.0004' "$BATS_TEST_TMPDIR/page"
 }
 
 @test "a flame graph draws, zooms and searches, with no request and no error" {
 	need_browser
-	name='</script><img src=x>"a;b=1+1'
-	records profile "$name" | kdt-report -f html | browse "$name" WALK >"$BATS_TEST_TMPDIR/seen"
+	name='</template></script><img src=x>"a;b=1+1\'
 	# A launch has 104 ms, of which the function has 50 and its callee 10.
-	holds --arg name "$name" 'def share($name): .cells[] | select(.name == $name).width * 100 | round;
-		.[0] | .errors == [] and .requests == [] and .narrow.width <= 360 and (.flame |
-		(.drawn | [share($name, "hash", "[blocked]", "Initial Frame Rendering")] == [48, 10, 10, 35]) and
-		(.zoomed | [share($name, "hash", "walk")] == [100, 20] and
+	records profile "$name" | kdt-report -f html |
+		browse "click .graph>b $name" 'click .flame>*>input' 'type  WALK ' 'click .graph>b all' \
+			'click .graph>b Initial Frame Rendering' |
+		holds --arg name "$name" 'def share($name): .cells[] | select(.name == $name).width * 100 | round;
+		.[0] | .errors == [] and .requests == [] and .narrow.width <= 360 and (.steps | map(.flame) |
+		(.[0] | [share($name, "hash", "[blocked]", "Initial Frame Rendering")] == [48, 10, 10, 35]) and
+		(.[1] | [share($name, "hash", "walk")] == [100, 20] and
 			.status == "\($name) (shop.c:11, Shop): 50 sampled ms, 48.1% of all") and
-		(.searched | .found == "20 sampled ms match, 19.2% of the view" and
+		.[3].found == "No match in this view; 20 sampled ms outside it" and
+		(.[4] | .found == "20 sampled ms match, 19.2% of the view" and
 			(.cells | map(select(.kind | contains("match")).name)) == ["walk", "walk"]) and
-		(.chosen | [share("Initial Frame Rendering", "worker", "hash")] == [100, 44]))' \
-		<"$BATS_TEST_TMPDIR/seen"
+		(.[5] | [share("Initial Frame Rendering", "worker", "hash")] == [100, 44])) and
+		(.steps[1:] | map([.scrolled, .height]) | unique | length) == 1'
 }
 
-@test "a comparison's flame graph is reddest at the function that grew" {
+@test "the keyboard reaches a deep match, zooms, reads and goes back; the system's frames fold" {
 	need_browser
-	records blamed | kdt-report -f html | browse warm_cache hash | holds '.[0] | .errors == [] and
-		(.flame.drawn.cells | map({(.name): (.colour[0] - .colour[2])}) | add |
-			.warm_cache > .all and .all > .hash and .hash == .walk) and
-		.flame.zoomed.status == "warm_cache (shop.c:11, Shop): +20 sampled ms, from 50 to 70"'
+	records layered | kdt-report -f html |
+		browse 'click .flame>*>input' 'type deep' 'key Enter' 'key Enter' 'key ArrowUp' 'key Escape' \
+			'key /' 'type other THREADS' "click .flame>*>button Fold the system's frames" \
+			'click td>button warm_cache' |
+		holds 'def cell($name): first(.cells[] | select(.title | startswith($name + " (")));
+		.[0] | .errors == [] and .requests == [] and (.steps | map(.flame) |
+		(.[0] | (cell("deep").inSight | not) and
+			(cell("main").colour | .[0] > .[2]) and (cell("objc_msgSend").colour | .[0] < .[2])) and
+		(.[2] | cell("deep").inSight) and
+		.[3].status == "deep (shop.c:71, Shop): 2 sampled ms, 1% of all" and
+		(.[4] | cell("deep").width > 0.99) and (.[5].status | startswith("walk ")) and
+		(.[6] | cell("deep").width < 0.011) and
+		.[8].found == "30 sampled ms match, 15% of the view" and
+		(.[9].cells | map(select(.kind | contains("system")).name)) == ["libdispatch.dylib"] and
+		(.[9] | cell("warm_cache") | .width * 100 | round) == 50 and
+		.[10].status == "warm_cache (shop.c:13, Shop): 100 sampled ms, 50% of all")'
+}
+
+@test "a comparison's flame graph is reddest at the app's function that grew" {
+	need_browser
+	records blamed | jq -c 'if .frames[0].function == "warm_cache" then
+			.frames |= [{function: "malloc", system: true}] + . else . end' |
+		kdt-report -f html | browse 'click .graph>b warm_cache' | holds '.[0] | .errors == [] and
+		(.steps[0].flame.cells | map({(.name): (.colour[0] - .colour[2])}) | add |
+			.warm_cache > .all and .all > .hash and .hash == .walk and .malloc == .all) and
+		.steps[1].flame.status == "warm_cache (shop.c:11, Shop): +20 sampled ms, from 50 to 70"'
 }
 
 @test "the slowest calls and files leave out what has no time, and add no disk time to a call's" {

@@ -130,6 +130,27 @@ def profile(name="warm_cache", first=1, more=0):
         yield stack(start, "initialFrame", ["worker"], 8, mainThread=False, tid=8)
 
 
+def layered():
+    """200 ms outside launches, through the system's frames, which are written IMAGE!FUNCTION."""
+    def through(names, samples, **more):
+        record = stack(None, None, names.split(), samples, **more)
+        for frame in record["frames"]:
+            image, _, name = frame["function"].rpartition("!")
+            frame["system"] = bool(image)
+            if image:
+                frame.update(function=name, image=image, file=None, line=None)
+            if name == "sum_ads":
+                frame["aliases"] = ["sum_cart"]
+        return record
+    warm = "main UIKitCore!run UIKitCore!call warm_cache"
+    return [through(f"{warm} Foundation!copy libobjc.A.dylib!objc_msgSend", 40), through(warm, 10),
+            through("main sum_ads", 25), through("main UIKitCore!run", 9),
+            through("main" + " walk" * 60 + " deep", 1),
+            through("libdispatch.dylib!drain", 15, mainThread=False, tid=8),
+            {"type": "image", "image": "libobjc.A.dylib", "uuid": "U-OBJC", "symbols": False,
+             "path": "/usr/lib/libobjc.A.dylib"}]
+
+
 def blamed(name="warm_cache"):
     """As from kdt-stats -p --baseline: the function has gained 10 samples in each launch."""
     record = comparison()
@@ -206,7 +227,7 @@ def recent(name="x"):
 
 KINDS = {kind.__name__: kind for kind in (launch, explained, summary, comparison, rates, day,
                                           everything, profile, blamed, spans, budgets, trend,
-                                          running, recent)}
+                                          running, recent, layered)}
 
 if __name__ == "__main__":
     made = KINDS[sys.argv[1]](*sys.argv[2:])

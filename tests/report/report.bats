@@ -158,7 +158,7 @@ FORMATS=(text markdown html csv perfetto)
 		awk 'NR % 7 == 0 || length < 600' >"$BATS_TEST_TMPDIR/in"
 	for format in "${FORMATS[@]}" folded; do
 		kdt-report -f "$format" "$BATS_TEST_TMPDIR/in" >"$BATS_TEST_TMPDIR/$format"
-		run -1 grep -m1 -Eiw 'nan|inf|\(null\)' "$BATS_TEST_TMPDIR/$format"
+		run -1 grep -m1 -Eiw 'nan|inf|\(null\)' < <(sed '/<script>$/,$d' "$BATS_TEST_TMPDIR/$format")
 	done
 	holds '.[0].traceEvents | length > 100' <"$BATS_TEST_TMPDIR/perfetto"
 }
@@ -236,6 +236,8 @@ woken by Shop thread 8 <- pid 5 thread 9 <- interrupt"
 @test "a mark that turns the text around is spelt out in every format" {
 	for format in "${FORMATS[@]}" folded pprof; do
 		records recent $'a\xd8\x9cb' | kdt-report -f "$format" >"$BATS_TEST_TMPDIR/out"
+		[ "$format" != pprof ] || gzip -df <"$BATS_TEST_TMPDIR/out" >"$BATS_TEST_TMPDIR/whole"
+		[ "$format" != pprof ] || mv "$BATS_TEST_TMPDIR"/{whole,out}
 		# An event's arguments are the record itself, as data.
 		[ "$format" != perfetto ] || sed -i.whole 's/"args":.*//' "$BATS_TEST_TMPDIR/out"
 		run -1 grep -ac $'\xd8\x9c' "$BATS_TEST_TMPDIR/out"

@@ -5,7 +5,8 @@
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/profile/profile.h"
 
-void functions_show(struct page *page, struct profile *profile, const struct subject *subject);
+void functions_show(struct page *page, const struct profile *profile,
+                    const struct subject *subject);
 
 /* The differential flame graph. Shows nothing unless the input had the stacks of both sides. */
 void functions_show_growth(struct page *page, struct profile *profile, const json_t *comparison);

@@ -59,8 +59,8 @@ static void show_plot(struct page *page, const json_t *trend)
 		any |= !isnan(drawn[i].value);
 	}
 	if (any)
-		page_plot(page,
-		          &(struct plot){ drawn, json_array_size(points), verdict_unit(trend) });
+		page_plot(page, &(struct plot){ drawn, json_array_size(points),
+		                                .unit = verdict_unit(trend) });
 	free(drawn);
 }
 

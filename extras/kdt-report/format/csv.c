@@ -149,10 +149,12 @@ static void on_result(struct report *report, const struct record *record)
 	enum record_type type = record->type;
 	if (type == RECORD_GATE)
 		return;
+	json_t *frames = type == RECORD_STACK ? stack_frames_json(record) : NULL;
 	if (type == RECORD_LAUNCH || type == RECORD_SUMMARY || type == RECORD_COMPARISON)
 		write_parts(json, report->all);
 	else /* a stack's row has its innermost frame */
-		write_row(NULL, json_array_get(json_object_get(json, "frames"), 0), json);
+		write_row(NULL, json_array_get(frames, 0), json);
+	json_decref(frames);
 	write_items("blame", json_object_get(json, "blame"), json);
 	write_items("on", json_object_get(json, "on"), json);
 	write_items("change", json_object_get(json, "changes"), json);

@@ -243,7 +243,7 @@ static void show_checks(struct document *document)
 	for (size_t i = 0; page->graphic && i < json_array_size(document->results->checks); i++) {
 		const json_t *check = json_array_get(document->results->checks, i);
 		if (record_type_of(check) == RECORD_COMPARISON &&
-		    document->results->profile.tree.count)
+		    document->results->profile.stack_count)
 			functions_show_growth(page, &document->results->profile, check);
 	}
 }

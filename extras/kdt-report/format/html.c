@@ -7,7 +7,8 @@
 #include "extras/kdt-report/text/phrase.h"
 
 /* The files of web/, which the Makefile embeds. */
-extern const char page_html_file[], style_css_file[], flame_js_file[];
+extern const char page_html_file[], style_css_file[], dom_js_file[], flame_js_file[],
+	watch_js_file[];
 
 static void begin(struct report *report)
 {
@@ -67,7 +68,7 @@ static void fill_slot(const char *slot, struct document *document, const char *t
 	else if (strcmp(slot, "policy") == 0 && scripted)
 		write_text("; script-src 'unsafe-inline'");
 	else if (strcmp(slot, "scripts") == 0 && scripted)
-		out_printf("<script>\n%s</script>", flame_js_file);
+		out_printf("<script>\n%s%s%s</script>", dom_js_file, flame_js_file, watch_js_file);
 }
 
 static void end(struct report *report)

@@ -443,18 +443,16 @@ static void perfetto_span(struct perfetto *perfetto, struct tracks *tracks, cons
 }
 
 static void add_request(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack,
-                        const json_t *request)
+                        const json_t *request, const struct stack_reader *reader)
 {
-	const json_t *frames = json_object_get(stack, "frames");
 	bool blocked = field_is(request, "state", "blocked");
 	struct trace_event event =
 		on_track(perfetto, tracks, stack, blocked ? "blocked" : "samples");
 	if (!place(perfetto, &event, request))
 		return;
 	json_t *names = json_array();
-	for (size_t i = 0; i < json_array_size(frames); i++)
-		json_array_append_new(names,
-		                      json_string(symbols_frame_name(json_array_get(frames, i))));
+	for (size_t i = 0; i < reader->count; i++)
+		json_array_append_new(names, json_string(reader->frames[i].function->name));
 	/* A timer's sample is of one instant. Only a wait has a measured length. */
 	event.phase = blocked ? event.phase : "i";
 	event.name = json_array_size(names) ? phrase_of(json_array_get(names, 0)) : NO_STACK;
@@ -462,34 +460,43 @@ static void add_request(struct perfetto *perfetto, struct tracks *tracks, const 
 	perfetto_emit(perfetto, event);
 }
 
-static void perfetto_stack(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack)
+static void perfetto_stack(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack,
+                           const struct stack_reader *reader)
 {
 	const json_t *requests = json_object_get(stack, "requests");
 	if (json_array_size(requests) == 0)
-		add_request(perfetto, tracks, stack, stack);
+		add_request(perfetto, tracks, stack, stack, reader);
 	for (size_t i = 0; i < json_array_size(requests); i++)
-		add_request(perfetto, tracks, stack, json_array_get(requests, i));
+		add_request(perfetto, tracks, stack, json_array_get(requests, i), reader);
 }
+
+enum {
+	MAX_SLICES = 500000 /* of a flame graph; the lightest calls then count in their callers */
+};
 
 /* In whole microseconds, rounded down, so that no child outgrows its parent. */
 static void add_flame(struct perfetto *perfetto, const struct view *view, json_int_t pid)
 {
-	double *next =
-		xcalloc(view->tree.count, sizeof *next); /* where each node's next child begins */
-	for (uint32_t node = 1; node < view->tree.count; node++) {
-		const struct function *function = view_function(view, node);
-		double *start = &next[view->tree.nodes[node].parent];
-		double length = floor(view->totals[SIDE_NEW][node] * 1000 + 1e-6);
-		if (length <= 0)
-			continue;
-		perfetto_emit(perfetto,
-		              (struct trace_event){ "X", function->name, pid, 1, *start, length,
-		                                    json_pack("{ss* ss*}", "image", function->image,
-		                                              "file", function->file) });
-		next[node] = *start;
-		*start += length;
+	struct call_tree tree = view_tree(view, false, MAX_SLICES);
+	double *next = xcalloc(tree.count, sizeof *next); /* where each node's next child begins */
+	for (size_t i = 1; i < tree.count; i++) {
+		const struct call_node *node = &tree.nodes[i];
+		const struct code_function *function = label_function(view->profile, node->label);
+		double length = floor(node->totals[SIDE_NEW] * 1000 + 1e-6);
+		next[i] = next[node->parent];
+		next[node->parent] += length;
+		if (length > 0)
+			perfetto_emit(perfetto,
+			              (struct trace_event){
+					      "X", view_name(view, node->label), pid, 1, next[i],
+					      length,
+					      json_pack("{ss* ss*}", "image",
+			                                function ? function->image : NULL, "file",
+			                                function ? function->file : NULL) });
+		phrase_release();
 	}
 	free(next);
+	free(tree.nodes);
 }
 
 static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
@@ -498,7 +505,7 @@ static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
 		const struct subject *subject = profile->subjects[i];
 		if (subject->samples <= 0)
 			continue;
-		struct view view = view_of_subject(profile, subject);
+		struct view view = view_of_subject(profile, subject, VIEW_WHOLE);
 		json_int_t pid =
 			perfetto_process(perfetto,
 		                         phrase("sampled stacks of %s%s", subject->name,
@@ -510,7 +517,7 @@ static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
 		                     subject->in_launch ? "mean of a launch" : "sum",
 		                     phrase_share(subject->stackless / subject->samples)));
 		add_flame(perfetto, &view, pid);
-		view_free(&view);
+		free(view.stacks);
 		phrase_release();
 	}
 }
@@ -540,7 +547,8 @@ static void on_result(struct report *report, const struct record *record)
 	if (type == RECORD_LAUNCH)
 		perfetto_launch(&trace->perfetto, record->json, report->all);
 	else if (type == RECORD_STACK && json_object_get(record->json, "ticks"))
-		perfetto_stack(&trace->perfetto, &trace->tracks, record->json);
+		perfetto_stack(&trace->perfetto, &trace->tracks, record->json,
+		               &trace->profile.reader);
 	else if (type == RECORD_SPAN)
 		perfetto_span(&trace->perfetto, &trace->tracks, record->json);
 	else if (type == RECORD_SUMMARY || type == RECORD_COMPARISON || type == RECORD_BUDGET ||

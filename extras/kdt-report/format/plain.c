@@ -90,7 +90,7 @@ static void on_result(struct report *report, const struct record *record)
 	const char *line =
 		phrase("%s: %s", launch_title(record->json), launch_result(record->json, &tone));
 	/* A profile is of all its runs together, and should not lie under pages of them. */
-	bool abridged = report->results->profile.tree.count && plain->explained && !report->all;
+	bool abridged = report->results->profile.stack_count && plain->explained && !report->all;
 	if (abridged)
 		page_line(&plain->page, NULL, tone == TONE_STRONG ? TONE_PLAIN : tone, line);
 	else

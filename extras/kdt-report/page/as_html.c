@@ -148,7 +148,10 @@ static void write_row(struct buf *to, const struct table *table, const struct ro
                       const bool *shown)
 {
 	size_t columns = 0;
-	buf_printf(to, "<tr class=\"%s\">", row->heading ? "group" : tones[row->tone]);
+	buf_printf(to, "<tr class=\"%s\"%s", row->heading ? "group" : tones[row->tone],
+	           row->target ? " data-target=\"" : "");
+	html_text(to, row->target);
+	buf_add_text(to, row->target ? "\">" : ">");
 	for (size_t i = 0; i < MAX_COLUMNS; i++) {
 		columns += shown[i];
 		if (!shown[i] || row->heading)
@@ -175,7 +178,7 @@ static void write_table(struct page *page, const struct table *table)
 		numbers += shown[i] && *table->titles[i] == COLUMN_RIGHT;
 	}
 	buf_printf(&page->text, "<table class=\"%s\"",
-	           table->rigid  ? "rigid"
+	           table->rigid  ? (table->pinned ? "rigid pinned" : "rigid")
 	           : numbers > 2 ? "many"
 	           : numbers     ? "few"
 	                         : "none");
@@ -203,10 +206,12 @@ static void add_box(struct buf *to, const char *class, const char *style, const 
 	buf_add_text(to, "</span></i>");
 }
 
-static void add_scale(struct buf *to, const struct plot *plot, struct axis range)
+/* A small plot has room for every other line. */
+static void add_scale(struct buf *to, const struct plot *plot, struct axis range, bool small)
 {
 	double step = axis_step(range), first = ceil(range.from / step);
-	for (int i = 0; i <= MAX_TICKS && (first + i) * step <= range.to; i++)
+	int stride = small && (first + 3) * step <= range.to ? 2 : 1;
+	for (int i = 0; i <= MAX_TICKS && (first + i) * step <= range.to; i += stride)
 		add_box(to, "rule",
 		        phrase("top:%.2f%%", 100 * plot_depth(range, (first + i) * step)), NULL,
 		        phrase_scaled((first + i) * step + 0.0, plot->unit));
@@ -218,29 +223,52 @@ static void add_levels(struct buf *to, const struct plot *plot, struct axis rang
 		const struct plot_point *point = &plot->points[first];
 		if (end < plot->count && !plot->points[end].change)
 			continue;
-		double left = across(plot, (double)first);
 		if (!isnan(point->level))
 			add_box(to, "level",
-			        phrase("left:%.2f%%;width:%.2f%%;top:%.2f%%", left,
+			        phrase("left:%.2f%%;width:%.2f%%;top:%.2f%%",
+			               across(plot, (double)first),
 			               across(plot, (double)(end - first)),
 			               100 * plot_depth(range, point->level)),
 			        phrase_exact(point->level, plot->unit), NULL);
-		if (point->change)
-			add_box(to, point->worse ? "change bad" : "change good",
-			        phrase("left:%.2f%%", left), point->at, point->change);
 		first = end;
 	}
 }
 
-static void write_plot(struct page *page, const struct plot *plot)
+/* The latest first. A label that would lie on a later one is left to its tooltip. */
+static void add_changes(struct buf *to, const struct plot *plot, bool small)
 {
-	struct buf *to = &page->text;
+	double room = small ? 22 : 12, change_at = INFINITY, version_at = INFINITY;
+	for (size_t i = plot->count; i-- > 0;) {
+		const struct plot_point *point = &plot->points[i];
+		double left = across(plot, (double)i);
+		const char *style = phrase("--at:%.2f%%", left), *version = point->version;
+		const char *change = phrase_join(point->change, " in ", version);
+		if (point->change) {
+			bool fits = change_at - left > 2 * room;
+			add_box(to, point->worse ? "change bad" : "change good", style,
+			        phrase("%s: %s", point->at, change), fits ? change : NULL);
+			change_at = fits ? left : change_at;
+		}
+		if (version) {
+			bool fits = version_at - left > room;
+			add_box(to, "version", style, phrase("%s: version %s", point->at, version),
+			        fits ? version : NULL);
+			version_at = fits ? left : version_at;
+		}
+	}
+}
+
+static void add_plot(struct buf *to, const struct plot *plot, bool small)
+{
 	struct axis range = plot_range(plot);
 	double margin = (range.to - range.from) / 10;
 	range = (struct axis){ range.from - margin, range.to + margin };
 	buf_add_text(to, "<div class=\"plot\">");
-	add_scale(to, plot, range);
-	add_levels(to, plot, range);
+	if (!isnan(margin)) {
+		add_scale(to, plot, range, small);
+		add_levels(to, plot, range);
+	}
+	add_changes(to, plot, small);
 	for (size_t i = 0; i < plot->count; i++) {
 		const struct plot_point *point = &plot->points[i];
 		if (!isnan(point->value))
@@ -250,13 +278,36 @@ static void write_plot(struct page *page, const struct plot *plot)
 			        phrase("%s: %s", point->at, phrase_exact(point->value, plot->unit)),
 			        NULL);
 	}
-	add_box(to, "at", "left:0", NULL, plot->points[0].at);
+	if (plot->count > 0)
+		add_box(to, "at", "left:0", NULL, plot->points[0].at);
 	if (plot->count > 1)
 		add_box(to, "at", "right:0", NULL, plot->points[plot->count - 1].at);
 	buf_add_text(to, "</div>\n");
 }
 
+static void write_plot(struct page *page, const struct plot *plot)
+{
+	add_plot(&page->text, plot, false);
+}
+
+static void write_plots(struct page *page, const struct plot *plots, size_t count)
+{
+	struct buf *to = &page->text;
+	buf_add_text(to, "<div class=\"plots\">");
+	for (const struct plot *plot = plots; plot < plots + count; plot++) {
+		buf_add_text(to, "<figure><figcaption>");
+		add_element(to, "b", NULL, plot->title);
+		if (plot->result)
+			add_element(to, "span", phrase("result %s", tones[plot->tone]),
+			            plot->result);
+		buf_add_text(to, "</figcaption>");
+		add_plot(to, plot, true);
+		buf_add_text(to, "</figure>");
+	}
+	buf_add_text(to, "</div>\n");
+}
+
 const struct page_style page_html = {
 	write_title, open_section, write_subheading, write_line,
-	write_table, write_plot,   "</details>\n",
+	write_table, write_plot,   write_plots,      "</details>\n",
 };

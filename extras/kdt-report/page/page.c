@@ -97,6 +97,28 @@ double plot_depth(struct axis range, double value)
 	return fmin(1, fmax(0, (range.to - value) / (range.to - range.from)));
 }
 
+const char *plot_sparkline(const struct plot *plot, size_t width, bool unicode)
+{
+	static const char *const levels[][8] = {
+		{ "_", ".", ",", "-", "~", "+", "*", "^" },
+		{ "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+	};
+	struct axis range = plot_range(plot);
+	const char *text = "";
+	width = width < plot->count ? width : plot->count;
+	for (size_t column = 0, i = 0; column < width; column++) {
+		double depth = NAN;
+		for (; i < (column + 1) * plot->count / width; i++) {
+			double own = plot_depth(range, plot->points[i].value);
+			if (!isnan(plot->points[i].value) && !(fabs(depth - 0.5) > fabs(own - 0.5)))
+				depth = own;
+		}
+		text = phrase("%s%s", text,
+		              isnan(depth) ? " " : levels[unicode][lround(7 - 7 * depth)]);
+	}
+	return text;
+}
+
 void page_title(struct page *page, const char *text)
 {
 	page->style->title(page, text);
@@ -131,6 +153,12 @@ void page_plot(struct page *page, const struct plot *plot)
 	page->style->plot(page, plot);
 }
 
+void page_plots(struct page *page, const struct plot *plots, size_t count)
+{
+	if (count)
+		page->style->plots(page, plots, count);
+}
+
 void page_close(struct page *page)
 {
 	buf_add_text(&page->text, page->style->close);
@@ -154,4 +182,30 @@ void html_text(struct buf *to, const char *text)
 			buf_printf(to, "&#%d;", *text);
 		text += *text != '\0';
 	}
+}
+
+void html_json(struct buf *to, const char *text)
+{
+	const char *quote = text ? "\"" : "";
+	buf_add_text(to, quote);
+	for (text = text ? text : "null"; *text;) {
+		size_t plain = strcspn(text, "<>&\"\\");
+		buf_add(to, text, plain);
+		text += plain;
+		if (*text)
+			buf_printf(to, "\\u%04x", *text++);
+	}
+	buf_add_text(to, quote);
+}
+
+void page_begin_figure(struct page *page, const char *kind)
+{
+	buf_printf(&page->text, "<div class=\"%s\"><template>", kind);
+	page->scripted = true;
+}
+
+void page_end_figure(struct page *page)
+{
+	buf_add_text(&page->text, "</template><p class=\"quiet\">This figure needs scripts to be "
+	                          "allowed.</p></div>\n");
 }

@@ -51,6 +51,7 @@ struct row {
 	enum tone tone;
 	bool heading; /* its one cell names the rows below */
 	const char *cells[MAX_COLUMNS];
+	const char *target; /* what it stands for in the figure of its section, or NULL */
 	struct shape *shapes;
 	size_t shape_count, shape_capacity;
 	struct axis axis;            /* the least that holds the shapes */
@@ -69,7 +70,8 @@ struct table {
 	const char *unit;
 	struct axis axis; /* grows to hold every shape; starts at 0 unless `floating` */
 	bool floating;
-	bool rigid; /* its rows make no sense when folded, so a narrow screen scrolls it */
+	bool rigid;  /* its rows make no sense when folded, so a narrow screen scrolls it */
+	bool pinned; /* of a rigid one: its first two columns stay in sight meanwhile */
 	struct row *rows;
 	size_t count, capacity;
 };
@@ -97,6 +99,7 @@ struct plot_point {
 	double value, level; /* NAN if unknown */
 	const char *change;  /* its size, if a new level begins here; else NULL */
 	bool worse;          /* of a change */
+	const char *version; /* if one begins here; else NULL */
 };
 
 /* At least one value is known. The scale spans the values, and need not start at 0. */
@@ -104,6 +107,8 @@ struct plot {
 	const struct plot_point *points;
 	size_t count;
 	const char *unit;
+	const char *title, *result; /* for page_plots; the second may be NULL */
+	enum tone tone;
 };
 
 struct axis plot_range(const struct plot *plot);
@@ -123,6 +128,7 @@ struct page_style {
 	void (*line)(struct page *page, const char *label, enum tone tone, const char *text);
 	void (*table)(struct page *page, const struct table *table);
 	void (*plot)(struct page *page, const struct plot *plot);
+	void (*plots)(struct page *page, const struct plot *plots, size_t count);
 	const char *close;
 };
 extern const struct page_style page_text, page_markdown, page_html;
@@ -136,7 +142,7 @@ struct page {
 	bool unicode;   /* figures may use more than ASCII */
 	bool graphic;   /* figures are finer than characters */
 	bool folded;    /* a section starts closed, where it can */
-	bool scripted;  /* something on it needs the script of flame graphs */
+	bool scripted;  /* something on it needs the scripts */
 };
 
 void page_title(struct page *page, const char *text);
@@ -150,6 +156,15 @@ void page_line(struct page *page, const char *label, enum tone tone, const char 
 /* Writes the table, unless it has no rows, and frees it. */
 void page_table(struct page *page, struct table *table);
 void page_plot(struct page *page, const struct plot *plot);
+
+/* A grid of small charts on a graphic page, and elsewhere a line for each. A plot may lack values.
+ */
+void page_plots(struct page *page, const struct plot *plots, size_t count);
+
+/* A phrase of at most `width` characters. Each is the value of its stretch that lies furthest out.
+ */
+const char *plot_sparkline(const struct plot *plot, size_t width, bool unicode);
+
 void page_close(struct page *page);
 
 /* Moves what has been written to stdout. */
@@ -158,5 +173,12 @@ void page_flush(struct page *page);
 /* Text as a web page must have it, in an element or in an attribute. */
 /* `text` may be NULL. */
 void html_text(struct buf *to, const char *text);
+
+/* A phrase as a JSON string that is safe inside an element; null for NULL. */
+void html_json(struct buf *to, const char *text);
+
+/* On a graphic page: between these two comes the JSON that the script of `kind` draws. */
+void page_begin_figure(struct page *page, const char *kind);
+void page_end_figure(struct page *page);
 
 #endif

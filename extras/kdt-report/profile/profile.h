@@ -1,75 +1,40 @@
-/* The `stack` records of the whole input, added up in one call tree. */
+/* The `stack` records of the whole input, with each different stack stored once. */
 #ifndef KDT_REPORT_PROFILE_H
 #define KDT_REPORT_PROFILE_H
 
-#include <jansson.h>
-#include <stdbool.h>
-
-#include "common/base/map.h"
 #include "common/base/spool.h"
-#include "common/schema/record.h"
-#include "extras/kdt-report/profile/tree.h"
+#include "common/schema/phase.h"
+#include "common/schema/stack.h"
 
-/* The functions and source lines of a profile, each with a number. */
-/* A marker, such as a phase or "[no stack]", is a function with a name alone. */
-struct function {
-	char *name;
-	char *image, *file; /* NULL if unknown */
-	uint32_t number;
-};
+/* A label stands for anything that can be a frame of a flame graph: one of these plus a number. */
+#define LABEL_FUNCTION UINT32_C(0x00000000) /* of the reader */
+#define LABEL_NAME UINT32_C(0x40000000)     /* a process or a scene, in `names` */
+#define LABEL_LIBRARY UINT32_C(0x80000000)  /* an image of the system, in `names` */
+#define LABEL_MARKER UINT32_C(0xc0000000)   /* a phase, or one of the markers below */
+#define LABEL_KIND LABEL_MARKER             /* the mask */
 
-struct location {
-	const struct function *function;
-	uint32_t line; /* 0 if unknown */
-	uint32_t number;
-};
-
-/* { 0 } has none. Texts are as phrases have them. */
-struct symbols {
-	struct function **functions;
-	struct location **locations;
-	size_t function_count, function_capacity, location_count, location_capacity;
-	struct map by_name, by_line;
-};
-
-/* The name of one of a stack's `frames`, not yet made visible. */
-const char *symbols_frame_name(const json_t *frame);
-
-/* The location of one of a stack's `frames`. Unless it `may_add`, NULL for a new one. */
-const struct location *symbols_frame(struct symbols *symbols, const json_t *frame, bool may_add);
-const struct location *symbols_marker(struct symbols *symbols, const char *name);
-
-void symbols_free(struct symbols *symbols);
-
-/* Past this, the inner frames of a stack that is new become one marker. Totals stay whole. */
-#define MAX_NODES 500000
+#define LABEL_PHASE(phase) (LABEL_MARKER + (uint32_t)(phase)) /* PHASE_COUNT: between phases */
+#define LABEL_MAIN_THREAD (LABEL_PHASE(PHASE_COUNT) + 1)
+#define LABEL_OTHER_THREADS (LABEL_MAIN_THREAD + 1)
+#define LABEL_ANY_THREAD (LABEL_MAIN_THREAD + 2)
+#define LABEL_BLOCKED (LABEL_MAIN_THREAD + 3)
+#define LABEL_NO_STACK (LABEL_MAIN_THREAD + 4)
+#define LABEL_TRUNCATED (LABEL_MAIN_THREAD + 5)
+#define LABEL_FURTHER (LABEL_MAIN_THREAD + 6)
+#define LABEL_NONE (LABEL_MAIN_THREAD + 7)
 
 #define NO_STACK "[no stack]"
 
-/* The weights of the tree's nodes. */
-enum {
-	WEIGHT_SAMPLES,
-	WEIGHT_MS,
+enum sample_state {
+	SAMPLE_RUNNING,
+	SAMPLE_BLOCKED,
+	SAMPLE_UNTIMED,
 };
-
-enum thread_state {
-	STATE_RUNNING,
-	STATE_BLOCKED,
-	STATE_UNTIMED, /* the stack has no time */
-};
-
-enum thread_role {
-	ROLE_MAIN,
-	ROLE_OTHER,
-	ROLE_UNKNOWN,
-	ROLE_COUNT,
-};
-extern const char *const role_names[ROLE_COUNT];
 
 /* What a profile is of: one group of launches, its warm-ups, or what lies outside launches. */
 struct subject {
 	char *name;
-	json_t *labels;
+	json_t *labels, *framework;
 	bool in_launch, warmup;
 	size_t launches, lossy, failed; /* of those that have stacks */
 	double samples, stackless, untimed;
@@ -77,26 +42,43 @@ struct subject {
 };
 
 /* All that tells stacks apart, but for their frames. */
-struct context {
+struct stack_context {
 	struct subject *subject;
-	const struct function *process;
-	size_t phase; /* PHASE_COUNT for none */
-	enum thread_role role;
-	enum thread_state state;
+	uint32_t process, scene, thread; /* labels */
+	enum phase phase;
+	enum sample_state state;
+	bool hang;
+};
+
+struct profile_stack {
+	uint32_t context;
+	/* Its place in `labels`, outermost first. Its places in `frames` follow, if those are kept.
+	 */
+	uint32_t first, depth;
+	uint32_t charged, line; /* the label that its time is charged to, and the line there */
+	uint32_t beneath;       /* the library that ran below that function, or LABEL_NONE */
+	double samples, ms;
 };
 
 /* { 0 } is an empty one. */
 struct profile {
-	struct symbols symbols;
-	struct tree
-		tree; /* a label is a context just below the root, and a location further down */
-	struct context *contexts;
-	struct subject **subjects;
-	size_t context_count, context_capacity, subject_count, subject_capacity;
-	struct map context_nodes, subjects_by_name, launches;
-	bool overflowed;
-	bool gated; /* kdt-stats has passed a baseline's stacks on, without their launches */
 	bool keeps_launches; /* set this for profile_add_side */
+	bool keeps_frames;   /* and this for pprof_write */
+
+	struct stack_reader reader;
+	struct subject **subjects;
+	struct stack_context *contexts;
+	struct profile_stack *stacks;
+	struct stack_frame *frames; /* a marker's has no function, and its label as its line */
+	uint32_t *labels;
+	char **names;
+	size_t subject_count, context_count, stack_count, frame_count, label_count, name_count;
+	bool overflowed; /* later stacks have only their innermost frames; totals stay whole */
+
+	bool gated; /* kdt-stats has passed a baseline's stacks on, without their launches */
+	size_t subject_room, context_room, stack_room, frame_room, label_room, name_room;
+	struct map subject_places, context_places, stack_places, frame_places, name_places,
+		launches;
 	struct spool by_launch;
 };
 
@@ -104,17 +86,17 @@ struct profile {
 void profile_add(struct profile *profile, const struct record *record);
 
 /*
- * For a side of a comparison: adds each node's ms in its `launches` to `ms`, and the samples to
- * `side`. Returns how many of those launches had stacks in the input.
+ * For a side of a comparison: adds each stack's ms in its `launches` to `ms`, and gives `side` the
+ * samples, and the number of those launches that had stacks.
  */
-size_t profile_add_side(struct profile *profile, const json_t *launches, double *ms,
-                        struct subject *side);
+void profile_add_side(struct profile *profile, const json_t *launches, double *ms,
+                      struct subject *side);
 
-/* Whether it has launches of more than one group, warm-ups aside. */
-bool profile_has_groups(const struct profile *profile);
+/* NULL unless the label is a function's. */
+const struct code_function *label_function(const struct profile *profile, uint32_t label);
 
-/* The phase's key, or a marker for time in none. */
-const char *context_phase(const struct context *context);
+/* A phrase. A function with aliases is "NAME or OTHER". A phase has no name here. */
+const char *label_name(const struct profile *profile, uint32_t label);
 
 void profile_free(struct profile *profile);
 

@@ -1,239 +1,285 @@
 #include "extras/kdt-report/profile/view.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "extras/kdt-report/stream/parts.h"
 
-struct selection {
-	struct profile *profile;
-	const struct subject *subject; /* NULL for every launch */
-	bool timed;
-};
+#define FIRST_LEAST 0.00005
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* A context that is placed at the root is left out, with all below it. */
-uint32_t *view_merge(const struct profile *profile, struct tree *to, context_placer *place,
-                     void *state)
+static struct view empty_view(const struct profile *profile, bool timed)
 {
-	uint32_t *merged = xcalloc(profile->tree.count + 1, sizeof *merged);
-	for (size_t i = 1; i < profile->tree.count; i++) {
-		const struct node *node = &profile->tree.nodes[i];
-		if (node->parent == TREE_ROOT)
-			merged[i] = place(state, to, &profile->contexts[node->label]);
-		else if (merged[node->parent] != TREE_ROOT)
-			merged[i] = tree_child(
-				to, merged[node->parent],
-				profile->symbols.locations[node->label]->function->number);
-	}
-	return merged;
+	return (struct view){ .profile = profile,
+		              .stacks =
+		                      xcalloc(profile->stack_count + 1, sizeof(struct view_stack)),
+		              .timed = timed };
 }
 
-static uint32_t label_of(struct profile *profile, const char *name)
+static void add_stack(struct view *view, const struct profile_stack *stack, bool hangs,
+                      const double weights[2])
 {
-	return symbols_marker(&profile->symbols, name)->function->number;
-}
-
-static uint32_t phase_label(struct profile *profile, size_t phase)
-{
-	return label_of(profile, phase < PHASE_COUNT ? part_name(phase) : "Between phases");
-}
-
-static uint32_t place_context(void *state, struct tree *to, const struct context *context)
-{
-	const struct selection *selection = state;
+	const struct stack_context *context = &view->profile->contexts[stack->context];
 	const struct subject *subject = context->subject;
-	bool waits_matter = subject->in_launch && context->role == ROLE_MAIN;
-	if (selection->subject ? subject != selection->subject : !subject->in_launch)
-		return TREE_ROOT;
-	if (selection->timed &&
-	    (context->state == STATE_UNTIMED || (context->state == STATE_BLOCKED && !waits_matter)))
-		return TREE_ROOT;
-	uint32_t part =
-		tree_child(to, TREE_ROOT,
-	                   subject->in_launch ? phase_label(selection->profile, context->phase)
-	                                      : context->process->number);
-	return tree_child(to, part, label_of(selection->profile, role_names[context->role]));
+	bool blocked = view->timed && context->state == SAMPLE_BLOCKED;
+	bool waits_matter = hangs || (subject->in_launch && context->thread == LABEL_MAIN_THREAD);
+	if ((blocked && !waits_matter) || weights[SIDE_NEW] + weights[SIDE_OLD] <= 0)
+		return;
+	view->stacks[view->count++] = (struct view_stack){
+		stack,
+		subject->in_launch ? LABEL_PHASE(context->phase) : context->process,
+		context->thread,
+		blocked,
+		{ weights[SIDE_NEW], weights[SIDE_OLD] },
+	};
+	view->totals[SIDE_NEW] += weights[SIDE_NEW];
+	view->totals[SIDE_OLD] += weights[SIDE_OLD];
+	if (view->framework == NULL)
+		view->framework = json_string_value(subject->framework);
 }
 
-static void find_lines(struct view *view, const double *by_location)
+static double per_launch(double weight, const struct subject *subject)
 {
-	const struct symbols *symbols = view->symbols;
-	double *heaviest = xcalloc(symbols->function_count, sizeof *heaviest);
-	view->lines = xcalloc(symbols->function_count, sizeof *view->lines);
-	for (size_t i = 0; i < symbols->location_count; i++) {
-		uint32_t function = symbols->locations[i]->function->number;
-		if (by_location[i] > heaviest[function]) {
-			heaviest[function] = by_location[i];
-			view->lines[function] = symbols->locations[i]->line;
-		}
-	}
-	free(heaviest);
+	return subject->launches ? weight / (double)subject->launches : weight;
 }
 
-/* `weights` has an array for each side, by the profile's nodes. It frees them. */
-static struct view build(struct selection selection, double *weights[2], const size_t launches[2])
+struct view view_of_subject(const struct profile *profile, const struct subject *subject,
+                            struct view_choice choice)
 {
-	struct profile *profile = selection.profile;
-	struct view view = { .symbols = &profile->symbols, .timed = selection.timed };
-	view.blocked = label_of(profile, BLOCKED);
-	for (size_t phase = 0; phase <= PHASE_COUNT; phase++)
-		tree_child(&view.tree, TREE_ROOT, phase_label(profile, phase));
-	uint32_t *merged = view_merge(profile, &view.tree, place_context, &selection);
-	double *by_location = xcalloc(profile->symbols.location_count, sizeof *by_location);
-	for (size_t i = 1; i < profile->tree.count; i++) {
-		const struct node *node = &profile->tree.nodes[i];
-		uint32_t leaf = merged[i];
-		if (leaf == TREE_ROOT || weights[SIDE_NEW][i] + weights[SIDE_OLD][i] <= 0)
-			continue;
-		if (view.timed && profile->contexts[node->branch].state == STATE_BLOCKED)
-			leaf = tree_child(&view.tree, leaf, view.blocked);
-		for (size_t side = 0; side < 2; side++)
-			view.tree.nodes[leaf].own[side] +=
-				weights[side][i] / (double)(launches[side] ? launches[side] : 1);
-		by_location[node->label] += weights[SIDE_NEW][i];
+	struct view view = empty_view(profile, subject->timed);
+	for (size_t i = 0; i < profile->stack_count; i++) {
+		const struct profile_stack *stack = &profile->stacks[i];
+		const struct stack_context *context = &profile->contexts[stack->context];
+		double weights[2] = { per_launch(view.timed ? stack->ms : stack->samples,
+			                         subject) };
+		if (context->subject == subject && (context->hang || !choice.hangs) &&
+		    (choice.scene == LABEL_NONE || choice.scene == context->scene))
+			add_stack(&view, stack, choice.hangs, weights);
 	}
-	find_lines(&view, by_location);
-	for (size_t side = 0; side < 2; side++) {
-		view.totals[side] = tree_totals(&view.tree, side);
-		free(weights[side]);
-	}
-	free(by_location);
-	free(merged);
 	return view;
-}
-
-static double *no_weights(const struct profile *profile)
-{
-	return xcalloc(profile->tree.count + 1, sizeof(double));
-}
-
-struct view view_of_subject(struct profile *profile, const struct subject *subject)
-{
-	double *weights[2] = { no_weights(profile), no_weights(profile) };
-	for (size_t i = 1; i < profile->tree.count; i++)
-		weights[SIDE_NEW][i] =
-			profile->tree.nodes[i].own[subject->timed ? WEIGHT_MS : WEIGHT_SAMPLES];
-	return build((struct selection){ profile, subject, subject->timed }, weights,
-	             (size_t[2]){ subject->launches });
 }
 
 struct view view_of_comparison(struct profile *profile, const json_t *comparison,
                                struct subject sides[2])
 {
-	double *weights[2] = { no_weights(profile), no_weights(profile) };
-	size_t launches[2];
+	struct view view = empty_view(profile, true);
+	double *ms[2];
 	for (size_t side = 0; side < 2; side++) {
 		const json_t *about = json_object_get(comparison, side == SIDE_NEW ? "new" : "old");
-		launches[side] = sides[side].launches = profile_add_side(
-			profile, json_object_get(about, "launches"), weights[side], &sides[side]);
+		ms[side] = xcalloc(profile->stack_count + 1, sizeof(double));
+		profile_add_side(profile, json_object_get(about, "launches"), ms[side],
+		                 &sides[side]);
 	}
-	return build((struct selection){ profile, NULL, true }, weights, launches);
+	for (size_t i = 0; i < profile->stack_count; i++)
+		add_stack(&view, &profile->stacks[i], false,
+		          (double[]){ per_launch(ms[SIDE_NEW][i], &sides[SIDE_NEW]),
+		                      per_launch(ms[SIDE_OLD][i], &sides[SIDE_OLD]) });
+	free(ms[SIDE_NEW]);
+	free(ms[SIDE_OLD]);
+	return view;
 }
 
-const struct function *view_function(const struct view *view, uint32_t node)
+const char *view_name(const struct view *view, uint32_t label)
 {
-	return view->symbols->functions[view->tree.nodes[node].label];
+	if (label < LABEL_PHASE(0) || label > LABEL_PHASE(PHASE_COUNT))
+		return label_name(view->profile, label);
+	return label == LABEL_PHASE(PHASE_COUNT) ? "Between phases"
+	                                         : part_name(label - LABEL_PHASE(0));
 }
 
-void view_free(struct view *view)
-{
-	tree_free(&view->tree);
-	free(view->totals[SIDE_NEW]);
-	free(view->totals[SIDE_OLD]);
-	free(view->lines);
-}
-
-struct ranking {
-	const struct view *view;
-	struct tree index; /* a child of the root for each role, and of that for each function */
-	struct cost *costs;
-	size_t capacity;
+/* A stack's way down from the root. Sorted, those through one node stand together. */
+struct call_path {
+	const uint32_t *labels;
+	size_t depth;
+	const double *weights;
 };
 
-static bool is_frame(const struct view *view, uint32_t node)
+/* The paths through a node. */
+struct path_range {
+	size_t first, end, depth;
+};
+
+static int by_labels(const void *a, const void *b)
 {
-	const struct node *nodes = view->tree.nodes;
-	return nodes[nodes[node].parent].parent != TREE_ROOT && nodes[node].parent != TREE_ROOT;
+	const struct call_path *left = a, *right = b;
+	for (size_t i = 0; i < left->depth && i < right->depth; i++)
+		if (left->labels[i] != right->labels[i])
+			return ORDER(left->labels[i], right->labels[i]);
+	return left->depth != right->depth ? ORDER(left->depth, right->depth)
+	                                   : ORDER(left->weights, right->weights);
 }
 
-static struct cost *cost_of(struct ranking *ranking, uint32_t role, uint32_t node)
+static struct call_path write_path(const struct view *view, const struct view_stack *shown,
+                                   bool without_system, uint32_t *labels)
 {
-	const struct node *nodes = ranking->view->tree.nodes;
-	size_t known = ranking->index.count;
-	uint32_t place = tree_child(&ranking->index, tree_child(&ranking->index, TREE_ROOT, role),
-	                            nodes[node].label);
-	ranking->costs = xgrow(ranking->costs, &ranking->capacity, ranking->index.count,
-	                       sizeof(struct cost));
-	memset(ranking->costs + known, 0, (ranking->index.count - known) * sizeof(struct cost));
-	struct cost *cost = &ranking->costs[place];
-	cost->part = nodes[role].parent;
-	cost->role = role;
-	cost->function = view_function(ranking->view, node);
-	return cost;
+	const struct profile_stack *stack = shown->stack;
+	size_t depth = 0;
+	labels[depth++] = shown->part;
+	labels[depth++] = shown->thread;
+	for (size_t i = 0; i < stack->depth; i++) {
+		uint32_t label = view->profile->labels[stack->first + i];
+		const struct code_function *function =
+			without_system ? label_function(view->profile, label) : NULL;
+		if (function == NULL || code_is_charged(function))
+			labels[depth++] = label;
+	}
+	if (without_system && (stack->charged & LABEL_KIND) == LABEL_LIBRARY)
+		labels[depth++] = stack->charged;
+	if (shown->blocked)
+		labels[depth++] = LABEL_BLOCKED;
+	return (struct call_path){ labels, depth, shown->weights };
 }
 
-static void add_leaf(struct ranking *ranking, uint32_t leaf)
+/* Breadth first, with the nodes as the queue. False if `max_nodes` are too few for `least`. */
+static bool grow_tree(struct call_tree *tree, const struct call_path *paths,
+                      struct path_range *ranges, size_t max_nodes, double least)
 {
-	const struct view *view = ranking->view;
-	const struct node *nodes = view->tree.nodes;
-	double weight = nodes[leaf].own[SIDE_NEW];
-	bool blocked = nodes[leaf].label == view->blocked && is_frame(view, nodes[leaf].parent);
-	uint32_t node = blocked ? nodes[leaf].parent : leaf, role = node;
-	while (is_frame(view, role))
-		role = nodes[role].parent;
-	struct cost *cost = cost_of(ranking, role, node);
-	*(blocked ? &cost->blocked : &cost->self) += weight;
-	if (weight > cost->main_weight) {
-		cost->main_weight = weight;
-		cost->main_node = node;
+	const double *all = tree->nodes[0].totals;
+	tree->count = 1;
+	tree->least = 0;
+	for (uint32_t parent = 0; parent < tree->count; parent++) {
+		struct path_range range = ranges[parent];
+		size_t at = range.first;
+		while (at < range.end && paths[at].depth == range.depth)
+			at++;
+		while (at < range.end) {
+			struct call_node node = { parent, paths[at].labels[range.depth], { 0 } };
+			size_t first = at;
+			for (; at < range.end && paths[at].labels[range.depth] == node.label; at++)
+				for (size_t side = 0; side < 2; side++)
+					node.totals[side] += paths[at].weights[side];
+			if (node.totals[SIDE_NEW] <= least * all[SIDE_NEW] &&
+			    node.totals[SIDE_OLD] <= least * all[SIDE_OLD]) {
+				tree->least = least;
+				continue;
+			}
+			if (tree->count == max_nodes)
+				return least >= 0.5; /* one stack is that deep, and is cut */
+			ranges[tree->count] = (struct path_range){ first, at, range.depth + 1 };
+			tree->nodes[tree->count++] = node;
+		}
 	}
-	for (; !blocked && node != role; node = nodes[node].parent) {
-		cost = cost_of(ranking, role, node);
-		cost->total += cost->counted_for == leaf ? 0 : weight;
-		cost->counted_for = leaf;
+	return true;
+}
+
+struct call_tree view_tree(const struct view *view, bool without_system, size_t max_nodes)
+{
+	size_t room = 1, used = 0;
+	for (size_t i = 0; i < view->count; i++)
+		room += view->stacks[i].stack->depth + 4; /* part, thread, library and blocked */
+	max_nodes = max_nodes < room ? max_nodes : room;
+	uint32_t *labels = xcalloc(room, sizeof *labels);
+	struct call_path *paths = xcalloc(view->count + 1, sizeof *paths);
+	struct path_range *ranges = xcalloc(max_nodes, sizeof *ranges);
+	struct call_tree tree = { .nodes = xcalloc(max_nodes, sizeof *tree.nodes) };
+	for (size_t i = 0; i < view->count; i++) {
+		paths[i] = write_path(view, &view->stacks[i], without_system, labels + used);
+		used += paths[i].depth;
 	}
+	qsort(paths, view->count, sizeof *paths, by_labels);
+	memcpy(tree.nodes[0].totals, view->totals, sizeof view->totals);
+	ranges[0].end = view->count;
+	for (double least = 0; !grow_tree(&tree, paths, ranges, max_nodes, least);)
+		least = fmax(2 * least, FIRST_LEAST);
+	free(ranges);
+	free(paths);
+	free(labels);
+	return tree;
+}
+
+static int by_charge(const void *a, const void *b)
+{
+	const struct view_stack *left = a, *right = b;
+	const struct profile_stack *one = left->stack, *other = right->stack;
+	int orders[] = { ORDER(left->part, right->part), ORDER(left->thread, right->thread),
+		         ORDER(one->charged, other->charged), ORDER(one->beneath, other->beneath),
+		         ORDER(one->line, other->line) };
+	for (size_t i = 0; i < COUNT_OF(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return ORDER(one, other);
 }
 
 static int by_part_and_weight(const void *a, const void *b)
 {
-	const struct cost *left = a, *right = b;
-	double more = (right->self + right->blocked) - (left->self + left->blocked);
-	if (left->part != right->part)
-		return left->part < right->part ? -1 : 1;
-	if (more != 0)
-		return more < 0 ? -1 : 1;
-	return left->main_node < right->main_node ? -1 : left->main_node > right->main_node;
+	const struct function_cost *left = a, *right = b;
+	int order = ORDER(left->part, right->part);
+	order = order ? order : ORDER(right->self + right->blocked, left->self + left->blocked);
+	order = order ? order : ORDER(left->label, right->label);
+	return order ? order : ORDER(left->thread, right->thread);
 }
 
-struct cost *heaviest_functions(const struct view *view, size_t *count)
+/* No label's number reaches 2^28, which leaves bits for the thread. */
+static uint64_t cost_key(const struct view_stack *shown, uint32_t label)
 {
-	struct ranking ranking = { .view = view };
-	for (uint32_t node = 1; node < view->tree.count; node++)
-		if (view->tree.nodes[node].own[SIDE_NEW] > 0)
-			add_leaf(&ranking, node);
-	*count = 0;
-	for (size_t i = 0; ranking.costs && i < ranking.index.count; i++)
-		if (ranking.costs[i].main_weight > 0)
-			ranking.costs[(*count)++] = ranking.costs[i];
-	if (*count)
-		qsort(ranking.costs, *count, sizeof(struct cost), by_part_and_weight);
-	tree_free(&ranking.index);
-	return ranking.costs;
+	return (uint64_t)(shown->part ^ (shown->thread & 3) << 28) << 32 | label;
 }
 
-const struct function *heaviest_caller(const struct view *view, const struct cost *cost)
+/* Adds up the stacks at the front that have one charge, in by_charge's order. Returns how many. */
+static size_t add_up(struct function_cost *cost, const struct view_stack *stacks, size_t count)
 {
-	const struct function *own = cost->function, *foreign = NULL;
-	if (own->file || 2 * cost->main_weight <= cost->self + cost->blocked)
-		return NULL;
-	for (uint32_t node = cost->main_node; node != cost->role;
-	     node = view->tree.nodes[node].parent) {
-		const struct function *caller = view_function(view, node);
-		if (caller->file)
-			return caller;
-		if (!foreign && own->image && caller->image &&
-		    strcmp(caller->image, own->image) != 0)
-			foreign = caller;
+	double in_library = 0, on_line = 0, heaviest_line = 0;
+	size_t i = 0;
+	*cost = (struct function_cost){ stacks->part, stacks->thread, stacks->stack->charged,
+		                        .beneath = LABEL_NONE };
+	for (; i < count &&
+	       cost_key(&stacks[i], stacks[i].stack->charged) == cost_key(stacks, cost->label);
+	     i++) {
+		const struct profile_stack *stack = stacks[i].stack,
+					   *last = stacks[i - (i > 0)].stack;
+		double weight = stacks[i].weights[SIDE_NEW];
+		*(stacks[i].blocked ? &cost->blocked : &cost->self) += weight;
+		in_library = weight + (stack->beneath == last->beneath ? in_library : 0);
+		on_line = weight + (stack->line == last->line ? on_line : 0);
+		if (stack->beneath != LABEL_NONE && in_library > cost->in_library) {
+			cost->beneath = stack->beneath;
+			cost->in_library = in_library;
+		}
+		if (on_line > heaviest_line) {
+			cost->line = stack->line;
+			heaviest_line = on_line;
+		}
 	}
-	return foreign;
+	return i;
+}
+
+static void add_totals(const struct profile *profile, const struct view_stack *stacks, size_t count,
+                       const struct map *costs)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_stack *stack = stacks[i].stack;
+		for (size_t k = 0; k <= stack->depth && !stacks[i].blocked; k++) {
+			uint32_t label = k < stack->depth ? profile->labels[stack->first + k]
+			                                  : stack->charged;
+			struct function_cost *cost = map_get(costs, cost_key(&stacks[i], label));
+			if (cost && cost->last_counted != i + 1) {
+				cost->total += stacks[i].weights[SIDE_NEW];
+				cost->last_counted = i + 1;
+			}
+		}
+	}
+}
+
+struct function_cost *view_costs(const struct view *view, bool by_part, size_t *count)
+{
+	struct view_stack *stacks = xcalloc(view->count + 1, sizeof *stacks);
+	struct function_cost *costs = xcalloc(view->count + 1, sizeof *costs);
+	struct map by_key = { 0 };
+	for (size_t i = 0; i < view->count; i++) {
+		stacks[i] = view->stacks[i];
+		if (!by_part)
+			stacks[i].part = stacks[i].thread = LABEL_NONE;
+	}
+	qsort(stacks, view->count, sizeof *stacks, by_charge);
+	*count = 0;
+	for (size_t i = 0; i < view->count; ++*count) {
+		map_put(&by_key, cost_key(&stacks[i], stacks[i].stack->charged), &costs[*count]);
+		i += add_up(&costs[*count], stacks + i, view->count - i);
+	}
+	add_totals(view->profile, stacks, view->count, &by_key);
+	qsort(costs, *count, sizeof *costs, by_part_and_weight);
+	map_clear(&by_key, NULL);
+	free(stacks);
+	return costs;
 }
