@@ -39,6 +39,7 @@ struct held_measurement {
 	ROW(EXPERIMENTAL, "experimental") \
 	ROW(HOST_TIME, "hostTime") \
 	ROW(HOST_MONO, "hostMono") \
+	ROW(CLOSED_AT, "closedAtMono") \
 	ROW(TRACE_SECONDS, "traceSeconds") \
 	ROW(WINDOW_SECONDS, "windowSeconds") \
 	ROW(RAW_DELTA, "rawDelta") \
@@ -298,6 +299,8 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 		.quality = quality_named(text_at(&text, KEY_QUALITY)),
 		.reason = reason && *reason == '"' ? scan_text(&reason, &metrics->reason) : NULL,
 		.host_time = seconds_at(&text, KEY_HOST_TIME),
+		.closed_time = seconds_at(&text, KEY_CLOSED_AT),
+		.skipped_slots = count_at(&text, KEY_SKIPPED_SLOTS),
 		.raw_delta = number_at(&text, KEY_RAW_DELTA),
 	};
 	if (text_at(&text, KEY_METRIC) == NULL)

@@ -80,8 +80,9 @@ struct metric_line {
 	const struct metric_track *track;
 	struct measurement measurement;
 	enum quality quality;
-	const char *reason, *scene;  /* or NULL */
-	double host_time, raw_delta; /* or NaN */
+	const char *reason, *scene;               /* or NULL */
+	double host_time, closed_time, raw_delta; /* or NaN */
+	uint32_t skipped_slots;
 };
 
 /*

@@ -67,9 +67,9 @@ int main(int argc, char *argv[])
 {
 	struct reporter reporter = { .report.format = &format_text };
 	struct report *report = &reporter.report;
-	struct filter filter = reporter_filter(&reporter);
 	bool gates = false;
-	for (int key; (key = filter_option(&filter, &cli, argc, argv)) != -1;) {
+	reporter_init(&reporter);
+	for (int key; (key = filter_option(&reporter.filter, &cli, argc, argv)) != -1;) {
 		if (key == 'f')
 			report->format = format_named(optarg);
 		else if (key == 'a')
@@ -88,9 +88,9 @@ int main(int argc, char *argv[])
 		report->stored &= is_stored(argv[i]);
 	report->beside_stderr = report->format == &format_text && is_stdout_stderr();
 	reporter_begin(&reporter);
-	filter_run(&filter, argc - optind, argv + optind);
+	filter_run(&reporter.filter, argc - optind, argv + optind);
 	reporter_end(&reporter);
 	if (gates)
-		status_raise(reporter_verdict(&reporter, &filter.outcome));
+		status_raise(reporter_verdict(&reporter));
 	return out_finish();
 }

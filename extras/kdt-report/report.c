@@ -67,18 +67,29 @@ static bool is_unreadable(const json_t *object, const char *key)
 static void on_metric(void *context, const struct record *record)
 {
 	struct reporter *self = context;
-	if (repeats_check(&self->repeats, record))
+	struct metric_line line;
+	self->has_results = self->results.has_metrics = true;
+	if (metrics_add(&self->captures.metrics, record, self->filter.capture.record, false,
+	                &line)) {
+		self->unreadable++;
 		return;
-	struct activity *activity = enter_capture(self, record->json);
-	if (!activity_fits(activity, record->json)) {
-		captures_close(&self->captures, activity);
-		activity = enter_capture(self, record->json);
 	}
-	self->unreadable += is_unreadable(record->json, "value");
-	struct series *series = activity_add_metric(activity, record->json);
-	self->has_results = true;
-	self->results.has_metrics = true;
-	CALL(self, metric, &self->report, series);
+	if (line.capture != self->metric_capture) {
+		json_decref(self->metric_origin);
+		self->metric_origin = record_build(record);
+		self->metric_capture = line.capture;
+	}
+	if (field_text(self->metric_origin, "captureId") &&
+	    repeats_check_metric(&self->repeats, &line))
+		return;
+	struct activity *activity = captures_select(&self->captures, self->metric_origin);
+	if (!activity_fits(activity, &line)) {
+		captures_close(&self->captures, activity);
+		activity = captures_select(&self->captures, self->metric_origin);
+	}
+	self->report.activity = activity;
+	struct series *series = activity_add_metric(activity, &line, self->metric_origin);
+	CALL(self, metric, &self->report, record, series);
 }
 
 static void on_happening(void *context, const struct record *record)
@@ -180,6 +191,7 @@ static void on_any(void *context, const struct record *record)
 {
 	struct reporter *self = context;
 	struct notice notice;
+	metrics_note(&self->captures.metrics, record, self->filter.capture.record, false);
 	if (notice_of(record, self->report.beside_stderr, &notice))
 		take_notice(self, record->json, &notice);
 	/* An `end` does not say whose it is. */
@@ -202,9 +214,9 @@ static void on_idle(void *context)
 	phrase_release();
 }
 
-struct filter reporter_filter(struct reporter *reporter)
+void reporter_init(struct reporter *reporter)
 {
-	return (struct filter){
+	reporter->filter = (struct filter){
 		.context = reporter,
 		.on[RECORD_CAPTURE] = on_clocked,
 		.on[RECORD_SOURCE] = on_clocked,
@@ -214,6 +226,7 @@ struct filter reporter_filter(struct reporter *reporter)
 		.on[RECORD_END] = on_clocked,
 		.on[RECORD_EXTENT] = on_extent,
 		.on[RECORD_METRIC] = on_metric,
+		.as_text[RECORD_METRIC] = true,
 		.on[RECORD_LIFE] = on_happening,
 		.on[RECORD_MARK] = on_happening,
 		.on[RECORD_FRAME] = on_happening,
@@ -279,9 +292,12 @@ void reporter_end(struct reporter *self)
 		warn(self,
 		     "the verdict never came: kdt-stats was asked for none, or was cut short");
 	captures_close_all(&self->captures);
+	results_settle(&self->results);
 	CALL(self, end, &self->report);
 	phrase_release();
 	results_free(&self->results);
+	metrics_free(&self->captures.metrics);
+	json_decref(self->metric_origin);
 	repeats_free(&self->repeats);
 	if (self->report.format->stacks_only && !self->has_stacks)
 		complain(STATUS_INPUT,
@@ -298,13 +314,13 @@ void reporter_end(struct reporter *self)
 		         "the input has no launch, metric, stack, span or other result");
 }
 
-enum status reporter_verdict(const struct reporter *reporter, const struct outcome *outcome)
+enum status reporter_verdict(const struct reporter *reporter)
 {
 	const size_t *verdicts = reporter->verdicts;
 	if (verdicts[VERDICT_REGRESSION])
 		return STATUS_NO;
 	/* A pass holds only for the whole of the input. */
-	bool partial = verdicts[VERDICT_PASS] && outcome->stopped;
+	bool partial = verdicts[VERDICT_PASS] && reporter->filter.outcome.stopped;
 	return verdicts[VERDICT_INCONCLUSIVE] || lacks_verdict(reporter) || partial ? STATUS_UNSURE
 	                                                                            : STATUS_DONE;
 }

@@ -14,6 +14,9 @@ struct reporter {
 	struct results results;
 	struct captures captures;
 	struct repeats repeats;
+	struct filter filter;
+	const struct metric_capture *metric_capture; /* of the last metric */
+	json_t *metric_origin; /* the first of its records in a row, for their stamp */
 	size_t launches, unmarked;
 	size_t unreadable; /* results with a value that is neither a number nor null */
 	size_t verdicts[VERDICT_UNKNOWN + 1];
@@ -22,13 +25,13 @@ struct reporter {
 	bool hinted;
 };
 
-/* The runner's rows. */
-struct filter reporter_filter(struct reporter *reporter);
+/* Fills in `filter`. */
+void reporter_init(struct reporter *reporter);
 
 void reporter_begin(struct reporter *reporter);
 void reporter_end(struct reporter *self);
 
 /* For --verdict: the status that kdt-stats gave for the same verdicts. */
-enum status reporter_verdict(const struct reporter *reporter, const struct outcome *outcome);
+enum status reporter_verdict(const struct reporter *reporter);
 
 #endif

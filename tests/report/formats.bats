@@ -160,7 +160,7 @@ load ../helpers/report
 		{"19": {quality: "partial", reason: "possible-loss"},
 		 "20": {quality: "partial", reason: "required-missing"}}["\($run)"])' >"$BATS_TEST_TMPDIR/in"
 	run -0 kdt-report --format markdown "$BATS_TEST_TMPDIR/in"
-	same "$(row "$output" "| **Total" | head -n 1 | tr -d '*')" "| Total | 19 | 270.00 | 261.00 | 280.00 |"
+	same "$(row "$output" "| **Total" | head -n 1 | tr -d '*')" "| Total | 19 | 270.00 | 5.00 | 261.00 | 280.00 |"
 	same "$(grep '^### ' <<<"$output" | tail -n +2)" \
 		"### com.example.shop, run 10, nearest the median: **270.00 ms**"
 	same "$(kdt-report -af markdown "$BATS_TEST_TMPDIR/in" | grep -c '^### .*, run ')" 20

@@ -97,14 +97,14 @@ static void show_phases(struct page *page, const json_t *comparison)
 	struct table table = { .titles = { "<Phase, in ms", ">old", ">new", ">shift", ">%",
 		                           ">95% interval", ">p", "#", "~" },
 		               .unit = json_object_get(total, "ci95Ms") ? "ms" : "%" };
-	struct member *marks = members_sorted(json_object_get(comparison, "marks"), "");
+	struct ranked_member *marks = members_sorted(json_object_get(comparison, "marks"), "");
 	for (size_t i = 0; i < PART_COUNT; i++)
 		if (!comparison_hides(part_of(comparison, i), page->all))
 			add_difference(&table, page, part_name(i), part_of(comparison, i),
 			               field_is(comparison, "suspect", part_key(i)) ? TONE_BAD
 			               : i == PART_TOTAL                            ? TONE_STRONG
 			                                                            : TONE_PLAIN);
-	for (struct member *mark = marks; mark->name; mark++)
+	for (struct ranked_member *mark = marks; mark->name; mark++)
 		add_difference(&table, page, phrase("Until the mark %s", mark->name), mark->value,
 		               TONE_PLAIN);
 	free(marks);

@@ -61,7 +61,7 @@ static void add_lane(struct table *table, const struct lane *lane)
 	          lane->count ? phrase_count((double)lane->count, kinds[lane->kind].noun) : NULL);
 	for (enum stretch stretch = STRETCH_NONE + 1; stretch < STRETCH_COUNT; stretch++) {
 		struct pen pen = { table, stretch, step, { NAN, NAN } };
-		points_walk(&lane->stretches, draw, &pen);
+		lane_walk(lane, draw, &pen);
 		lift(&pen);
 	}
 }

@@ -371,8 +371,8 @@ static void show_waterfall(struct page *page, const json_t *launch)
 static void show_marks(struct page *page, const json_t *marks)
 {
 	struct table table = { .titles = { "<Mark", ">ms from the start", "~" } };
-	struct member *sorted = members_sorted(marks, NULL);
-	for (struct member *mark = sorted; mark->name; mark++)
+	struct ranked_member *sorted = members_sorted(marks, NULL);
+	for (struct ranked_member *mark = sorted; mark->name; mark++)
 		table_row(&table, TONE_PLAIN, phrase("%s", mark->name),
 		          phrase_ms(marks, mark->name),
 		          json_is_number(mark->value) ? NULL : "an earlier one may have been lost");

@@ -15,12 +15,12 @@ enum {
 
 const char *overview_quality(const struct series *series)
 {
-	const char *quality = phrase_quality(series->latest);
+	const char *quality = quality_name(series->quality == QUALITY_UNKNOWN ? QUALITY_MISSING
+	                                                                      : series->quality);
 	if (isnan(series->point.value))
-		return phrase_join(quality, ": ", phrase_field(series->latest, "reason", NULL));
+		return phrase_join(quality, ": ", series->reason);
 	if (series->point.doubtful)
-		return phrase("%s, after skipped slots (%s)", quality,
-		              phrase_field(series->latest, "skippedSlots", ""));
+		return phrase("%s, after skipped slots (%u)", quality, series->skipped_slots);
 	return quality;
 }
 
@@ -36,26 +36,26 @@ static void add_heading(struct table *table, const struct activity *activity, si
 		table_heading(table, heading);
 }
 
-static void add_statistics(struct table *table, const struct activity *activity,
-                           const struct series *series)
+static void add_statistics(struct table *table, const struct series *series)
 {
-	double median = 0, share = series_coverage(series, activity->first, activity->last);
-	bool known = points_median(&series->all, series->count, &median);
+	double median = series->whole.description.of[STAT_MEDIAN];
 	bool summed = !isnan(series->bytes) && series->count + series->doubtful > 0;
 	const char *note = series->absent ? phrase("%zu null", series->absent) : NULL;
 	/* With no value at all, the reader needs to know why. */
 	if (series->count + series->doubtful == 0)
-		note = phrase_join(note, ": ",
-		                   metric_reason_words(field_text(series->latest, "reason")));
+		note = phrase_join(note, ": ", metric_reason_words(series->reason));
 	if (series->doubtful)
 		phrase_list(&note, phrase("%zu after skipped slots", series->doubtful));
+	if (series->host_timed && series->host_timed < series->values)
+		phrase_list(&note, phrase("%zu timed by the host", series->host_timed));
 	table_row(table, TONE_PLAIN, series->metric, phrase("%zu", series->count),
-	          value_cell(series, series->count, series->min), value_cell(series, known, median),
+	          value_cell(series, series->count, series->min),
+	          value_cell(series, series->count, median),
 	          value_cell(series, series->count, series->max),
 	          summed                                 ? phrase_scaled(series->bytes, "bytes")
 	          : strcmp(series->unit, "bytes/s") == 0 ? NO_VALUE
 	                                                 : NULL,
-	          isnan(share) ? NO_VALUE : phrase_share(share), note);
+	          phrase_share(series->whole.covered), note);
 }
 
 static void show_statistics(struct page *page, const struct activity *activity)
@@ -65,7 +65,7 @@ static void show_statistics(struct page *page, const struct activity *activity)
 	bool doubtful = false;
 	for (size_t i = 0; i < activity->series_count; i++) {
 		add_heading(&table, activity, i);
-		add_statistics(&table, activity, activity->series[i]);
+		add_statistics(&table, activity->series[i]);
 		doubtful |= activity->series[i]->doubtful > 0;
 	}
 	page_table(page, &table);

@@ -36,6 +36,7 @@ static const char *left_out(const json_t *series)
 	size_t partial = json_array_size(json_object_get(series, "partial")), absent = 0;
 	for (size_t i = 0; i < json_array_size(values); i++)
 		absent += !json_is_number(json_array_get(values, i));
+	absent -= partial <= absent ? partial : 0; /* those are null among the values */
 	const char *text = partial ? phrase("%zu partial (hollow)", partial) : NULL;
 	phrase_list(&text, absent ? phrase("%zu not usable", absent) : NULL);
 	return json_is_array(values) ? text : "the runs are not listed";
@@ -111,12 +112,12 @@ static void show_table(struct page *page, const json_t *summary)
 {
 	struct table table = { .titles = { "<Phase, in ms", ">n", ">median", ">MAD", ">min", "#",
 		                           ">max", "~" } };
-	struct member *marks = members_sorted(json_object_get(summary, "marks"), "median");
+	struct ranked_member *marks = members_sorted(json_object_get(summary, "marks"), "median");
 	for (size_t i = 0; i < PART_COUNT; i++)
 		if (!part_is_hidden(part_of(summary, i), page->all))
 			add_series(&table, page, part_name(i), part_of(summary, i),
 			           i == PART_TOTAL);
-	for (struct member *mark = marks; mark->name; mark++)
+	for (struct ranked_member *mark = marks; mark->name; mark++)
 		add_series(&table, page, phrase("Until the mark %s", mark->name), mark->value,
 		           false);
 	free(marks);

@@ -132,8 +132,8 @@ static void write_items(const char *type, const json_t *items, const json_t *rec
 
 static void write_marks(const struct record *record)
 {
-	struct member *marks = members_sorted(json_object_get(record->json, "marks"), NULL);
-	for (const struct member *mark = marks; mark->name; mark++) {
+	struct ranked_member *marks = members_sorted(json_object_get(record->json, "marks"), NULL);
+	for (const struct ranked_member *mark = marks; mark->name; mark++) {
 		json_t *own = item_cells(phrase("%s-mark", record_name(record->type)), mark->value);
 		json_object_set_new(own, "name", json_string(mark->name));
 		if (record->type == RECORD_LAUNCH)
@@ -162,10 +162,13 @@ static void on_result(struct report *report, const struct record *record)
 	write_marks(record);
 }
 
-static void on_metric(struct report *report, struct series *series)
+static void on_metric(struct report *report, const struct record *record, struct series *series)
 {
+	json_t *metric = record_build(record);
 	(void)report;
-	write_row(NULL, NULL, series->latest);
+	(void)series;
+	write_row(NULL, NULL, metric);
+	json_decref(metric);
 }
 
 static void on_happening(struct report *report, const struct record *record,

@@ -1,6 +1,5 @@
 #include "extras/kdt-report/format/document.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -51,48 +50,18 @@ void chapter_free(struct chapter *chapter)
 	buf_free(&chapter->page.text);
 }
 
-struct typical {
-	json_t *launch;
-	double distance;
-};
-
-/* Any run is nearer than a warm-up, and any usable total nearer than none. */
-static void consider(struct typical *typical, json_t *launch, const json_t *summary)
-{
-	double median = NAN, ms = NAN;
-	field_real(part_of(summary, PART_TOTAL), "median", &median);
-	if (part_is_usable(launch, PART_TOTAL))
-		field_real(part_of(launch, PART_TOTAL), "ms", &ms);
-	double distance = launch_is_run(launch) ? fmin(fabs(ms - median), 1e300) : INFINITY;
-	if (typical->launch && distance >= typical->distance)
-		return;
-	json_decref(typical->launch);
-	*typical = (struct typical){ json_incref(launch), distance };
-}
-
 /* Returns how many launches it has shown. */
-static size_t show_typical(struct chapter *chapter, struct results *results,
-                           const json_t *summaries)
+static size_t show_typical(struct chapter *chapter, const struct results *results)
 {
-	const struct groups *groups = &results->groups;
-	struct typical typical[MAX_GROUPS] = { 0 };
-	for (size_t left = results->launches.count; left; left--) {
-		json_t *launch = results_next_launch(results);
-		size_t group = groups_find(groups, launch);
-		if (group < groups->count)
-			consider(&typical[group], launch, json_array_get(summaries, group));
-		json_decref(launch);
-		phrase_release();
-	}
-	for (size_t i = 0; i < groups->count; i++) {
-		const json_t *total = part_of(json_array_get(summaries, i), PART_TOTAL);
+	for (size_t i = 0; i < results->set_count; i++) {
+		const json_t *total =
+			part_of(json_array_get(results->own_summaries, i), PART_TOTAL);
 		bool several = json_number_value(json_object_get(total, "n")) > 1;
-		launch_show(chapter_page(chapter), typical[i].launch,
+		launch_show(chapter_page(chapter), results->sets[i].typical,
 		            several ? "nearest the median" : NULL);
-		json_decref(typical[i].launch);
 		phrase_release();
 	}
-	return groups->count;
+	return results->set_count;
 }
 
 static void show_every_launch(struct chapter *chapter, struct results *results)
@@ -106,14 +75,12 @@ static void show_every_launch(struct chapter *chapter, struct results *results)
 }
 
 /* In a `brief` report no launch stands for its group. A graphic page lists all, folded. */
-static void show_launches(struct chapter *chapter, struct results *results, const json_t *summaries,
-                          bool brief)
+static void show_launches(struct chapter *chapter, struct results *results, bool brief)
 {
 	struct page *page = &chapter->page;
 	size_t count = results->launches.count;
-	bool every = page->all || results->groups.count == MAX_GROUPS; /* some have no summary */
-	size_t shown = brief || every ? 0 : show_typical(chapter, results, summaries);
-	if (count == shown || !(every || page->graphic))
+	size_t shown = brief || page->all ? 0 : show_typical(chapter, results);
+	if (count == shown || !(page->all || page->graphic))
 		return;
 	page->folded = true;
 	if (page->graphic)
@@ -187,7 +154,7 @@ void document_forget_activities(struct document *document)
 /* The summary of a single run says what its launch does. */
 static bool is_said_by_launch(const struct document *document, const json_t *summary)
 {
-	return document->results->groups.count &&
+	return document->results->set_count &&
 	       json_number_value(json_object_get(summary, "runs")) <= 1 &&
 	       !json_array_size(json_object_get(summary, "warnings"));
 }
@@ -251,21 +218,20 @@ static void show_checks(struct document *document)
 void document_finish(struct document *document, enum launches_shown launches)
 {
 	struct results *results = document->results;
-	json_t *own = results_own_summaries(results);
+	const json_t *own = results->own_summaries;
 	bool summarised = json_array_size(results->summaries) || results->compares;
 	show_checks(document);
 	phone_show(page_of(document, CHAPTER_PHONE), results->phone);
-	show_summaries(document, summarised ? results->summaries : own,
+	show_summaries(document, results_summaries(results),
 	               summarised || launches != LAUNCHES_LOGGED);
 	if (launches == LAUNCHES_LISTED)
 		show_every_launch(&document->chapters[CHAPTER_LAUNCHES], results);
 	else if (launches == LAUNCHES_SUMMARISED)
-		show_launches(&document->chapters[CHAPTER_LAUNCHES], results, own,
+		show_launches(&document->chapters[CHAPTER_LAUNCHES], results,
 		              results->compares || matrix_fits(own));
 	show_profiles(document);
 	calls_show(page_of(document, CHAPTER_CALLS), &results->spans);
 	flush_series(document);
-	json_decref(own);
 }
 
 void document_free(struct document *document)

@@ -26,7 +26,8 @@ struct report_format {
 	void (*begin)(struct report *report);
 	/* Any result that belongs to no activity, and a `gate`. */
 	void (*result)(struct report *report, const struct record *record);
-	void (*metric)(struct report *report, struct series *series);
+	/* The record has no `json`: see record_build. */
+	void (*metric)(struct report *report, const struct record *record, struct series *series);
 	void (*happening)(struct report *report, const struct record *record,
 	                  const struct happening *happening);
 	/* `count` is the number of its kind so far. */

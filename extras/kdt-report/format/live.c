@@ -8,7 +8,6 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/overview.h"
 #include "extras/kdt-report/page/chart.h"
 #include "extras/kdt-report/text/phrase.h"
@@ -41,10 +40,10 @@ size_t live_columns(void)
 /* Old by this machine's clock, which sees a silent input, or by the capture's, which sees a lag. */
 static double age_of(const struct series *series, const struct activity *activity, double now)
 {
-	double time = series->point.to, closed;
+	double time = series->point.to;
 	/* A slot bears the time of its first update, but its second lasts until it is closed. */
-	if (field_real(series->latest, "closedAtMono", &closed))
-		time = fmin(closed, time + 1);
+	if (!isnan(series->closed))
+		time = fmin(series->closed, time + 1);
 	return fmax(now - series->arrival + LATENCY_SECONDS, activity->last - time);
 }
 

@@ -93,15 +93,15 @@ enum {
 	TRACK_COUNT,
 };
 
-struct process {
+struct capture_tracks {
 	json_int_t pid;
 	bool named[TRACK_COUNT];
 };
 
-static struct process *process_of(struct perfetto *perfetto, struct activity *activity)
+static struct capture_tracks *process_of(struct perfetto *perfetto, struct activity *activity)
 {
 	if (activity->state == NULL) {
-		struct process *process = activity->state = xcalloc(1, sizeof *process);
+		struct capture_tracks *process = activity->state = xcalloc(1, sizeof *process);
 		process->pid = perfetto_process(
 			perfetto, phrase_join("capture", ", ", phrase_origin(activity->origin)),
 			isnan(activity->trace_zero) ? "host clock, 0 = its start"
@@ -119,7 +119,7 @@ static void emit_on(struct perfetto *perfetto, struct activity *activity, const 
 		json_decref(event.args);
 		return;
 	}
-	struct process *process = process_of(perfetto, activity);
+	struct capture_tracks *process = process_of(perfetto, activity);
 	event.pid = process->pid;
 	event.start *= 1e6;
 	event.length *= 1e6;
@@ -134,7 +134,7 @@ static const char *series_name(const struct series *series)
 {
 	const char *about =
 		phrase_join(series->scope, " ", *series->subject ? series->subject : NULL);
-	phrase_list(&about, series->host_window ? series_quality(series) : NULL);
+	phrase_list(&about, series->host_timed ? series_quality(series) : NULL);
 	return phrase("%s (%s)", series->metric, about);
 }
 
@@ -147,11 +147,11 @@ static void emit_beside(struct perfetto *perfetto, struct activity *activity,
 }
 
 static void perfetto_metric(struct perfetto *perfetto, struct activity *activity,
-                            const struct series *series)
+                            const struct record *record, const struct series *series)
 {
 	const struct point *point = &series->point;
 	/* Not in the counter's name, which queries rely on. */
-	if (series->experimental && series->count + series->doubtful + series->absent == 1)
+	if (series->experimental && series->records == 1)
 		emit_on(perfetto, activity, "experimental",
 		        (struct trace_event){ "i", series_name(series), .tid = TRACK_EXPERIMENTAL,
 		                              .start = point->to });
@@ -162,7 +162,7 @@ static void perfetto_metric(struct perfetto *perfetto, struct activity *activity
 	if (isnan(point->value) || point->doubtful)
 		emit_beside(perfetto, activity, series,
 		            (struct trace_event){ "i", overview_quality(series), .start = point->to,
-		                                  .args = json_incref(series->latest) });
+		                                  .args = record_build(record) });
 	else
 		emit_on(perfetto, activity, NULL,
 		        (struct trace_event){
@@ -231,8 +231,8 @@ static void perfetto_capture_over(struct perfetto *perfetto, struct activity *ac
 	for (size_t i = 0; i < activity->timeline.lane_count; i++) {
 		const struct lane *lane = activity->timeline.lanes[i];
 		if (lane->kind == LANE_SCENE)
-			points_walk(&lane->stretches, add_pass,
-			            &(struct scene){ perfetto, activity, lane->name });
+			lane_walk(lane, add_pass,
+			          &(struct scene){ perfetto, activity, lane->name });
 	}
 }
 
@@ -307,10 +307,10 @@ static void add_loss(struct perfetto *perfetto, const json_t *launch)
 
 static void add_marks(struct perfetto *perfetto, const json_t *marks)
 {
-	struct member *sorted = members_sorted(marks, NULL);
+	struct ranked_member *sorted = members_sorted(marks, NULL);
 	if (sorted->name)
 		perfetto_name(perfetto, perfetto->processes, TRACK_MARKS, "marks");
-	for (const struct member *mark = sorted; mark->name; mark++)
+	for (const struct ranked_member *mark = sorted; mark->name; mark++)
 		perfetto_emit(perfetto, (struct trace_event){ "i", phrase("%s", mark->name),
 		                                              perfetto->processes, TRACK_MARKS,
 		                                              .start = mark->rank * 1000 });
@@ -522,7 +522,7 @@ static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
 	}
 }
 
-struct trace {
+struct perfetto_file {
 	struct perfetto perfetto;
 	struct tracks tracks;
 	struct profile profile;
@@ -530,18 +530,18 @@ struct trace {
 
 static struct perfetto *writer(struct report *report)
 {
-	return &((struct trace *)report->state)->perfetto;
+	return &((struct perfetto_file *)report->state)->perfetto;
 }
 
 static void begin(struct report *report)
 {
-	report->state = xcalloc(1, sizeof(struct trace));
+	report->state = xcalloc(1, sizeof(struct perfetto_file));
 	out_printf("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
 }
 
 static void on_result(struct report *report, const struct record *record)
 {
-	struct trace *trace = report->state;
+	struct perfetto_file *trace = report->state;
 	enum record_type type = record->type;
 	profile_add(&trace->profile, record);
 	if (type == RECORD_LAUNCH)
@@ -556,9 +556,9 @@ static void on_result(struct report *report, const struct record *record)
 		perfetto_statistic(&trace->perfetto, record);
 }
 
-static void on_metric(struct report *report, struct series *series)
+static void on_metric(struct report *report, const struct record *record, struct series *series)
 {
-	perfetto_metric(writer(report), report->activity, series);
+	perfetto_metric(writer(report), report->activity, record, series);
 }
 
 static void on_happening(struct report *report, const struct record *record,
@@ -582,7 +582,7 @@ static void capture_over(struct report *report)
 
 static void end(struct report *report)
 {
-	struct trace *trace = report->state;
+	struct perfetto_file *trace = report->state;
 	perfetto_profile(&trace->perfetto, &trace->profile);
 	out_printf("\n]}\n");
 	if (trace->perfetto.left_out)

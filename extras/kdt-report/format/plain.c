@@ -114,10 +114,11 @@ static void end_line(struct report *report, enum tone tone, const char *text)
 	flush(report, true);
 }
 
-static void on_metric(struct report *report, struct series *series)
+static void on_metric(struct report *report, const struct record *record, struct series *series)
 {
 	struct plain *plain = report->state;
 	const struct point *point = &series->point;
+	(void)record;
 	if (plain->terminal) {
 		series->arrival = monotonic_seconds();
 		return;

@@ -2,15 +2,26 @@
 #ifndef KDT_REPORT_RESULTS_H
 #define KDT_REPORT_RESULTS_H
 
+#include "common/engine/intern.h"
+#include "common/engine/launches.h"
 #include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/profile/profile.h"
-#include "extras/kdt-report/stream/groups.h"
+
+/* Launches that are summarised together; see launch_group. */
+struct launch_set {
+	struct run_set runs;
+	json_t *typical; /* after results_settle: the run that is nearest their median */
+	double distance; /* of its total from that */
+};
 
 struct results {
 	/* Arrays of records. `checks` has each comparison, trend and budget. */
 	json_t *checks, *summaries, *images, *phone;
 	json_t *image_names; /* a member for each of `images` */
-	struct groups groups;
+	struct launch_set *sets;
+	size_t set_count, set_capacity;
+	struct intern set_names;
+	json_t *own_summaries; /* after results_settle: one for each set */
 	struct spool launches; /* their lines */
 	struct profile profile;
 	struct spans spans;
@@ -25,8 +36,11 @@ void results_add(struct results *results, const struct record *result);
 /* A new reference to the next launch. After the last comes the first again. */
 json_t *results_next_launch(struct results *results);
 
-/* A new array with a summary of each group of launches, in the order of the groups. */
-json_t *results_own_summaries(struct results *results);
+/* For the end of the input. */
+void results_settle(struct results *results);
+
+/* Those of kdt-stats, if it has judged or summarised the launches; else our own. */
+const json_t *results_summaries(const struct results *results);
 
 void results_free(struct results *results);
 

@@ -112,7 +112,7 @@ void notice_counts_free(struct notice_counts *counts)
 /* No clock of a host gives more; sums of such times stay finite. */
 #define MAX_SECONDS 1e12
 
-struct activity *activity_new(void)
+static struct activity *activity_new(void)
 {
 	struct activity *activity = xcalloc(1, sizeof *activity);
 	activity->zero = activity->trace_zero = NAN;
@@ -126,22 +126,26 @@ static double seconds_of(const json_t *record, const char *key)
 	return field_real(record, key, &seconds) && fabs(seconds) < MAX_SECONDS ? seconds : NAN;
 }
 
-void activity_clock(struct activity *activity, const json_t *record)
+static void set_time(struct activity *activity, double mono, double date, double trace)
 {
-	double mono = seconds_of(record, "hostMono"), date = seconds_of(record, "hostTime");
 	if (isnan(activity->zero))
 		activity->zero = isnan(mono) ? date : date - mono;
 	activity->time = isnan(mono) ? date - activity->zero : mono;
 	/* A trace file has no host time. Its own clock serves, but never beside the host's. */
 	if (isnan(activity->time) && (isnan(activity->last) || !isnan(activity->trace_zero))) {
-		double seconds = seconds_of(record, "traceSeconds");
 		if (isnan(activity->trace_zero))
-			activity->trace_zero = seconds;
-		activity->time = seconds - activity->trace_zero;
+			activity->trace_zero = trace;
+		activity->time = trace - activity->trace_zero;
 	} else if (!isnan(activity->trace_zero)) {
 		activity->time = NAN;
 	}
 	activity->last = fmax(activity->last, activity->time);
+}
+
+void activity_clock(struct activity *activity, const json_t *record)
+{
+	set_time(activity, seconds_of(record, "hostMono"), seconds_of(record, "hostTime"),
+	         seconds_of(record, "traceSeconds"));
 }
 
 void activity_extend(struct activity *activity, const json_t *extent)
@@ -150,22 +154,19 @@ void activity_extend(struct activity *activity, const json_t *extent)
 		activity->last = fmax(activity->last, seconds_of(extent, "seconds"));
 }
 
-/* Of several that fit, the one that was fed last. Returns series_count if there is none. */
-static size_t find_series(const struct activity *activity, const json_t *metric)
+/* Returns series_count if there is none. */
+static size_t find_series(const struct activity *activity, const struct metric_line *line)
 {
-	const char *subject = metric_subject(metric);
-	size_t found = activity->series_count;
-	for (size_t i = 0; i < activity->series_count; i++)
-		if (series_fits(activity->series[i], metric, subject) &&
-		    (found == activity->series_count ||
-		     activity->series[i]->point.to > activity->series[found]->point.to))
-			found = i;
-	return found;
+	size_t i = 0;
+	while (i < activity->series_count && activity->series[i]->track != line->track)
+		i++;
+	return i;
 }
 
-bool activity_fits(const struct activity *activity, const json_t *metric)
+bool activity_fits(const struct activity *activity, const struct metric_line *line)
 {
-	return activity->series_count < MAX_SERIES || find_series(activity, metric) < MAX_SERIES;
+	return (activity->capture == NULL || activity->capture == line->capture) &&
+	       find_series(activity, line) < MAX_SERIES;
 }
 
 static void note_result(struct activity *activity, json_t *record)
@@ -191,7 +192,7 @@ static int compare_headings(const struct series *a, const struct series *b)
 	int order = scope_rank(a) - scope_rank(b);
 	order = order ? order : strcmp(a->scope, b->scope);
 	order = order ? order : strcmp(a->subject, b->subject);
-	order = order ? order : a->host_window - b->host_window;
+	order = order ? order : (a->host_timed > 0) - (b->host_timed > 0);
 	return order ? order : a->experimental - b->experimental;
 }
 
@@ -202,21 +203,30 @@ static int compare_series(const void *a, const void *b)
 	return order ? order : (int)left->id - (int)right->id;
 }
 
-struct series *activity_add_metric(struct activity *activity, json_t *metric)
+static void sort_series(struct activity *activity)
 {
-	size_t index = find_series(activity, metric);
+	qsort(activity->series, activity->series_count, sizeof(struct series *), compare_series);
+}
+
+struct series *activity_add_metric(struct activity *activity, const struct metric_line *line,
+                                   json_t *origin)
+{
+	const struct measurement *reading = &line->measurement;
+	size_t index = find_series(activity, line);
 	if (index == activity->series_count) {
-		activity->series[index] = series_new(metric, &activity->store);
+		activity->series[index] = series_new(line);
 		activity->series[index]->id = (unsigned)activity->series_count++;
+		activity->capture = line->capture;
 	}
 	struct series *series = activity->series[index];
-	bool may_move = series->count + series->doubtful == 0;
-	note_result(activity, metric);
-	series_add(series, metric, activity->time);
-	timeline_add_metric(&activity->timeline, &activity->store, metric, activity->time);
+	bool may_move = series->values == 0;
+	set_time(activity, reading->on_trace ? NAN : reading->time, line->host_time,
+	         reading->on_trace ? reading->time : NAN);
+	note_result(activity, origin);
+	series_add(series, line, activity->time);
+	timeline_add_metric(&activity->timeline, line->scene, activity->time);
 	if (may_move)
-		qsort(activity->series, activity->series_count, sizeof(struct series *),
-		      compare_series);
+		sort_series(activity);
 	return series;
 }
 
@@ -226,7 +236,7 @@ struct happening activity_add_happening(struct activity *activity, const struct 
 	/* A hang or a frame reaches the host when it is over. Its trace time is its start. */
 	double before =
 		isnan(activity->trace_zero) ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
-	return timeline_add(&activity->timeline, &activity->store, record, activity->time - before);
+	return timeline_add(&activity->timeline, record, activity->time - before);
 }
 
 const char *activity_heading(const struct activity *activity, size_t index)
@@ -239,14 +249,13 @@ const char *activity_heading(const struct activity *activity, size_t index)
 	              series->experimental ? ", experimental" : "");
 }
 
-void activity_free(struct activity *activity)
+static void activity_free(struct activity *activity)
 {
 	free(activity->capture_id);
 	json_decref(activity->origin);
 	for (size_t i = 0; i < activity->series_count; i++)
 		series_free(activity->series[i]);
 	timeline_free(&activity->timeline);
-	store_close(&activity->store);
 	notice_counts_free(&activity->trouble);
 	free(activity->state);
 	free(activity);
@@ -282,9 +291,17 @@ struct activity *captures_select(struct captures *captures, const json_t *record
 
 void captures_close(struct captures *captures, struct activity *activity)
 {
+	struct recording recording;
 	size_t kept = 0;
 	timeline_close(&activity->timeline, activity->last);
+	if (activity->capture)
+		recording_open(&recording, &captures->metrics, activity->capture);
+	for (size_t i = 0; i < activity->series_count; i++)
+		series_settle(activity->series[i], &recording, activity->trace_zero);
+	sort_series(activity);
 	captures->over(captures->context, activity);
+	if (activity->capture)
+		recording_close(&recording);
 	for (size_t i = 0; i < captures->count; i++)
 		if (captures->open[i] != activity)
 			captures->open[kept++] = captures->open[i];

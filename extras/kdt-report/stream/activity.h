@@ -53,13 +53,11 @@ struct activity {
 
 	struct series *series[MAX_SERIES]; /* those of one heading stand together */
 	size_t series_count;
-	struct store store;
+	const struct metric_capture *capture; /* the engine's, once it has a metric */
 	struct timeline timeline;
 	struct notice_counts trouble;
 	void *state; /* the format's own, which is freed with the activity */
 };
-
-struct activity *activity_new(void);
 
 /* Takes the time of any record. */
 void activity_clock(struct activity *activity, const json_t *record);
@@ -68,16 +66,17 @@ void activity_clock(struct activity *activity, const json_t *record);
 void activity_extend(struct activity *activity, const json_t *extent);
 
 /* Whether a metric has a series here, or a place for one. */
-bool activity_fits(const struct activity *activity, const json_t *metric);
+bool activity_fits(const struct activity *activity, const struct metric_line *line);
 
-/* The record's time must have been taken, and a metric must fit. */
-struct series *activity_add_metric(struct activity *activity, json_t *metric);
+/* The metric must fit. `origin` is any metric record of its capture. */
+struct series *activity_add_metric(struct activity *activity, const struct metric_line *line,
+                                   json_t *origin);
+
+/* The record's time must have been taken. */
 struct happening activity_add_happening(struct activity *activity, const struct record *record);
 
 /* Scope, subject and quality, if the series at `index` is the first to have them; else NULL. */
 const char *activity_heading(const struct activity *activity, size_t index);
-
-void activity_free(struct activity *activity);
 
 enum {
 	MAX_OPEN_CAPTURES = 16
@@ -90,7 +89,8 @@ struct captures {
 	struct activity *open[MAX_OPEN_CAPTURES];               /* the oldest first */
 	size_t count;
 	struct activity *current;
-	bool interleaved; /* so a record that names no capture may be of any */
+	struct metrics metrics; /* of all captures */
+	bool interleaved;       /* so a record that names no capture may be of any */
 };
 
 /* The activity of the record's capture; the current one if it names none, or is NULL. */

@@ -72,11 +72,6 @@ const char *phase_name_in(const json_t *object, const char *key)
 	return phase < PHASE_COUNT ? part_name(phase) : NULL;
 }
 
-bool launch_is_run(const json_t *launch)
-{
-	return !field_true(launch, "warmup") && !field_true(launch, "damagedWindow");
-}
-
 uint64_t launch_key(const json_t *record)
 {
 	const char *id = field_text(record, "captureId");

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "common/engine/launches.h"
 #include "common/schema/phase.h"
 
 enum {
@@ -32,9 +33,6 @@ bool part_is_usable(const json_t *launch, size_t part);
 
 /* How many of the required phases have no `ms`. */
 int launch_lacks(const json_t *launch);
-
-/* False of a warm-up, and of a launch whose window is damaged. */
-bool launch_is_run(const json_t *launch);
 
 /* What launches must share to be summarised together: app, version, phone, labels, and cold. */
 const char *launch_group(const json_t *launch);

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/fingerprint.h"
+#include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/stream/parts.h"
 
@@ -18,12 +20,11 @@ struct covered {
 };
 
 struct known_launch {
-	uint64_t group; /* a copy with other labels is another launch, as it is to kdt-stats */
 	bool has_stacks, closed;
 };
 
 /* The spans of one kind, or the stacks outside launches, of one process in one capture. */
-struct sequence {
+struct line_sequence {
 	uint64_t first; /* the hash of its first line */
 	uint64_t latest_ticks;
 	size_t count, to_skip;
@@ -31,7 +32,7 @@ struct sequence {
 
 static uint64_t series_key(const struct record *record)
 {
-	static const char *const keys[] = { "captureId", "type", "metric", "scope", "app", "kind" };
+	static const char *const keys[] = { "captureId", "type", "app", "kind" };
 	uint64_t pid = 0, hash = HASH_START;
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
 		const char *text = field_text(record->json, keys[i]);
@@ -42,9 +43,8 @@ static uint64_t series_key(const struct record *record)
 	return hash_bytes(hash, &pid, sizeof pid);
 }
 
-static struct covered *covered_by(struct repeats *repeats, const struct record *record)
+static struct covered *covered_by(struct repeats *repeats, uint64_t hash)
 {
-	uint64_t hash = series_key(record);
 	struct covered *covered = map_get(&repeats->series, hash);
 	if (covered)
 		return covered;
@@ -68,13 +68,9 @@ static void forget_generation(struct repeats *repeats)
 	}
 }
 
-static bool is_known_line(struct repeats *repeats, const struct record *record)
+static bool is_known_line(struct repeats *repeats, uint64_t series, uint64_t hash, double time)
 {
-	double time = NAN;
-	if (!field_real(record->json, "hostMono", &time))
-		field_real(record->json, "traceSeconds", &time);
-	uint64_t hash = hash_bytes(HASH_START, record->text, record->size);
-	struct covered *covered = covered_by(repeats, record);
+	struct covered *covered = covered_by(repeats, series);
 	if (map_get(&repeats->newer, hash) || map_get(&repeats->older, hash) ||
 	    (time >= covered->first && time <= covered->forgotten))
 		return true;
@@ -89,19 +85,23 @@ static bool is_known_line(struct repeats *repeats, const struct record *record)
 	return false;
 }
 
+static bool is_known_event(struct repeats *repeats, const struct record *record)
+{
+	double time = NAN;
+	if (!field_real(record->json, "hostMono", &time))
+		field_real(record->json, "traceSeconds", &time);
+	return is_known_line(repeats, series_key(record), fingerprint_of(record->json), time);
+}
+
 static bool is_known_launch(struct repeats *repeats, const json_t *launch)
 {
-	const char *name = launch_group(launch);
-	uint64_t group = hash_bytes(HASH_START, name, strlen(name));
+	bool repeat = launch_is_repeat(&repeats->launch_prints, launch);
 	struct known_launch *known = map_get(&repeats->launches, launch_key(launch));
-	if (known && known->group == group) {
-		known->closed = known->has_stacks;
-		return true;
-	}
 	if (known == NULL)
-		map_put(&repeats->launches, launch_key(launch), known = xmalloc(sizeof *known));
-	*known = (struct known_launch){ .group = group };
-	return false;
+		map_put(&repeats->launches, launch_key(launch), known = xcalloc(1, sizeof *known));
+	known->has_stacks &= repeat;
+	known->closed = known->has_stacks;
+	return repeat;
 }
 
 static bool is_of_closed_launch(struct repeats *repeats, const json_t *stack)
@@ -117,7 +117,7 @@ static bool is_replayed(struct repeats *repeats, const struct record *record)
 {
 	uint64_t key = series_key(record), ticks = 0;
 	uint64_t hash = hash_bytes(HASH_START, record->text, record->size);
-	struct sequence *sequence = map_get(&repeats->sequences, key);
+	struct line_sequence *sequence = map_get(&repeats->sequences, key);
 	if (sequence == NULL) {
 		if (repeats->sequences.count == MAX_TRACKED_SERIES)
 			map_clear(&repeats->sequences, free);
@@ -144,23 +144,33 @@ bool repeats_check(struct repeats *repeats, const struct record *record)
 {
 	uint64_t ticks;
 	bool repeat;
-	if (!field_text(record->json, "captureId"))
+	if (record->type != RECORD_LAUNCH && !field_text(record->json, "captureId"))
 		return false;
 	bool has_start = field_u64(record->json, "startTicks", &ticks);
-	if (record->type == RECORD_LAUNCH && has_start)
+	if (record->type == RECORD_LAUNCH)
 		repeat = is_known_launch(repeats, record->json);
 	else if (record->type == RECORD_STACK && has_start)
 		repeat = is_of_closed_launch(repeats, record->json);
 	else if (record->type == RECORD_STACK || record->type == RECORD_SPAN)
 		repeat = is_replayed(repeats, record);
 	else
-		repeat = is_known_line(repeats, record);
+		repeat = is_known_event(repeats, record);
+	repeats->count += repeat;
+	return repeat;
+}
+
+bool repeats_check_metric(struct repeats *repeats, const struct metric_line *line)
+{
+	uint64_t series = fingerprint_join(line->capture->fingerprint, line->track->index);
+	bool repeat = is_known_line(repeats, series, line->measurement.fingerprint,
+	                            line->measurement.time);
 	repeats->count += repeat;
 	return repeat;
 }
 
 void repeats_free(struct repeats *repeats)
 {
+	map_clear(&repeats->launch_prints, NULL);
 	map_clear(&repeats->launches, free);
 	map_clear(&repeats->sequences, free);
 	map_clear(&repeats->newer, NULL);

@@ -1,65 +1,67 @@
-/* The values of one metric, for one subject and one kind of window. */
+/* One metric of one capture, as it is drawn. The engine keeps its values and gives its figures. */
 #ifndef KDT_REPORT_SERIES_H
 #define KDT_REPORT_SERIES_H
 
-#include <jansson.h>
-
-#include "extras/kdt-report/stream/points.h"
-
-/* A value that is older is no longer current, and gauge readings further apart have a gap. */
-#define FRESH_SECONDS 2.0
-#define BATTERY_FRESH_SECONDS 30.0 /* the phone measures it about every 20 s */
+#include "common/engine/recording.h"
 
 enum {
 	RECENT_POINTS = 256
 };
 
-/* Times are seconds since the capture began, on the host; NAN where a record has none. */
-struct series {
-	char *metric, *scope, *subject, *unit; /* phrases; "" where the records have none */
-	bool host_window, rate, experimental;
-	bool state;   /* a value holds until the next, and nothing lies between two */
-	double fresh; /* one of the two limits above */
-	unsigned id;
-
-	json_t *latest;     /* the last record */
-	struct point point; /* its value, or NAN, and its stretch of time */
-	double gap;         /* the time with no value just before that stretch */
-	bool steady;        /* it is a state, and the same as just before */
-	double arrival;     /* when it was read, on this machine; only a live view sets it */
-	double valued_to;   /* the end of the last value's stretch */
-
-	size_t count, doubtful, absent; /* trusted values; doubtful ones; records with none */
-	double min, max;                /* of the trusted ones */
-	double bytes;                   /* in all values of a byte rate; else NAN */
-	double start;                   /* of the first record's stretch */
-	double covered;                 /* by the unbroken runs of values that have ended */
-	double run_start, run_covered;  /* the run that goes on */
-
-	struct points all;
-	struct point recent[RECENT_POINTS];
+/* A value, and the stretch of time that it stands for. */
+struct point {
+	double from, to, value;
+	bool doubtful; /* it may carry the bytes of the seconds before it */
 };
 
-/* A metric record's value; NAN unless its quality says that it has one. */
-double metric_value(const json_t *metric);
-bool metric_is_doubtful(const json_t *metric);
+typedef void point_visit(void *context, const struct point *point);
 
-/* The app that a metric record is about, or else its pid, or "". */
-const char *metric_subject(const json_t *metric);
+/* Times are the activity's; NAN where a record has none. */
+struct series {
+	const struct metric_capture *capture;
+	const struct metric_track *track;
+	char *metric, *scope, *subject, *unit; /* phrases; "" where the records have none */
+	bool rate, experimental;
+	bool state;    /* a value holds until the next, and nothing lies between two */
+	bool windowed; /* a value says how long it took */
+	double fresh;  /* an older value is not current, and gauge readings further apart have a gap
+	                */
+	unsigned id;
 
-struct series *series_new(const json_t *metric, struct store *store);
+	/* The latest record. */
+	struct point point; /* its value, or NAN, and its stretch of time */
+	enum quality quality;
+	char *reason; /* a phrase, or NULL */
+	uint32_t pid, skipped_slots;
+	double closed;    /* when its slot was closed, or NAN */
+	double gap;       /* the time with no value just before its stretch */
+	bool steady;      /* it is a state, and the same as just before */
+	double arrival;   /* when it was read, on this machine; only a live view sets it */
+	double valued_to; /* the end of the last value's stretch */
 
-/* Whether the record continues the series. One with no value fits either kind of window. */
-bool series_fits(const struct series *series, const json_t *metric, const char *subject);
-void series_add(struct series *series, json_t *metric, double time);
+	/* All records so far. */
+	size_t records, values, host_timed;
+	double bytes; /* in all values of a byte rate; else NAN */
+	struct point recent[RECENT_POINTS];
 
-/* The quality of its values. */
+	/* From series_settle. */
+	struct recording *recording;
+	double shift; /* from the recording's time to the activity's */
+	struct metric_window whole;
+	size_t count, doubtful, absent; /* trusted values; doubtful ones; records with none */
+	double min, max;                /* of the trusted ones */
+};
+
+struct series *series_new(const struct metric_line *line);
+void series_add(struct series *series, const struct metric_line *line, double time);
+
+/* For when its capture is over. The recording must stay open while the series is drawn. */
+void series_settle(struct series *series, struct recording *recording, double trace_zero);
+
+/* The weakest quality of its values. */
 const char *series_quality(const struct series *series);
 
-/* The share of the time from `first` to `last` that has a value; NAN if unknown. */
-double series_coverage(const struct series *series, double first, double last);
-
-/* Visit the values in the order of their arrival: all of them, or the latest few. */
+/* Visit the values in order: all of a series that is settled, or the latest few of any. */
 typedef void series_walk(const struct series *series, point_visit *visit, void *context);
 series_walk series_walk_all, series_walk_recent;
 

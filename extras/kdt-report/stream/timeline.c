@@ -13,8 +13,7 @@ enum {
 };
 
 /* NULL if there are too many. */
-static struct lane *lane_of(struct timeline *timeline, struct store *store, enum lane_kind kind,
-                            const char *name)
+static struct lane *lane_of(struct timeline *timeline, enum lane_kind kind, const char *name)
 {
 	for (size_t i = 0; i < timeline->lane_count; i++)
 		if (timeline->lanes[i]->kind == kind && strcmp(timeline->lanes[i]->name, name) == 0)
@@ -27,14 +26,29 @@ static struct lane *lane_of(struct timeline *timeline, struct store *store, enum
 	struct lane *lane = timeline->lanes[timeline->lane_count++] = xcalloc(1, sizeof *lane);
 	lane->kind = kind;
 	lane->name = xstrdup(name);
-	lane->stretches.store = store;
 	return lane;
 }
 
 static void add_stretch(struct lane *lane, enum stretch stretch, double from, double to)
 {
-	if (from <= to)
-		points_add(&lane->stretches, &(struct point){ from, to, stretch, false });
+	struct point point;
+	if (!(from <= to))
+		return;
+	memset(&point, 0, sizeof point); /* its padding is stored too */
+	point.from = from;
+	point.to = to;
+	point.value = stretch;
+	store_add(&lane->stretches, &point, sizeof point);
+	lane->stretch_count++;
+}
+
+void lane_walk(const struct lane *lane, point_visit *visit, void *context)
+{
+	for (uint64_t i = 0; i < lane->stretch_count; i++) {
+		struct point point;
+		store_read(&lane->stretches, i * sizeof point, &point, sizeof point);
+		visit(context, &point);
+	}
 }
 
 static void enter(struct lane *lane, enum stretch stretch, double time)
@@ -56,11 +70,10 @@ static void add_one(struct lane *lane, enum stretch stretch, double time, double
 }
 
 /* A NULL name ends the scene, and begins none. */
-static void begin_scene(struct timeline *timeline, struct store *store, const char *name,
-                        double time)
+static void begin_scene(struct timeline *timeline, const char *name, double time)
 {
 	enter(timeline->scene, STRETCH_NONE, time);
-	timeline->scene = name ? lane_of(timeline, store, LANE_SCENE, name) : NULL;
+	timeline->scene = name ? lane_of(timeline, LANE_SCENE, name) : NULL;
 	enter(timeline->scene, STRETCH_ACTIVE, time);
 	if (timeline->scene)
 		timeline->scene->count++;
@@ -129,41 +142,39 @@ static void list(struct timeline *timeline, struct happening happening)
 	place->subject = xstrdup(happening.subject);
 }
 
-struct happening timeline_add(struct timeline *timeline, struct store *store,
-                              const struct record *record, double time)
+struct happening timeline_add(struct timeline *timeline, const struct record *record, double time)
 {
 	const json_t *json = record->json;
 	const char *app = phrase_app(json, "unknown app");
 	struct happening happening = { 0 };
 	if (record->type == RECORD_LIFE) {
-		happening = add_life(lane_of(timeline, store, LANE_APP, app), json, time);
+		happening = add_life(lane_of(timeline, LANE_APP, app), json, time);
 	} else if (record->type == RECORD_HANG) {
-		happening = add_stall(lane_of(timeline, store, LANE_HANG, app), "hang", json, time);
+		happening = add_stall(lane_of(timeline, LANE_HANG, app), "hang", json, time);
 	} else if (record->type == RECORD_MARK) {
 		happening = (struct happening){ "mark", phrase_field(json, "name", NO_VALUE),
 			                        TONE_STRONG, time };
 		timeline->has_marks = true;
-		begin_scene(timeline, store, happening.subject, time);
+		begin_scene(timeline, happening.subject, time);
 	} else if (field_true(json, "jank") || field_true(json, "bigJank")) {
 		const char *what = field_true(json, "bigJank") ? "big jank" : "jank";
 		/* There may be several a second: they are drawn and counted, and not listed. */
-		return add_stall(lane_of(timeline, store, LANE_JANK, what), what, json, time);
+		return add_stall(lane_of(timeline, LANE_JANK, what), what, json, time);
 	}
 	if (happening.what)
 		list(timeline, happening);
 	return happening;
 }
 
-void timeline_add_metric(struct timeline *timeline, struct store *store, const json_t *metric,
-                         double time)
+void timeline_add_metric(struct timeline *timeline, const char *scene, double time)
 {
-	const struct lane *scene = timeline->scene;
-	const char *name = phrase_field(metric, "scene", NULL);
+	const struct lane *lane = timeline->scene;
 	/* A slower source may still be reporting on the scene before. */
-	if (timeline->has_marks || (scene && !(time > scene->since)))
+	if (timeline->has_marks || (lane && !(time > lane->since)))
 		return;
-	if (scene && name ? strcmp(scene->name, name) != 0 : scene || name)
-		begin_scene(timeline, store, name, time);
+	const char *name = scene ? phrase("%s", scene) : NULL;
+	if (lane && name ? strcmp(lane->name, name) != 0 : lane || name)
+		begin_scene(timeline, name, time);
 }
 
 void timeline_close(struct timeline *timeline, double time)
@@ -182,6 +193,7 @@ void timeline_free(struct timeline *timeline)
 {
 	for (size_t i = 0; i < timeline->lane_count; i++) {
 		free(timeline->lanes[i]->name);
+		store_free(&timeline->lanes[i]->stretches);
 		free(timeline->lanes[i]);
 	}
 	for (size_t i = 0; i < MAX_LISTED; i++)

@@ -3,7 +3,7 @@
 #define KDT_REPORT_TIMELINE_H
 
 #include "common/schema/record.h"
-#include "extras/kdt-report/stream/points.h"
+#include "extras/kdt-report/stream/series.h"
 #include "extras/kdt-report/text/tone.h"
 
 enum {
@@ -33,7 +33,8 @@ enum stretch {
 struct lane {
 	enum lane_kind kind;
 	char *name;
-	struct points stretches;
+	struct store stretches; /* each a struct point */
+	size_t stretch_count;
 	size_t count; /* passes, exits, hangs or frames */
 	bool experimental;
 	enum stretch open; /* the stretch that goes on */
@@ -59,12 +60,12 @@ struct timeline {
 };
 
 /* Takes a `life`, `mark`, `hang` or `frame` record, and returns its line in phrases. */
-struct happening timeline_add(struct timeline *timeline, struct store *store,
-                              const struct record *record, double time);
+struct happening timeline_add(struct timeline *timeline, const struct record *record, double time);
 
 /* Where the marks were not passed on, the metrics tell of the scenes. */
-void timeline_add_metric(struct timeline *timeline, struct store *store, const json_t *metric,
-                         double time);
+void timeline_add_metric(struct timeline *timeline, const char *scene, double time);
+
+void lane_walk(const struct lane *lane, point_visit *visit, void *context);
 
 /* Ends the stretches that go on. */
 void timeline_close(struct timeline *timeline, double time);

@@ -84,7 +84,7 @@ const char *phrase_items(const json_t *array, size_t max);
 
 void phrase_release(void);
 
-struct member {
+struct ranked_member {
 	const char *name;
 	const json_t *value;
 	double rank;
@@ -94,6 +94,6 @@ struct member {
  * A new array that ends with a NULL name: by each value, or by its member `key` if that is not
  * NULL. Those with no number come last, and equals go by name.
  */
-struct member *members_sorted(const json_t *object, const char *key);
+struct ranked_member *members_sorted(const json_t *object, const char *key);
 
 #endif
