@@ -5,12 +5,16 @@ load ../helpers/common
 load ../helpers/stats
 
 # profiled BUILD TOTAL JQ: eight launches. The jq gives each, and then its stacks.
-# stack("inner outer"; MS) is in the image Shop, and each run takes a little longer.
+# stack("inner outer"; MS) is in the image Shop, and each run takes a little longer. A name such as
+# libobjc:objc_msgSend is the system's. What is over 200 ms falls in $GROWS, or didFinishLaunching.
 profiled() {
-	launches "$1" "range(8) | $2 + ." '.startTicks = .run * 1000 | . as $launch |
+	launches "$1" "range(8) | $2 + ." '.startTicks = .run * 1000 | .phases.staticRuntime.ms = 100 |
+		.phases.'"${GROWS:-didFinishLaunching}"'.ms += .total.ms - 200 | . as $launch |
 		def stack(names; ms): {type: "stack", captureId, startTicks, mainThread: true, state: "running",
-			phase: "didFinishLaunching", ms: (ms + .run % 3), frames: (names | split(" ") | map({function: .,
-			image: "Shop", uuid: $launch.captureId, file: "\(.).c", line: ($launch.version | tonumber)}))};
+			phase: "didFinishLaunching", ms: (ms + .run % 3), frames: (names | split(" ") | map({function: gsub("~"; " "),
+			image: "Shop", uuid: $launch.captureId, file: "\(.).c", line: ($launch.version | tonumber),
+			system: false} | (.function | split(":")) as [$image, $function] |
+			if $image | startswith("lib") then {$image, $function, system: true} else . end))};
 		def list(items): {quality: "candidate", items: [items | .ms += $launch.run % 3]};
 		'"$3"
 }
@@ -29,7 +33,8 @@ blamed() {
 	blame 1 240 "$others"', stack("hash warm setup main"; 10)' "$others"', stack("hash warm setup main"; 50)'
 	holds '.[2] | (.blame | map(del(.p))) == [{kind: "function", name: "hash", image: "Shop", file: "hash.c", line: 43,
 		phase: "didFinishLaunching", shiftMs: 40, quality: "sampled", callers: ["warm", "setup", "main"],
-		wokenBy: null, path: null}] and .blame[0].p < 0.02 and
+		wokenBy: null, path: null, in: null, inFunction: null, aliases: []}] and .blameBy == "function" and
+		.credit == [] and .blame[0].p < 0.02 and
 		.new.launches[7] == {captureId: "new", startTicks: 8000}' <<<"$output"
 }
 
@@ -40,7 +45,52 @@ blamed() {
 
 @test "growth that is spread over many callees is their caller's" {
 	blame 1 240 '., stack("f\(range(10)) all main"; 5)' '., stack("f\(range(10)) all main"; 9)'
-	same "$(the comparison '.blame | .[0].name, .[0].shiftMs, length')" '["all",40,10]'
+	same "$(the comparison '.blame | .[0].name, .[0].shiftMs, length')" '["all",40,1]'
+}
+
+@test "time in the system's code is charged to the app's innermost frame, or else to its library" {
+	beneath() {
+		echo '., stack("libobjc:objc_msgSend libFoundation:set warm libUIKit:run main libdyld:start"; '"$1"'),
+			stack("libFoundation:set warm libUIKit:run main libdyld:start"; 60), stack("libdyld:fix libdyld:start"; '"$2)"
+	}
+	blame 1 250 "$(beneath 5 5)" "$(beneath 35 25)"
+	same "$(the comparison '.blame[] | [.name, .shiftMs, .in, .inFunction, .callers]')" \
+		'[["warm",30,"libobjc","objc_msgSend",["main"]],["libdyld",20,null,null,[]]]'
+}
+
+@test "the first thing blamed holds a third of the growth, however it fans out" {
+	tree() {
+		echo '., stack("other main"; 50), (range(64) as $n | stack("c\($n) b\($n % 16) a\($n % 4) all main"; 0) | .ms = '"$1)"
+	}
+	blame 1 520 "$(tree 1)" "$(tree 6)"
+	same "$(blamed)" '[["function","all",320]]'
+}
+
+@test "what a compiler numbers counts as its parent or its caller" {
+	for pair in '__set_up_block_invoke __set_up_block_invoke_2' '__6set_up_block_invoke.7 __6set_up_block_invoke.9' \
+		'closure~#1~in~set_up closure~#2~in~closure~#1~in~set_up' 'set_up.cold.1 set_up.cold.2' \
+		'OUTLINED_FUNCTION_0 OUTLINED_FUNCTION_1' 'objc_msgSend$a objc_msgSend$b'; do
+		first=${pair% *} second=${pair#* }
+		blame 1 220 "., stack(\"$first set_up main\"; 60)" \
+			"., (stack(\"$first set_up main\"; 0) | .ms = 20), stack(\"$second set_up main\"; 60)"
+		same "$(blamed)" '[["function","set_up",20]]'
+	done
+	blame 1 220 '., stack("$s1a1byyFyyXEfU_ main"; 60)' \
+		'., (stack("$s1a1byyFyyXEfU_ main"; 0) | .ms = 20), stack("$s1a1byyFyyXEfU0_ main"; 60)'
+	same "$(the comparison '.blame[] | .name[:15], .shiftMs')" '["$s1a1byyFyyXEfU",20]'
+}
+
+@test "work that only moved is not blamed, and nothing is in a phase that did not grow" {
+	blame 1 220 '., stack("a main"; 60), stack("b main"; 10), stack("c main"; 10)' \
+		'., stack("a main"; 10), stack("b main"; 60), stack("c main"; 30)'
+	same "$(blamed)" '[["function","c",20]]'
+	GROWS=initialFrame blame 1 220 '., stack("a main"; 10)' '., stack("a main"; 30)'
+	same "$(blamed)" '[]'
+}
+
+@test "a speed-up is credited to its function" {
+	blame 0 175 '., stack("a main"; 40), stack("b main"; 10)' '., stack("a main"; 15), stack("b main"; 10)'
+	same "$(blamed)$(the comparison '.credit[] | [.name, .shiftMs]')" '[][["a",-25]]'
 }
 
 @test "a function that is new is blamed, and one that only has a new name is not" {
@@ -55,7 +105,7 @@ blamed() {
 		for new in "$stripped" .; do
 			blame 1 230 "., (stack(\"a main\"; 60), stack(\"b main\"; 10) | $old)" \
 				"., (stack(\"a main\"; 60), stack(\"b main\"; 40) | $new)"
-			same "$(blamed)" '[["function","Shop",30]]'
+			same "$(blamed)$(the comparison .blameBy)" '[["function","Shop",30]]["image"]'
 		done
 	done
 }
@@ -74,8 +124,8 @@ blamed() {
 			chain: [{process: "Shop", tid: .startTicks}]})'
 	}
 	locked() {
-		echo "$(waiting "$1")"' | ., stack("main"; 50), (stack("__psynch_mutexwait open_db main"; '"$1"') |
-			.state = "blocked" | .frames[0].image = "libsystem_kernel.dylib")'
+		echo "$(waiting "$1")"' | ., stack("main"; 50), (stack("libsystem_kernel:__psynch_mutexwait open_db main"; '"$1"') |
+			.state = "blocked")'
 	}
 	blame 1 240 "$(waiting 5)" "$(waiting 45)"
 	same "$(blamed)" '[["wait","psynch_mutexwait",40]]'
@@ -88,16 +138,22 @@ blamed() {
 		echo '.why = ({initializers: '"$1"', loads: '"$2"', dlopens: '"$3"'} | map_values(. as $ms |
 			list({image: "/\($launch.captureId)/Shop.app/Maps", ms: $ms}, {image: "/usr/lib/libz", ms: 70})))'
 	}
-	blame 1 260 "$(images 5 5 5)" "$(images 15 35 25)"
+	GROWS=staticRuntime blame 1 260 "$(images 5 5 5)" "$(images 15 35 25)"
 	same "$(the comparison '.blame[] | [.kind, .name, .shiftMs, .phase]')" \
 		'[["load","Maps",30,"staticRuntime"],["dlopen","Maps",20,null],["initializer","Maps",10,"staticRuntime"]]'
+}
+
+@test "a list whose items have names is not set against one whose items have none" {
+	GROWS=staticRuntime blame 1 240 '.why.initializers = list({image: null, ms: 30})' \
+		'.why.initializers = list({image: "Maps", ms: 30})'
+	same "$(the comparison .blame)" '[null]'
 }
 
 @test "an image that a full list had no room for did not take 0 ms" {
 	nine='(range(9) | {image: "i\(.)", ms: 30})'
 	blame 0 200 ".why.loads = list($nine, {image: \"a\", ms: 20})" ".why.loads = list($nine, {image: \"b\", ms: 20})"
 	same "$(blamed)" '[]'
-	blame 1 240 ".why.loads = list($nine, {image: \"a\", ms: 20})" ".why.loads = list($nine, {image: \"b\", ms: 60})"
+	GROWS=staticRuntime blame 1 240 ".why.loads = list($nine, {image: \"a\", ms: 20})" ".why.loads = list($nine, {image: \"b\", ms: 60})"
 	same "$(blamed)$(the comparison '.blame[].quality')" '[["load","b",40]]["partial"]'
 }
 

@@ -1,21 +1,29 @@
-/* How much of an account's growth is its own doing, and where in the code that is. */
+/* Shares the growth between two sides out among the accounts that explain it. No I/O. */
 #ifndef KDT_STATS_FINDING_H
 #define KDT_STATS_FINDING_H
 
 #include "extras/kdt-stats/blame/ledger.h"
 
-#define BLAME_ALPHA 0.02 /* four runs a side can just reach it */
+enum {
+	MAX_FINDINGS = 10
+};
 
 struct finding {
 	const struct account *account;
-	const struct node *node; /* where the new side spends most */
-	double shift;            /* less that of the callees which explain a large part */
-	uint8_t phase;           /* in which it grew most */
-	uint32_t woken_by;
+	double shift; /* less what other findings explain */
+	double p;
+	uint8_t phase; /* in which it grew most */
+	/* Where the new side spends most: a posting, and the entry that has its callers. */
+	const struct ledger_entry *entry;
+	const struct posting *posting;
+	struct cost_frame beneath; /* the system's code in which it grew most; or zeros */
+	store_ref waker;           /* the item of `why` that shows the same wait; or 0 */
 };
 
-/* False if its callees explain the growth, or it has only taken over another's work. */
-bool finding_of(struct finding *finding, const struct ledger *ledger,
-                const struct account *account);
+/* Whether the total or any phase grew. If not, nothing can be found. */
+bool findings_possible(const struct profile *const *runs, size_t old, size_t count);
+
+/* The best explanation first. Returns their number. */
+size_t findings_of(const struct ledger *ledger, struct finding findings[MAX_FINDINGS]);
 
 #endif

@@ -4,131 +4,305 @@
 
 #include "common/base/alloc.h"
 #include "common/engine/fingerprint.h"
+#include "common/engine/statistics.h"
 
-#define MAX_NAMING_GAP 0.5 /* between the sides' shares of an image's frames that have names */
+#define MIN_SHARE 0.005 /* of the old total */
+#define MIN_MS 1e-3
+#define MAX_NAMING_GAP 0.5 /* between the sides' shares of frames that have names */
 
+/* By side, old first. */
 struct naming {
 	double frames[2], named[2];
 };
 
-static void take_runs(struct ledger *ledger, const struct runs *runs)
+/* What only opening a ledger needs. */
+struct matcher {
+	struct ledger *ledger;
+	struct map culprits;  /* by their place in the store */
+	struct map images;    /* by key, to their naming */
+	struct map builds[2]; /* by side, the set of UUIDs' hashes */
+	struct naming naming; /* of all images together */
+	struct map accounts;  /* by key, to their index plus one */
+	bool by_function;     /* some account is a function's */
+};
+
+static void take_runs(struct ledger *ledger, struct blame_runs side)
 {
-	const struct column *totals = runs_column(runs, NAME_TOTAL);
-	size_t from = totals ? totals->count : 0;
+	size_t from = side.count;
 	for (size_t found = 0; from > 0 && found < PERMUTE_MAX_RUNS / 2; from--)
-		found += runs->all[from - 1].profile && !isnan(totals->values[from - 1]);
-	for (size_t i = from; totals && i < totals->count; i++) {
-		if (runs->all[i].profile && !isnan(totals->values[i])) {
-			ledger->totals[ledger->count] = totals->values[i];
-			ledger->runs[ledger->count++] = runs->all[i].profile;
+		found += side.runs[from - 1] != NULL;
+	for (size_t i = from; i < side.count; i++)
+		if (side.runs[i])
+			ledger->runs[ledger->count++] = side.runs[i];
+}
+
+static void add_entry(struct ledger *ledger, size_t run, store_ref ref, struct cost cost)
+{
+	struct cost_frame *frames = xmalloc(cost.frame_count * sizeof *frames);
+	struct ledger_entry entry = { cost, xcalloc(cost.frame_count + 1, sizeof(struct posting)),
+		                      cost.frame_count, run };
+	profiles_frames(ledger->profiles, ref, frames, cost.frame_count);
+	for (size_t i = 0; i < entry.count; i++)
+		entry.postings[i].frame = frames[i];
+	free(frames);
+	ledger->entries = xgrow(ledger->entries, &ledger->entry_capacity, ledger->entry_count + 1,
+	                        sizeof entry);
+	ledger->entries[ledger->entry_count++] = entry;
+}
+
+static void read_run(struct ledger *ledger, size_t run)
+{
+	struct map seen = { 0 };
+	double with_stack = 0, without_stack = 0;
+	struct cost cost;
+	for (store_ref ref = ledger->runs[run]->last_cost; ref; ref = cost.previous) {
+		cost = profiles_cost(ledger->profiles, ref);
+		if (cost.sampled && !fingerprint_add(&seen, cost.fingerprint))
+			continue;
+		if (cost.frame_count == 0 && cost.beneath.image == 0) {
+			without_stack += cost.ms;
+			continue;
 		}
+		with_stack += cost.sampled ? cost.ms : 0;
+		add_entry(ledger, run, ref, cost);
 	}
+	ledger->has_stacks[run] = !ledger->runs[run]->lossy && with_stack > without_stack;
+	map_clear(&seen, NULL);
 }
 
-static void note_naming(struct ledger *ledger, const struct site *site, enum side side)
+static bool is_known(const struct ledger *ledger, size_t run, enum blame_kind kind, bool sampled)
 {
-	struct naming *naming = map_get(&ledger->images, site->image);
-	if (naming == NULL)
-		map_put(&ledger->images, site->image, naming = xcalloc(1, sizeof *naming));
-	naming->frames[side]++;
-	naming->named[side] += site->name && !site->uuid;
-	if (site->uuid)
-		fingerprint_add(&ledger->builds[side], site->uuid);
+	return sampled ? ledger->has_stacks[run]
+	               : !isnan(ledger->runs[run]->lists[kind].unlisted_ms);
 }
 
-/*
- * A name made from an offset holds in one build only. And where one side alone has an image's
- * symbols, each of its functions would seem to have come from nothing.
- */
-static bool can_match(const struct ledger *ledger, const struct site *site)
+/* A list whose items have names cannot be set against one whose items have none. */
+static bool both_know(const struct ledger *ledger, enum blame_kind kind, bool sampled)
 {
-	const struct naming *naming = map_get(&ledger->images, site->image);
-	if (site->name == 0 || naming == NULL)
-		return false;
-	if (naming->frames[SIDE_OLD] == 0 || naming->frames[SIDE_NEW] == 0)
-		return true;
-	if (site->uuid)
-		return map_get(&ledger->builds[SIDE_OLD], site->uuid) &&
-		       map_get(&ledger->builds[SIDE_NEW], site->uuid);
-	return fabs(naming->named[SIDE_OLD] / naming->frames[SIDE_OLD] -
-	            naming->named[SIDE_NEW] / naming->frames[SIDE_NEW]) <= MAX_NAMING_GAP;
-}
-
-static uint64_t key_of(const struct ledger *ledger, const struct cost *cost,
-                       const struct site *site)
-{
-	/* An image of `why` goes by the last part of its path, since each install has a new folder.
-	 */
-	uint32_t parts[] = { cost->kind, cost->sampled,  site->name,
-		             site->file, site->woken_by, cost->phase };
-	if (cost->sampled) {
-		bool matches = can_match(ledger, site);
-		parts[2] = matches ? site->name : 0;
-		parts[3] = matches ? site->uuid : 0;
-		parts[4] = site->image;
-		parts[5] = 0;
+	bool known[2] = { false, false }, named[2] = { false, false },
+	     nameless[2] = { false, false };
+	for (size_t run = 0; run < ledger->count; run++) {
+		const struct profile *profile = ledger->runs[run];
+		bool is_new = run >= ledger->old;
+		known[is_new] |= is_known(ledger, run, kind, sampled);
+		named[is_new] |= profile->lists[kind].named;
+		nameless[is_new] |= profile->lists[kind].nameless;
 	}
-	return hash_bytes(HASH_START, parts, sizeof parts);
+	bool unlike = named[0] != named[1] && nameless[named[0]];
+	return known[0] && known[1] && (sampled || !unlike);
 }
 
-struct account *ledger_account(const struct ledger *ledger, const struct cost *cost,
-                               const struct node *node)
+static bool counts(const struct ledger *ledger, const struct ledger_entry *entry)
 {
-	return map_get(&ledger->index, key_of(ledger, cost, node->site));
-}
-
-static bool is_known(const struct profile *profile, enum blame_kind kind, bool sampled)
-{
-	return sampled ? profile_has_stacks(profile) : !isnan(profile->unlisted_ms[kind]);
-}
-
-bool ledger_counts(const struct ledger *ledger, size_t run, const struct cost *cost)
-{
-	if (!is_known(ledger->runs[run], cost->kind, cost->sampled))
+	const struct cost *cost = &entry->cost;
+	if (!is_known(ledger, entry->run, cost->kind, cost->sampled) ||
+	    !both_know(ledger, cost->kind, cost->sampled))
 		return false;
-	/* An item that an old list had no room for is no news. */
-	for (size_t old = 0; !cost->sampled && run >= ledger->old && old < ledger->old; old++)
-		if (cost->ms <= ledger->runs[old]->unlisted_ms[cost->kind])
+	/* Absent from a truncated baseline list does not mean new. */
+	for (size_t old = 0; !cost->sampled && entry->run >= ledger->old && old < ledger->old;
+	     old++)
+		if (cost->ms <= ledger->runs[old]->lists[cost->kind].unlisted_ms)
 			return false;
 	return true;
 }
 
-static struct account *open_account(struct ledger *ledger, const struct cost *cost,
-                                    const struct node *node)
+static const struct culprit *culprit_of(struct matcher *self, store_ref ref)
 {
-	struct account *account = xcalloc(1, sizeof *account + ledger->count * sizeof(double));
-	account->kind = cost->kind;
-	account->sampled = cost->sampled;
-	account->whole_image = cost->sampled && !can_match(ledger, node->site);
-	account->p = NAN;
-	for (size_t run = 0; run < ledger->count; run++)
-		account->ms[run] = is_known(ledger->runs[run], cost->kind, cost->sampled) ? 0 : NAN;
-	ledger->accounts = xgrow(ledger->accounts, &ledger->account_capacity,
-	                         ledger->account_count + 1, sizeof(struct account *));
-	ledger->accounts[ledger->account_count++] = account;
-	map_put(&ledger->index, key_of(ledger, cost, node->site), account);
-	return account;
+	struct culprit *culprit = map_get(&self->culprits, ref);
+	if (culprit == NULL) {
+		*(culprit = xmalloc(sizeof *culprit)) =
+			profiles_culprit(self->ledger->profiles, ref);
+		map_put(&self->culprits, ref, culprit);
+	}
+	return culprit;
 }
 
-static void post(struct ledger *ledger, size_t run, const struct cost *cost)
+static void note_naming(struct matcher *self, struct cost_frame frame, bool is_new)
 {
-	for (const struct node *node = cost->node; node; node = node->caller) {
-		struct account *account = ledger_account(ledger, cost, node);
-		if (account == NULL)
-			account = open_account(ledger, cost, node);
-		if (account->last != cost)
-			account->ms[run] += cost->ms;
-		account->last = cost;
-		account->on_old_side |= run < ledger->old;
+	const struct culprit *image = culprit_of(self, frame.image);
+	enum code_naming kind = culprit_of(self, frame.function)->naming;
+	struct naming *naming = map_get(&self->images, image->key);
+	if (naming == NULL)
+		map_put(&self->images, image->key, naming = xcalloc(1, sizeof *naming));
+	naming->frames[is_new]++;
+	naming->named[is_new] += kind == NAMED_BY_SYMBOL;
+	self->naming.frames[is_new]++;
+	self->naming.named[is_new] += kind == NAMED_BY_SYMBOL;
+	if (kind == NAMED_BY_START)
+		fingerprint_add(&self->builds[is_new], image->build);
+}
+
+/* Where one side alone has symbols, each function would seem to have come from nothing. */
+static bool is_one_sided(const struct naming *naming)
+{
+	return naming->frames[0] > 0 && naming->frames[1] > 0 &&
+	       fabs(naming->named[0] / naming->frames[0] - naming->named[1] / naming->frames[1]) >
+	               MAX_NAMING_GAP;
+}
+
+enum matching {
+	MATCH_FUNCTION,
+	MATCH_IMAGE,
+	MATCH_CALLER,
+};
+
+static enum matching matching_of(struct matcher *self, const struct culprit *function,
+                                 const struct culprit *image)
+{
+	const struct naming *naming = map_get(&self->images, image->key);
+	if (is_one_sided(&self->naming) || is_one_sided(naming)) {
+		self->ledger->by_image = true;
+		return MATCH_IMAGE;
+	}
+	if (function->naming == NAMED_BY_SYMBOL)
+		return function->is_callers ? MATCH_CALLER : MATCH_FUNCTION;
+	/* A name made from an offset holds in one build only. */
+	if (function->naming == NAMED_BY_START && map_get(&self->builds[0], image->build) &&
+	    map_get(&self->builds[1], image->build))
+		return MATCH_FUNCTION;
+	/* Among functions that have names, code that has none is a stub. */
+	bool has_symbols =
+		2 * (naming->named[0] + naming->named[1]) > naming->frames[0] + naming->frames[1];
+	return has_symbols && function->naming == NAMED_BY_OFFSET ? MATCH_CALLER : MATCH_IMAGE;
+}
+
+static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64_t key,
+                           bool whole_image)
+{
+	struct ledger *ledger = self->ledger;
+	key = fingerprint_join(key, 4u * cost->kind + 2u * cost->sampled + whole_image);
+	uintptr_t number = (uintptr_t)map_get(&self->accounts, key);
+	if (number == 0) {
+		ledger->accounts = xgrow(ledger->accounts, &ledger->account_capacity,
+		                         ledger->account_count + 1, sizeof *ledger->accounts);
+		ledger->accounts[ledger->account_count] = (struct account){
+			.kind = cost->kind, .sampled = cost->sampled, .whole_image = whole_image
+		};
+		number = ++ledger->account_count;
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		map_put(&self->accounts, key, (void *)number);
+	}
+	return (uint32_t)(number - 1);
+}
+
+/* Gives each frame its account, and takes out those that count as their callers. */
+static void match_stack(struct matcher *self, struct ledger_entry *entry)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < entry->count; i++) {
+		struct cost_frame frame = entry->postings[i].frame;
+		const struct culprit *function = culprit_of(self, frame.function),
+				     *image = culprit_of(self, frame.image);
+		enum matching matching = matching_of(self, function, image);
+		if (matching == MATCH_CALLER && (kept || i + 1 < entry->count))
+			continue;
+		bool whole = matching != MATCH_FUNCTION;
+		uint64_t key = whole ? image->key : image->key * 31 + function->key;
+		self->by_function |= !whole;
+		entry->postings[kept++] =
+			(struct posting){ frame, account_of(self, &entry->cost, key, whole) };
+	}
+	/* A stack that is all the system's is charged to its library. */
+	if (kept == 0) {
+		struct cost_frame frame = entry->cost.beneath;
+		uint64_t key = culprit_of(self, frame.image)->key;
+		entry->postings[kept++] =
+			(struct posting){ frame, account_of(self, &entry->cost, key, true) };
+	}
+	entry->count = kept;
+}
+
+static void match(struct ledger *ledger)
+{
+	struct matcher self = { .ledger = ledger };
+	struct ledger_entry *end = ledger->entries + ledger->entry_count;
+	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++)
+		for (size_t i = 0; entry->cost.sampled && i < entry->count; i++)
+			note_naming(&self, entry->postings[i].frame, entry->run >= ledger->old);
+	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++) {
+		struct posting *first = entry->postings;
+		if (entry->cost.sampled)
+			match_stack(&self, entry);
+		else
+			first->account =
+				account_of(&self, &entry->cost,
+			                   culprit_of(&self, first->frame.function)->key, false);
+	}
+	ledger->by_image |= !self.by_function && both_know(ledger, BLAME_FUNCTION, true);
+	map_clear(&self.culprits, free);
+	map_clear(&self.images, free);
+	map_clear(&self.builds[0], NULL);
+	map_clear(&self.builds[1], NULL);
+	map_clear(&self.accounts, NULL);
+}
+
+/* Whether this is the entry's first posting to that account. */
+static bool is_first(struct account *account, size_t entry)
+{
+	bool first = account->last_entry != entry + 1;
+	account->last_entry = (uint32_t)(entry + 1);
+	return first;
+}
+
+static void count_large_runs(struct ledger *ledger)
+{
+	for (size_t i = 0; i < ledger->entry_count; i++) {
+		const struct ledger_entry *entry = &ledger->entries[i];
+		for (size_t j = 0; j < entry->count; j++) {
+			struct account *account = &ledger->accounts[entry->postings[j].account];
+			if (account->last_entry &&
+			    ledger->entries[account->last_entry - 1].run != entry->run)
+				account->run_ms = 0;
+			if (!is_first(account, i) || account->run_ms >= ledger->least_ms)
+				continue;
+			account->run_ms += entry->cost.ms;
+			if (account->run_ms >= ledger->least_ms)
+				account->large_runs++;
+			account->on_old_side |= entry->run < ledger->old;
+		}
 	}
 }
 
-/* What a full list left out may have taken as long as its last item, so the growth is a least one.
+/*
+ * What grew by least_ms took that long in half of one side's runs. This looks at neither side
+ * alone, so leaving the other accounts out does not bias the test.
  */
+static void open_rows(struct ledger *ledger)
+{
+	for (size_t i = 0; i < ledger->account_count; i++) {
+		struct account *account = &ledger->accounts[i];
+		size_t known[2] = { 0, 0 };
+		account->last_entry = 0;
+		for (size_t run = 0; account->large_runs && run < ledger->count; run++)
+			known[run >= ledger->old] +=
+				is_known(ledger, run, account->kind, account->sampled);
+		if (account->large_runs == 0 ||
+		    2u * account->large_runs < (known[0] < known[1] ? known[0] : known[1]))
+			continue;
+		account->ms = xmalloc(ledger->count * sizeof *account->ms);
+		for (size_t run = 0; run < ledger->count; run++)
+			account->ms[run] =
+				is_known(ledger, run, account->kind, account->sampled) ? 0 : NAN;
+	}
+}
+
+static void fill_rows(struct ledger *ledger)
+{
+	for (size_t i = 0; i < ledger->entry_count; i++) {
+		const struct ledger_entry *entry = &ledger->entries[i];
+		for (size_t j = 0; j < entry->count; j++) {
+			struct account *account = &ledger->accounts[entry->postings[j].account];
+			if (account->ms && is_first(account, i))
+				account->ms[entry->run] += entry->cost.ms;
+		}
+	}
+}
+
+/* What a full list left out may have taken as long as its last item: the growth is a least one. */
 static void allow_for_unlisted(const struct ledger *ledger, struct account *account)
 {
-	for (size_t run = 0; !account->sampled && run < ledger->old; run++) {
-		double unlisted = ledger->runs[run]->unlisted_ms[account->kind];
+	for (size_t run = 0; account->ms && !account->sampled && run < ledger->old; run++) {
+		double unlisted = ledger->runs[run]->lists[account->kind].unlisted_ms;
 		if (account->ms[run] == 0 && unlisted > 0) {
 			account->ms[run] = unlisted;
 			account->at_least = true;
@@ -136,33 +310,45 @@ static void allow_for_unlisted(const struct ledger *ledger, struct account *acco
 	}
 }
 
-void ledger_open(struct ledger *ledger, struct pair pair)
+void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
+                 struct blame_runs new)
 {
-	*ledger = (struct ledger){ 0 };
-	take_runs(ledger, pair_runs(pair, SIDE_OLD, false));
+	double totals[PERMUTE_MAX_RUNS];
+	size_t kept = 0;
+	*ledger = (struct ledger){ .profiles = profiles };
+	take_runs(ledger, old);
 	ledger->old = ledger->count;
-	take_runs(ledger, pair_runs(pair, SIDE_NEW, false));
+	take_runs(ledger, new);
 	for (size_t run = 0; run < ledger->count; run++) {
-		const struct profile *profile = ledger->runs[run];
-		for (size_t i = 0; profile_has_stacks(profile) && i < profile->count; i++)
-			for (const struct node *node = profile->costs[i].node;
-			     node && profile->costs[i].sampled; node = node->caller)
-				note_naming(ledger, node->site,
-				            run < ledger->old ? SIDE_OLD : SIDE_NEW);
+		read_run(ledger, run);
+		totals[run] = ledger->runs[run]->ms[PHASE_COUNT];
 	}
-	for (size_t run = 0; run < ledger->count; run++)
-		for (size_t i = 0; i < ledger->runs[run]->count; i++)
-			if (ledger_counts(ledger, run, &ledger->runs[run]->costs[i]))
-				post(ledger, run, &ledger->runs[run]->costs[i]);
+	ledger->least_ms = fmax(MIN_MS, MIN_SHARE * quantile_median(totals, ledger->old));
+	ledger->has_evidence = both_know(ledger, BLAME_FUNCTION, true);
+	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
+		ledger->has_evidence |= both_know(ledger, kind, false);
+	for (size_t i = 0; i < ledger->entry_count; i++) {
+		if (counts(ledger, &ledger->entries[i]))
+			ledger->entries[kept++] = ledger->entries[i];
+		else
+			free(ledger->entries[i].postings);
+	}
+	if ((ledger->entry_count = kept) == 0)
+		return;
+	match(ledger);
+	count_large_runs(ledger);
+	open_rows(ledger);
+	fill_rows(ledger);
 	for (size_t i = 0; i < ledger->account_count; i++)
-		allow_for_unlisted(ledger, ledger->accounts[i]);
+		allow_for_unlisted(ledger, &ledger->accounts[i]);
 }
 
 void ledger_close(struct ledger *ledger)
 {
+	for (size_t i = 0; i < ledger->entry_count; i++)
+		free(ledger->entries[i].postings);
+	for (size_t i = 0; i < ledger->account_count; i++)
+		free(ledger->accounts[i].ms);
+	free(ledger->entries);
 	free(ledger->accounts);
-	map_clear(&ledger->index, free);
-	map_clear(&ledger->images, free);
-	map_clear(&ledger->builds[SIDE_OLD], NULL);
-	map_clear(&ledger->builds[SIDE_NEW], NULL);
 }

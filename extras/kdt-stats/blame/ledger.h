@@ -3,41 +3,57 @@
 #define KDT_STATS_LEDGER_H
 
 #include "extras/kdt-stats/blame/profile.h"
-#include "extras/kdt-stats/groups.h"
 #include "extras/kdt-stats/math/permute.h"
+
+/* The usable runs of one side, oldest first. One that has no profile is NULL. */
+struct blame_runs {
+	const struct profile **runs;
+	size_t count;
+};
 
 /* One thing that may have grown, matched across the builds. */
 struct account {
-	enum blame_kind kind;
+	double *ms;    /* by run, with its callees; NaN where it is unknown. NULL for a trifle */
+	double run_ms; /* while the ledger is opened: in the run being read */
+	uint32_t last_entry; /* that was added, plus one, so that a recursion counts once */
+	uint8_t large_runs;
+	uint8_t kind;
 	bool sampled;
 	bool whole_image; /* it stands for the functions of its image that cannot be matched */
 	bool on_old_side;
-	bool at_least;           /* on the old side a list was too short to show it */
-	const struct cost *last; /* that was added, so that a recursion counts once */
-	double shift, p;         /* for the caller */
-	double ms[];             /* by run, with its callees; NaN where it is unknown */
+	bool at_least; /* on the old side a list was too short to show it */
+};
+
+struct posting {
+	struct cost_frame frame;
+	uint32_t account;
+};
+
+/* A cost, with the account of each of its frames, innermost first. */
+struct ledger_entry {
+	struct cost cost;
+	struct posting *postings;
+	size_t count, run;
 };
 
 struct ledger {
+	const struct profiles *profiles;
 	const struct profile *runs[PERMUTE_MAX_RUNS]; /* the old ones first */
+	bool has_stacks[PERMUTE_MAX_RUNS]; /* they show its time, so a function with none took none
+	                                    */
 	size_t old, count;
-	double totals[PERMUTE_MAX_RUNS];
-	struct account **accounts;
+	bool has_evidence;            /* of some kind that both sides recorded */
+	bool by_image;                /* functions could not be matched, for want of symbols */
+	double least_ms;              /* less growth is not worth anyone's time */
+	struct ledger_entry *entries; /* by run */
+	size_t entry_count, entry_capacity;
+	struct account *accounts;
 	size_t account_count, account_capacity;
-	struct map index;
-	struct map images;    /* to how well each side names its functions */
-	struct map builds[2]; /* by side, the set of UUIDs that have unnamed functions */
 };
 
-/* It takes the latest runs of each side that have a usable total and a profile. */
-void ledger_open(struct ledger *ledger, struct pair pair);
+/* It takes the latest 50 runs of each side. */
+void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
+                 struct blame_runs new);
 void ledger_close(struct ledger *ledger);
-
-/* The account of a node of that cost; NULL if its run was not counted. */
-struct account *ledger_account(const struct ledger *ledger, const struct cost *cost,
-                               const struct node *node);
-
-/* Whether the cost of that run was counted. */
-bool ledger_counts(const struct ledger *ledger, size_t run, const struct cost *cost);
 
 #endif

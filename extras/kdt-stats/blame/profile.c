@@ -2,64 +2,90 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
-#include "common/base/status.h"
 #include "common/engine/fingerprint.h"
 #include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 #include "common/schema/quality.h"
+#include "extras/kdt-stats/blame/numbering.h"
 
-/* NULL if it is one too many. */
-static const struct node *find_node(struct profiles *profiles, const struct node *caller,
-                                    struct site site)
+enum {
+	REF_BYTES = 8,               /* so the store can hold 32 GiB */
+	MAX_READER_BYTES = 64 << 20, /* then it starts anew, and a function is stored again */
+};
+
+static uint64_t offset_of(store_ref ref)
 {
-	uint64_t key = hash_bytes(HASH_START, &site, sizeof site);
-	struct site *known = map_get(&profiles->sites, key);
-	if (known == NULL) {
-		if (profiles->sites.count == PROFILE_MAX_SITES)
-			return NULL;
-		site.index = (uint32_t)profiles->sites.count;
-		*(known = xmalloc(sizeof *known)) = site;
-		map_put(&profiles->sites, key, known);
+	return (uint64_t)(ref - 1) * REF_BYTES;
+}
+
+/* Moves `scratch` to the store. 0 if that is full. */
+static store_ref store_scratch(struct profiles *self)
+{
+	static const char padding[REF_BYTES];
+	buf_add(&self->scratch, padding, -self->scratch.size % REF_BYTES);
+	uint64_t ref =
+		store_add(&self->store, self->scratch.data, self->scratch.size) / REF_BYTES + 1;
+	self->scratch.size = 0;
+	self->overflowed = ref > UINT32_MAX;
+	return self->overflowed ? 0 : (store_ref)ref;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	return hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+/* `texts` are all but its name. */
+static store_ref add_culprit(struct profiles *self, struct culprit culprit, struct parent_name name,
+                             const char *const texts[CULPRIT_TEXT_COUNT])
+{
+	buf_add(&self->scratch, &culprit, sizeof culprit);
+	buf_add(&self->scratch, name.text, name.size);
+	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++)
+		buf_add(&self->scratch, texts[i] ? texts[i] : "",
+		        texts[i] ? strlen(texts[i]) + 1 : 1);
+	culprit.text_size = (uint32_t)(self->scratch.size - sizeof culprit);
+	memcpy(self->scratch.data, &culprit, sizeof culprit);
+	return store_scratch(self);
+}
+
+static struct parent_name whole_name(const char *name)
+{
+	return (struct parent_name){ name ? name : "", name ? strlen(name) : 0 };
+}
+
+static void add_cost(struct profiles *self, struct profile *profile, struct cost cost,
+                     const struct cost_frame *frames)
+{
+	cost.previous = profile->last_cost;
+	buf_add(&self->scratch, &cost, sizeof cost);
+	buf_add(&self->scratch, frames, cost.frame_count * sizeof *frames);
+	profile->last_cost = store_scratch(self);
+	profile->lossy |= self->overflowed;
+}
+
+/* An image goes by the last part of its path, since each install has a new folder. */
+static store_ref add_item(struct profiles *self, const json_t *item, enum blame_kind kind)
+{
+	const char *texts[CULPRIT_TEXT_COUNT] = { 0 }, *name;
+	if (kind == BLAME_WAIT) {
+		const char *call = field_text(item, "call"), *doing = field_text(item, "doing");
+		name = call ? call : doing ? doing : "wait";
+		texts[CULPRIT_FILE] = path_last_part(field_text(item, "path"));
+		texts[CULPRIT_WOKEN_BY] =
+			field_text(json_array_get(json_object_get(item, "chain"), 0), "process");
+	} else {
+		name = path_last_part(texts[CULPRIT_IMAGE] = field_text(item, "image"));
 	}
-	key = fingerprint_join((uintptr_t)caller, known->index);
-	struct node *node = map_get(&profiles->nodes, key);
-	if (node == NULL && profiles->nodes.count < PROFILE_MAX_NODES) {
-		*(node = xmalloc(sizeof *node)) = (struct node){ caller, known };
-		map_put(&profiles->nodes, key, node);
-	}
-	return node;
+	uint64_t key = hash_text(HASH_START + phase_in(item, "phase"), name);
+	key = hash_text(hash_text(key, texts[CULPRIT_FILE]), texts[CULPRIT_WOKEN_BY]);
+	return add_culprit(self, (struct culprit){ .key = key }, whole_name(name), texts);
 }
 
-static uint32_t text_of(struct profiles *profiles, const char *text)
-{
-	return profiles->overflowed ? intern_find(&profiles->texts, text)
-	                            : intern_add(&profiles->texts, text);
-}
-
-static void add_cost(struct profile *profile, struct cost cost)
-{
-	profile->costs = xgrow(profile->costs, &profile->capacity, profile->count + 1, sizeof cost);
-	profile->costs[profile->count++] = cost;
-}
-
-static struct site site_of_item(struct profiles *profiles, const json_t *item, enum blame_kind kind)
-{
-	const char *image = field_text(item, "image"), *call = field_text(item, "call");
-	const char *doing = call ? call : field_text(item, "doing");
-	const json_t *waker = json_array_get(json_object_get(item, "chain"), 0);
-	if (kind != BLAME_WAIT)
-		return (struct site){ .name = text_of(profiles, path_last_part(image)),
-			              .image = text_of(profiles, image) };
-	return (struct site){ .name = text_of(profiles, doing ? doing : "wait"),
-		              .file = text_of(profiles, path_last_part(field_text(item, "path"))),
-		              .woken_by = text_of(profiles, field_text(waker, "process")) };
-}
-
-static double read_list(struct profiles *profiles, struct profile *profile, const json_t *list,
+static double read_list(struct profiles *self, struct profile *profile, const json_t *list,
                         enum blame_kind kind)
 {
 	const json_t *items = json_object_get(list, "items");
@@ -68,15 +94,22 @@ static double read_list(struct profiles *profiles, struct profile *profile, cons
 		return NAN;
 	for (size_t i = 0; i < json_array_size(items); i++) {
 		const json_t *item = json_array_get(items, i);
-		double ms = launch_duration(json_object_get(item, "ms"));
-		const struct node *node =
-			find_node(profiles, NULL, site_of_item(profiles, item, kind));
-		profiles->overflowed |= node == NULL;
-		if (node == NULL || isnan(ms))
+		bool before_main = kind == BLAME_INITIALIZER || kind == BLAME_LOAD;
+		struct cost cost = {
+			.ms = launch_duration(json_object_get(item, "ms")),
+			.frame_count = 1,
+			.kind = (uint8_t)kind,
+			.phase = (uint8_t)(before_main ? PHASE_STATIC_RUNTIME
+			                               : phase_in(item, "phase")),
+		};
+		if (isnan(cost.ms))
 			return NAN;
-		add_cost(profile, (struct cost){ node, ms, (uint8_t)kind,
-		                                 (uint8_t)phase_in(item, "phase"), false });
-		least = fmin(least, ms);
+		add_cost(self, profile, cost,
+		         &(struct cost_frame){ add_item(self, item, kind), 0, 0 });
+		least = fmin(least, cost.ms);
+		bool named = field_text(item, kind == BLAME_WAIT ? "call" : "image") != NULL;
+		profile->lists[kind].named |= named;
+		profile->lists[kind].nameless |= !named;
 	}
 	return json_array_size(items) == WHY_MAX_ITEMS ? least : 0;
 }
@@ -90,87 +123,48 @@ static uint64_t launch_key(const json_t *record, bool baseline)
 		baseline);
 }
 
+static double usable_ms(const json_t *figure)
+{
+	return quality_of(figure) == QUALITY_CANDIDATE
+	               ? launch_duration(json_object_get(figure, "ms"))
+	               : NAN;
+}
+
 struct profile *profiles_add_launch(struct profiles *profiles, const json_t *launch, bool baseline)
 {
-	static const char *const lists[BLAME_LISTS] = { "initializers", "loads", "dlopens",
-		                                        "waits" };
-	const json_t *why = json_object_get(launch, "why");
-	uint64_t ticks;
+	static const char *const lists[BLAME_KIND_COUNT] = {
+		[BLAME_INITIALIZER] = "initializers",
+		[BLAME_LOAD] = "loads",
+		[BLAME_DLOPEN] = "dlopens",
+		[BLAME_WAIT] = "waits",
+	};
+	const json_t *why = json_object_get(launch, "why"),
+		     *phases = json_object_get(launch, "phases");
+	uint64_t ticks = 0;
 	bool has_start = field_u64(launch, "startTicks", &ticks);
 	if (!has_start && why == NULL)
 		return NULL;
-	struct profile *profile = xcalloc(1, sizeof *profile);
-	profile->launch = json_pack("{so so}", "captureId", field_ref(launch, "captureId"),
-	                            "startTicks", field_ref(launch, "startTicks"));
-	profile->lacks_stacks = json_array_size(json_object_get(launch, "gaps")) > 0;
-	for (enum blame_kind kind = 0; kind < BLAME_LISTS; kind++)
-		profile->unlisted_ms[kind] =
-			read_list(profiles, profile, json_object_get(why, lists[kind]), kind);
-	profiles->all = xgrow(profiles->all, &profiles->capacity, profiles->count + 1,
+	struct profile *profile = xmalloc(sizeof *profile);
+	*profile = (struct profile){
+		.capture_id = field_ref(launch, "captureId"),
+		.start_ticks = ticks,
+		.ms[PHASE_COUNT] =
+			launch_duration(json_object_get(json_object_get(launch, "total"), "ms")),
+		.lossy = json_array_size(json_object_get(launch, "gaps")) > 0,
+	};
+	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+		profile->ms[phase] = usable_ms(json_object_get(phases, phase_info[phase].key));
+	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
+		profile->lists[kind].unlisted_ms =
+			lists[kind] ? read_list(profiles, profile,
+		                                json_object_get(why, lists[kind]), kind)
+				    : NAN;
+	profiles->all = xgrow((void *)profiles->all, &profiles->capacity, profiles->count + 1,
 	                      sizeof(struct profile *));
 	profiles->all[profiles->count++] = profile;
 	if (has_start)
 		map_put(&profiles->by_launch, launch_key(launch, baseline), profile);
 	return profile;
-}
-
-static struct site site_of_frame(struct profiles *profiles, const json_t *frame)
-{
-	const char *function = field_text(frame, "function"), *image = field_text(frame, "image");
-	const char *uuid = field_text(frame, "uuid");
-	uint64_t line = 0;
-	field_u64(frame, "line", &line);
-	return (struct site){
-		.name = text_of(profiles, function),
-		.image = text_of(profiles, image ? image : uuid),
-		.file = text_of(profiles, field_text(frame, "file")),
-		.uuid = field_true(frame, "unnamed") ? text_of(profiles, uuid ? uuid : "") : 0,
-		.line = (uint32_t)line,
-	};
-}
-
-/* Every wait ends in the same few system functions. It is their caller that tells waits apart. */
-static size_t count_system_frames(const json_t *frames)
-{
-	static const char *const prefixes[] = { "libsystem", "libdispatch", "libc++" };
-	size_t count = 0;
-	for (bool is_system = true; is_system && count + 1 < json_array_size(frames);
-	     count += is_system) {
-		const char *image = field_text(json_array_get(frames, count), "image");
-		is_system = false;
-		for (size_t i = 0; image && i < COUNT_OF(prefixes); i++)
-			is_system |= strncasecmp(image, prefixes[i], strlen(prefixes[i])) == 0;
-	}
-	return count;
-}
-
-static void read_stack(struct profiles *profiles, struct profile *profile, const json_t *stack)
-{
-	const json_t *frames = json_object_get(stack, "frames");
-	double ms = launch_duration(json_object_get(stack, "ms"));
-	bool blocked = field_is(stack, "state", "blocked");
-	/* Other threads hold the launch up only by making the main thread wait. */
-	if (isnan(ms) || json_is_false(json_object_get(stack, "mainThread")) ||
-	    !fingerprint_add(&profiles->seen,
-	                     fingerprint_join((uintptr_t)profile, fingerprint_of(stack))))
-		return;
-	if (json_array_size(frames) == 0) {
-		profile->without_stack_ms += ms;
-		return;
-	}
-	const struct node *node = NULL;
-	for (size_t i = json_array_size(frames), last = blocked ? count_system_frames(frames) : 0;
-	     i-- > last;) {
-		node = find_node(profiles, node,
-		                 site_of_frame(profiles, json_array_get(frames, i)));
-		if (node == NULL) {
-			profiles->overflowed = profile->lacks_stacks = true;
-			return;
-		}
-	}
-	profile->with_stack_ms += ms;
-	add_cost(profile, (struct cost){ node, ms, blocked ? BLAME_WAIT : BLAME_FUNCTION,
-	                                 (uint8_t)phase_in(stack, "phase"), true });
 }
 
 void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool baseline)
@@ -180,32 +174,149 @@ void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool 
 		profile->closed = profile->has_any_stack;
 }
 
-bool profiles_add_stack(struct profiles *profiles, const json_t *stack, bool baseline)
+/* Where the reader's function or image of that number has its place in the store. */
+static store_ref *ref_of(struct culprit_refs *refs, size_t number)
 {
-	struct profile *profile = map_get(&profiles->by_launch, launch_key(stack, baseline));
+	refs->by_number = xgrow(refs->by_number, &refs->capacity, number + 1, sizeof(store_ref));
+	for (; refs->count <= number; refs->count++)
+		refs->by_number[refs->count] = 0;
+	return &refs->by_number[number];
+}
+
+static store_ref function_ref(struct profiles *self, const struct code_function *function)
+{
+	store_ref *ref = ref_of(&self->functions, function->number);
+	if (*ref)
+		return *ref;
+	bool named = function->naming == NAMED_BY_SYMBOL, is_system = !code_is_charged(function);
+	struct parent_name name =
+		named && !is_system ? numbering_parent(function->name) : whole_name(function->name);
+	struct culprit culprit = {
+		.key = numbering_hash(HASH_START, name),
+		.naming = (uint8_t)function->naming,
+		.is_callers = named && numbering_is_callers(function->name),
+	};
+	const char *texts[CULPRIT_TEXT_COUNT] = {
+		[CULPRIT_FILE] = function->file, [CULPRIT_ALIASES] = function->aliases
+	};
+	return *ref = add_culprit(self, culprit, name, texts);
+}
+
+static store_ref image_ref(struct profiles *self, const struct code_image *image)
+{
+	store_ref *ref = ref_of(&self->images, image->number);
+	if (*ref)
+		return *ref;
+	const char *name = image->name ? image->name : image->uuid;
+	struct culprit culprit = { .key = hash_text(HASH_START, name),
+		                   .build = hash_text(HASH_START, image->uuid) };
+	const char *texts[CULPRIT_TEXT_COUNT] = { [CULPRIT_IMAGE] = name };
+	return *ref = add_culprit(self, culprit, whole_name(name), texts);
+}
+
+static struct cost_frame frame_of(struct profiles *self, const struct stack_frame *frame)
+{
+	return (struct cost_frame){ function_ref(self, frame->function),
+		                    image_ref(self, frame->image), frame->line };
+}
+
+static void read_stack(struct profiles *self, struct profile *profile, const struct record *stack)
+{
+	struct cost cost = {
+		.ms = launch_duration(json_object_get(stack->json, "ms")),
+		.kind = field_is(stack->json, "state", "blocked") ? BLAME_WAIT : BLAME_FUNCTION,
+		.phase = (uint8_t)phase_in(stack->json, "phase"),
+		.sampled = true,
+	};
+	/* Other threads hold the launch up only by making the main thread wait. */
+	if (isnan(cost.ms) || json_is_false(json_object_get(stack->json, "mainThread")))
+		return;
+	if (self->reader.bytes > MAX_READER_BYTES)
+		profiles_rest(self);
+	size_t count = stack_read(&self->reader, stack);
+	const struct stack_frame *all = self->reader.frames;
+	struct cost_frame *frames = xmalloc(count * sizeof *frames);
+	cost.fingerprint = fingerprint_of(stack->json);
+	if (stack_charged(all, count) > 0)
+		cost.beneath = frame_of(self, &all[0]);
+	for (size_t i = 0; i < count; i++) {
+		cost.fingerprint = fingerprint_join(
+			cost.fingerprint, all[i].address
+						  ? all[i].address
+						  : hash_text(HASH_START, all[i].function->name));
+		if (code_is_charged(all[i].function))
+			frames[cost.frame_count++] = frame_of(self, &all[i]);
+	}
+	add_cost(self, profile, cost, frames);
+	free(frames);
+}
+
+bool profiles_add_stack(struct profiles *profiles, json_t *json, bool baseline)
+{
+	const struct record *stack = &(struct record){ .json = json };
+	struct profile *profile = map_get(&profiles->by_launch, launch_key(stack->json, baseline));
 	if (profile == NULL || profile->closed)
 		return false;
 	profile->has_any_stack = true;
-	read_stack(profiles, profile, stack);
-	return !profile->lacks_stacks;
+	if (!profile->lossy)
+		read_stack(profiles, profile, stack);
+	return !profile->lossy;
 }
 
-bool profile_has_stacks(const struct profile *profile)
+void profiles_rest(struct profiles *profiles)
 {
-	return !profile->lacks_stacks && profile->with_stack_ms > profile->without_stack_ms;
+	stack_reader_free(&profiles->reader);
+	profiles->functions.count = profiles->images.count = 0;
+}
+
+struct culprit profiles_culprit(const struct profiles *profiles, store_ref ref)
+{
+	struct culprit culprit = { 0 };
+	if (ref)
+		store_read(&profiles->store, offset_of(ref), &culprit, sizeof culprit);
+	return culprit;
+}
+
+void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *to,
+                    const char *texts[CULPRIT_TEXT_COUNT])
+{
+	size_t size = profiles_culprit(profiles, ref).text_size;
+	to->size = 0;
+	char *text = buf_reserve(to, size);
+	if (size)
+		store_read(&profiles->store, offset_of(ref) + sizeof(struct culprit), text, size);
+	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++) {
+		texts[i] = size && *text ? text : NULL;
+		text += size ? strlen(text) + 1 : 0;
+	}
+}
+
+struct cost profiles_cost(const struct profiles *profiles, store_ref ref)
+{
+	struct cost cost;
+	store_read(&profiles->store, offset_of(ref), &cost, sizeof cost);
+	return cost;
+}
+
+void profiles_frames(const struct profiles *profiles, store_ref cost, struct cost_frame *to,
+                     size_t count)
+{
+	if (count)
+		store_read(&profiles->store, offset_of(cost) + sizeof(struct cost), to,
+		           count * sizeof *to);
 }
 
 void profiles_free(struct profiles *profiles)
 {
 	for (size_t i = 0; i < profiles->count; i++) {
-		json_decref(profiles->all[i]->launch);
-		free(profiles->all[i]->costs);
+		json_decref(profiles->all[i]->capture_id);
 		free(profiles->all[i]);
 	}
-	free(profiles->all);
+	free((void *)profiles->all);
 	map_clear(&profiles->by_launch, NULL);
-	map_clear(&profiles->seen, NULL);
-	map_clear(&profiles->sites, free);
-	map_clear(&profiles->nodes, free);
-	intern_free(&profiles->texts);
+	store_free(&profiles->store);
+	stack_reader_free(&profiles->reader);
+	free(profiles->functions.by_number);
+	free(profiles->images.by_number);
+	buf_free(&profiles->scratch);
 }

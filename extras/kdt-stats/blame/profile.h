@@ -1,59 +1,70 @@
-/* Where the main thread's time went in each launch, from `why` and from stacks. */
+/* Where the main thread's time went in each run, from `why` and from stacks, in a temporary file.
+ */
 #ifndef KDT_STATS_PROFILE_H
 #define KDT_STATS_PROFILE_H
 
-#include <stdbool.h>
-
-#include "common/base/map.h"
-#include "common/engine/intern.h"
+#include "common/engine/store.h"
 #include "common/schema/phase.h"
+#include "common/schema/stack.h"
 
-enum {
-	PROFILE_MAX_SITES = 200000,
-	PROFILE_MAX_NODES = 2000000,
-};
-
-/* The first four are the lists of `why`. */
+/* An initializer, a load, a dlopen and a wait each have a list in `why`. */
 enum blame_kind {
+	BLAME_FUNCTION,
 	BLAME_INITIALIZER,
 	BLAME_LOAD,
 	BLAME_DLOPEN,
 	BLAME_WAIT,
-	BLAME_FUNCTION,
-	BLAME_LISTS = BLAME_FUNCTION,
+	BLAME_KIND_COUNT,
 };
 
-/* A line of a function, or an item of `why`, with nothing in it that differs by load address. */
-struct site {
-	uint32_t name, image, file, woken_by; /* in `texts`; 0 if unknown */
-	uint32_t uuid; /* likewise; set if the name holds only in that build */
+/* The place of something in the store; 0 is none. */
+typedef uint32_t store_ref;
+
+enum culprit_text {
+	CULPRIT_NAME,
+	CULPRIT_IMAGE,
+	CULPRIT_FILE,
+	CULPRIT_ALIASES,
+	CULPRIT_WOKEN_BY,
+	CULPRIT_TEXT_COUNT,
+};
+
+/* A function, an image or an item of `why`. Its texts follow it in the store. */
+struct culprit {
+	uint64_t key;   /* the same in every build */
+	uint64_t build; /* of an image: its UUID's hash */
+	uint32_t text_size;
+	uint8_t naming;  /* enum code_naming */
+	bool is_callers; /* a piece that the compiler made, which counts as its caller */
+};
+
+struct cost_frame {
+	store_ref function, image;
 	uint32_t line;
-	uint32_t index;
 };
 
-/* A site in the call tree. */
-struct node {
-	const struct node *caller;
-	const struct site *site;
-};
-
-/* Time in one stack, or in one item of `why`, whose node has no caller. */
+/* Time in one stack, or in one item of `why`. Its frames, the app's alone, follow it. */
 struct cost {
-	const struct node *node;
+	uint64_t fingerprint;
 	double ms;
+	store_ref previous;        /* of the same run */
+	struct cost_frame beneath; /* the innermost frame, if that is the system's */
+	uint32_t frame_count;
 	uint8_t kind;
 	uint8_t phase; /* PHASE_COUNT if it is in none */
 	bool sampled;
 };
 
 struct profile {
-	json_t *launch; /* its captureId and startTicks */
-	struct cost *costs;
-	size_t count, capacity;
-	/* NaN if the list is unknown; else what an item that is not listed may have taken. */
-	double unlisted_ms[BLAME_LISTS];
-	double with_stack_ms, without_stack_ms;
-	bool lacks_stacks; /* some were lost, or past a limit */
+	json_t *capture_id;
+	uint64_t start_ticks;
+	double ms[PHASE_COUNT + 1]; /* of each phase, and then the total; NaN if unknown */
+	struct why_list {
+		double unlisted_ms; /* what an item that it lacks may have taken; NaN if unknown */
+		bool named, nameless; /* it has such items */
+	} lists[BLAME_KIND_COUNT];
+	store_ref last_cost;
+	bool lossy; /* some of its stacks were lost */
 	bool has_any_stack, closed;
 };
 
@@ -61,22 +72,39 @@ struct profile {
 struct profiles {
 	struct profile **all;
 	size_t count, capacity;
-	struct map by_launch, sites, nodes, seen;
-	struct intern texts;
-	bool overflowed;
+	struct map by_launch;
+	struct store store;
+	bool overflowed; /* the store is full, so later runs have no stacks */
+	struct stack_reader reader;
+	struct culprit_refs {
+		store_ref *by_number;
+		size_t count, capacity;
+	} functions, images; /* of the reader */
+	struct buf scratch;
 };
 
-/* Begins the profile of a run. It takes the stacks of that launch from now on. */
+/* Begins the profile of a run, which takes the stacks of that launch from now on. May be NULL. */
 struct profile *profiles_add_launch(struct profiles *profiles, const json_t *launch, bool baseline);
 
 /* For a launch that is no run. If it came before with stacks, those that follow are copies. */
 void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool baseline);
 
 /* Returns whether the stack belongs to a run that has no gap. */
-bool profiles_add_stack(struct profiles *profiles, const json_t *stack, bool baseline);
-void profiles_free(struct profiles *profiles);
+bool profiles_add_stack(struct profiles *profiles, json_t *json, bool baseline);
 
-/* Whether its stacks show the launch's time, so that a function with none took none. */
-bool profile_has_stacks(const struct profile *profile);
+/* Gives back the memory that only serves to read stacks fast. */
+void profiles_rest(struct profiles *profiles);
+
+struct culprit profiles_culprit(const struct profiles *profiles, store_ref ref);
+
+/* Its texts lie in `to`. One that is unknown is NULL. */
+void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *to,
+                    const char *texts[CULPRIT_TEXT_COUNT]);
+
+struct cost profiles_cost(const struct profiles *profiles, store_ref ref);
+void profiles_frames(const struct profiles *profiles, store_ref cost, struct cost_frame *to,
+                     size_t count);
+
+void profiles_free(struct profiles *profiles);
 
 #endif
