@@ -86,7 +86,7 @@ static struct interval launch_stretch(const struct measured_launch *launch)
 }
 
 /* From the start of the first of Instruments' rows to the end of the last. */
-static struct interval rows_extent(const struct measurement *measurement)
+static struct interval rows_extent(const struct launch_figures *measurement)
 {
 	struct interval extent = { UINT64_MAX, 0 };
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
@@ -289,7 +289,7 @@ static json_t *phase_json(const struct measured_launch *launch, enum phase phase
 	return json;
 }
 
-static json_t *coverage_json(const struct measurement *measurement)
+static json_t *coverage_json(const struct launch_figures *measurement)
 {
 	int measured = 0;
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
@@ -325,19 +325,23 @@ static json_t *identity_json(const struct measured_launch *launch)
 	const json_t *open = launch->window ? launch->window->open : NULL;
 	double host_time = process->host_time;
 	uint64_t run;
-	bool has_run = field_u64(open ? open : launch->close, "run", &run);
+	const json_t *numbered = open                     ? open
+	                         : launch->close          ? launch->close
+	                         : launch->by_instruments ? launch->around->capture->record
+	                                                  : NULL;
+	bool has_run = field_u64(numbered, "run", &run);
 	field_real(open, "hostTime", &host_time);
-	return json_pack("{ss so so so so? so? sb ss so so? so?}", "type",
-	                 record_name(RECORD_LAUNCH), "app", record_text(launch_app(launch)),
-	                 "version", field_ref(launch->target, "version"), "process",
-	                 record_text(process->name || !rows ? process->name : rows->name), "pid",
-	                 process->pid == NO_PID ? NULL : json_integer(process->pid), "run",
-	                 has_run ? record_u64(run) : NULL, "warmup",
-	                 open ? field_true(open, "warmup") : has_run && run == 0, "mode",
-	                 launch_is_controlled(launch) ? "controlled-launch" : "passive-observation",
-	                 "closeReason", field_ref(launch->close, "reason"), "startTicks",
-	                 has_events(launch) ? record_u64(launch_extent(launch).from) : NULL,
-	                 "hostTime", isnan(host_time) ? NULL : json_real(host_time));
+	return json_pack(
+		"{ss so so so so? so? sb ss so so? so?}", "type", record_name(RECORD_LAUNCH), "app",
+		record_text(launch_app(launch)), "version", field_ref(launch->target, "version"),
+		"process", record_text(process->name || !rows ? process->name : rows->name), "pid",
+		process->pid == NO_PID ? NULL : json_integer(process->pid), "run",
+		has_run ? record_u64(run) : NULL, "warmup",
+		open ? field_true(open, "warmup") : has_run && run == 0 && !launch->by_instruments,
+		"mode", launch_is_controlled(launch) ? "controlled-launch" : "passive-observation",
+		"closeReason", field_ref(launch->close, "reason"), "startTicks",
+		has_events(launch) ? record_u64(launch_extent(launch).from) : NULL, "hostTime",
+		isnan(host_time) ? NULL : json_real(host_time));
 }
 
 /* A recording may go on for long after a launch whose frame it lacks. */

@@ -25,9 +25,9 @@ struct measured_launch {
 	const json_t *target;                 /* the `target` record of its app, or NULL */
 	bool damaged_window;
 	struct launch_timeline timeline;
-	struct measurement measurement;
-	struct measurement from_rows; /* Instruments' own, if the capture has any */
-	bool by_instruments;          /* `measurement` is from those rows too */
+	struct launch_figures measurement;
+	struct launch_figures from_rows; /* Instruments' own, if the capture has any */
+	bool by_instruments;             /* `measurement` is from those rows too */
 };
 
 /* Fills in the members from `timeline` on. */

@@ -82,7 +82,7 @@ static void write_launch(void *context, const struct measured_launch *launch)
 	}
 	if (self->audit)
 		json_object_set_new(record, "audit", audit_json(launch));
-	if (self->explains)
+	if (self->explains && (launch->timeline.count || !launch->by_instruments))
 		json_object_set_new(record, "why", why_json(&self->why, launch));
 	record_emit(record);
 	self->written++;

@@ -104,7 +104,7 @@ static bool unobserved(const struct phase_figure *figure)
 	       (figure->reason == LAUNCH_NOT_OBSERVED || figure->reason == LAUNCH_ORPHAN_END);
 }
 
-static bool inside_callback(const struct measurement *result, struct interval piece)
+static bool inside_callback(const struct launch_figures *result, struct interval piece)
 {
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		const struct phase_figure *callback = &result->phases[phase];
@@ -129,7 +129,7 @@ static bool is_piece(const struct boundary_event *from, const struct boundary_ev
 
 /* Returns whether a piece was left out. */
 static bool add_pieces(struct phase_figure *scene, const struct launch_evidence *evidence,
-                       const struct measurement *result, bool could_hide)
+                       const struct launch_figures *result, bool could_hide)
 {
 	const struct launch_timeline *timeline = evidence->timeline;
 	const struct boundary_event *previous = NULL;
@@ -156,7 +156,7 @@ static bool add_pieces(struct phase_figure *scene, const struct launch_evidence 
 }
 
 static struct phase_figure read_scene(const struct launch_evidence *evidence,
-                                      const struct measurement *result)
+                                      const struct launch_figures *result)
 {
 	struct phase_ends ends = phase_ends[PHASE_SCENE_CREATION];
 	struct phase_figure scene = { .quality = QUALITY_CANDIDATE,
@@ -219,7 +219,7 @@ static void demote_if_paused(struct phase_figure *figure, const struct launch_ev
 
 /* Between boundaries and not by phase, since loss may have cost the phase that piece. */
 static enum launch_reason pause_reason(const struct launch_evidence *evidence,
-                                       const struct measurement *result)
+                                       const struct launch_figures *result)
 {
 	const struct boundary_event **seen = evidence->timeline->items;
 	bool in_framework = false;
@@ -250,7 +250,7 @@ static bool may_follow_frame(const struct launch_evidence *evidence,
 	       loss_overlaps(evidence->loss, timeline_around(timeline, BOUNDARY_CONNECT).from, end);
 }
 
-bool required_measured(const struct measurement *measurement)
+bool required_measured(const struct launch_figures *measurement)
 {
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
 		if (phase_info[phase].required && !figure_has_value(&measurement->phases[phase]))
@@ -267,7 +267,7 @@ static bool thread_in_doubt(const struct launch_evidence *evidence)
 }
 
 static struct phase_figure read_total(const struct launch_evidence *evidence,
-                                      const struct measurement *result)
+                                      const struct launch_figures *result)
 {
 	struct phase_figure total =
 		read_pair(evidence, (struct phase_ends){ BOUNDARY_DYLD, BOUNDARY_COMMIT });
@@ -305,7 +305,8 @@ static bool scene_start_in_doubt(const struct launch_evidence *evidence)
 }
 
 /* Only one order of AppKit's events is known: each of them once, as the table has them. */
-static void require_known_order(const struct launch_timeline *timeline, struct measurement *result)
+static void require_known_order(const struct launch_timeline *timeline,
+                                struct launch_figures *result)
 {
 	struct phase_figure *phases = result->phases, *scene = &phases[PHASE_SCENE_CREATION];
 	bool in_order = !timeline->stray[PHASE_WILL_FINISH];
@@ -325,7 +326,7 @@ static void require_known_order(const struct launch_timeline *timeline, struct m
 		withhold(scene, scene->reason);
 }
 
-static void apply_doubts(const struct launch_evidence *evidence, struct measurement *result)
+static void apply_doubts(const struct launch_evidence *evidence, struct launch_figures *result)
 {
 	struct phase_figure *phases = result->phases, *frame = &phases[PHASE_INITIAL_FRAME];
 	bool thread_doubted = thread_in_doubt(evidence), marker_doubted = marker_in_doubt(evidence);
@@ -360,10 +361,10 @@ static bool seen_whole(const struct phase_figure *figure)
 	return figure->quality == QUALITY_CANDIDATE || figure->reason == LAUNCH_PAUSED;
 }
 
-struct measurement measure(const struct launch_evidence *evidence)
+struct launch_figures measure(const struct launch_evidence *evidence)
 {
 	struct timebase timebase = evidence->timebase;
-	struct measurement result = { 0 };
+	struct launch_figures result = { 0 };
 	struct phase_figure *phases = result.phases;
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
 		if (phase_info[phase].is_callback)
@@ -393,7 +394,7 @@ struct measurement measure(const struct launch_evidence *evidence)
 	return result;
 }
 
-void measurement_free(struct measurement *measurement)
+void measurement_free(struct launch_figures *measurement)
 {
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
 		free(measurement->phases[phase].pieces);

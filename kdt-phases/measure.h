@@ -28,7 +28,7 @@ struct phase_figure {
 	size_t count, capacity;
 };
 
-struct measurement {
+struct launch_figures {
 	struct phase_figure phases[PHASE_COUNT], total;
 	bool start_known; /* the first dyld marker was seen, and is not in doubt */
 };
@@ -48,11 +48,11 @@ uint64_t figure_ticks(const struct phase_figure *figure);
 /* The part of those ticks that lies between the two times. */
 uint64_t figure_shared(const struct phase_figure *figure, struct interval ticks);
 
-struct measurement measure(const struct launch_evidence *evidence);
+struct launch_figures measure(const struct launch_evidence *evidence);
 
 /* Whether every required phase has a value. */
-bool required_measured(const struct measurement *measurement);
+bool required_measured(const struct launch_figures *measurement);
 
-void measurement_free(struct measurement *measurement);
+void measurement_free(struct launch_figures *measurement);
 
 #endif

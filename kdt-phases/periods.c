@@ -76,7 +76,7 @@ static void add_row(struct phase_figure *figure, const struct period_row *row, u
 	figure->reason = row->has_end ? LAUNCH_REASON_NONE : LAUNCH_NO_END;
 }
 
-static struct phase_figure total_of(const struct measurement *result)
+static struct phase_figure total_of(const struct launch_figures *result)
 {
 	const struct phase_figure *first = &result->phases[PHASE_SYSTEM_INTERFACE];
 	const struct phase_figure *last = &result->phases[PHASE_INITIAL_FRAME];
@@ -96,7 +96,7 @@ static struct phase_figure total_of(const struct measurement *result)
 }
 
 /* Whether rows fill the time from one phase to another, so that no other row can lie there. */
-static bool is_seamless(const struct periods *periods, const struct measurement *result,
+static bool is_seamless(const struct periods *periods, const struct launch_figures *result,
                         enum phase first, enum phase last)
 {
 	const struct phase_figure *phases = result->phases;
@@ -111,10 +111,10 @@ static bool is_seamless(const struct periods *periods, const struct measurement 
 	return (covered > length ? covered - length : length - covered) <= slack;
 }
 
-struct measurement periods_measure(const struct periods *periods,
-                                   const struct process_periods *process, bool lost_rows)
+struct launch_figures periods_measure(const struct periods *periods,
+                                      const struct process_periods *process, bool lost_rows)
 {
-	struct measurement result = { 0 };
+	struct launch_figures result = { 0 };
 	struct phase_figure *phases = result.phases, *scene = &phases[PHASE_SCENE_CREATION];
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
 		phases[phase] = (struct phase_figure){ .quality = QUALITY_MISSING,

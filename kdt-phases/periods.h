@@ -29,8 +29,8 @@ struct process_periods *periods_of(const struct periods *periods, int32_t pid);
 
 /* Its first launch: a phase is the sum of its rows, less overlapping ones. `process` may be NULL.
  */
-struct measurement periods_measure(const struct periods *periods,
-                                   const struct process_periods *process, bool lost_rows);
+struct launch_figures periods_measure(const struct periods *periods,
+                                      const struct process_periods *process, bool lost_rows);
 
 void periods_free(struct periods *periods);
 

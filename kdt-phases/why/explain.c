@@ -296,7 +296,8 @@ static int by_length(const void *a, const void *b)
 }
 
 /* The key of the phase that holds most of it, or NULL if most lies in none. */
-static const char *phase_of(const struct measurement *measurement, const struct thread_wait *wait)
+static const char *phase_of(const struct launch_figures *measurement,
+                            const struct thread_wait *wait)
 {
 	const char *key = NULL;
 	uint64_t most = 0, outside = length_of(wait);
@@ -349,7 +350,7 @@ static const char *follow_chain(const struct why_input *subject, const struct th
 
 static json_t *wait_json(const struct why_input *subject, const struct thread_wait *wait)
 {
-	const struct measurement *measurement = &subject->launch->measurement;
+	const struct launch_figures *measurement = &subject->launch->measurement;
 	const struct kernel_entry *page_in = NULL, *call = NULL;
 	if (subject->main_thread) {
 		page_in = kernel_time_at(&subject->main_thread->kernel, wait->ticks.from, true);
