@@ -125,6 +125,7 @@ int main(int argc, char *argv[])
 {
 	struct gpu gpu = { 0 };
 	struct filter filter = { .context = &gpu,
+		                 .capture.stamps_presence = true,
 		                 .on[RECORD_SAMPLE] = gpu_record,
 		                 .on[RECORD_SOURCE] = gpu_record,
 		                 .finish = gpu_finish };

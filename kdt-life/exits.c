@@ -18,13 +18,28 @@ enum {
 
 /* The first that the line's context contains. A watchdog's kill comes in other domains' words too.
  */
-static const struct {
-	const char *sign, *cause;
+static const struct cause {
+	const char *sign, *name;
+	enum {
+		DOUBTFUL,
+		BENIGN,
+		FATAL
+	} verdict;
 } causes[] = {
-	{ "watchdog", "watchdog" },     { "0x8badf00d", "watchdog" },
-	{ "0x8BADF00D", "watchdog" },   { "code:per-process-limit(", "memory-limit" },
-	{ "domain:jetsam(", "jetsam" }, { "domain:signal(", "signal" },
-	{ "| voluntary", "voluntary" }, { ": voluntary", "voluntary" },
+	{ "watchdog", "watchdog", FATAL },
+	{ "0x8badf00d", "watchdog", FATAL },
+	{ "0x8BADF00D", "watchdog", FATAL },
+	{ "code:per-process-limit(", "memory-limit", FATAL },
+	{ "domain:jetsam(", "jetsam", FATAL },
+	/* The system, a debugger and a script all end an app so. */
+	{ "code:SIGKILL(", "signal", DOUBTFUL },
+	{ "code:SIGTERM(", "signal", DOUBTFUL },
+	{ "domain:signal(", "signal", FATAL },
+	{ "0xdeadfa11", "force-quit", BENIGN },
+	{ "0xDEADFA11", "force-quit", BENIGN },
+	{ "| voluntary", "voluntary", BENIGN },
+	{ ": voluntary", "voluntary", BENIGN },
+	{ "", "other", DOUBTFUL },
 };
 
 static const char *message_of(const json_t *sample)
@@ -77,12 +92,20 @@ static bool is_about(const json_t *sample, const json_t *event)
 	return names(message, end, digits) && (app == NULL || names(message, end, app));
 }
 
-static const char *cause_of(const char *message)
+static const struct cause *cause_of(const char *message)
 {
-	for (size_t i = 0; i < COUNT_OF(causes); i++)
-		if (strstr(strstr(message, OS_LOG_EXITED), causes[i].sign))
-			return causes[i].cause;
-	return "other";
+	const struct cause *cause = causes;
+	while (!strstr(strstr(message, OS_LOG_EXITED), cause->sign))
+		cause++;
+	return cause;
+}
+
+json_t *exits_died(const json_t *event)
+{
+	const char *text = field_text(json_object_get(event, "exit"), "text");
+	const struct cause *cause = text ? cause_of(text) : NULL;
+	return cause && cause->verdict != DOUBTFUL ? json_boolean(cause->verdict == FATAL)
+	                                           : json_null();
 }
 
 bool exits_explain(struct exits *exits, json_t *event)
@@ -92,8 +115,9 @@ bool exits_explain(struct exits *exits, json_t *event)
 		if (!is_about(sample, event))
 			continue;
 		json_object_set_new(event, "exit",
-		                    json_pack("{ss ss sb}", "cause", cause_of(message_of(sample)),
-		                              "text", message_of(sample), "experimental", true));
+		                    json_pack("{ss ss sb}", "cause",
+		                              cause_of(message_of(sample))->name, "text",
+		                              message_of(sample), "experimental", true));
 		json_array_remove(exits->lines, i);
 		return true;
 	}

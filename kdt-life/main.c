@@ -6,6 +6,7 @@
 #include "common/cli/filter.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
+#include "common/schema/metric.h"
 #include "common/schema/quality.h"
 #include "common/schema/sample.h"
 #include "kdt-life/exits.h"
@@ -13,7 +14,7 @@
 
 /* { 0 } with a capture has seen nothing. */
 struct life {
-	const struct capture *capture;
+	struct capture *capture;
 	struct follow follow;
 	json_t *running;     /* each app's entry in the last good poll */
 	json_t *generations; /* of each app, the least recently changed first */
@@ -24,13 +25,18 @@ struct life {
 	bool told_ids;
 	struct sequence polls, log;
 	struct exits exits;
+	json_t *counted; /* for each target that runs, the hostMono up to which app.crashes is given
+	                  */
 	bool has_log;    /* that source is running */
-	json_t *waiting; /* events held until the next poll, for the log to say why one ended */
+	json_t *waiting; /* events, and windows of app.crashes, held a poll for the log to explain
+	                    an exit */
 };
 
 #define TERMINATED "observed-terminated"
 #define REBOUND "observed-rebound"
 #define TAP_POLL_SECONDS 0.5
+/* A little under a second, so that two polls that come early still make one window. */
+#define CRASH_WINDOW_SECONDS 0.9
 
 enum {
 	MAX_APPS = 16384 /* whose generation is remembered; each install has a new path */
@@ -84,8 +90,49 @@ static void add_timing(const struct life *life, const json_t *sample, json_t *ev
 	                         "state-event", "quality", quality_name(QUALITY_CANDIDATE)));
 }
 
-/* Writes the events that wait, in order: all of them, or up to one that the log has yet to explain.
- */
+static void hold(struct life *life, const json_t *sample, json_t *stolen)
+{
+	if (life->waiting == NULL)
+		life->waiting = json_array();
+	json_array_append_new(life->waiting,
+	                      capture_stamp(life->capture, sample_stamp(sample, stolen)));
+}
+
+/* Says whether a target's exit was a death, and notes that in the window that the exit closed. */
+static void judge_exit(struct life *life, json_t *event)
+{
+	const char *app = field_text(event, "app");
+	int32_t pid = 0;
+	json_t *window;
+	size_t i;
+	if (app == NULL || !json_object_get(life->follow.targets, app))
+		return;
+	field_pid(event, "previousPid", &pid);
+	json_t *died = exits_died(event);
+	if (json_is_null(died) &&
+	    presence_killed(&life->capture->presence, life->capture->record, pid))
+		died = json_false();
+	json_object_set_new(event, "died", died);
+	json_array_foreach(life->waiting, i, window)
+		if (!field_text(window, "event") && field_is(window, "app", app)) {
+			json_object_set(window, "died", died);
+			break;
+		}
+}
+
+static void emit_crashes(struct life *life, json_t *window)
+{
+	static const struct metric crashes = { "app.crashes", NULL, true };
+	const json_t *died = json_object_get(window, "died");
+	json_t *metric = metric_new(&crashes, SOURCE_PROCLIST, "process", "exit-count",
+	                            json_is_null(died) ? reading_none(METRIC_UNKNOWN_EXIT)
+	                                               : reading_of(json_is_true(died)));
+	json_object_del(window, "died");
+	json_object_update(metric, window);
+	metric_emit(life->capture, metric);
+}
+
+/* Writes what waits, in order: all of it, or up to an exit that the log has yet to explain. */
 static void release(struct life *life, bool all)
 {
 	for (json_t *event; (event = json_array_get(life->waiting, 0)) != NULL;) {
@@ -93,7 +140,12 @@ static void release(struct life *life, bool all)
 			field_is(event, "event", TERMINATED) || field_is(event, "event", REBOUND);
 		if (ended && !exits_explain(&life->exits, event) && !all)
 			return;
-		record_emit(json_incref(event));
+		if (ended)
+			judge_exit(life, event);
+		if (field_text(event, "event"))
+			record_emit(json_incref(event));
+		else
+			emit_crashes(life, event);
 		json_array_remove(life->waiting, 0);
 	}
 }
@@ -113,10 +165,7 @@ static void emit(struct life *life, const json_t *sample, const char *kind, cons
 		"startDateCocoaSeconds",
 		field_ref(json_object_get(entry, "startDate"), "cocoaSeconds"));
 	add_timing(life, sample, event);
-	if (life->waiting == NULL)
-		life->waiting = json_array();
-	json_array_append_new(life->waiting,
-	                      capture_stamp(life->capture, sample_stamp(sample, event)));
+	hold(life, sample, event);
 }
 
 static void compare(struct life *life, const json_t *sample, const char *name, const json_t *now)
@@ -173,6 +222,36 @@ static void warn_if_unmatchable(struct life *life, const struct poll *poll)
 	life->told_ids = true;
 }
 
+/* Queues a window of app.crashes for each target that ran in it. An exit closes the window. */
+static void count_crashes(struct life *life, const json_t *sample, const json_t *now)
+{
+	const char *app;
+	json_t *path;
+	double mono, from;
+	if (!field_real(sample, "hostMono", &mono))
+		return;
+	if (life->counted == NULL)
+		life->counted = json_object();
+	json_object_foreach(life->follow.targets, app, path) {
+		const json_t *before = json_object_get(life->running, app),
+			     *entry = json_object_get(now, app);
+		bool open = field_real(life->counted, app, &from);
+		bool closes =
+			open && before &&
+			(!follow_same_run(before, entry) || mono - from >= CRASH_WINDOW_SECONDS);
+		if (closes)
+			hold(life, sample,
+			     json_pack("{ss so sf}", "app", app, "pid", field_ref(before, "pid"),
+			               "windowSeconds", sample_window(from, mono)));
+		if (entry == NULL)
+			json_object_del(life->counted, app);
+		else if (closes || !open)
+			json_object_set_new(life->counted, app, json_real(mono));
+		if (follow_has(&life->follow, app))
+			metric_expect(life->capture);
+	}
+}
+
 static void compare_all(struct life *life, const json_t *sample, json_t *now)
 {
 	const char *name;
@@ -182,6 +261,7 @@ static void compare_all(struct life *life, const json_t *sample, json_t *now)
 			emit(life, sample, TERMINATED, name, entry, NULL);
 	json_object_foreach(now, name, entry)
 		compare(life, sample, name, entry);
+	count_crashes(life, sample, now);
 	json_decref(life->running);
 	life->running = json_incref(now);
 	life->has_mono = field_real(sample, "hostMono", &life->mono);
@@ -192,7 +272,7 @@ static void take_poll(struct life *life, const struct record *sample)
 {
 	struct poll poll = { .apps = json_object() };
 	struct buf scratch = { 0 };
-	const char *wrong = read_list(life, sample_text(sample, &scratch), &poll);
+	const char *wrong = read_list(life, record_value_text(sample, &scratch), &poll);
 	release(life, true);
 	if (wrong) {
 		json_t *list = sample_value(sample);
@@ -237,6 +317,8 @@ static void life_finish(void *life)
 	struct life *self = life;
 	release(self, true);
 	exits_clear(&self->exits);
+	metric_finish(self->capture);
+	json_decref(self->counted);
 	json_decref(self->waiting);
 	json_decref(self->running);
 	json_decref(self->generations);

@@ -122,6 +122,7 @@ int main(int argc, char *argv[])
 	struct rate_filter self = { 0 };
 	struct filter filter = {
 		.context = &self,
+		.capture.stamps_presence = true,
 		.on_any = on_record,
 		.before_end = on_record, /* a slot whose timer ran out before the end is whole */
 		.event = on_event,

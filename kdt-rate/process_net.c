@@ -7,10 +7,14 @@
 #include "kdt-rate/reader.h"
 #include "kdt-rate/recent.h"
 
+/* A smaller disagreement between the two clocks may be the delay of a reply. */
+#define STEP_SECONDS 0.25
+
 struct process_net {
 	struct rate *rate;
 	struct recent rows; /* the last of each pid */
-	uint64_t unread;    /* the replies so far that were of no known shape */
+	double reply_mono;  /* of the latest reply; 0 if there is none */
+	bool keeps_pace;    /* the phone's wall clock has been seen to run with the host's */
 };
 
 static const struct net_direction {
@@ -28,7 +32,7 @@ struct net_row {
 		TIME_HOST
 	} clock;
 	double time;
-	uint64_t unread; /* the replies before it that were of no known shape */
+	double mono, earlier_mono; /* of its reply, and of the one before; 0 if unknown */
 	struct count seq, delta[COUNT_OF(directions)], total[COUNT_OF(directions)];
 };
 
@@ -38,6 +42,7 @@ struct net_step {
 	const struct net_row *row;
 	enum metric_reason no_last; /* why not */
 	double window;
+	bool clock_stepped;
 };
 
 /* A pid that was asked for as a real comes back as one. */
@@ -93,6 +98,32 @@ static int64_t growth_of(const struct net_step *step, size_t i)
 	return has_totals(step, i) ? step->row->total[i].value - step->last->total[i].value : 0;
 }
 
+/* The delta leaves out flows that ended between two queries. The counter has them. */
+static bool misses_flows(const struct net_step *step, size_t i)
+{
+	return step->row->delta[i].state == COUNT_GOOD &&
+	       growth_of(step, i) > step->row->delta[i].value;
+}
+
+/*
+ * Rows are timed by the phone's wall clock, which may be set. A row is from its own request or the
+ * one before, so its window must be near the host's for one of those. The first row may be minutes
+ * old, so this holds only once the two have agreed.
+ */
+static bool clock_stepped(struct process_net *net, const struct net_step *step)
+{
+	const struct net_row *last = step->last, *row = step->row;
+	if (row->clock != TIME_SOURCE || last->mono == 0 || row->mono == 0)
+		return false;
+	double own = row->mono - last->mono;
+	double earlier = last->earlier_mono > 0 ? row->earlier_mono - last->earlier_mono : own;
+	double excess = fmax(step->window - fmax(own, earlier), fmin(own, earlier) - step->window);
+	bool stepped = net->keeps_pace && excess > STEP_SECONDS;
+	net->keeps_pace |=
+		fabs(step->window - own) < own / 10 && fabs(step->window - earlier) < earlier / 10;
+	return stepped;
+}
+
 static struct reading judge(const struct net_step *step, size_t i)
 {
 	struct count delta = step->row->delta[i];
@@ -102,20 +133,20 @@ static struct reading judge(const struct net_step *step, size_t i)
 		return reading_none(step->no_last);
 	if (!has_window(step))
 		return reading_none(METRIC_STOOD_STILL);
+	if (step->clock_stepped)
+		return reading_none(METRIC_CLOCK_STEP);
 	if (delta.state == COUNT_ABSENT)
 		return reading_none(METRIC_NOT_REPORTED);
 	if (delta.state != COUNT_GOOD)
 		return reading_none(METRIC_BAD_DELTA);
-	/* An unreadable reply may have been a row, and have taken a part of this window's bytes. */
-	if (step->row->unread != step->last->unread && growth_of(step, i) > delta.value)
-		return reading_none(METRIC_UNREAD_REPLY);
-	struct reading reading = reading_of((double)delta.value / step->window);
+	struct reading reading = reading_of(
+		(double)(misses_flows(step, i) ? growth_of(step, i) : delta.value) / step->window);
 	if (step->row->clock == TIME_HOST)
 		reading.quality = QUALITY_HOST_WINDOW;
 	return reading;
 }
 
-/* The same rate from the cumulative counter, which also sees flows that end between two rows. */
+/* The rate from the cumulative counter alone. */
 static void add_counter(json_t *metric, const struct net_step *step, size_t i, bool usable)
 {
 	bool known = has_totals(step, i);
@@ -143,7 +174,16 @@ static json_t *describe(const struct net_step *step, const json_t *json, size_t 
 	                  row->clock == TIME_SOURCE ? json_real(row->time) : NULL, "previousSeq",
 	                  last && last->seq.state == COUNT_GOOD ? count_json(last->seq.value)
 	                                                        : NULL));
-	add_counter(metric, step, i, has_window(step) && row->delta[i].state != COUNT_SENTINEL);
+	if (reading.reason == NULL && misses_flows(step, i))
+		json_object_update_new(metric,
+		                       json_pack("{ss so so}", "formula",
+		                                 row->clock == TIME_HOST ? "host-counter-rate"
+		                                                         : "source-counter-rate",
+		                                 "rawDelta", count_json(growth_of(step, i)),
+		                                 "deviceDelta", count_json(row->delta[i].value)));
+	add_counter(metric, step, i,
+	            has_window(step) && !step->clock_stepped &&
+	                    row->delta[i].state != COUNT_SENTINEL);
 	return metric;
 }
 
@@ -151,10 +191,12 @@ static void publish(struct process_net *net, const json_t *sample, const json_t 
                     const struct net_row *row)
 {
 	struct net_row *last = recent_get(&net->rows, pid);
-	struct net_step step = { NULL, row, last ? METRIC_CLOCK_CHANGED : METRIC_FIRST_ROW, 0 };
+	struct net_step step = { .row = row,
+		                 .no_last = last ? METRIC_CLOCK_CHANGED : METRIC_FIRST_ROW };
 	if (last && last->clock == row->clock && row->clock != TIME_NONE) {
 		step.last = last;
 		step.window = sample_window(last->time, row->time);
+		step.clock_stepped = clock_stepped(net, &step);
 	}
 	for (size_t i = 0; i < COUNT_OF(directions); i++) {
 		json_t *metric = describe(&step, json, i);
@@ -172,14 +214,14 @@ static const char *take_row(struct process_net *net, const json_t *sample, const
 {
 	uint64_t pid;
 	struct net_row row;
-	if (!read_pid(key, json, &pid) || !has_delta(json)) {
-		net->unread++;
+	if (!read_pid(key, json, &pid) || !has_delta(json))
 		return "this is not a row of network counters";
-	}
+
 	if (net->rate->targets.by_app && !targets_find(&net->rate->targets, pid))
 		return "stale row: its pid is not the target's";
 	const char *wrong = read_row(sample, json, &row);
-	row.unread = net->unread;
+	field_real(sample, "hostMono", &row.mono);
+	row.earlier_mono = net->reply_mono;
 	/* The next delta counts from this row, so it must not be given an earlier one's window. */
 	if (wrong)
 		recent_forget(&net->rows, pid);
@@ -192,10 +234,9 @@ static void take_reply(struct process_net *net, const json_t *sample, json_t *re
 {
 	json_t *row, *unused = NULL;
 	const char *key, *reason = "the reply is not a dictionary of rows";
-	if (reply && !json_is_object(reply)) {
-		net->unread++;
+	if (reply && !json_is_object(reply))
 		unused = json_incref(reply);
-	}
+
 	/* One `rejected` for each reply, however many of its members are odd. */
 	json_object_foreach(reply, key, row) {
 		const char *wrong = take_row(net, sample, key, row);
@@ -224,6 +265,7 @@ static void process_net_step(void *state, enum sequence_step step, const struct 
 	json_t *reply = sample_value(record);
 	take_reply(net, record->json, reply);
 	json_decref(reply);
+	field_real(record->json, "hostMono", &net->reply_mono);
 }
 
 static void forget(void *state, uint64_t pid)

@@ -445,7 +445,7 @@ static void take_text(struct sysmon *sysmon, const json_t *sample, const char **
 static void take_sample(struct sysmon *sysmon, const struct record *sample)
 {
 	struct buf scratch = { 0 };
-	const char *at = sample_text(sample, &scratch);
+	const char *at = record_value_text(sample, &scratch);
 	if (at[0] == '[' && (at[1] == '{' || at[1] == ']'))
 		while (scan_next(&at))
 			take_text(sysmon, sample->json, &at);

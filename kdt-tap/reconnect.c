@@ -74,11 +74,9 @@ static bool needs_help(enum fault_kind kind)
 }
 
 /* The phone may be restarting, locked or without its image for a while, so faults are retried. */
-bool connect_when_back(struct connector *connector, double end_time)
+static bool connect_by(struct connector *connector, double limit, bool patient)
 {
 	const struct fault *fault = &connector->session.fault;
-	bool patient = connector->options->lab.reconnect;
-	double limit = patient ? end_time : fmin(end_time, monotonic_seconds() + RETURN_SECONDS);
 	for (enum fault_kind told = FAULT_NONE;;) {
 		connector->pause = fmin(fmax(2 * connector->pause, MIN_PAUSE), MAX_PAUSE);
 		if (!rest(connector, fault->kind == FAULT_SIGNING ? SIGNER_PAUSE : connector->pause,
@@ -99,6 +97,28 @@ bool connect_when_back(struct connector *connector, double end_time)
 			told = fault->kind;
 		}
 	}
+}
+
+bool connect_after_break(struct connector *connector, double end_time)
+{
+	double patience = connector->options->lab.patience;
+	if (connector->break_time == 0)
+		connector->break_time = monotonic_seconds();
+	double limit = connector->break_time + patience;
+	if (monotonic_seconds() < limit && connect_by(connector, fmin(end_time, limit), true))
+		return true;
+	struct fault *fault = &connector->session.fault;
+	return monotonic_seconds() >= limit &&
+	       fault_set(fault, fault->kind, "the break has lasted over %g s: %s", patience,
+	                 fault->message);
+}
+
+static bool connect_when_back(struct connector *connector, double end_time)
+{
+	bool patient = isinf(connector->options->lab.patience);
+	return connect_by(connector,
+	                  patient ? end_time : fmin(end_time, monotonic_seconds() + RETURN_SECONDS),
+	                  patient);
 }
 
 /* A break in the Wi-Fi looks like a restart. But a restart loses the image, and resets the clock.

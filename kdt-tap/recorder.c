@@ -19,6 +19,8 @@ struct recording {
 	                 late */
 	struct mark_input marks;
 	double end_time; /* INFINITY until sources have started */
+	bool started;    /* the sources of the open capture had started */
+	int32_t pid;     /* of the followed app, when the last session ended */
 	unsigned warned; /* a bit for each source that stderr has called unavailable */
 };
 
@@ -79,6 +81,7 @@ static bool find_apps(struct recording *recording, struct session *session)
 	if (!apps_resolve(session, recording->apps))
 		return false;
 	recording->coordinator.plan.app_count = session->target.count;
+	session->target.previous_pid = recording->passive ? recording->pid : 0;
 	return apps_follow(session, coordinator_app(&recording->coordinator));
 }
 
@@ -117,6 +120,11 @@ static void begin_stay(struct recording *recording, struct session *session)
 	record_for(recording, session, options->stay);
 }
 
+static bool marks_ended(const struct recording *recording, const struct session *session)
+{
+	return session->options->until_eof && recording->marks.ended;
+}
+
 static void launch_and_stay(struct recording *recording, struct session *session)
 {
 	record_for(recording, session, session->options->duration);
@@ -126,8 +134,13 @@ static void launch_and_stay(struct recording *recording, struct session *session
 			check_sources(recording, session);
 		begin_stay(recording, session);
 	}
-	while (recording->passive && session_step(session))
+	if (recording->passive && session->target.app && session->target.due == 0)
+		session->target.due = monotonic_seconds();
+	while (recording->passive && !marks_ended(recording, session) && session_step(session)) {
+		if (session->sources[SOURCE_KDEBUG].wants_restart)
+			session_restart_trace(session);
 		check_sources(recording, session);
+	}
 }
 
 /*
@@ -142,7 +155,9 @@ static bool recording_run(struct recording *recording, struct session *session)
 	if (started)
 		launch_and_stay(recording, session);
 	session_stop_sources(session, session->options->sources);
-	return started;
+	if (session->target.announced)
+		recording->pid = session->target.app->pid;
+	return recording->started = started;
 }
 
 /* Whether another connection would have work, if time allows. */
@@ -165,7 +180,7 @@ static void begin_capture(struct recorder *recorder, const struct link *link)
 	writer_begin(&recorder->writer,
 	             options->launch ? "controlled-launch" : "passive-observation",
 	             link ? device_json(&link->device) : NULL, options->labels,
-	             link ? link->fields : NULL);
+	             options_asked(options), link ? link->fields : NULL);
 }
 
 static void record(struct recorder *recorder, struct session *session)
@@ -173,7 +188,7 @@ static void record(struct recorder *recorder, struct session *session)
 	recording_connect(session);
 	begin_capture(recorder, &session->link);
 	if (recording_run(&recorder->recording, session))
-		recorder->connector.pause = 0;
+		recorder->connector.pause = recorder->connector.break_time = 0;
 	link_explain(&session->link, &session->fault);
 }
 
@@ -188,7 +203,7 @@ static bool will_reconnect(const struct recorder *recorder, const struct session
 	/* A trace that stays dead after a restart would be tried for ever. */
 	bool a_break = session->broken ||
 	               (kind == FAULT_TIMEOUT && !recorder->recording.coordinator.restarted);
-	return recorder->options->lab.reconnect && a_break && kind != FAULT_STOPPED &&
+	return recorder->options->lab.patience > 0 && a_break && kind != FAULT_STOPPED &&
 	       recording_unfinished(&recorder->recording) && !time_is_up(recorder);
 }
 
@@ -208,30 +223,34 @@ static bool record_all(struct recorder *recorder)
 		record(recorder, session);
 		if (will_reconnect(recorder, session)) {
 			complain(STATUS_DONE, "%s; reconnecting", session->fault.message);
-			writer_end(&recorder->writer, "reconnect", &session->fault);
-			if (!connect_when_back(connector, *end_time))
+			writer_end(&recorder->writer, "reconnect", false, &session->fault);
+			if (!connect_after_break(connector, *end_time))
 				return false;
 		} else if (session->fault.kind == FAULT_NONE &&
 		           launcher_needs_restart(session, coordinator)) {
-			writer_end(&recorder->writer, "restart", NULL);
+			writer_end(&recorder->writer, "restart", false, NULL);
 		} else {
 			return true;
 		}
 	}
 }
 
+/* A duration completes a passive capture, but cuts launches short. With neither, a signal ends it.
+ */
 static void end_capture(struct recorder *recorder, const struct fault *fault)
 {
-	if (fault->kind == FAULT_NONE || fault->kind == FAULT_STOPPED) {
-		/* A duration completes a passive capture, but cuts launches short. */
-		bool expired =
-			time_is_up(recorder) && !stop_requested() && recorder->recording.passive;
-		bool done = fault->kind == FAULT_NONE || expired;
-		writer_end(&recorder->writer, done ? "done" : "stopped", NULL);
-	} else {
+	const struct options *options = recorder->options;
+	const struct recording *recording = &recorder->recording;
+	if (fault->kind != FAULT_NONE && fault->kind != FAULT_STOPPED) {
 		fault_report(fault);
-		writer_end(&recorder->writer, "error", fault);
+		writer_end(&recorder->writer, "error", false, fault);
+		return;
 	}
+	bool open_ended = !options->launch && isinf(options->duration);
+	bool expired = time_is_up(recorder) && !stop_requested() && recording->passive;
+	bool done = expired || (fault->kind == FAULT_NONE && (options->launch || open_ended));
+	writer_end(&recorder->writer, done ? "done" : "stopped",
+	           done || (open_ended && recording->started && stop_requested()), NULL);
 }
 
 static struct queue *open_output(const struct lab_options *options)
@@ -254,8 +273,10 @@ void recorder_run(const struct options *options)
 		                     .recording = recording_new(options),
 		                     .connector = { .options = options,
 		                                    .writer = &recorder.writer } };
-	if (!record_all(&recorder))
+	if (!record_all(&recorder)) {
 		begin_capture(&recorder, NULL);
+		recorder.recording.started = false;
+	}
 	end_capture(&recorder, &recorder.connector.session.fault);
 	session_free(&recorder.connector.session);
 	recording_free(&recorder.recording);

@@ -99,6 +99,24 @@ const char *os_log_parse(const void *bytes, size_t size, struct os_log_entry *en
 	return NULL;
 }
 
+static bool holds(const uint8_t *bytes, size_t size, const char *text)
+{
+	for (size_t at = 0; at + strlen(text) <= size; at++)
+		if (memcmp(bytes + at, text, strlen(text)) == 0)
+			return true;
+	return false;
+}
+
+bool os_log_may_matter(const void *bytes, size_t size)
+{
+	const uint8_t *at = bytes;
+	if (size < HEADER_BYTES || le32(at + AT_HEADER_SIZE) != HEADER_BYTES)
+		return true;
+	/* With or without its NUL. */
+	return le32(at + AT_SUBSYSTEM_SIZE) - strlen(OS_LOG_MARK_SUBSYSTEM) <= 1 ||
+	       holds(at, size, OS_LOG_EXITED);
+}
+
 bool os_log_is_mark(const struct os_log_entry *entry)
 {
 	return entry->message && entry->subsystem &&

@@ -44,6 +44,9 @@ struct os_log_entry {
 /* Returns NULL, or what is wrong with the entry. */
 const char *os_log_parse(const void *bytes, size_t size, struct os_log_entry *entry);
 
+/* Whether an entry that cannot be parsed may be a mark or an exit. */
+bool os_log_may_matter(const void *bytes, size_t size);
+
 /* Whether an app has logged it in the subsystem `kdt`. The message is the mark's name. */
 bool os_log_is_mark(const struct os_log_entry *entry);
 

@@ -56,10 +56,24 @@ static void begin(struct capture *capture, json_t *record)
 {
 	struct capture old = *capture;
 	*capture = (struct capture){ .record = json_incref(record),
-		                     .timebase_fixed = old.timebase_fixed };
+		                     .timebase_fixed = old.timebase_fixed,
+		                     .stamps_presence = old.stamps_presence };
 	if (old.timebase_fixed)
 		capture->timebase = old.timebase;
 	capture_free(&old);
+}
+
+static void note_presence(struct capture *capture, const struct record *record)
+{
+	struct buf scratch = { 0 };
+	if (record->type == RECORD_TARGET)
+		presence_target(&capture->presence, capture->record, record->json,
+		                capture->host_mono);
+	else if (capture->stamps_presence && record->type == RECORD_SAMPLE &&
+	         record->source == SOURCE_PROCLIST)
+		presence_list(&capture->presence, record_value_text(record, &scratch),
+		              capture->host_mono);
+	buf_free(&scratch);
 }
 
 void capture_note(struct capture *capture, const struct record *record)
@@ -85,6 +99,7 @@ void capture_note(struct capture *capture, const struct record *record)
 		capture->has_host_mono = true;
 		capture->host_mono = mono;
 	}
+	note_presence(capture, record);
 }
 
 json_t *capture_scene(const struct capture *capture, const json_t *record)
@@ -124,5 +139,6 @@ void capture_free(struct capture *capture)
 	json_decref(capture->record);
 	json_decref(capture->scene);
 	json_decref(capture->mark);
-	capture->record = capture->scene = capture->mark = NULL;
+	json_decref(capture->presence.target);
+	capture->presence.target = capture->record = capture->scene = capture->mark = NULL;
 }

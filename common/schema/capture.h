@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/schema/presence.h"
 #include "common/schema/record.h"
 
 /* Nanoseconds are ticks * numer / denom. Both are 0 while it is unknown. */
@@ -16,7 +17,9 @@ struct timebase {
 struct capture {
 	json_t *record; /* the `capture` record, or NULL */
 	struct timebase timebase;
-	bool timebase_fixed; /* given by the user, who overrules the input */
+	bool timebase_fixed;  /* given by the user, who overrules the input */
+	bool stamps_presence; /* set by a filter whose metrics are judged by the app's state */
+	struct presence presence;
 	bool ended;
 	bool has_host_time, has_host_mono;
 	double host_time; /* of the latest record that had one, results aside */

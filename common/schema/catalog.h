@@ -14,7 +14,7 @@
 	ROW(DEVICE_NET, "device-net", rate, 1, 10, 2, false) \
 	ROW(SYSMON, "sysmon", rate, 1, 10, 2, false) \
 	ROW(GPU, "gpu", gpu, 1, 10, 2, false) \
-	ROW(PROCLIST, "proclist", life, 0, 0, 0, false) \
+	ROW(PROCLIST, "proclist", life, 1, 10, 2, false) \
 	ROW(BATTERY, "battery", rate, 20, 30, 30, true) \
 	ROW(LOG, "log", life, 0, 0, 0, false)
 

@@ -24,6 +24,8 @@ void metric_emit_in(struct capture *capture, json_t *scene, json_t *stolen)
 		capture->has_metric = true;
 		capture->metric_mono = mono;
 	}
+	if (capture->stamps_presence)
+		presence_stamp(&capture->presence, stolen);
 	if (scene)
 		json_object_update(stolen, scene);
 	record_emit(capture_stamp(capture, stolen));
@@ -36,9 +38,15 @@ void metric_emit(struct capture *capture, json_t *stolen)
 
 void metric_finish(struct capture *capture)
 {
-	if (capture->has_metric && capture->host_mono - capture->metric_mono > MAX_SILENT_SECONDS)
-		record_emit(capture_stamp(capture,
-		                          json_pack("{ss sf}", "type", record_name(RECORD_EXTENT),
-		                                    "seconds", capture->host_mono)));
+	struct presence *presence = &capture->presence;
+	bool untold = capture->stamps_presence && presence->exits > presence->exits_told;
+	if (capture->has_metric &&
+	    (untold || capture->host_mono - capture->metric_mono > MAX_SILENT_SECONDS)) {
+		json_t *extent = json_pack("{ss sf}", "type", record_name(RECORD_EXTENT), "seconds",
+		                           capture->host_mono);
+		if (capture->stamps_presence)
+			presence_stamp(presence, extent);
+		record_emit(capture_stamp(capture, extent));
+	}
 	capture->has_metric = false;
 }

@@ -44,7 +44,8 @@ static inline void metric_expect(struct capture *capture)
 	capture->has_metric = true;
 }
 
-/* For the end of a capture: writes `extent` if the metrics stopped well before it. */
+/* For the end of a capture: writes `extent` if the metrics stopped early, or the app exited since.
+ */
 void metric_finish(struct capture *capture);
 
 #endif

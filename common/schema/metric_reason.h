@@ -11,6 +11,8 @@
 	ROW(NO_EARLIER_COUNT, "no-earlier-count", WARMUP, "the row before had no count") \
 	ROW(HISTORY, "history", WARMUP, "this is traffic from before the capture") \
 	ROW(STOOD_STILL, "time-did-not-advance", INVALID_WINDOW, "the source's clock stood still") \
+	ROW(CLOCK_STEP, "clock-step", INVALID_WINDOW, "the phone's wall clock was set") \
+	ROW(UNKNOWN_EXIT, "unknown-exit", MISSING, "the app exited, and the cause is not known") \
 	ROW(NO_TIME, "no-time", MISSING, "the row has no time") \
 	ROW(NO_TIMEBASE, "no-timebase", MISSING, "the length of a tick is not known") \
 	ROW(NO_PAGE_SIZE, "no-page-size", MISSING, "the size of a page is not known") \

@@ -117,3 +117,14 @@ json_t *record_end(const char *reason)
 	return json_pack("{ss ss sn sn}", "type", record_name(RECORD_END), "reason", reason,
 	                 "error", "lossFree");
 }
+
+const char *record_value_text(const struct record *sample, struct buf *scratch)
+{
+	static const char slack[SCAN_SLACK];
+	if (sample->value)
+		return sample->value;
+	scratch->size = 0;
+	record_format(scratch, json_object_get(sample->json, "value"));
+	buf_add(scratch, slack, sizeof slack);
+	return scratch->data;
+}

@@ -106,6 +106,9 @@ bool record_is_interruption(const struct record *record);
 /* Whether it is a `rejected` that stands for input of which nothing could be read. */
 bool record_is_damage(const struct record *record);
 
+/* A sample's value as text for scan.h, which may lie in `scratch`. An empty reply is "null". */
+const char *record_value_text(const struct record *sample, struct buf *scratch);
+
 /* Writes a record on, unchanged. */
 void record_pass(const struct record *record);
 

@@ -13,17 +13,6 @@ json_t *sample_value(const struct record *sample)
 	return json_is_null(value) ? NULL : value;
 }
 
-const char *sample_text(const struct record *sample, struct buf *scratch)
-{
-	static const char slack[SCAN_SLACK];
-	if (sample->value)
-		return sample->value;
-	scratch->size = 0;
-	record_format(scratch, json_object_get(sample->json, "value"));
-	buf_add(scratch, slack, sizeof slack);
-	return scratch->data;
-}
-
 bool sample_number(const json_t *value, double *result)
 {
 	const char *digits = field_text(value, "integer");

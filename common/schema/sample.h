@@ -8,9 +8,6 @@
 /* A new reference to the sample's value; NULL for an empty reply. */
 json_t *sample_value(const struct record *sample);
 
-/* The same as text for scan.h, which may lie in `scratch`. An empty reply is "null". */
-const char *sample_text(const struct record *sample, struct buf *scratch);
-
 /* A finite number in a decoded archive: a JSON number, or {"integer":"DECIMAL"}. */
 bool sample_number(const json_t *value, double *result);
 

@@ -169,6 +169,7 @@ int main(int argc, char *argv[])
 {
 	struct program self = {
 		.filter = { .context = &self,
+		            .capture.stamps_presence = true,
 		            .event = on_event,
 		            .on = { [RECORD_GAP] = on_record,
 		                    [RECORD_DROP] = on_record,

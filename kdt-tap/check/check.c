@@ -167,7 +167,11 @@ static void show_outcome(struct session *session, int32_t pid, const char *reaso
 {
 	uint64_t records = watch_record_count(session->watch);
 	struct fault fault;
-	if (!watch_first_frame(session->watch, pid)) {
+	if (strcmp(reason, "exited") == 0) {
+		fault_set(&fault, FAULT_LAUNCH_REFUSED,
+		          "pid %d ended by itself; see that the app opens by hand", (int)pid);
+		show_fault(&fault);
+	} else if (!watch_first_frame(session->watch, pid)) {
 		fault_set(&fault, FAULT_TIMEOUT,
 		          "no first frame of pid %d in %" PRIu64
 		          " records (%s); try --preset heavy, or a larger --buffer",

@@ -4,8 +4,11 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "common/base/alloc.h"
 #include "kdt-tap/base/host.h"
 #include "kdt-tap/connect/ticket.h"
 
@@ -140,12 +143,42 @@ static bool read_manifest(struct image *image, const char *path, plist_t identif
 	return image->identity ||
 	       fault_set(fault, FAULT_WRONG_IMAGE,
 	                 "%s does not list this model (board 0x%" PRIx64 ", chip 0x%" PRIx64
-	                 "); give --image the image from a newer Xcode, or mount with Xcode itself",
+	                 "); give --image the image from a newer Xcode, or mount with Xcode itself "
+	                 "or `pymobiledevice3 cryptex auto-install`",
 	                 path, board, chip);
 }
 
+struct image_choice {
+	const char *path;  /* of its manifest */
+	long long rank[7]; /* by weight; all 0 if it does not list the phone */
+};
+
+/* A build is like 17E5179g, and the letter at its end marks a beta. The file's time breaks a tie.
+ */
+static void rank(struct image_choice *choice, const struct image *image, bool has_ticket)
+{
+	const char *build = message_text(image->manifest, "ProductBuildVersion");
+	char *rest;
+	struct stat file = { 0 };
+	stat(choice->path, &file);
+	long major = strtol(build ? build : "", &rest, 10), train = *rest;
+	long number = strtol(rest + (train != 0), &rest, 10);
+	memcpy(choice->rank,
+	       (long long[]){ 1, has_ticket, major, train, *rest == '\0', number, file.st_mtime },
+	       sizeof choice->rank);
+}
+
+static int best_first(const void *left, const void *right)
+{
+	const struct image_choice *a = left, *b = right;
+	for (size_t i = 0; i < COUNT_OF(a->rank); i++)
+		if (a->rank[i] != b->rank[i])
+			return a->rank[i] > b->rank[i] ? -1 : 1;
+	return strcmp(b->path, a->path);
+}
+
 bool image_find_personalized(struct image *image, const char *folder, plist_t identifiers,
-                             struct fault *fault)
+                             ticket_check *has_ticket, const void *context, struct fault *fault)
 {
 	static const char *const places[] = {
 		"",
@@ -164,11 +197,24 @@ bool image_find_personalized(struct image *image, const char *folder, plist_t id
 	          "a folder such as /Library/Developer/DeveloperDiskImages, ~/.pymobiledevice3 or "
 	          "go-ios's devimages",
 	          folder);
+	struct image_choice *choices = xcalloc(found.gl_pathc + 1, sizeof *choices);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		struct fault ignored;
+		choices[i].path = found.gl_pathv[i];
+		if (found.gl_pathc > 1 &&
+		    read_manifest(image, choices[i].path, identifiers, &ignored))
+			rank(&choices[i], image,
+			     has_ticket(context, ticket_digest(image->identity, TICKET_IMAGE)));
+	}
+	qsort(choices, found.gl_pathc, sizeof *choices, best_first);
 	bool usable = false;
-	for (size_t i = 0; i < found.gl_pathc && !usable; i++)
-		usable = read_manifest(image, found.gl_pathv[i], identifiers, fault) &&
-		         read_listed(image, found.gl_pathv[i], false, fault) &&
-		         read_listed(image, found.gl_pathv[i], true, fault);
+	for (size_t i = 0; i < found.gl_pathc && !usable; i++) {
+		struct fault later, *its = i ? &later : fault;
+		usable = read_manifest(image, choices[i].path, identifiers, its) &&
+		         read_listed(image, choices[i].path, false, its) &&
+		         read_listed(image, choices[i].path, true, its);
+	}
+	free(choices);
 	globfree(&found);
 	return usable;
 }

@@ -17,9 +17,15 @@ struct image {
 bool image_find_signed(struct image *image, const char *folder, const struct device *device,
                        struct fault *fault);
 
-/* From iOS 17: one whose manifest lists the phone, and whose files have the manifest's digests. */
+/* Whether the phone holds a ticket for the image with that digest. */
+typedef bool ticket_check(const void *context, struct span digest);
+
+/*
+ * From iOS 17: one whose manifest lists the phone, and whose files have the manifest's digests. Of
+ * several it is one with a ticket, or else the newest.
+ */
 bool image_find_personalized(struct image *image, const char *folder, plist_t identifiers,
-                             struct fault *fault);
+                             ticket_check *has_ticket, const void *context, struct fault *fault);
 
 void image_free(struct image *image);
 

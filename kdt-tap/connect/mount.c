@@ -305,6 +305,15 @@ static enum mount_result mount_by_ticket(const struct mounter *mounter, const ch
 	return sign_and_mount(mounter, url, identifiers, image, fault);
 }
 
+static bool has_ticket(const void *mounter, struct span digest)
+{
+	struct buf ticket = { 0 };
+	struct fault ignored;
+	bool has = mounter_cached_ticket(mounter, digest, &ticket, &ignored) && ticket.size;
+	buf_free(&ticket);
+	return has;
+}
+
 static enum mount_result mount_personalized(const struct mounter *mounter,
                                             const struct mount_options *options,
                                             struct image *image, struct fault *fault)
@@ -312,7 +321,8 @@ static enum mount_result mount_personalized(const struct mounter *mounter,
 	plist_t reply = mounter_identifiers(mounter, fault);
 	plist_t identifiers = plist_dict_get_item(reply, "PersonalizationIdentifiers");
 	enum mount_result result = MOUNT_FAILED;
-	if (reply && image_find_personalized(image, options->folder, identifiers, fault))
+	if (reply && image_find_personalized(image, options->folder, identifiers, has_ticket,
+	                                     mounter, fault))
 		result = mount_by_ticket(mounter, options->sign_url, identifiers, image, fault);
 	plist_free(reply);
 	return result;

@@ -48,7 +48,7 @@ struct coordinator {
 	uint64_t switches; /* at the last check */
 	unsigned retries;  /* of the launch under way */
 	bool trace_dead, restarted;
-	const char *reason; /* complete, stalled or timeout */
+	const char *reason; /* complete, stalled or timeout; the caller may make it exited */
 };
 
 enum action coordinator_next(struct coordinator *coordinator, struct observation observation);

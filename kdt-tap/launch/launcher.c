@@ -1,5 +1,6 @@
 #include "kdt-tap/launch/launcher.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/schema/record.h"
@@ -12,7 +13,7 @@ static const struct refusal {
 	const char *signs[4]; /* any of them in the phone's words */
 	enum fault_kind kind;
 	bool transient;
-	const char *advice;
+	const char *advice; /* NULL for the general one */
 } refusals[] = {
 	{ { "get-task-allow", "Permission to debug" },
 	  FAULT_NOT_DEBUGGABLE,
@@ -32,6 +33,12 @@ static const struct refusal {
 	  FAULT_LAUNCH_REFUSED,
 	  true,
 	  "the app's old process does not go; close it on the phone, and detach any debugger" },
+	{ { " NotFound (", "returned nil for", "not installed" },
+	  FAULT_LAUNCH_REFUSED,
+	  false,
+	  NULL },
+	/* Code 2 has many other wordings, and most of their causes pass. */
+	{ { "(com.apple.dt.deviceprocesscontrolservice 2)" }, FAULT_LAUNCH_REFUSED, true, NULL },
 };
 
 static const struct refusal *find_refusal(const char *words)
@@ -51,7 +58,7 @@ static bool refusal_explain(struct fault *fault, const char *hint)
 {
 	const char *words = fault->message;
 	const struct refusal *known = find_refusal(words);
-	if (known)
+	if (known && known->advice)
 		fault_set(fault, known->kind, "%s. The phone says: %s", known->advice, words);
 	else
 		fault_set(fault, FAULT_LAUNCH_REFUSED,
@@ -63,6 +70,10 @@ static bool refusal_explain(struct fault *fault, const char *hint)
 }
 
 #define GONE_POLL_SECONDS 0.05
+/* Seldom, since a question disturbs the launch. Most are over before the first. */
+#define ALIVE_POLL_SECONDS 1.0
+/* For the last records of a process that has gone: a little over one delivery. */
+#define DRAIN_SECONDS 0.6
 
 enum {
 	LAUNCH_SECONDS = 20 /* a busy phone tries several times before it answers */
@@ -74,6 +85,7 @@ struct launcher {
 	bool window_open, answered, retried, first_frame;
 	int32_t pid;
 	uint64_t records_seen;
+	double alive_time; /* when the process was last known to be there */
 };
 
 static bool control(struct session *session, const char *selector, int32_t pid)
@@ -105,10 +117,12 @@ static void end_app(struct session *session)
 			          session->target.app->id, (int)pid);
 			return;
 		}
-		if (pid == killed)
+		if (pid == killed) {
 			pause_for(session, GONE_POLL_SECONDS);
-		else
+		} else {
+			target_note_kill(&session->target);
 			control(session, "killPid:", killed = pid);
+		}
 	}
 }
 
@@ -138,16 +152,6 @@ static void end_apps(struct launcher *launcher)
 	end_app(session);
 }
 
-static void restart_trace(struct session *session)
-{
-	log_detail("no trace data arrives, so tracing starts again");
-	session_stop_sources(session, 1u << SOURCE_KDEBUG);
-	if (session->broken)
-		return;
-	source_start(&session->sources[SOURCE_KDEBUG]);
-	session_settle(session);
-}
-
 static void on_launched(void *context, struct dtx_message *reply)
 {
 	struct launcher *launcher = context;
@@ -155,6 +159,7 @@ static void on_launched(void *context, struct dtx_message *reply)
 	struct fault fault = { 0 };
 	json_t *value = reply_value(reply, FAULT_LAUNCH_REFUSED, &fault);
 	launcher->answered = true;
+	launcher->alive_time = monotonic_seconds();
 	launcher->pid = reply_pid(value);
 	if (launcher->pid)
 		target_note(&session->target, launcher->pid);
@@ -255,6 +260,38 @@ static struct observation observe(struct launcher *launcher)
 		                             watch_until_reached(watch, launcher->pid) };
 }
 
+/* Asks the phone. If the process has gone, the window closes. False then, and after a fault. */
+static bool check_alive(struct launcher *launcher)
+{
+	struct session *session = launcher->session;
+	int32_t pid;
+	if (!apps_find_pid(session, session->target.app, &pid))
+		return false;
+	launcher->alive_time = monotonic_seconds();
+	if (pid == launcher->pid)
+		return true;
+	if (!launcher->first_frame)
+		pause_for(session, DRAIN_SECONDS);
+	close_window(launcher, launcher->coordinator->reason = "exited");
+	target_note(&session->target, pid);
+	return false;
+}
+
+static void close_if_alive(struct launcher *launcher)
+{
+	const struct coordinator *coordinator = launcher->coordinator;
+	bool complete = strcmp(coordinator->reason, "complete") == 0;
+	double end = monotonic_seconds() + (complete ? coordinator->plan.linger : 0), left;
+	do {
+		left = end - monotonic_seconds();
+		if (left > 0)
+			pause_for(launcher->session, fmin(left, ALIVE_POLL_SECONDS));
+		if (!check_alive(launcher))
+			return;
+	} while (left > ALIVE_POLL_SECONDS);
+	close_window(launcher, coordinator->reason);
+}
+
 /* Returns false when there is nothing more to do. */
 static bool execute(struct launcher *launcher, enum action action)
 {
@@ -262,13 +299,15 @@ static bool execute(struct launcher *launcher, enum action action)
 	switch (action) {
 	case ACTION_WAIT:
 		session_wake(session, launcher->coordinator->wake_time);
-		session_step(session);
+		if (session_step(session) && launcher->window_open &&
+		    monotonic_seconds() - launcher->alive_time >= ALIVE_POLL_SECONDS)
+			check_alive(launcher);
 		break;
 	case ACTION_END_APP:
 		end_apps(launcher);
 		break;
 	case ACTION_RESTART_TRACE:
-		restart_trace(session);
+		session_restart_trace(session);
 		break;
 	case ACTION_LAUNCH:
 		launch(launcher);
@@ -276,7 +315,7 @@ static bool execute(struct launcher *launcher, enum action action)
 			write_close(launcher, "retried");
 		break;
 	case ACTION_CLOSE:
-		close_window(launcher, launcher->coordinator->reason);
+		close_if_alive(launcher);
 		break;
 	case ACTION_GIVE_UP:
 		return fault_set(&session->fault, FAULT_TIMEOUT,

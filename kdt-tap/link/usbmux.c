@@ -115,8 +115,12 @@ bool usbmux_choose(const struct attachments *list, const char *udid, bool networ
 {
 	struct buf names = { 0 };
 	size_t count = 0;
+	/* A Mac also lists every paired device that is near it on Wi-Fi. */
+	bool by_usb = false;
+	for (size_t i = 0; i < list->count; i++)
+		by_usb |= !network && list->at[i].usb;
 	for (size_t i = 0; i < list->count; i++) {
-		if (network && !list->at[i].network)
+		if ((network && !list->at[i].network) || (by_usb && !list->at[i].usb))
 			continue;
 		*chosen = list->at[i];
 		chosen->usb &= !network;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,6 +39,11 @@ enum {
 	BUFFER,
 	CONFIG,
 	RECONNECT,
+	RECONNECT_FOR,
+	LINGER,
+	UNTIL_EOF,
+	STACKS,
+	TEXT,
 	NETWORK,
 	RSD,
 	TUNNELD,
@@ -58,25 +64,30 @@ static const struct cli_option table[] = {
 	{ LABEL, "label", "KEY=VALUE", "add a label to the capture; may repeat" },
 	{ POLL, "poll", "SECONDS", "how often to ask for processes and their traffic (0.5)" },
 	{ MARKS, "marks", "FILE", "make a mark of each line of this FIFO; - is stdin" },
+	{ UNTIL_EOF, "until-eof", NULL, "finish when those marks end" },
 	{ LIST, "list", NULL, "list the phones" },
 	{ APPS, "apps", NULL, "list the installed apps" },
+	{ TEXT, "text", NULL, "write those two as a table, as on a terminal" },
 	{ CHECK, "check", NULL, "try each step and source, and say how to mend what fails" },
 	{ 'v', "verbose", NULL, "log each step and message on stderr" },
 	{ LAUNCH, "launch", "APP", "end this app, launch it and record the launch; may repeat" },
 	{ 'n', "runs", "RUNS", "how many launches of each app (1)" },
 	{ WARMUP, "warmup", "N", "launches before those, marked as warm-ups (0)" },
 	{ COOLDOWN, "cooldown", "SECONDS", "the pause before each launch (2)" },
+	{ LINGER, "linger", "SECONDS", "how long the app must outlive its first frame (1)" },
 	{ LAUNCH_TIMEOUT, "launch-timeout", "SECONDS", "how long a launch is waited for (15)" },
 	{ SUSPENDED, "suspended", NULL, "launch held, then resume; for debuggable apps" },
 	{ UNTIL, "until", "NAME", "after the first frame, wait for the mark of this name" },
 	{ STAY, "stay", "SECONDS", "go on recording after the last launch (0)" },
 	{ PRESET, "preset", "NAME", PRESETS " (light)" },
-	{ INTERVAL, "interval", "MS", "the time between the samples of the preset profile (1)" },
+	{ STACKS, "stacks", NULL, "add timer samples of the app to the preset runtime" },
+	{ INTERVAL, "interval", "MS", "the time between timer samples (1; 10 with --stacks)" },
 	{ CLASSES, "classes", "LIST|all", "kdebug classes and subclasses, like 0x1f,0x2b87" },
 	{ BUFFER, "buffer", "SIZE", "the phone's trace buffer, like 64M" },
 	{ CONFIG, "config", "FILE", "the whole kdebug configuration, as JSON" },
 	{ 'u', "udid", "UDID", "the phone, if there are several" },
 	{ RECONNECT, "reconnect", NULL, "after a break, wait for the same phone and go on" },
+	{ RECONNECT_FOR, "reconnect-for", "SECONDS", "the same, for a break of up to this long" },
 	{ NETWORK, "network", NULL, "use Wi-Fi even if the phone is on USB too" },
 	{ RSD, "rsd", "HOST:PORT", "use this outside tunnel; HOST PORT works too" },
 	{ TUNNELD, "tunneld", "HOST:PORT", "ask this tunnel daemon for a tunnel" },
@@ -171,6 +182,13 @@ static void read_archive(struct lab_options *options, bool tee)
 	if (optarg[0] == '\0' || (tee && strcmp(optarg, "-") == 0))
 		cli_wrong("%s needs the name of a file", tee ? "--tee" : "-o");
 	options->archive = strcmp(optarg, "-") == 0 ? NULL : optarg;
+	static const char *const packers[] = { ".gz",  ".tgz", ".bz2", ".xz", ".lzma",
+		                               ".lz4", ".br",  ".zip", ".7z" };
+	const char *suffix = strrchr(optarg, '.');
+	for (size_t i = 0; suffix && i < COUNT_OF(packers); i++)
+		if (strcasecmp(suffix, packers[i]) == 0)
+			cli_wrong("%s: an archive is compressed only by zstd; end its name in .zst",
+			          optarg);
 	options->to_stdout = tee || options->archive == NULL;
 }
 
@@ -183,8 +201,13 @@ static void lab_options_take(struct lab_options *options, int key, int argc, cha
 		route->tunnel.udid = argument_name("UDID");
 		break;
 	case RECONNECT:
-		options->reconnect = true;
+		options->patience = INFINITY;
 		break;
+	case RECONNECT_FOR: {
+		double seconds = cli_real(0, 86400);
+		options->patience = isinf(options->patience) ? INFINITY : seconds;
+		break;
+	}
 	case NETWORK:
 		route->phone.network = true;
 		break;
@@ -278,6 +301,9 @@ static bool launch_options_take(struct options *options, int key)
 	case COOLDOWN:
 		options->plan.cooldown = cli_real(0, 86400);
 		return true;
+	case LINGER:
+		options->plan.linger = cli_real(0, 86400);
+		return true;
 	case LAUNCH_TIMEOUT:
 		options->plan.timeout = cli_real(0.001, 86400);
 		return true;
@@ -321,6 +347,8 @@ static void launch_options_complete(struct options *options, int last_key)
 	if (!options_want(options, SOURCE_KDEBUG))
 		cli_wrong("--launch needs the source kdebug; add it to -s");
 	options->plan.app_count = options->app_count;
+	if (isnan(options->plan.linger))
+		options->plan.linger = fmin(1, options->plan.cooldown);
 	options->trace.launches = true;
 	if (options->until && strncmp(options->until, "signpost-", strlen("signpost-")) == 0)
 		options->trace.signposts = true;
@@ -390,6 +418,9 @@ static void trace_options_take(struct trace_choice *trace, int key)
 			cli_wrong("--preset %s: give " PRESETS, optarg);
 		trace->preset = optarg;
 		break;
+	case STACKS:
+		trace->stacks = true;
+		break;
 	case INTERVAL:
 		/* The kernel samples no faster. */
 		trace->interval_ns = llround(cli_real(0.05, 1000) * NS_PER_MS);
@@ -411,22 +442,27 @@ static void trace_options_take(struct trace_choice *trace, int key)
 static void trace_options_complete(struct options *options)
 {
 	struct trace_choice *trace = &options->trace;
+	if (trace->stacks && trace->preset == NULL)
+		trace->preset = "runtime";
+	if (trace->stacks && (trace->config || strcmp(trace->preset, "runtime") != 0 ||
+	                      options->app_count == 0 || !options_want(options, SOURCE_KDEBUG)))
+		cli_wrong("--stacks needs an app, the source kdebug and the preset runtime");
 	if (trace->config && (trace->preset || trace->classes))
 		cli_wrong("--config goes with neither --preset nor --classes");
 	if ((trace->config || trace->preset || trace->classes || trace->buffer_bytes) &&
 	    !options_want(options, SOURCE_KDEBUG))
 		cli_wrong("--preset, --classes, --buffer and --config need the source kdebug");
-	if (trace->interval_ns && !preset_has_timer(trace->preset))
-		cli_wrong("--interval needs --preset profile");
+	if (trace->interval_ns && !trace->stacks && !preset_has_timer(trace->preset))
+		cli_wrong("--interval needs --preset profile or --stacks");
 	if (trace->interval_ns == 0)
-		trace->interval_ns = NS_PER_MS;
+		trace->interval_ns = trace->stacks ? 10 * NS_PER_MS : NS_PER_MS;
 	if (!trace->config && !trace->preset && (options->launch || !trace->classes))
 		trace->preset = "light";
 }
 
 /* What only matters until the options have been checked against each other. */
 struct given {
-	const char *app, *marks;
+	const char *app;
 	int last_launch_key;
 };
 
@@ -477,7 +513,13 @@ static void take_general_option(struct options *options, struct given *given, in
 		options->poll_given = true;
 		break;
 	case MARKS:
-		given->marks = optarg;
+		options->marks = optarg;
+		break;
+	case UNTIL_EOF:
+		options->until_eof = true;
+		break;
+	case TEXT:
+		options->as_text = true;
 		break;
 	case 'v':
 		options->verbose = true;
@@ -490,15 +532,24 @@ static void take_general_option(struct options *options, struct given *given, in
 	}
 }
 
+/* It is not opened yet: a FIFO's waiting writer would lose its line to a mere check. */
+static void check_marks(const char *path)
+{
+	struct stat file;
+	bool is_stdin = strcmp(path, "-") == 0;
+	if (!is_stdin && access(path, R_OK) != 0)
+		cli_wrong("--marks %s: %s; `mkfifo` makes a FIFO", path, strerror(errno));
+	if ((is_stdin ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
+	    S_ISDIR(file.st_mode))
+		cli_wrong("--marks %s: that is a folder", path);
+}
+
 /* A FIFO is opened at once, so that neither side waits for the other. */
 static int open_marks(const char *path)
 {
-	struct stat file;
 	int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)
-		cli_wrong("--marks %s: %s; `mkfifo` makes a FIFO", path, strerror(errno));
-	if (fstat(fd, &file) == 0 && S_ISDIR(file.st_mode))
-		cli_wrong("--marks %s: that is a folder", path);
+		cli_wrong("--marks %s: %s", path, strerror(errno));
 	return fd;
 }
 
@@ -530,10 +581,15 @@ static void complete(struct options *options, const struct given *given)
 	complete_apps(options, given->app);
 	trace_options_complete(options);
 	lab_options_check(&options->lab, captures, options->launch);
-	if (!captures && (given->marks || options->stay > 0))
+	if (!captures && (options->marks || options->stay > 0))
 		cli_wrong("--marks and --stay go with none of --list, --apps and --check");
-	if (given->marks)
-		options->marks_fd = open_marks(given->marks);
+	if (options->until_eof && (!options->marks || options->launch))
+		cli_wrong("--until-eof needs --marks, and does not go with --launch");
+	if (options->as_text && options->task != TASK_LIST && options->task != TASK_APPS)
+		cli_wrong("--text needs --list or --apps");
+	options->as_text |= isatty(STDOUT_FILENO);
+	if (options->marks)
+		check_marks(options->marks);
 	options->shows_progress = captures && isatty(STDERR_FILENO);
 }
 
@@ -554,7 +610,7 @@ void options_parse(struct options *options, int argc, char *argv[])
 
 		.labels = json_object(),
 		.marks_fd = -1,
-		.plan = { .runs = 1, .app_count = 1, .cooldown = 2, .timeout = 15 }
+		.plan = { .runs = 1, .app_count = 1, .cooldown = 2, .timeout = 15, .linger = NAN }
 	};
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;) {
 		take_general_option(options, &given, key);
@@ -566,6 +622,17 @@ void options_parse(struct options *options, int argc, char *argv[])
 	if (optind < argc)
 		cli_wrong("unexpected argument %s", argv[optind]);
 	complete(options, &given);
+	cli_options_done();
+	if (options->marks)
+		options->marks_fd = open_marks(options->marks);
+}
+
+json_t *options_asked(const struct options *options)
+{
+	const struct plan *plan = options->launch ? &options->plan : NULL;
+	return json_pack("{so? so? so?}", "runs", plan ? json_integer(plan->runs) : NULL, "warmups",
+	                 plan ? json_integer(plan->warmups) : NULL, "seconds",
+	                 isinf(options->duration) ? NULL : json_real(options->duration));
 }
 
 json_t *options_apps(const struct options *options)

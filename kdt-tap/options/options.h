@@ -9,7 +9,7 @@
 
 struct lab_options {
 	struct route route;
-	bool reconnect;
+	double patience;     /* the longest break that is ridden out; INFINITY for --reconnect */
 	bool cold;           /* each run needs a phone that has just restarted */
 	double settle;       /* seconds between its return and that run; NAN unless given */
 	const char *archive; /* or NULL */
@@ -31,6 +31,7 @@ enum task {
 struct plan {
 	unsigned runs, warmups, app_count;
 	double cooldown, timeout;
+	double linger; /* how long an app must outlive its launch */
 };
 
 struct options {
@@ -46,8 +47,10 @@ struct options {
 	double poll_seconds;
 	bool poll_given;
 	json_t *labels;
-	int marks_fd; /* -1 if there is none */
-	bool verbose, shows_progress;
+	const char *marks; /* or NULL */
+	bool until_eof;    /* the end of that input finishes the capture */
+	int marks_fd;      /* -1 if there is none */
+	bool verbose, shows_progress, as_text;
 	struct trace_choice trace;
 
 	bool launch, suspended;
@@ -59,6 +62,9 @@ struct options {
 /* Wrong usage is a message and exit 2. */
 void options_parse(struct options *options, int argc, char *argv[]);
 void options_free(struct options *options);
+
+/* A new object: the `asked` of a capture. */
+json_t *options_asked(const struct options *options);
 
 /* A new array of `apps`. */
 json_t *options_apps(const struct options *options);

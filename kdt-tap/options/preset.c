@@ -27,6 +27,7 @@ enum {
 	DELIVERY_MS = 500, /* without this timer a light trace is never delivered */
 	STACK_DEPTH = 128,
 	TIMER_BUFFER_BYTES = 64 * 1024 * 1024,
+	SAMPLE_AFTER_WAIT = 65537, /* a thread is also sampled as it comes back on a core */
 	TRIGGER_TIMER = 1,
 	TRIGGER_KDEBUG = 3,
 };
@@ -51,7 +52,8 @@ static const struct preset {
 	{ "runtime", SAMPLE_NOTHING,
 	  .filter = { NO_CODE(SUBCLASS_DISPLAY), NO_CODE(SUBCLASS_COMMIT),
 	              NO_CODE(SUBCLASS_RUN_LOOP), NO_CODE(SUBCLASS_SIGNPOST), THERMAL,
-	              NO_CODE(SUBCLASS_ROLE), NO_CODE(SUBCLASS_PROCESS) } },
+	              NO_CODE(SUBCLASS_ROLE), NO_CODE(SUBCLASS_PROCESS),
+	              NO_CODE(ID_TASK_SUSPEND_OLD >> 16), NO_CODE(ID_TASK_SUSPEND >> 16) } },
 	/* The values with which py-ios-device measures launches on real phones. */
 	{ "heavy", SAMPLE_STACKS, .deferred = true,
 	  .filter = { 0x01050000, 0x01090000, 0x010c0000, 0x01250000, 0x01300000, 0x01400000,
@@ -110,6 +112,8 @@ static json_t *build_filter(const struct preset *preset, const struct trace_choi
 		add_subclass(filter, preset->filter[i]);
 	for (size_t i = 0; choice->launches && i < COUNT_OF(launch); i++)
 		add_subclass(filter, launch[i]);
+	if (choice->stacks)
+		add_subclass(filter, NO_CODE(SUBCLASS_IMAGE));
 	if (choice->signposts)
 		add_subclass(filter, NO_CODE(SUBCLASS_SIGNPOST));
 	json_array_extend(filter, choice->classes);
@@ -134,28 +138,31 @@ static json_t *kdebug_trigger(const struct preset *preset, const struct trace_ch
 	return trigger;
 }
 
-static json_t *timer_trigger(json_int_t nanoseconds)
+static json_t *timer_trigger(const struct trace_choice *choice, int32_t pid)
 {
-	return json_pack("{si so sI s[[i][i]o] si}", "tk", TRIGGER_TIMER, "uuid", uuid_new(), "si",
-	                 nanoseconds, "ta", 0, 2, user_stack_action(), "csd", STACK_DEPTH);
+	return json_pack("{si so sI s[[i][i]o] si so* so*}", "tk", TRIGGER_TIMER, "uuid",
+	                 uuid_new(), "si", choice->interval_ns, "ta", 0, 2, user_stack_action(),
+	                 "csd", STACK_DEPTH, "tsf",
+	                 choice->stacks ? json_pack("[i]", SAMPLE_AFTER_WAIT) : NULL, "pf",
+	                 choice->stacks && pid ? json_pack("[i]", pid) : NULL);
 }
 
-static json_t *build(const struct trace_choice *choice)
+static json_t *build(const struct trace_choice *choice, int32_t pid)
 {
 	const struct preset *preset = find(choice->preset);
 	json_t *triggers = json_pack("[o]", kdebug_trigger(preset, choice));
 	json_t *config = json_pack("{si si si so}", "rp", 100, "bm", preset->deferred, "ur",
 	                           DELIVERY_MS, "tc", triggers);
-	if (preset->timer) {
-		json_array_append_new(triggers, timer_trigger(choice->interval_ns));
+	if (preset->timer || choice->stacks) {
+		json_array_append_new(triggers, timer_trigger(choice, pid));
 		json_object_set_new(config, "bso", json_integer(TIMER_BUFFER_BYTES));
 	}
 	return config;
 }
 
-json_t *preset_config(const struct trace_choice *choice)
+json_t *preset_config(const struct trace_choice *choice, int32_t pid)
 {
-	json_t *config = choice->config ? json_deep_copy(choice->config) : build(choice);
+	json_t *config = choice->config ? json_deep_copy(choice->config) : build(choice, pid);
 	if (choice->buffer_bytes)
 		json_object_set_new(config, "bso", json_integer(choice->buffer_bytes));
 	return config;

@@ -14,6 +14,7 @@ struct trace_choice {
 	json_t *classes; /* an array of filter values, beside the preset's own */
 	json_t *config;  /* in place of both */
 	json_int_t buffer_bytes, interval_ns;
+	bool stacks;              /* timer samples of one app, for a preset that has none */
 	bool launches, signposts; /* these must be recorded, whatever the preset */
 };
 
@@ -27,7 +28,7 @@ uint32_t preset_filter(uint32_t number);
 /* The preset's name, or "custom" if the user has changed what is recorded. */
 const char *preset_name(const struct trace_choice *choice);
 
-/* A new dictionary. */
-json_t *preset_config(const struct trace_choice *choice);
+/* A new dictionary. With `stacks`, only that process is sampled, or with 0 every one. */
+json_t *preset_config(const struct trace_choice *choice, int32_t pid);
 
 #endif

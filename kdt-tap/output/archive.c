@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -137,7 +138,6 @@ struct archive_tail archive_tail(const uint8_t *tail, size_t size, bool all)
 	return all ? after_frames(tail, size, 0) : (struct archive_tail){ .keep = size };
 }
 
-#define SUFFIX ".zst"
 /* A little under the second that a kill may cost, which leaves time to write it. */
 #define COMMIT_SECONDS 0.9
 
@@ -226,8 +226,8 @@ static bool take_over(struct archive *archive)
 
 static bool start_zstd(struct archive *archive)
 {
-	size_t length = strlen(archive->path);
-	if (length < strlen(SUFFIX) || strcmp(archive->path + length - strlen(SUFFIX), SUFFIX) != 0)
+	const char *suffix = strrchr(archive->path, '.');
+	if (suffix == NULL || (strcasecmp(suffix, ".zst") != 0 && strcasecmp(suffix, ".zstd") != 0))
 		return true;
 	archive->zstd = ZSTD_createCCtx();
 	if (archive->zstd == NULL)

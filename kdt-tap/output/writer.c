@@ -297,16 +297,17 @@ void writer_write(struct capture_writer *writer, json_t *stolen)
 }
 
 void writer_begin(struct capture_writer *writer, const char *mode, json_t *device, json_t *labels,
-                  json_t *fields)
+                  json_t *asked, json_t *fields)
 {
 	double now = monotonic_seconds();
 	*writer = (struct capture_writer){ .queue = writer->queue,
 		                           .open = writer->queue != NULL,
 		                           .began = now,
 		                           .next_tick = now + TICK_SECONDS };
-	json_t *capture = json_pack("{ss si so ss so? sO ss}", "type", record_name(RECORD_CAPTURE),
-	                            "format", 1, "captureId", uuid_new(), "mode", mode, "device",
-	                            device, "labels", labels, "tool", "kdt-tap " KDT_VERSION);
+	json_t *capture =
+		json_pack("{ss si so ss so? sO so ss}", "type", record_name(RECORD_CAPTURE),
+	                  "format", 1, "captureId", uuid_new(), "mode", mode, "device", device,
+	                  "labels", labels, "asked", asked, "tool", "kdt-tap " KDT_VERSION);
 	if (fields)
 		json_object_update(capture, fields);
 	writer_write(writer, capture);
@@ -378,12 +379,13 @@ void writer_tick(struct capture_writer *writer, double now)
 		write_with_last_seq(writer, json_pack("{ss}", "type", record_name(RECORD_TICK)));
 }
 
-void writer_end(struct capture_writer *writer, const char *reason, const struct fault *fault)
+void writer_end(struct capture_writer *writer, const char *reason, bool finished,
+                const struct fault *fault)
 {
 	write_with_last_seq(writer,
-	                    json_pack("{ss ss so? sb}", "type", record_name(RECORD_END), "reason",
-	                              reason, "error", fault ? fault_json(fault) : NULL, "lossFree",
-	                              !writer->lost));
+	                    json_pack("{ss ss sb so? sb}", "type", record_name(RECORD_END),
+	                              "reason", reason, "finished", finished, "error",
+	                              fault ? fault_json(fault) : NULL, "lossFree", !writer->lost));
 	writer->open = false;
 }
 

@@ -65,9 +65,10 @@ struct capture_writer {
 	struct account accounts[WRITER_MAX_SOURCES];
 };
 
-/* Writes `capture`. `device` is stolen, and may be NULL; so may `fields`, an object of more. */
+/* Writes `capture`. `asked` and `device` are stolen. The latter may be NULL, and so may `fields`.
+ */
 void writer_begin(struct capture_writer *writer, const char *mode, json_t *device, json_t *labels,
-                  json_t *fields);
+                  json_t *asked, json_t *fields);
 
 /* Adds the times to a stolen record, and writes it. Such a record is never dropped. */
 void writer_write(struct capture_writer *writer, json_t *stolen);
@@ -81,8 +82,9 @@ void writer_drop(struct capture_writer *writer, const char *source, size_t bytes
 /* Writes a `tick` if one is due. */
 void writer_tick(struct capture_writer *writer, double now);
 
-/* Writes `end`. `fault` may be NULL. */
-void writer_end(struct capture_writer *writer, const char *reason, const struct fault *fault);
+/* Writes `end`. `finished` says that all that was asked for is done. `fault` may be NULL. */
+void writer_end(struct capture_writer *writer, const char *reason, bool finished,
+                const struct fault *fault);
 
 /* Whether the capture cannot go on: stdout has failed, or even its small records pile up. */
 bool writer_blocked(const struct capture_writer *writer);

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <poll.h>
 #include <string.h>
+#include <sys/select.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/stop.h"
@@ -35,18 +36,36 @@ static bool is_utf16(const char *start)
 	return memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0;
 }
 
+/* On macOS poll(2) fails on terminals, and neither it nor select(2) shows a FIFO's end. */
+static bool may_read(int fd)
+{
+	fd_set ready;
+	if (fd != STDIN_FILENO)
+		return true; /* it was opened with O_NONBLOCK */
+	FD_ZERO(&ready);
+	FD_SET(fd, &ready);
+	return select(fd + 1, &ready, NULL, NULL, &(struct timeval){ 0 }) > 0;
+}
+
+/* One that has had no writer yet reads as if it had ended. */
+static bool is_named_pipe(int fd)
+{
+	struct stat file;
+	return fd != STDIN_FILENO && fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode);
+}
+
 static void give_up(struct mark_input *input, const char *why)
 {
 	complain(STATUS_DONE, "--marks: %s; no more marks are read", why);
 	input->fd = -1;
+	input->ended = true;
 }
 
 /* Reads once, without waiting, and gives each line that is not blank, trimmed, to `take`. */
 static void mark_input_read(struct mark_input *input, mark_fn *take, void *context)
 {
-	struct pollfd ready = { .fd = input->fd, .events = POLLIN };
 	char bytes[4096];
-	if (input->fd < 0 || poll(&ready, 1, 0) <= 0)
+	if (input->fd < 0 || !may_read(input->fd))
 		return;
 	ssize_t size = read(input->fd, bytes, sizeof bytes);
 	if (size < 0 && errno != EAGAIN && errno != EINTR)
@@ -56,6 +75,8 @@ static void mark_input_read(struct mark_input *input, mark_fn *take, void *conte
 		return;
 	}
 	/* The end of a FIFO is only that of one writer, and another may follow. */
+	input->begun |= size > 0;
+	input->ended |= size == 0 && (input->begun || !is_named_pipe(input->fd));
 	if (size == 0)
 		end_line(input, take, context);
 	for (ssize_t i = 0; i < size; i++) {
@@ -344,4 +365,14 @@ void session_stop_sources(struct session *session, unsigned sources)
 			source_stopped(
 				&session->sources[i],
 				"the phone did not confirm it, so its last data may be missing");
+}
+
+void session_restart_trace(struct session *session)
+{
+	log_detail("tracing starts again");
+	session_stop_sources(session, 1u << SOURCE_KDEBUG);
+	if (session->broken)
+		return;
+	source_start(&session->sources[SOURCE_KDEBUG]);
+	session_settle(session);
 }

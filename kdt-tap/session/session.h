@@ -25,6 +25,7 @@ struct mark_input {
 	char line[MARK_MAX_BYTES + 1];
 	size_t size;
 	bool truncated;
+	bool begun, ended; /* some bytes have come; and then the end */
 };
 
 /* One instant of the phone's clock. */
@@ -81,6 +82,9 @@ json_t *mach_time_continuous(const struct mach_time *clock);
 
 /* Goes on until no source is starting any more. False once the session is over. */
 bool session_settle(struct session *session);
+
+/* Stops the kernel trace, and starts it again. */
+void session_restart_trace(struct session *session);
 
 /* Stops those sources (a bit each) and takes what they still send, even after a signal. */
 void session_stop_sources(struct session *session, unsigned sources);

@@ -49,6 +49,7 @@ void source_close(struct source *source)
 	relay_close(source);
 	source->channel = 0;
 	source->owed_since = source->due = 0;
+	source->wants_restart = false;
 }
 
 void source_started(struct source *source)
@@ -265,6 +266,7 @@ void source_connect(struct source *source)
 void source_start(struct source *source)
 {
 	source->state = SOURCE_STARTING;
+	source->wants_restart = false;
 	source->owed_since = monotonic_seconds();
 	if (source->kind->receive)
 		relay_start(source);
@@ -300,7 +302,7 @@ static double stall_seconds(const struct source *source)
 {
 	double delivery_ms = 0;
 	field_real(source->config, "ur", &delivery_ms);
-	return fmax(STALL_SECONDS, 3 * delivery_ms / 1000);
+	return fmax(fmax(STALL_SECONDS, source->stall_seconds), 3 * delivery_ms / 1000);
 }
 
 void source_stalled(struct source *source)

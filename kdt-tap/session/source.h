@@ -42,12 +42,16 @@ struct source {
 	json_t *config;  /* for its `source` records, or NULL */
 	const char *preset;
 	uint64_t data_count, heartbeats; /* the latter are signs of life that hold no data */
-	double owed_since;  /* it has owed us an answer or data since then; 0 if it owes none */
-	double due;         /* when the kind's timer runs; 0 for never */
-	unsigned attempts;  /* for the kind's own use */
-	int32_t pid;        /* the same */
-	plist_t held;       /* the same */
-	struct fault fault; /* why it is unavailable */
+	double owed_since;    /* it has owed us an answer or data since then; 0 if it owes none */
+	double due;           /* when the kind's timer runs; 0 for never */
+	unsigned attempts;    /* for the kind's own use */
+	int32_t pid;          /* the same */
+	plist_t held;         /* the same */
+	int32_t app_pid;      /* of the followed app; 0 while it is not running */
+	double stall_seconds; /* a silence of this long is still no stall; may be 0 */
+	double started_time, app_time; /* for the kind's own use */
+	bool wants_restart;            /* it has died, or its configuration is out of date */
+	struct fault fault;            /* why it is unavailable */
 
 	/* For a lockdown service. */
 	struct stream *stream; /* NULL while it has none */

@@ -9,17 +9,27 @@
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/dtx/client.h"
 
-static void announce(struct target *target)
+static void write_target(struct target *target, bool ending)
 {
 	const struct app *app = target->app;
+	int32_t previous = target->previous_pid == app->pid ? 0 : target->previous_pid;
 	target->announced = true;
+	target->previous_pid = 0;
 	writer_write(target->writer,
-	             json_pack("{ss so so so so so? sI}", "type", record_name(RECORD_TARGET), "app",
-	                       record_text(app->id), "path", field_ref(app->entry, "BundlePath"),
-	                       "process", field_ref(app->entry, "ExecutableName"), "version",
+	             json_pack("{ss so so so so so? sI so* so*}", "type",
+	                       record_name(RECORD_TARGET), "app", record_text(app->id), "path",
+	                       field_ref(app->entry, "BundlePath"), "process",
+	                       field_ref(app->entry, "ExecutableName"), "version",
 	                       field_ref(app->entry, "Version"), "pid",
 	                       app->pid ? json_integer(app->pid) : NULL, "generation",
-	                       (json_int_t)(app->processes ? app->processes : 1)));
+	                       (json_int_t)(app->processes ? app->processes : 1), "previousPid",
+	                       previous ? json_integer(previous) : NULL, "ending",
+	                       ending ? json_true() : NULL));
+}
+
+void target_note_kill(struct target *target)
+{
+	write_target(target, true);
 }
 
 void target_set_entry(struct target *target, struct app *app, json_t *entry)
@@ -29,7 +39,7 @@ void target_set_entry(struct target *target, struct app *app, json_t *entry)
 	json_decref(app->entry);
 	app->entry = entry;
 	if (news && app == target->app && target->announced)
-		announce(target);
+		write_target(target, false);
 }
 
 void target_note(struct target *target, int32_t pid)
@@ -39,7 +49,9 @@ void target_note(struct target *target, int32_t pid)
 		return;
 	app->processes += pid != 0 && pid != app->pid;
 	app->pid = pid;
-	announce(target);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		target->sources[i].app_pid = pid;
+	write_target(target, false);
 }
 
 /* However late the answer is, its entries are taken. */

@@ -35,12 +35,13 @@ struct target {
 	struct app_list list;
 	struct app apps[OPTIONS_MAX_APPS];
 	unsigned count;
-	struct app *app;   /* the one that is followed now; NULL without any */
-	bool announced;    /* the last `target` record was about that one */
-	double asked, due; /* the last poll and the next; 0 if it is not polled */
-	double owed_since; /* no poll has told the pid since then; 0 if the last one did */
-	int32_t new_pid;   /* its path was asked for since the last poll; or 0 */
-	double list_due;   /* when the app is looked up again; 0 for never */
+	struct app *app;      /* the one that is followed now; NULL without any */
+	bool announced;       /* the last `target` record was about that one */
+	double asked, due;    /* the last poll and the next; 0 if it is not polled */
+	double owed_since;    /* no poll has told the pid since then; 0 if the last one did */
+	int32_t previous_pid; /* before a break, until the first `target` after it; or 0 */
+	int32_t new_pid;      /* its path was asked for since the last poll; or 0 */
+	double list_due;      /* when the app is looked up again; 0 for never */
 };
 
 void app_free(struct app *app);
@@ -54,6 +55,9 @@ void target_run_timer(struct target *target, double now);
 
 /* Takes the pid that the app has now, and writes a `target` if that has changed. */
 void target_note(struct target *target, int32_t pid);
+
+/* Writes a `target` which says that we are about to end the process. */
+void target_note_kill(struct target *target);
 
 /* Replaces the app's entry, which is borrowed and may be NULL, and writes a `target` likewise. */
 void target_set_entry(struct target *target, struct app *app, json_t *entry);

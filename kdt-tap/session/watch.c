@@ -19,7 +19,7 @@ struct watch {
 	struct threads threads;
 	struct watch_observer observer;
 	const char *until;
-	uint64_t records, switches, from_ticks;
+	uint64_t records, switches, thermal, from_ticks;
 	bool sees_launches, open, in_stackshot;
 	/* What has come in the window. It goes by thread, since a binding may come later. */
 	struct map boundaries;
@@ -82,6 +82,7 @@ static void on_events(void *context, const uint8_t *bytes, size_t count)
 		struct event event = event_from_bytes(bytes + i * EVENT_BYTES);
 		watch->switches += event.id == ID_SWITCH || event.id == ID_SWITCH_HANDOFF ||
 		                   event.id == ID_CONTEXT_SWITCH;
+		watch->thermal += id_subclass(event.id) == SUBCLASS_THERMAL;
 		if (watch->sees_launches)
 			note_event(watch, &event);
 	}
@@ -133,8 +134,10 @@ void watch_feed(struct watch *watch, const uint8_t *bytes, size_t size)
 		watch->in_stackshot = kind == TAP_STACKSHOT;
 	if (kind == TAP_HEADER && watch->observer.restart)
 		watch->observer.restart(watch->observer.context);
-	if (kind == TAP_HEADER)
+	if (kind == TAP_HEADER) {
 		trace_restart(&watch->trace, true);
+		watch->thermal = 0;
+	}
 	if (!watch->in_stackshot)
 		trace_feed(&watch->trace, bytes, size);
 }
@@ -160,6 +163,11 @@ void watch_open(struct watch *watch, uint64_t ticks)
 uint64_t watch_switch_count(const struct watch *watch)
 {
 	return watch->switches;
+}
+
+uint64_t watch_thermal_count(const struct watch *watch)
+{
+	return watch->thermal;
 }
 
 uint64_t watch_record_count(const struct watch *watch)

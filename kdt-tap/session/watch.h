@@ -41,6 +41,9 @@ uint64_t watch_record_count(const struct watch *watch);
 /* Context switches since watch_new. */
 uint64_t watch_switch_count(const struct watch *watch);
 
+/* Records of the thermal state since tracing last started. They come at a steady pace. */
+uint64_t watch_thermal_count(const struct watch *watch);
+
 /* Whether the thread is that process's, and not the xpcproxy's that started it. */
 bool watch_owns(struct watch *watch, int32_t pid, uint64_t tid);
 

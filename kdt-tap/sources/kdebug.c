@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <math.h>
+
 #include "common/apple/magic.h"
 #include "common/base/map.h"
 #include "kdt-tap/sources/tap.h"
@@ -45,6 +47,8 @@ static long claim_owner(const char *udid)
 }
 
 #define RETRY_SECONDS 0.5
+#define LOOK_SECONDS 0.25
+#define SLOWEST_THERMAL_SECONDS 5
 
 enum {
 	MAX_RETRIES = 5
@@ -54,13 +58,39 @@ static void start(struct source *source)
 {
 	const struct trace_choice *choice = &source->options->trace;
 	source->preset = preset_name(choice);
-	tap_start(source, preset_config(choice));
+	/* The pid of a launch is not known beforehand. */
+	source->pid = source->options->launch ? 0 : source->app_pid;
+	source->started_time = monotonic_seconds();
+	source->due = source->started_time + LOOK_SECONDS;
+	tap_start(source, preset_config(choice, source->pid));
 }
 
-static void retry(struct source *source, double now)
+/*
+ * Samples are of one pid, or of all while the app has none. A restart loses a moment of the trace,
+ * so they are not narrowed to a new process until its launch is over.
+ */
+static bool samples_wrong_process(struct source *source, double now)
 {
-	(void)now;
-	source_start(source);
+	if (!source->options->trace.stacks || source->options->launch)
+		return false;
+	if (source->app_pid == 0 || source->app_time == 0)
+		source->app_time = now;
+	return source->pid != source->app_pid &&
+	       (source->pid || now - source->app_time > source->options->plan.timeout);
+}
+
+static void on_timer(struct source *source, double now)
+{
+	if (source->channel == 0) {
+		source_start(source); /* kperf was busy */
+		return;
+	}
+	source->due = now + LOOK_SECONDS;
+	/* With `ur`, even an empty trace has heartbeats. */
+	bool mute = source->state == SOURCE_STALLED && json_object_get(source->config, "ur") &&
+	            now - source->owed_since > 3 * STALL_SECONDS;
+	source->wants_restart |=
+		source_live(source) && (mute || samples_wrong_process(source, now));
 }
 
 static void explain_busy(const struct source *source, struct fault *fault)
@@ -104,15 +134,28 @@ static void take_control(struct source *source, struct dtx_message *message)
 {
 	struct fault fault;
 	enum tap_news news = tap_control(source, message, &fault);
-	/* A phone never stops switching threads: heartbeats in place of switches are a dead trace.
-	 */
-	bool may_be_quiet = watch_switch_count(source->watch) == 0;
+	/* Heartbeats in place of records that never cease, such as switches, are a dead trace. */
+	bool may_be_quiet = watch_switch_count(source->watch) == 0 && source->stall_seconds == 0;
+	source->wants_restart |=
+		news == TAP_HEARTBEAT && !may_be_quiet && source->state == SOURCE_STALLED;
 	if (news == TAP_FAILURE)
 		fail(source, &fault);
 	else if (news == TAP_BATCH_END)
 		watch_end_stackshot(source->watch);
 	else if (news == TAP_HEARTBEAT && may_be_quiet && source_live(source))
 		source_started(source);
+}
+
+/* A trace with no switches is dead once it has missed two of its thermal records. */
+static void note_pace(struct source *source)
+{
+	uint64_t count = watch_thermal_count(source->watch);
+	double pace = count > 2 ? (monotonic_seconds() - source->started_time) / (double)(count - 2)
+	                        : SLOWEST_THERMAL_SECONDS;
+	if (watch_switch_count(source->watch))
+		source->stall_seconds = 0;
+	else if (count)
+		source->stall_seconds = 2 * fmin(pace, SLOWEST_THERMAL_SECONDS) + 1;
 }
 
 static void push(struct source *source, struct dtx_message *message)
@@ -126,6 +169,7 @@ static void push(struct source *source, struct dtx_message *message)
 	if (source->data_count == 0)
 		claim_take(source->link->device.udid);
 	source->attempts = 0;
+	note_pace(source);
 	source_data(source, message);
 }
 
@@ -136,6 +180,6 @@ const struct source_kind source_KDEBUG = {
 	.idle = "tracing is live, but quiet",
 	.start = start,
 	.push = push,
-	.timer = retry,
+	.timer = on_timer,
 	.stop = tap_stop,
 };

@@ -6,19 +6,19 @@
 #include "kdt-tap/session/source.h"
 
 enum {
-	EVERY_PID = -1, /* that of a launch is not known yet */
-	EVERY_MESSAGE = 65535,
-	EVERY_LEVEL = 60,
+	EVERY_PID = -1,     /* that of a launch is not known yet */
+	ONLY_MESSAGES = 4,  /* and no activities */
+	DEFAULT_LEVEL = 28, /* 0x20 more would turn debug logging on in every process */
 };
 
 static void start(struct source *source)
 {
 	plist_t request = message_new("Request", "StartActivity", NULL);
 	plist_dict_set_item(request, "Pid", encode_integer(EVERY_PID));
-	plist_dict_set_item(request, "MessageFilter", plist_new_uint(EVERY_MESSAGE));
-	plist_dict_set_item(request, "StreamFlags", plist_new_uint(EVERY_LEVEL));
-	source->config = json_pack("{si si si}", "Pid", EVERY_PID, "MessageFilter", EVERY_MESSAGE,
-	                           "StreamFlags", EVERY_LEVEL);
+	plist_dict_set_item(request, "MessageFilter", plist_new_uint(ONLY_MESSAGES));
+	plist_dict_set_item(request, "StreamFlags", plist_new_uint(DEFAULT_LEVEL));
+	source->config = json_pack("{si si si}", "Pid", EVERY_PID, "MessageFilter", ONLY_MESSAGES,
+	                           "StreamFlags", DEFAULT_LEVEL);
 	relay_send(source, request);
 }
 
@@ -35,9 +35,10 @@ static void take_entry(struct source *source, const struct os_log_frame *frame)
 	struct os_log_entry entry;
 	const char *problem = os_log_parse(frame->bytes, frame->size, &entry);
 	if (problem) {
-		/* It may have been a mark, but it may be private too, so it is only counted. */
+		/* Even one that may be a mark may be private too, so it is only counted. */
 		log_detail("%s", problem);
-		writer_drop(source->writer, source_name(SOURCE_LOG), frame->size);
+		if (os_log_may_matter(frame->bytes, frame->size))
+			writer_drop(source->writer, source_name(SOURCE_LOG), frame->size);
 		return;
 	}
 	source->heartbeats++;

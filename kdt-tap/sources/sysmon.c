@@ -8,20 +8,32 @@ enum {
 	PERIOD_MS = 1000
 };
 
-/* One name that the phone does not know fails the whole tap, so these are looked up first. */
+/* One name that the phone does not know fails the whole tap, so all are looked up first. */
 static const char *const optional_process_names[] = { "memResidentSize", "threadCount", NULL };
 static const char *const optional_system_names[] = { "vmIntPageCount", "vmPurgeableCount",
 	                                             "vmWireCount", "vmCompressorPageCount", NULL };
 
-static void add_known(json_t *attributes, const char *const *names, const struct dtx_message *reply)
+static bool lists(const json_t *names, const json_t *name)
+{
+	for (size_t i = 0; i < json_array_size(names); i++)
+		if (json_equal(json_array_get(names, i), name))
+			return true;
+	return false;
+}
+
+/* A phone that gives no list is asked for the usual attributes, and none of the optional ones. */
+static void keep_known(json_t *attributes, const char *const *optional,
+                       const struct dtx_message *reply)
 {
 	struct fault ignored;
-	json_t *known = reply_value(reply, FAULT_PROTOCOL, &ignored), *item;
-	size_t i;
-	for (; *names; names++)
-		json_array_foreach(known, i, item)
-			if (json_is_string(item) && strcmp(json_string_value(item), *names) == 0)
-				json_array_append(attributes, item);
+	json_t *known = reply_value(reply, FAULT_PROTOCOL, &ignored);
+	if (json_array_size(known)) {
+		for (; *optional; optional++)
+			json_array_append_new(attributes, json_string(*optional));
+		for (size_t i = json_array_size(attributes); i-- > 0;)
+			if (!lists(known, json_array_get(attributes, i)))
+				json_array_remove(attributes, i);
+	}
 	json_decref(known);
 }
 
@@ -30,7 +42,7 @@ static void on_system_names(void *context, struct dtx_message *reply)
 	struct source *source = context;
 	if (source->state != SOURCE_STARTING)
 		return;
-	add_known(json_object_get(source->config, "sysAttrs"), optional_system_names, reply);
+	keep_known(json_object_get(source->config, "sysAttrs"), optional_system_names, reply);
 	tap_start(source, json_incref(source->config));
 	/* Not for the phone: whoever reads the capture needs it for the counts of pages. */
 	uint64_t page_size = client_page_size(source->client);
@@ -47,7 +59,7 @@ static void ask_names(struct source *source, const char *selector, client_fn *on
 static void on_process_names(void *context, struct dtx_message *reply)
 {
 	struct source *source = context;
-	add_known(json_object_get(source->config, "procAttrs"), optional_process_names, reply);
+	keep_known(json_object_get(source->config, "procAttrs"), optional_process_names, reply);
 	ask_names(source, "sysmonSystemAttributes", on_system_names);
 }
 

@@ -39,6 +39,10 @@ class Clock:
         finally:
             self._origin = self.now(), time.monotonic(), self.speed
 
+    def step(self, seconds):
+        """Sets the wall clock forward, or back."""
+        self._boot_time += seconds
+
     def unix(self, ticks):
         return self._boot_time + ticks / SECOND
 

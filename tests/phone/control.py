@@ -4,7 +4,7 @@ import os
 import shlex
 
 from . import apps, images, options, processes, wire
-from .relays.log import EXITS
+from .relays.log import EXITS, Line
 from .trace import faults, scenes
 
 COMMANDS = {}
@@ -71,6 +71,25 @@ def build(device, bundle_id, version, *slower):
     app.version, app.installs = version, app.installs + 1
     if device.table.named(bundle_id):
         kill(device, bundle_id)
+
+
+@command
+def installing(device, _name):
+    """Only logs the name of a build's file, and fails with no cable."""
+    if not device.plugged:
+        raise ValueError("the phone is not attached")
+
+
+@command
+def set_clock(device, seconds):
+    device.clock.step(float(seconds))
+
+
+@command
+def log_damaged(device, name, text, subsystem="kdt"):
+    line = Line(_running(device, name), device.clock.now(), text, subsystem, ending=b"")
+    for action in device.on_log:
+        action(line)
 
 
 @command

@@ -31,7 +31,8 @@ class Device(Lifecycle):
         self.ios, self.model = args.ios, args.model
         self.version = tuple(int(part) for part in (args.ios + ".0").split(".")[:3])
         self.build = f"{self.version[0] + 4}S{self.version[1]}{self.version[2]}"
-        self.address = None if args.link == "usb" else _loopback_address()
+        self.link = args.link if args.link != "mixed" else "usb" if number == 1 else "wifi"
+        self.address = None if self.link == "usb" else _loopback_address()
         self.developer_mode = not args.no_developer_mode
         self.image_mounted = self.developer_mode and not args.no_image
         self.never_unlocked = args.never_unlocked

@@ -108,4 +108,6 @@ class Parser:
             kind, aux_size, total = PAYLOAD_HEADER.unpack_from(body)
             if total != len(body) - 16 or aux_size > total:
                 raise ValueError("the payload header disagrees with the fragment header")
+            # The upper bytes are flags, but a compressed message has its inner type there.
+            kind = kind if kind == COMPRESSED else kind & 0xFF
             yield Message(*address, kind, body[16:16 + aux_size], body[16 + aux_size:])

@@ -75,7 +75,7 @@ class Usbmuxd:
                 self._broadcast({"MessageType": "Detached", "DeviceID": number})
             for transport in "wifi", "usb":
                 hidden = transport == "wifi" and self._args.unlisted
-                if device.plugged and self._args.link in (transport, "both") and not hidden:
+                if device.plugged and device.link in (transport, "both") and not hidden:
                     self._last_id += 1
                     self._attached[self._last_id] = device, transport
                     self._broadcast(self._record(self._last_id))

@@ -56,8 +56,8 @@ only_once() {
 	fast_phone --running "$SHOP"
 	launch
 	truthful
-	holds 'map(select(.type == "target" or .type == "window") | [.type, .pid, .generation]) ==
-		[["target", 400, 1], ["target", null, 1], ["window", null, null], ["target", 401, 2],
+	holds 'map(select(.type == "target" or .type == "window") | [.type, .pid, .ending // .generation]) ==
+		[["target", 400, 1], ["target", 400, true], ["target", null, 1], ["window", null, null], ["target", 401, 2],
 		["window", 401, null]]' <capture
 	holds 'map(select(.selector // "" | test("^(kill|launch)")).arguments) == [[400],
 		["", "com.example.shop", {}, [], {StartSuspendedKey: false, KillExisting: true}]]' \
@@ -275,7 +275,7 @@ host_stands_still() {
 	holds 'map([.run, .app[12:], .process]) == [range(3) as $run |
 		[$run, "shop", "Shop"], [$run, "store1", "Store1"], [$run, "store2", "Store2"]] and
 		all(.[]; .total.quality == "candidate" and .version == "42")' <launches
-	holds 'map(select(.type == "target")) | (map(select(.pid) | [.process, .pid, .generation]) ==
+	holds 'map(select(.type == "target")) | (map(select(.pid and (.ending | not)) | [.process, .pid, .generation]) ==
 		[range(9) | [["Shop", "Store1", "Store2"][. % 3], 400 + ., (. / 3 | floor) + 1]]) and
 		all(range(1; length) as $i | .[$i - 1:$i + 1]; .[0].app == .[1].app or .[0].pid == null)' <capture
 }

@@ -78,7 +78,7 @@ filter() {
 	same "$(filter)" "$light $thermal"
 	holds '.[0] | del(.tc) == {rp: 100, bm: 0, ur: 500} and .tc[0].ta == [[3], [0], [2]]' <config
 	same "$(filter --preset deep)" "$light $why $thermal"
-	same "$(filter --preset runtime)" "31803ffc 31ca3ffc 21113ffc 210a3ffc $thermal 262a3ffc 04013ffc"
+	same "$(filter --preset runtime)" "31803ffc 31ca3ffc 21113ffc 210a3ffc $thermal 262a3ffc 04013ffc 01203ffc 01213ffc"
 	sent --preset heavy | holds '.[0] | del(.tc) == {rp: 100, bm: 1, ur: 500} and
 		(.tc[0] | .csd == 128 and .ta[3] == [1, 1, 0] and (.kdf2 | length) == 18 and .kdf2[-1] == 728104956)'
 }

@@ -17,7 +17,7 @@ class Battery:
         self._device = device
         self._charge = Counter(0, device.clock.now())  # In milliamp-seconds.
         self._reading = self._update = None
-        self.connect(device.args.link != "wifi" and not device.args.on_battery)
+        self.connect(device.link != "wifi" and not device.args.on_battery)
 
     def connect(self, external):
         self._external = external

@@ -16,8 +16,8 @@ HEADER = struct.Struct("<BIIIQ16sHQQQIBB6xQQ16sHIIIII")
 IMAGE = "/usr/lib/system/libsystem_trace.dylib"
 CHATTER_SECONDS = 0.1
 
-Line = namedtuple("Line", "process ticks text subsystem category level kind",
-                  defaults=("default", DEFAULT, LOG))
+Line = namedtuple("Line", "process ticks text subsystem category level kind ending",
+                  defaults=("default", DEFAULT, LOG, b"\0"))
 # Process, text, subsystem, and what differs. Some look like the lines that a host may keep.
 CHATTER = [("locationd", "PRIVATE position 48.85, 2.35", "com.apple.locationd", {}),
            ("wifid", "PRIVATE network name", "kdt.other", {}),
@@ -42,7 +42,7 @@ def exit_text(process, cause):
 
 def pack(line, clock):
     process = line.process
-    texts = [text.encode(errors="surrogateescape") + b"\0" if text else b"" for text in
+    texts = [text.encode(errors="surrogateescape") + line.ending if text else b"" for text in
              (process.path, IMAGE, line.text, line.subsystem, line.category)]
     sizes = list(map(len, texts))
     seconds, microseconds = divmod(round(clock.unix(clock.now()) * 1e6), 10**6)
@@ -82,7 +82,7 @@ def serve(device, sock):
         return _reply(sock, {"Status": "RequestFailed", "Error": "MalformedRequest"})
     device.on_log.append(waiting.put)
     device.log("log-relay", request="StartActivity", pid=request["Pid"],
-               flags=request.get("StreamFlags"))
+               flags=request.get("StreamFlags"), filter=request.get("MessageFilter"))
     try:
         _reply(sock, {"Status": "RequestSuccessful"})
         for line in _lines(device, waiting):

@@ -58,11 +58,11 @@ class DeviceInfo(Service):
 
     @selector("sysmonProcessAttributes")
     def process_attributes(self):
-        return sysmon.PROCESS_ATTRIBUTES
+        return sysmon.offered(self.device, sysmon.PROCESS_ATTRIBUTES)
 
     @selector("sysmonSystemAttributes")
     def system_attributes(self):
-        return list(sysmon.SYSTEM_VALUES)
+        return sysmon.offered(self.device, sysmon.SYSTEM_VALUES)
 
     @selector("networkInformation")
     def network_information(self):

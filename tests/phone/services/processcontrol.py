@@ -47,6 +47,8 @@ class ProcessControl(Service):
             raise Refusal(
                 DOMAIN, 2, f"Executable '{app.name}' is already running as process {pid}.",
                 NSLocalizedFailureReason="killExisting requested, but found the existing PID.")
+        if fault == "refuse":
+            raise _refused(app.bundle_id, 1, "Unspecified", "The process failed to launch.")
         if fault == "undying":
             raise Refusal(DOMAIN, 16, f"Failed to terminate existing instance ({pid}) of bundle "
                                       f"ID '{app.bundle_id}'")

@@ -21,6 +21,10 @@ OLD_CPU_FACTOR = 40  # Below iOS 14, cpuUsage is reported to be this many times 
 ALWAYS, NAMES, PROCESSES, SYSTEM, CPU = 1, 2, 4, 8, 32
 
 
+def offered(device, names):
+    return [name for name in names if name not in device.args.without_attribute]
+
+
 def _load(total):
     return {"CPU_TotalLoad": total, "CPU_NiceLoad": 0.0, "CPU_UserLoad": -1.0,
             "CPU_SystemLoad": -1.0}
@@ -42,6 +46,7 @@ class Sysmon(Tap):
                                  ("sysAttrs", list(SYSTEM_VALUES), "system")):
             if type(self._columns(key)) is not list:
                 return f"The {noun} attributes are not an array."
+            known = offered(self.device, known)
             unknown = [str(name) for name in self._columns(key) if name not in known]
             if unknown:
                 return f"Unknown {noun} attributes: {', '.join(unknown)}."

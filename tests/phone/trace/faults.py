@@ -14,7 +14,7 @@ PHASES = {"systemInterface": ("dyld", "libsystem"), "staticRuntime": ("libsystem
           "initialFrame": ("12", "frame")}
 STRETCHES = {**PHASES, "head": ("21", "26"), "tail": ("301", "frame"), "all": ("spawn", "frame")}
 REPEATING = ["lose", "vanish", "omit"]
-REFUSALS = ["busy", "still-running", "undying"]
+REFUSALS = ["busy", "still-running", "undying", "refuse"]
 
 Fault = namedtuple("Fault", "name value launches")
 
