@@ -197,6 +197,32 @@ static json_t *rows_json(const struct why_input *subject, struct image_work *row
 	return items;
 }
 
+static void add_work(struct image_work *rows, size_t *count, const char *name, uint64_t address,
+                     struct interval ticks)
+{
+	size_t at = *count;
+	while (at > 0 && !same_image(&rows[at - 1], name, address))
+		at--;
+	struct image_work *row = at ? &rows[at - 1] : &rows[(*count)++];
+	if (at == 0)
+		row->name = name ? xstrdup(name) : NULL;
+	row->address = address;
+	row->ticks += ticks.to - ticks.from;
+	row->count++;
+}
+
+/* Frees the rows. */
+static json_t *finish_ranking(const struct why_input *subject, struct image_work *rows,
+                              size_t count, bool whole)
+{
+	json_t *json = whole ? list_json(LAUNCH_REASON_NONE, rows_json(subject, rows, count))
+	                     : list_json(LAUNCH_INCOMPLETE_EVENTS, NULL);
+	for (size_t i = 0; i < count; i++)
+		free(rows[i].name);
+	free(rows);
+	return json;
+}
+
 static json_t *ranking_json(const struct why_input *subject, enum work_kind kind,
                             struct interval within)
 {
@@ -211,23 +237,38 @@ static json_t *ranking_json(const struct why_input *subject, enum work_kind kind
 			continue;
 		char uuid[UUID_TEXT_CAPACITY];
 		const char *name = loader_image(loader, work, uuid);
-		size_t at = count;
-		while (at > 0 && !same_image(&rows[at - 1], name, work->address))
-			at--;
-		struct image_work *row = at ? &rows[at - 1] : &rows[count++];
-		if (at == 0)
-			row->name = name ? xstrdup(name) : NULL;
-		row->address = work->address;
-		row->ticks += work->ticks.to - work->ticks.from;
-		row->count++;
+		add_work(rows, &count, name, work->address, work->ticks);
 		whole = work->ticks.to >= work->ticks.from;
 	}
-	json_t *json = whole ? list_json(LAUNCH_REASON_NONE, rows_json(subject, rows, count))
-	                     : list_json(LAUNCH_INCOMPLETE_EVENTS, NULL);
-	for (size_t i = 0; i < count; i++)
-		free(rows[i].name);
-	free(rows);
-	return json;
+	return finish_ranking(subject, rows, count, whole);
+}
+
+static json_t *page_ins_by_image(const struct why_input *subject)
+{
+	const struct phase_figure *total = subject->replay.total.figure;
+	const struct followed_thread *thread = subject->main_thread;
+	enum launch_reason reason = !subject->why->has_faults ? LAUNCH_NOT_RECORDED
+	                            : figure_has_value(total) ? history_fault(subject, total)
+	                                                      : total->reason;
+	if (reason || thread == NULL || thread->first_ticks > total->pieces->from)
+		return list_json(reason ? reason : LAUNCH_TOO_OLD, NULL);
+	struct image_work *rows = xcalloc(thread->kernel.count, sizeof *rows);
+	size_t count = 0;
+	bool whole = !thread->kernel.overflowed && !thread->disordered;
+	for (size_t i = 0; i < thread->kernel.count && whole; i++) {
+		const struct kernel_entry *entry = &thread->kernel.entries[i];
+		struct interval ticks = entry->ticks;
+		char uuid[UUID_TEXT_CAPACITY];
+		if (entry->call ||
+		    !figure_shared(total, (struct interval){ ticks.to - 1, ticks.to }))
+			continue;
+		whole = ticks.from != 0;
+		ticks.from = ticks.to - figure_shared(total, ticks);
+		add_work(rows, &count,
+		         loader_image_at(&thread->loader, entry->address, ticks.to, uuid), 0,
+		         ticks);
+	}
+	return finish_ranking(subject, rows, count, whole);
 }
 
 /* Up to iOS 15, dyld closes an initializer's span before it runs, and sends one marker only. */
@@ -415,10 +456,11 @@ json_t *why_json(const struct why *why, const struct measured_launch *launch)
 			                    usage_json(&subject, &replay->phases[phase]));
 	if (figure_has_value(replay->total.figure))
 		json_object_set_new(phases, "total", usage_json(&subject, &replay->total));
-	json_t *json = json_pack("{so so so so so}", "phases", phases, "initializers",
+	json_t *json = json_pack("{so so so so so so}", "phases", phases, "initializers",
 	                         work_json(&subject, WORK_INITIALIZER), "loads",
 	                         work_json(&subject, WORK_LOAD), "dlopens",
-	                         work_json(&subject, WORK_DLOPEN), "waits", waits_json(&subject));
+	                         work_json(&subject, WORK_DLOPEN), "waits", waits_json(&subject),
+	                         "pageIns", page_ins_by_image(&subject));
 	replay_free(replay);
 	return json;
 }

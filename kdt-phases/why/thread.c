@@ -6,6 +6,7 @@
 enum {
 	MAX_WORK = 65536,
 	MAX_NESTING = 4096,
+	MAX_IMAGE_BYTES = 256 << 20,
 };
 
 static void end_work(struct dyld_log *loader, const struct event *event, enum work_kind kind)
@@ -69,6 +70,24 @@ const char *loader_image(const struct dyld_log *loader, const struct dyld_work *
 	return image->path ? image->path : text;
 }
 
+/* dyld gives no sizes. In the cache, the data of all libraries lies above the last one's code. */
+const char *loader_image_at(const struct dyld_log *loader, uint64_t address, uint64_t ticks,
+                            char text[UUID_TEXT_CAPACITY])
+{
+	const struct image_list *list = loader->images;
+	const struct image *image = list ? image_list_find(list, address, ticks) : NULL;
+	if (image == NULL || list->overflowed)
+		return NULL;
+	uint64_t cache = list->cache.address;
+	if (cache && address >= cache && address - cache < UINT64_C(0x180000000) &&
+	    (image->address < cache || image == &list->items[list->count - 1]))
+		return "dyld_shared_cache";
+	if (address - image->address >= MAX_IMAGE_BYTES)
+		return NULL;
+	image_uuid_text(image->uuid, text);
+	return image->path ? image->path : text;
+}
+
 void loader_free(struct dyld_log *loader)
 {
 	for (size_t i = 0; i < loader->count; i++)
@@ -116,7 +135,7 @@ static void take_call(struct kernel_time *kernel, const struct event *event)
 	leave_call(kernel);
 	if (id_func(event->id) == FUNC_START)
 		kernel->open =
-			(struct kernel_entry){ { event->ticks, 0 }, id_event(event->id), NULL };
+			(struct kernel_entry){ { event->ticks, 0 }, .call = id_event(event->id) };
 }
 
 void kernel_time_event(struct kernel_time *kernel, const struct event *event)
@@ -125,8 +144,9 @@ void kernel_time_event(struct kernel_time *kernel, const struct event *event)
 		kernel->fault_from = event->ticks;
 	} else if (event->id == (ID_FAULT | FUNC_END)) {
 		if (is_page_in(event->args[3]))
-			keep(kernel, (struct kernel_entry){
-					     .ticks = { kernel->fault_from, event->ticks } });
+			keep(kernel,
+			     (struct kernel_entry){ .ticks = { kernel->fault_from, event->ticks },
+			                            .address = event->args[1] });
 		kernel->fault_from = 0;
 	} else if (id_subclass(event->id) == SUBCLASS_BSD_CALL ||
 	           id_subclass(event->id) == SUBCLASS_MACH_CALL) {

@@ -36,12 +36,17 @@ void loader_event(struct dyld_log *loader, const struct event *event, struct ima
 const char *loader_image(const struct dyld_log *loader, const struct dyld_work *work,
                          char text[UUID_TEXT_CAPACITY]);
 
+/* The same for the image that holds an address at that time, or else the shared cache. */
+const char *loader_image_at(const struct dyld_log *loader, uint64_t address, uint64_t ticks,
+                            char text[UUID_TEXT_CAPACITY]);
+
 void loader_free(struct dyld_log *loader);
 
 struct kernel_entry {
 	struct interval ticks; /* `from` is 0 if a page-in's start was not seen */
 	uint32_t call;         /* its event id; 0 for a page-in */
 	char *path;            /* the first that the call looked up; or NULL */
+	uint64_t address;      /* of a page-in */
 };
 
 /* { 0 } has seen nothing. */

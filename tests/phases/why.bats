@@ -255,3 +255,12 @@ waiting_launch() {
 			.phases.staticRuntime.ms == 11.912458 and $ticks > 0 and $ticks < 285899 and
 			(.why.phases.staticRuntime.onCpu.ms - $ticks / 24000 | fabs < 1e-6) and .why.initializers.reason == "old-dyld"'
 }
+
+@test "page-ins are told by the image that holds their address" {
+	cd "$BATS_TEST_TMPDIR"
+	python3 -m phone --dir phone --write-trace trace --deep --launches 3
+	kdt-decode trace | kdt-phases --why | cat - phone/truth.ndjson | holds 'map(select(.type == "launch")) |
+		(.[:3] | map(.why.pageIns.items | map([(.image | split("/")[-1]), .count]) | sort)) as $found |
+		($found | flatten | length > 12) and $found ==
+		(.[3:] | map([.waits[].image // empty] | group_by(.) | map([.[0], length])))'
+}
