@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 
+import big_app
 import disk
 import filters
 import frames
@@ -23,7 +24,8 @@ def tunnel(_folder):
 PARTS = {"speed": filters.speed, "scaling": filters.scaling, "gauges": gauges.gauges,
          "stacks": sampling.stacks, "spans": spans.spans, "frames": frames.frames,
          "stats": stats.stats, "zstd": filters.zstd, "size": filters.size, "live": live.live,
-         "archive": live.archive, "tunnel": tunnel, "disk": disk.disk}
+         "archive": live.archive, "tunnel": tunnel, "disk": disk.disk,
+         "compare": big_app.compare}
 
 if not set(sys.argv[1:]) <= set(PARTS):
     sys.exit(f"usage: make bench [BENCH='{' '.join(PARTS)}']")

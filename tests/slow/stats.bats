@@ -3,7 +3,6 @@
 load ../helpers/common
 load ../helpers/stats
 load ../helpers/phone
-load ../helpers/stacks
 
 teardown() {
 	phone_stop
@@ -30,28 +29,8 @@ measured() {
 	measured '.first >= 0.95' functions 200 10 wait
 }
 
-@test "ten such comparisons through the whole pipeline, each build with its own symbols" {
-	need_toolchain
-	cd "$BATS_TEST_TMPDIR"
-	build_app 42 --functions 200
-	build_app 43 --functions 200 --app-version 43
-	# profiled VERSION SEED [PHONE-SWITCH...]
-	profiled() {
-		profile_app "$1" --functions 200 --launches 20 --app-version "$1" --seed "$2" "${@:3}"
-		kdt-decode "$1/trace" | kdt-phases --why -p | kdt-stacks --symbols "$1/symbols"
-	}
-	# blamed STATUS SEED [PHONE-SWITCH...]
-	blamed() {
-		profiled 43 "${@:2}" | exits "$1" kdt-stats --baseline baseline | jq -r '.blame[0]? // empty | "\(.kind) \(.name)"'
-	}
-	for seed in {10..19}; do
-		profiled 42 "$seed" >baseline
-		# A launch takes about 330 ms.
-		same "$(blamed 1 "1$seed" --slow-function "module_1$seed=33")" "function module_1$seed"
-		same "$(blamed 1 "2$seed" --slow-function open_database=33)" 'wait open_database'
-		blamed 0 "3$seed" >>equal
-	done
-	same "$(cat equal)" ''
+@test "200 comparisons of the simulated app, with the system's symbols and without" {
+	python3 -m stats.real_app 200 | tee /dev/stderr | holds 'length == 2 and all(.first >= 0.95 and .anything <= 0.05)'
 }
 
 @test "three budgets on a running app: each fault fails its own, and a frozen app passes none on frames" {

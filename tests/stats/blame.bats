@@ -190,3 +190,7 @@ blamed() {
 	experiment functions 3 10 | holds '.[0].first == 1'
 	experiment functions 3 0 | holds '.[0].anything == 0'
 }
+
+@test "in the simulated app, through the system's frames, the function that grew is blamed first" {
+	python3 -m stats.real_app 1 | holds 'length == 2 and all(.first == 1 and .anything == 0)'
+}
