@@ -26,6 +26,8 @@
 	ROW(UNKNOWN_FLOW, "unknown-flow", MISSING, "a flow may have been kdt's own") \
 	ROW(GAP, "gap", MISSING, "trace records were lost") \
 	ROW(NOT_IN_FRONT, "not-in-front", MISSING, "the app that was drawing left the screen") \
+	ROW(NO_RUN_LOOP, "no-run-loop", MISSING, \
+	    "the trace does not show the app's main run loop") \
 	ROW(ODD_TIME, "odd-time", MISSING, "the times of two frames do not fit together") \
 	ROW(UNTIMED_FRAME, "untimed-frame", MISSING, "the frame has no known start or end") \
 	ROW(NO_EARLIER_FRAMES, "no-earlier-frames", WARMUP, \
