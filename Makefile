@@ -22,9 +22,9 @@ BASE_CFLAGS = -std=c11 -I. -D_DEFAULT_SOURCE -D_DARWIN_C_SOURCE -D_FILE_OFFSET_B
 
 ifeq ($(shell uname -s),Darwin)
 BASE_LDFLAGS = -Wl,-dead_strip,-dead_strip_dylibs
-# Homebrew keeps these two out of pkg-config's sight.
+# Homebrew keeps these out of pkg-config's sight.
 BREW := $(shell brew --prefix 2>/dev/null)
-KEGS = $(BREW)/opt/openssl@3/lib/pkgconfig:$(BREW)/opt/zlib/lib/pkgconfig
+KEGS = $(BREW)/opt/openssl@3/lib/pkgconfig:$(BREW)/opt/zlib/lib/pkgconfig:$(BREW)/opt/libarchive/lib/pkgconfig
 pkg_config = PKG_CONFIG_PATH='$(PKG_CONFIG_PATH):$(KEGS)' $(PKG_CONFIG)
 else
 BASE_LDFLAGS = -Wl,--gc-sections,--as-needed

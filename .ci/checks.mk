@@ -3,7 +3,7 @@
 
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*_*.c))) $(FILTERS)
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*_*.c))) $(filter kdt-%,$(FILTERS))
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 SANITIZERS = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer

@@ -171,15 +171,20 @@ void cli_wrong(const char *format, ...)
 	exit(STATUS_USAGE);
 }
 
-int64_t cli_integer(int64_t least, int64_t most)
+int64_t cli_integer_of(const char *name, const char *text, int64_t least, int64_t most)
 {
 	char *end;
 	errno = 0;
-	long long value = strtoll(optarg, &end, 10);
-	if (errno || end == optarg || *end || value < least || value > most)
-		cli_wrong("--%s %s: give a whole number from %" PRId64 " to %" PRId64, current_name,
-		          optarg, least, most);
+	long long value = strtoll(text, &end, 10);
+	if (errno || end == text || *end || value < least || value > most)
+		cli_wrong("--%s %s: give a whole number from %" PRId64 " to %" PRId64, name, text,
+		          least, most);
 	return value;
+}
+
+int64_t cli_integer(int64_t least, int64_t most)
+{
+	return cli_integer_of(current_name, optarg, least, most);
 }
 
 double cli_real(double least, double most)

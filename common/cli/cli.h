@@ -55,4 +55,7 @@ _Noreturn void cli_wrong(const char *format, ...) PRINTF_LIKE(1, 2);
 int64_t cli_integer(int64_t least, int64_t most);
 double cli_real(double least, double most);
 
+/* The same for the value of any option. */
+int64_t cli_integer_of(const char *name, const char *text, int64_t least, int64_t most);
+
 #endif

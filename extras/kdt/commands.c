@@ -1,24 +1,28 @@
 #include "extras/kdt/commands.h"
 
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/path.h"
 #include "common/cli/cli.h"
 
+#define AB_SIDES ROUNDS_BUILD_KEY "=" ROUNDS_OLD "," ROUNDS_NEW
 #define WATCH_SOURCES "kdebug,process-net,device-net,sysmon,gpu,proclist,battery,log"
 
-static bool given(const struct plan *plan, const char *name)
+static bool given(const struct job *job, const char *name)
 {
-	return request_find(plan->request, name) != NULL;
+	return invocation_find(job->invocation, name) != NULL;
 }
 
-static bool given_as(const struct plan *plan, const char *name, const char *value, bool by_default)
+static bool given_as(const struct job *job, const char *name, const char *value, bool by_default)
 {
-	const struct given_option *option = request_find(plan->request, name);
+	const struct given_option *option = invocation_find(job->invocation, name);
 	return option ? strcmp(option->value, value) == 0 : by_default;
 }
 
@@ -26,15 +30,16 @@ static bool given_as(const struct plan *plan, const char *name, const char *valu
  * Adds the words of `text` to the last stage. A | begins a new stage, and a * stands for the user's
  * options for that stage.
  */
-static void add(struct plan *plan, const char *text)
+static void add(struct job *job, const char *text)
 {
-	struct pipeline *pipeline = &plan->pipeline;
+	struct pipeline *pipeline = &job->pipeline;
 	char *copy = xstrdup(text), *rest;
 	for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
 		if (strcmp(word, "|") == 0)
 			pipeline_add(pipeline);
 		else if (strcmp(word, "*") == 0)
-			request_route(plan->request, &pipeline->stages[pipeline->count - 1]);
+			invocation_route(job->invocation, &pipeline->stages[pipeline->count - 1],
+			                 NULL);
 		else
 			words_add(&pipeline->stages[pipeline->count - 1], word);
 	}
@@ -42,145 +47,175 @@ static void add(struct plan *plan, const char *text)
 }
 
 /* Adds `text`, and then one word as it is. */
-static void add_value(struct plan *plan, const char *text, const char *value)
+static void add_value(struct job *job, const char *text, const char *value)
 {
-	add(plan, text);
-	words_add(&plan->pipeline.stages[plan->pipeline.count - 1], value);
+	add(job, text);
+	words_add(&job->pipeline.stages[job->pipeline.count - 1], value);
 }
 
-static void add_file(struct plan *plan, const char *text, const char *path)
+/* The same, with a word that is formatted. */
+PRINTF_LIKE(3, 4)
+static void add_printed(struct job *job, const char *text, const char *format, ...)
+{
+	char word[64];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(word, sizeof word, format, args);
+	va_end(args);
+	add_value(job, text, word);
+}
+
+static void add_file(struct job *job, const char *text, const char *path)
 {
 	struct buf word = { 0 };
 	buf_printf(&word, "%s%s", path[0] == '-' && path[1] ? "./" : "", path);
-	add_value(plan, text, word.data);
+	add_value(job, text, word.data);
 	buf_free(&word);
 }
 
-static void add_launches(struct plan *plan)
+static void add_launches(struct job *job)
 {
-	for (size_t i = 0; i < plan->request->operands.count; i++)
-		add_value(plan, "--launch", plan->request->operands.at[i]);
+	for (size_t i = 0; i < job->invocation->operands.count; i++)
+		add_value(job, "--launch", job->invocation->operands.at[i]);
 }
 
-static void name_archive(struct plan *plan)
+static void name_archive(struct job *job)
 {
-	const struct given_option *option = request_take(plan->request, "archive");
+	const struct given_option *option = invocation_take(job->invocation, "archive");
 	char date[32];
 	time_t now = time(NULL);
 	strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&now));
+	if (job->archive.data)
+		return;
 	if (option)
-		buf_add_text(&plan->archive, option->value);
+		buf_add_text(&job->archive, option->value);
 	else
-		buf_printf(&plan->archive, "kdt-%s-%ld.ndjson.zst", date, (long)getpid());
+		buf_printf(&job->archive, "kdt-%s-%ld.ndjson.zst", date, (long)getpid());
+}
+
+static void add_tap_options(struct job *job)
+{
+	add_printed(job, "--reconnect-for", "%d", BREAK_SECONDS);
+	add(job, "*");
 }
 
 /* Ends the stage of kdt-tap, and decodes what it writes. */
-static void add_recording(struct plan *plan)
+static void add_recording(struct job *job)
 {
-	name_archive(plan);
-	add_value(plan, "* --tee", plan->archive.data);
-	add(plan, "| kdt-decode *");
-	plan->pipeline.waits_for_first = true;
+	name_archive(job);
+	add_value(job, "--tee", job->archive.data);
+	add(job, "| kdt-decode *");
+	job->pipeline.waits_for_first = true;
 }
 
-static void add_decoder(struct plan *plan, char *const paths[], size_t count, bool progress)
+static void add_decoder(struct job *job, char *const paths[], size_t count, bool progress)
 {
-	add(plan, "| kdt-decode *");
-	add(plan, progress && isatty(STDERR_FILENO) ? "--progress" : "");
+	add(job, "| kdt-decode *");
+	add(job, progress && isatty(STDERR_FILENO) ? "--progress" : "");
 	for (size_t i = 0; i < count; i++)
-		add_file(plan, "", paths[i]);
+		add_file(job, "", paths[i]);
 }
 
-static void add_gauges(struct plan *plan, const char *options)
+static void add_gauges(struct job *job, const char *options)
 {
 	static const char *const gauges[] = { "| kdt-rate *", "| kdt-gpu *", "| kdt-life *",
 		                              "| kdt-frames *" };
 	for (size_t i = 0; i < COUNT_OF(gauges); i++) {
-		add(plan, gauges[i]);
-		add(plan, options);
+		add(job, gauges[i]);
+		add(job, options);
 	}
 }
 
-static bool has_budget(const struct plan *plan)
+static bool has_budget(const struct job *job)
 {
-	return given(plan, "at-most") || given(plan, "at-least") || given(plan, "max-ms");
+	return given(job, "at-most") || given(job, "at-least") || given(job, "max-ms");
 }
 
 /* Whether a verdict may rest on more than launches. */
-static bool needs_gauges(const struct plan *plan)
+static bool needs_gauges(const struct job *job)
 {
-	return has_budget(plan) || given(plan, "on") || given(plan, "scene") ||
-	       request_wants(plan->request, "kdt-frames") ||
-	       request_wants(plan->request, "kdt-rate");
+	return has_budget(job) || given(job, "on") || given(job, "scene") ||
+	       invocation_wants(job->invocation, "kdt-frames") ||
+	       invocation_wants(job->invocation, "kdt-rate");
 }
 
 /* A file may hold any stage's records, or lack launches. */
-static void add_replay(struct plan *plan, bool gauges)
+static void add_replay(struct job *job, bool gauges)
 {
-	add(plan, "| kdt-phases * --why --optional -p | kdt-stacks * --optional -p");
+	add(job, "| kdt-phases * --why --optional -p");
 	if (gauges)
-		add_gauges(plan, "--optional -p");
+		add_gauges(job, "--optional -p");
+	add(job, "| kdt-stacks * --optional -p");
 }
 
-static void add_report(struct plan *plan, bool judges)
+static void add_report(struct job *job, bool judges)
 {
-	add(plan, "| kdt-report *");
-	add(plan, judges || has_budget(plan) ? "--verdict" : "");
+	add(job, "| kdt-report *");
+	add(job, judges || has_budget(job) ? "--verdict" : "");
 }
 
-static void plan_check(struct plan *plan)
+static void plan_check(struct job *job)
 {
-	add(plan, "| kdt-tap --check");
-	add_launches(plan);
-	add(plan, "*");
-	if (request_wants(plan->request, "kdt-report"))
-		add_report(plan, false);
+	add(job, "| kdt-tap --check");
+	add_launches(job);
+	add(job, "*");
+	if (invocation_wants(job->invocation, "kdt-report"))
+		add_report(job, false);
 }
 
-static void plan_launch(struct plan *plan)
+static void plan_launch(struct job *job)
 {
-	add(plan, "| kdt-tap");
-	add_launches(plan);
-	add_recording(plan);
-	add(plan, "| kdt-phases * --must-succeed");
-	if (plan->request->operands.count > 1 || !given_as(plan, "runs", "1", true) ||
-	    request_wants(plan->request, "kdt-stats"))
-		add(plan, "| kdt-stats * -p");
-	add_report(plan, false);
+	add(job, "| kdt-tap");
+	add_launches(job);
+	add_tap_options(job);
+	add_recording(job);
+	add(job, "| kdt-phases * --must-succeed -p");
+	if (job->invocation->operands.count > 1 || !given_as(job, "runs", "1", true) ||
+	    invocation_wants(job->invocation, "kdt-stats"))
+		add(job, "| kdt-stats * -p");
+	add_report(job, false);
 }
 
-static void plan_profile(struct plan *plan)
+static void plan_profile(struct job *job)
 {
-	add(plan, "| kdt-tap");
-	add_launches(plan);
-	add(plan, "--preset profile");
-	add_recording(plan);
-	add(plan, "| kdt-phases * --must-succeed --why -p | kdt-stacks *");
-	if (request_wants(plan->request, "kdt-stats"))
-		add(plan, "-p | kdt-stats * -p");
-	add_report(plan, false);
+	add(job, "| kdt-tap");
+	add_launches(job);
+	add(job, "--preset profile");
+	add_tap_options(job);
+	add_recording(job);
+	add(job, "| kdt-phases * --must-succeed --why -p | kdt-stacks * -p");
+	if (invocation_wants(job->invocation, "kdt-stats"))
+		add(job, "| kdt-stats * -p");
+	add_report(job, false);
 }
 
-static void plan_watch(struct plan *plan)
+static void plan_watch(struct job *job)
 {
-	add_value(plan, "| kdt-tap --app", plan->request->operands.at[0]);
-	add(plan, "--preset runtime --source " WATCH_SOURCES);
-	add_recording(plan);
-	add_gauges(plan, "-p");
-	if (request_wants(plan->request, "kdt-stats"))
-		add(plan, "| kdt-stats * -p");
-	add_report(plan, false);
+	add_value(job, "| kdt-tap --app", job->invocation->operands.at[0]);
+	add(job, "--preset runtime --source " WATCH_SOURCES);
+	add(job, given(job, "symbols") && !given(job, "stacks") ? "--stacks" : "");
+	if (given_as(job, "marks", "-", false) && !given(job, "duration"))
+		add(job, "--until-eof");
+	add_tap_options(job);
+	add_recording(job);
+	add_gauges(job, "-p");
+	if (given(job, "symbols") || given(job, "stacks"))
+		add(job, "| kdt-stacks * --optional -p");
+	if (invocation_wants(job->invocation, "kdt-stats"))
+		add(job, "| kdt-stats * -p");
+	add_report(job, false);
 }
 
-static void plan_show(struct plan *plan)
+static void plan_show(struct job *job)
 {
-	const struct words *files = &plan->request->operands;
+	const struct words *files = &job->inputs;
 	/* On a terminal, the results show the progress themselves. */
-	bool live = given_as(plan, "format", "text", true) && isatty(STDOUT_FILENO);
-	add_decoder(plan, files->at, files->count, !live);
-	add_replay(plan, true);
-	add(plan, "| kdt-spans * --kind bsd,disk --optional -p | kdt-stats * --optional -p");
-	add_report(plan, false);
+	bool live = given_as(job, "format", "text", true) && isatty(STDOUT_FILENO);
+	add_decoder(job, files->at, files->count, !live);
+	add_replay(job, true);
+	add(job,
+	    "| kdt-spans * --kind bsd,disk,signpost --optional -p | kdt-stats * --optional -p");
+	add_report(job, false);
 }
 
 static bool is_stdin(const char *path)
@@ -189,36 +224,134 @@ static bool is_stdin(const char *path)
 	       strcmp(path, "/dev/fd/0") == 0;
 }
 
-static void plan_compare(struct plan *plan)
+/* Both sides are in one file, as kdt ab keeps them. */
+static void add_comparison_within(struct job *job, char *path)
 {
-	struct pipeline *pipeline = &plan->pipeline;
-	char *const *sides = plan->request->operands.at;
-	if (is_stdin(sides[0]) && is_stdin(sides[1]))
-		cli_wrong("only one of the two sides can be standard input");
-	add_decoder(plan, sides, 1, true);
-	add_replay(plan, needs_gauges(plan));
-	pipeline->branch = pipeline->count;
-	pipeline->branch_reads_stdin = is_stdin(sides[1]);
-	add_decoder(plan, sides + 1, 1, true);
-	add_replay(plan, needs_gauges(plan));
-	pipeline->join = pipeline->count;
-	add_file(plan, "| kdt-stats --baseline " PIPELINE_SIDE_PATH " --old-name", sides[0]);
-	add_file(plan, "--new-name", sides[1]);
-	add(plan, "* -p");
-	add_report(plan, true);
+	add_decoder(job, &path, 1, true);
+	add_replay(job, needs_gauges(job));
+	add(job, given(job, "compare") ? "| kdt-stats" : "| kdt-stats --compare " AB_SIDES);
+	add(job, "* -p");
 }
 
-static void plan_trend(struct plan *plan)
+static void plan_compare(struct job *job)
 {
-	add_decoder(plan, plan->request->operands.at, plan->request->operands.count, true);
-	add(plan, "| kdt-phases * --optional -p");
-	if (needs_gauges(plan))
-		add_gauges(plan, "--optional -p");
-	add(plan, "| kdt-stats --trend *");
-	add_report(plan, true);
+	struct pipeline *pipeline = &job->pipeline;
+	char *const *sides = job->invocation->operands.at;
+	if (job->inputs.count == 1) {
+		add_comparison_within(job, job->inputs.at[0]);
+		add_report(job, true);
+		return;
+	}
+	if (given(job, "compare"))
+		cli_wrong("--compare takes both sides from one file");
+	if (is_stdin(sides[0]) && is_stdin(sides[1]))
+		cli_wrong("only one of the two sides can be standard input");
+	add_decoder(job, job->inputs.at, 1, true);
+	add_replay(job, needs_gauges(job));
+	pipeline->branch = pipeline->count;
+	pipeline->branch_reads_stdin = is_stdin(sides[1]);
+	add_decoder(job, job->inputs.at + 1, 1, true);
+	add_replay(job, needs_gauges(job));
+	pipeline->join = pipeline->count;
+	add_file(job, "| kdt-stats --baseline " PIPELINE_SIDE_PATH " --old-name", sides[0]);
+	add_file(job, "--new-name", sides[1]);
+	add(job, "* -p");
+	add_report(job, true);
+}
+
+static void plan_trend(struct job *job)
+{
+	add_decoder(job, job->inputs.at, job->inputs.count, true);
+	add(job, "| kdt-phases * --optional -p");
+	if (needs_gauges(job))
+		add_gauges(job, "--optional -p");
+	add(job, "| kdt-stats --trend *");
+	add_report(job, true);
+}
+
+void plan_ab_install(struct job *job, const char *file)
+{
+	const struct given_option *command = invocation_take(job->invocation, "install");
+	const struct given_option *udid = invocation_find(job->invocation, "udid");
+	if (command) {
+		struct buf script = { 0 };
+		buf_printf(&script, "%s \"$1\"", command->value);
+		add_value(job, "| sh -c", script.data);
+		add_value(job, "sh", file);
+		buf_free(&script);
+		return;
+	}
+	add(job, given(job, "network") ? "| ideviceinstaller -n" : "| ideviceinstaller");
+	if (udid)
+		add_value(job, "-u", udid->value);
+	add_value(job, file[0] == '-' ? "install --" : "install", file);
+}
+
+/* It succeeds if the phone can be reached. */
+void plan_ab_probe(struct job *job)
+{
+	add(job, "| kdt-tap --apps");
+	invocation_route(job->invocation, &job->pipeline.stages[0],
+	                 "udid network address pair-record rsd tunneld image sign-url");
+}
+
+void plan_ab_block(struct job *job, const struct block *block)
+{
+	add_value(job, "| kdt-tap --launch", job->invocation->operands.at[0]);
+	add(job, given(job, "symbols") ? "--preset profile" : "");
+	add_tap_options(job);
+	add_printed(job, "--warmup", "%u", block->warmups);
+	add_printed(job, "--runs", "%u", block->runs);
+	add_printed(job, "--label", ROUNDS_BUILD_KEY "=%s", block->build);
+	add_printed(job, "--label", ROUNDS_KEY "=%u/%u%s", block->round.number, block->round.count,
+	            block->round.ends ? ROUNDS_END : "");
+	add_recording(job);
+	add(job, "| kdt-phases * --optional");
+}
+
+/* The verdict of plan_ab_report(), without its stacks and its page. */
+void plan_ab_look(struct job *job)
+{
+	add_decoder(job, &job->archive.data, 1, false);
+	add(job, "| kdt-phases * --optional -p");
+	if (needs_gauges(job))
+		add_gauges(job, "--optional -p");
+	add(job, "| kdt-stats --compare " AB_SIDES " *");
+}
+
+void plan_ab_report(struct job *job)
+{
+	const char *old = path_last_part(job->invocation->operands.at[1]);
+	const char *new = path_last_part(job->invocation->operands.at[2]);
+	add_comparison_within(job, job->archive.data);
+	if (*old && *new &&strcmp(old, new) != 0) {
+		add_value(job, "--old-name", old);
+		add_value(job, "--new-name", new);
+	}
+	add_report(job, true);
+}
+
+static void plan_ab(struct job *job)
+{
+	invocation_take(job->invocation, "install");
+	invocation_take(job->invocation, "runs");
+	invocation_take(job->invocation, "warmup");
+	plan_ab_block(job, &(struct block){ ROUNDS_OLD, 0, 1, { 1, 1, false } });
+	plan_ab_report(job);
+}
+
+static void plan_inventory(struct job *job)
+{
+	add(job, strcmp(job->invocation->command, "apps") == 0 ? "| kdt-tap --apps *"
+	                                                       : "| kdt-tap --list *");
+	add(job, given(job, "format") ? "" : "--text");
+	if (given(job, "format"))
+		add_report(job, false);
 }
 
 const struct command commands[] = {
+	{ "list", "", "list the phones", 0, 0, "no operand", true, plan_inventory },
+	{ "apps", "", "list the apps on the phone", 0, 0, "no operand", true, plan_inventory },
 	{ "check", "[APP]", "try each step to the phone, and say how to mend what fails", 0, 1,
 	  "one app at most", true, plan_check },
 	{ "launch", "APP...", "time the launch: its phases, or a matrix for several apps", 1,
@@ -227,17 +360,21 @@ const struct command commands[] = {
 	  true, plan_profile },
 	{ "watch", "APP", "show every gauge, live, until Ctrl-C", 1, 1, "one app", true,
 	  plan_watch },
+	{ "ab", "APP OLD NEW", "install two builds in turn, until the verdict is sure", 3, 3,
+	  "an app and two builds, the old and the new", true, plan_ab },
 	{ "show", "FILE...", "tell all from archives, kdebug files or Instruments recordings", 1,
 	  SIZE_MAX, "one file or more", false, plan_show },
-	{ "compare", "OLD NEW", "the gate, with blame; exits 1 for a regression, 6 if unsure", 2, 2,
-	  "two files, the old and the new", false, plan_compare },
+	{ "compare", "OLD NEW",
+	  "judge two recordings, with blame; exits 1 for a regression, 6 if unsure", 1, 2,
+	  "two files, the old and the new, or one that kdt ab made", false, plan_compare },
 	{ "trend", "FILE...", "show the history, and the days on which it changed", 1, SIZE_MAX,
 	  "one file or more", false, plan_trend },
 	{ 0 },
 };
 
-void plan_free(struct plan *plan)
+void job_free(struct job *job)
 {
-	pipeline_free(&plan->pipeline);
-	buf_free(&plan->archive);
+	pipeline_free(&job->pipeline);
+	words_free(&job->inputs);
+	buf_free(&job->archive);
 }

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "common/base/out.h"
+#include "common/base/stop.h"
 #include "common/cli/cli.h"
-#include "extras/kdt/commands.h"
+#include "extras/kdt/ab.h"
+#include "extras/kdt/zip.h"
 
 enum {
 	UNREACHED_MAX_BYTES = 8192 /* of an archive that holds only a start and an error */
@@ -22,17 +24,25 @@ static const struct command *command_named(const char *name)
 	cli_wrong("unknown command %s", name);
 }
 
-static void print_help(struct plan *plan)
+static bool is_ab(const struct job *job)
 {
-	struct request *request = plan->request;
-	if (request->command) {
-		const struct command *command = command_named(request->command);
+	return strcmp(job->invocation->command, "ab") == 0;
+}
+
+static void print_help(struct job *job)
+{
+	struct invocation *invocation = job->invocation;
+	if (invocation->command) {
+		const struct command *command = command_named(invocation->command);
 		out_printf("usage: kdt %s [OPTION]... %s\nThis will %s.\n", command->name,
 		           command->usage, command->summary);
-		while (request->operands.count < command->least)
-			words_add(&request->operands, "operand");
-		request->records = command->records;
-		command->plan(plan);
+		words_free(&invocation->operands);
+		while (invocation->operands.count < command->least) {
+			words_add(&invocation->operands, "operand");
+			words_add(&job->inputs, "operand");
+		}
+		invocation->uses_phone = command->uses_phone;
+		command->plan(job);
 	} else {
 		out_printf("usage: kdt COMMAND [OPTION]... [OPERAND]...\n"
 		           "Measure how an iOS app launches and runs, and tell whether it got "
@@ -44,7 +54,7 @@ static void print_help(struct plan *plan)
 			"\nAn APP is a bundle id or a display name. The commands that record keep "
 			"an archive.\n");
 	}
-	request_print_options(request, &plan->pipeline);
+	invocation_print_options(invocation, &job->pipeline);
 	out_printf("\nSee kdt(1), kdt(7) for recipes, and kdt(5) for the records.\n");
 }
 
@@ -68,15 +78,17 @@ static int check_stage(const struct words *stage)
 }
 
 /* A typing error must not cost a capture, or leave a broken one in the archive. */
-static int check_options(const struct plan *plan)
+static int check_options(const struct job *job)
 {
 	int status = STATUS_DONE;
-	for (size_t i = 0; i < plan->pipeline.count && status == STATUS_DONE; i++) {
-		const struct words *stage = &plan->pipeline.stages[i];
-		/* The tap checks its own, before the other stages start. */
-		if (strcmp(stage->at[0], "kdt-tap") == 0)
+	for (size_t i = 0; i < job->pipeline.count && status == STATUS_DONE; i++) {
+		const struct words *stage = &job->pipeline.stages[i];
+		/* A tap that runs first checks its own, and may name a FIFO that opens only once.
+		 */
+		if (strcmp(stage->at[0], "kdt-tap") == 0 && !is_ab(job))
 			continue;
-		if (request_wants(plan->request, stage->at[0]) ||
+		if (strcmp(stage->at[0], "kdt-tap") == 0 ||
+		    invocation_wants(job->invocation, stage->at[0]) ||
 		    !pipeline_has_program(stage->at[0]))
 			status = check_stage(stage);
 	}
@@ -89,6 +101,7 @@ static bool phone_was_never_reached(const char *archive, off_t size)
 	struct words *words = pipeline_add(&decode);
 	struct buf text = { 0 };
 	size_t records = 0;
+	decode.follows_stop = true;
 	words_add(words, "kdt-decode");
 	words_add(words, "--");
 	words_add(words, archive);
@@ -115,61 +128,162 @@ static void tell_of_archive(const char *archive, off_t before, int status)
 	} else {
 		complain(STATUS_DONE, "the capture is kept in %s", archive);
 	}
-	if (status == STATUS_DEVICE)
-		complain(STATUS_DONE, "it failed, so no verdict on that file can pass; for one, "
-		                      "record into a new file");
 }
 
-static int run(const struct plan *plan)
+static bool is_same_file(const char *a, const char *b)
 {
-	const char *archive = plan->archive.data;
+	struct stat first, second;
+	if (stat(a, &first) == 0 && stat(b, &second) == 0)
+		return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	return strcmp(a + (strncmp(a, "./", 2) ? 0 : 2), b + (strncmp(b, "./", 2) ? 0 : 2)) == 0;
+}
+
+/* A report may have the suffix of a capture or of an export, and must not replace one. */
+static void check_report_files(const struct job *job)
+{
+	const struct invocation *invocation = job->invocation;
+	for (size_t i = 0; i < invocation->option_count; i++) {
+		const char *report = invocation->options[i].value;
+		if (strcmp(invocation->options[i].name, "report") != 0)
+			continue;
+		bool clash = job->archive.data && is_same_file(report, job->archive.data);
+		for (size_t k = 0; k < invocation->operands.count; k++)
+			clash |= is_same_file(report, invocation->operands.at[k]);
+		if (clash)
+			cli_wrong("--report %s: that would replace a recording", report);
+	}
+}
+
+/* After a failed install or Ctrl-C too, the report shows what there is. */
+static int run_ab(struct job *job)
+{
+	struct stat info;
+	pipeline_free(&job->pipeline);
+	int status = ab_record(job);
+	if (stat(job->archive.data, &info) != 0 ||
+	    phone_was_never_reached(job->archive.data, info.st_size))
+		return worse_status(status, STATUS_UNSURE);
+	plan_ab_report(job);
+	job->pipeline.follows_stop = stop_requested();
+	return worse_status(status, pipeline_run(&job->pipeline, STANDARD_STREAMS));
+}
+
+static int run(struct job *job)
+{
+	const char *archive = job->archive.data;
 	struct stat info;
 	off_t before = -1;
 	if (archive && (stat(archive, &info) == 0 || lstat(archive, &info) == 0))
 		before = info.st_size;
-	int status = check_options(plan);
+	int status = check_options(job);
 	if (status != STATUS_DONE)
 		return status;
-	status = pipeline_run(&plan->pipeline, STANDARD_STREAMS);
+	status = is_ab(job) ? run_ab(job) : pipeline_run(&job->pipeline, STANDARD_STREAMS);
 	if (archive)
 		tell_of_archive(archive, before, status);
 	return status;
 }
 
-static int obey(struct plan *plan)
+/* The zips among a command's files. */
+struct unpacking {
+	struct scratch_folder scratch;
+	struct words folders;
+	struct buf *script; /* for --dry-run, which unpacks nothing; else NULL */
+	bool failed;
+};
+
+/* Returns the path to read in place of this one. */
+static const char *unpacked(struct unpacking *self, const char *path, bool may_be_damaged)
 {
-	struct request *request = plan->request;
-	const struct command *command = command_named(request->command);
-	if (request->operands.count < command->least || request->operands.count > command->most)
+	struct buf folder = { 0 };
+	if (self->failed || !zip_probe(path))
+		return path;
+	if (self->script) {
+		buf_printf(&folder, "%s%s", *path == '-' ? "./" : "", path);
+		buf_add_text(self->script, "unzip -qo");
+		shell_quote(self->script, folder.data);
+		buf_add_text(&folder, ".d");
+		buf_add_text(self->script, " -d");
+		shell_quote(self->script, folder.data);
+		buf_add_text(self->script, "\n");
+	} else {
+		enum zip_result result = zip_unpack(&self->scratch, path, &folder);
+		self->failed = result == ZIP_REFUSED || (result == ZIP_DAMAGED && !may_be_damaged);
+	}
+	words_add(&self->folders, folder.data ? folder.data : path);
+	buf_free(&folder);
+	return self->folders.at[self->folders.count - 1];
+}
+
+/* No verdict may rest on a part of a zip, but `show` gives all that can be read. */
+static void unpack_zips(struct unpacking *self, struct job *job)
+{
+	struct invocation *invocation = job->invocation;
+	bool shows = strcmp(invocation->command, "show") == 0;
+	for (size_t i = 0; i < invocation->operands.count && !invocation->uses_phone; i++)
+		words_add(&job->inputs, unpacked(self, invocation->operands.at[i], shows));
+	for (size_t i = 0; i < invocation->option_count; i++)
+		if (strcmp(invocation->options[i].name, "symbols") == 0)
+			invocation->options[i].value =
+				unpacked(self, invocation->options[i].value, false);
+}
+
+static void print_script(struct job *job, struct buf *script)
+{
+	if (is_ab(job)) {
+		pipeline_free(&job->pipeline);
+		ab_format(job, script);
+		plan_ab_report(job);
+	}
+	pipeline_format(&job->pipeline, script);
+	out_printf("%s\n", script->data);
+}
+
+static int obey(struct job *job)
+{
+	struct invocation *invocation = job->invocation;
+	const struct command *command = command_named(invocation->command);
+	struct buf script = { 0 };
+	struct unpacking zips = { .script =
+		                          invocation_take(invocation, "dry-run") ? &script : NULL };
+	int status = STATUS_DONE;
+	if (invocation->operands.count < command->least ||
+	    invocation->operands.count > command->most)
 		cli_wrong("%s takes %s", command->name, command->operands);
-	request->records = command->records;
-	bool dry_run = request_take(request, "dry-run") != NULL;
-	command->plan(plan);
-	request_check_used(request);
-	if (!dry_run)
-		return run(plan);
-	struct buf text = { 0 };
-	pipeline_format(&plan->pipeline, &text);
-	out_printf("%s\n", text.data);
-	buf_free(&text);
-	return STATUS_DONE;
+	invocation->uses_phone = command->uses_phone;
+	unpack_zips(&zips, job);
+	if (!zips.failed) {
+		command->plan(job);
+		invocation_check_used(invocation);
+		check_report_files(job);
+		if (is_ab(job))
+			ab_check(job);
+		if (zips.script)
+			print_script(job, &script);
+		else
+			status = run(job);
+	}
+	scratch_folder_remove(&zips.scratch);
+	words_free(&zips.folders);
+	buf_free(&script);
+	return status;
 }
 
 int main(int argc, char *argv[])
 {
-	struct request request;
-	struct plan plan = { .request = &request };
+	struct invocation invocation;
+	struct job job = { .invocation = &invocation };
 	int status = STATUS_DONE;
 	cli_setup("kdt");
 	pipeline_setup(argv[0]);
-	request_read(&request, argc, argv);
-	if (request_find(&request, "version"))
+	invocation_read(&invocation, argc, argv);
+	if (invocation_find(&invocation, "version"))
 		out_printf("kdt %s\n", KDT_VERSION);
-	else if (request_find(&request, "help"))
-		print_help(&plan);
+	else if (invocation_find(&invocation, "help"))
+		print_help(&job);
 	else
-		status = obey(&plan);
-	plan_free(&plan);
-	request_free(&request);
+		status = obey(&job);
+	job_free(&job);
+	invocation_free(&invocation);
 	return worse_status(status, out_finish());
 }

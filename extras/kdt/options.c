@@ -11,6 +11,8 @@
 
 static const struct cli_option own_options[] = {
 	{ 'o', "archive", "FILE", "where to keep the capture (kdt-DATE-TIME-PID.ndjson.zst)" },
+	{ CLI_LONG, "install", "COMMAND",
+	  "how ab installs the build that it adds as a last word (ideviceinstaller install)" },
 	{ CLI_LONG, "dry-run", NULL, "print the pipeline, and do not run it" },
 	{ 'h', "help", NULL, "show this help; after a command, only its options" },
 	{ CLI_LONG, "version", NULL, "show the version" },
@@ -20,15 +22,17 @@ static const struct cli_option own_options[] = {
 /* The filters' options with which kdt builds its pipelines, and which are not the user's to give.
  */
 static const char reserved[] = "pass optional progress tee output launch list apps check baseline "
-			       "old-name new-name trend verdict why must-succeed";
+			       "old-name new-name trend verdict why must-succeed text until-eof";
 
 /* The options that go to fewer stages than have them. NULL stands for any. */
 static const struct restriction {
 	const char *name, *programs, *commands;
 } restrictions[] = {
 	{ "app", "kdt-stats kdt-report", NULL },
-	{ "archive", NULL, "launch profile watch" },
-	{ "on", NULL, "compare trend" },
+	{ "archive", NULL, "launch profile watch ab" },
+	{ "install", NULL, "ab" },
+	{ "duration", NULL, "check launch profile watch" },
+	{ "on", NULL, "compare trend ab" },
 	{ "compare", NULL, "compare" },
 	{ "since", NULL, "trend" },
 };
@@ -112,7 +116,7 @@ static const struct cli_option *row_for(const char *form)
 }
 
 /* Reads the option at argv[0]. Returns how many words it took. */
-static int read_option(struct request *request, char *argv[])
+static int read_option(struct invocation *invocation, char *argv[])
 {
 	const char *word = argv[0];
 	size_t size = word[1] == '-' ? strcspn(word, "=") : 2;
@@ -126,7 +130,7 @@ static int read_option(struct request *request, char *argv[])
 	if (takes_next && !argv[1])
 		cli_wrong("%s needs a value", form.data);
 	buf_free(&form);
-	struct given_option *option = &request->options[request->option_count++];
+	struct given_option *option = &invocation->options[invocation->option_count++];
 	*option = (struct given_option){ .name = row->name, .value = takes_next ? argv[1] : value };
 	/* pymobiledevice3 prints an address and its port as two words. */
 	const char *next = argv[1 + takes_next];
@@ -136,54 +140,56 @@ static int read_option(struct request *request, char *argv[])
 	return 1 + takes_next + (option->port != NULL);
 }
 
-void request_read(struct request *request, int argc, char *argv[])
+void invocation_read(struct invocation *invocation, int argc, char *argv[])
 {
-	*request = (struct request){ .options = xcalloc((size_t)argc, sizeof *request->options) };
+	*invocation = (struct invocation){ .options = xcalloc((size_t)argc,
+		                                              sizeof *invocation->options) };
 	bool operands_only = false;
 	for (int i = 1; i < argc;) {
 		const char *word = argv[i];
 		if (!operands_only && strcmp(word, "--") == 0)
 			operands_only = true;
 		else if (!operands_only && word[0] == '-' && word[1])
-			i += read_option(request, argv + i) - 1;
-		else if (request->command)
-			words_add(&request->operands, word);
+			i += read_option(invocation, argv + i) - 1;
+		else if (invocation->command)
+			words_add(&invocation->operands, word);
 		else
-			request->command = word;
+			invocation->command = word;
 		i++;
 	}
 }
 
-void request_free(struct request *request)
+void invocation_free(struct invocation *invocation)
 {
-	words_free(&request->operands);
-	free(request->options);
+	words_free(&invocation->operands);
+	free(invocation->options);
 }
 
-const struct given_option *request_find(const struct request *request, const char *name)
+const struct given_option *invocation_find(const struct invocation *invocation, const char *name)
 {
-	for (size_t i = request->option_count; i-- > 0;)
-		if (strcmp(request->options[i].name, name) == 0)
-			return &request->options[i];
+	for (size_t i = invocation->option_count; i-- > 0;)
+		if (strcmp(invocation->options[i].name, name) == 0)
+			return &invocation->options[i];
 	return NULL;
 }
 
-const struct given_option *request_take(struct request *request, const char *name)
+const struct given_option *invocation_take(struct invocation *invocation, const char *name)
 {
-	for (size_t i = 0; i < request->option_count; i++)
-		request->options[i].used |= strcmp(request->options[i].name, name) == 0;
-	return request_find(request, name);
+	for (size_t i = 0; i < invocation->option_count; i++)
+		invocation->options[i].kept |= strcmp(invocation->options[i].name, name) == 0;
+	return invocation_find(invocation, name);
 }
 
 /* An option of kdt's own is no filter's, and one of the tap's is no other stage's. */
-static bool reaches(const struct request *request, const char *name, const char *program)
+static bool reaches(const struct invocation *invocation, const char *name, const char *program)
 {
 	bool restricted = false;
 	for (const struct restriction *rule = restrictions;
 	     rule < restrictions + COUNT_OF(restrictions); rule++) {
 		if (strcmp(rule->name, name) != 0)
 			continue;
-		if (rule->commands && request->command && !listed(rule->commands, request->command))
+		if (rule->commands && invocation->command &&
+		    !listed(rule->commands, invocation->command))
 			return false;
 		if (rule->programs && !listed(rule->programs, program))
 			return false;
@@ -191,25 +197,26 @@ static bool reaches(const struct request *request, const char *name, const char 
 	}
 	if (row_in(tables, name, 0))
 		return table_of(program) == tables;
-	if (request->records && !restricted && row_in(table_of(TAP), name, 0))
+	if (invocation->uses_phone && !restricted && row_in(table_of(TAP), name, 0))
 		return strcmp(program, TAP) == 0;
 	return row_in(table_of(program), name, 0) != NULL;
 }
 
-bool request_wants(const struct request *request, const char *program)
+bool invocation_wants(const struct invocation *invocation, const char *program)
 {
-	for (size_t i = 0; i < request->option_count; i++)
-		if (reaches(request, request->options[i].name, program))
+	for (size_t i = 0; i < invocation->option_count; i++)
+		if (reaches(invocation, invocation->options[i].name, program))
 			return true;
-	return request_find(request, "help") != NULL;
+	return invocation_find(invocation, "help") != NULL;
 }
 
-void request_route(struct request *request, struct words *stage)
+void invocation_route(struct invocation *invocation, struct words *stage, const char *names)
 {
 	struct buf form = { 0 };
-	for (size_t i = 0; i < request->option_count; i++) {
-		struct given_option *option = &request->options[i];
-		if (!reaches(request, option->name, stage->at[0]))
+	for (size_t i = 0; i < invocation->option_count; i++) {
+		struct given_option *option = &invocation->options[i];
+		if (option->kept || (names && !listed(names, option->name)) ||
+		    !reaches(invocation, option->name, stage->at[0]))
 			continue;
 		form.size = 0;
 		buf_printf(&form, "--%s", option->name);
@@ -218,17 +225,17 @@ void request_route(struct request *request, struct words *stage)
 			words_add(stage, option->value);
 		if (option->port)
 			words_add(stage, option->port);
-		option->used = true;
+		option->routed = true;
 	}
 	buf_free(&form);
 }
 
-void request_check_used(const struct request *request)
+void invocation_check_used(const struct invocation *invocation)
 {
-	for (size_t i = 0; i < request->option_count; i++)
-		if (!request->options[i].used)
-			cli_wrong("--%s does not apply to %s", request->options[i].name,
-			          request->command);
+	for (size_t i = 0; i < invocation->option_count; i++)
+		if (!invocation->options[i].kept && !invocation->options[i].routed)
+			cli_wrong("--%s does not apply to %s", invocation->options[i].name,
+			          invocation->command);
 }
 
 static bool has_stage(const struct pipeline *pipeline, const struct option_table *table)
@@ -240,22 +247,22 @@ static bool has_stage(const struct pipeline *pipeline, const struct option_table
 }
 
 /* The first table in which --help lists the option. */
-static const struct option_table *home_of(const struct request *request,
+static const struct option_table *home_of(const struct invocation *invocation,
                                           const struct pipeline *pipeline, const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		if (has_stage(pipeline, &tables[i]) && reaches(request, name, tables[i].program))
+		if (has_stage(pipeline, &tables[i]) && reaches(invocation, name, tables[i].program))
 			return &tables[i];
 	return NULL;
 }
 
-void request_print_options(const struct request *request, const struct pipeline *pipeline)
+void invocation_print_options(const struct invocation *invocation, const struct pipeline *pipeline)
 {
 	for (struct option_table *table = tables; table < tables + COUNT_OF(tables); table++) {
 		bool headed = false;
 		for (const struct cli_option *row = rows_of(table); row->name; row++) {
 			struct cli_option shown = *row;
-			if (home_of(request, pipeline, row->name) != table)
+			if (home_of(invocation, pipeline, row->name) != table)
 				continue;
 			if (!headed)
 				out_printf("\n%s, in %s(1):\n", table->heading, table->program);

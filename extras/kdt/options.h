@@ -11,37 +11,37 @@ struct given_option {
 	const char *name;  /* the long form, with no dashes */
 	const char *value; /* NULL if it takes none */
 	const char *port;  /* the second word of HOST PORT, or NULL */
-	bool used;         /* a stage or kdt has taken it */
+	bool kept, routed; /* kdt has taken it for itself, or has given it to a stage */
 };
 
 /* What the user typed. It borrows from argv. */
-struct request {
+struct invocation {
 	const char *command; /* NULL if there is none */
 	struct words operands;
 	struct given_option *options;
 	size_t option_count;
-	bool records; /* the command talks to a phone */
+	bool uses_phone;
 };
 
-void request_read(struct request *request, int argc, char *argv[]);
-void request_free(struct request *request);
+void invocation_read(struct invocation *invocation, int argc, char *argv[]);
+void invocation_free(struct invocation *invocation);
 
 /* The last option of this name, or NULL. */
-const struct given_option *request_find(const struct request *request, const char *name);
+const struct given_option *invocation_find(const struct invocation *invocation, const char *name);
 
 /* The same for kdt's own use: no stage is given it. */
-const struct given_option *request_take(struct request *request, const char *name);
+const struct given_option *invocation_take(struct invocation *invocation, const char *name);
 
 /* Whether any option is for this program. With --help, every program is wanted. */
-bool request_wants(const struct request *request, const char *program);
+bool invocation_wants(const struct invocation *invocation, const char *program);
 
-/* Adds to a stage the options that are for its program. */
-void request_route(struct request *request, struct words *stage);
+/* Adds to a stage the options that are for its program; of `names` only, unless that is NULL. */
+void invocation_route(struct invocation *invocation, struct words *stage, const char *names);
 
 /* Refuses an option that nothing has taken. */
-void request_check_used(const struct request *request);
+void invocation_check_used(const struct invocation *invocation);
 
 /* Prints the options that reach this pipeline, or those of all programs if it is empty. */
-void request_print_options(const struct request *request, const struct pipeline *pipeline);
+void invocation_print_options(const struct invocation *invocation, const struct pipeline *pipeline);
 
 #endif

@@ -23,7 +23,7 @@ enum {
 	STATUS_SIGNAL = 128,
 };
 
-struct child {
+struct stage_process {
 	const char *name;
 	pid_t pid;    /* 0 once it has been waited for */
 	int lifeline; /* the end of a pipe whose closing sends it SIGIO */
@@ -31,8 +31,9 @@ struct child {
 
 /* A pipeline that is running. */
 struct children {
-	struct child at[PIPELINE_MAX_STAGES];
+	struct stage_process at[PIPELINE_MAX_STAGES];
 	size_t count, alive;
+	bool follows_stop;
 	int status;
 };
 
@@ -211,7 +212,7 @@ static int spawn(pid_t *pid, char *const argv[], struct streams streams, int sid
  */
 static void start(struct children *children, char *const argv[], struct streams streams, int side)
 {
-	struct child *child = &children->at[children->count];
+	struct stage_process *child = &children->at[children->count];
 	int lifeline[2];
 	open_pipe(lifeline);
 	fcntl(lifeline[0], F_SETFD, 0);
@@ -231,7 +232,7 @@ static void start(struct children *children, char *const argv[], struct streams 
 	close(lifeline[0]);
 }
 
-static void reap(struct children *children, struct child *child)
+static void reap(struct children *children, struct stage_process *child)
 {
 	int how;
 	if (child->pid == 0 || waitpid(child->pid, &how, WNOHANG) != child->pid)
@@ -254,11 +255,11 @@ static void supervise(struct children *children, int fd)
 	sigset_t waking = before;
 	sigdelset(&waking, SIGCHLD);
 	for (;;) {
-		for (struct child *child = children->at; child < children->at + children->count;
-		     child++) {
+		for (struct stage_process *child = children->at;
+		     child < children->at + children->count; child++) {
 			reap(children, child);
 			/* The signal may have come to kdt alone. SIGUSR1 counts as no second. */
-			if (child->pid && stop_requested())
+			if (child->pid && stop_requested() && !children->follows_stop)
 				kill(child->pid, SIGUSR1);
 		}
 		fd_set readable;
@@ -312,7 +313,7 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 
 int pipeline_run(const struct pipeline *pipeline, struct streams streams)
 {
-	struct children children = { 0 };
+	struct children children = { .follows_stop = pipeline->follows_stop };
 	start_all(&children, pipeline, streams);
 	supervise(&children, -1);
 	return children.status;
@@ -320,7 +321,7 @@ int pipeline_run(const struct pipeline *pipeline, struct streams streams)
 
 int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output)
 {
-	struct children children = { 0 };
+	struct children children = { .follows_stop = pipeline->follows_stop };
 	int ends[2];
 	open_pipe(ends);
 	streams.out = streams.out < 0 ? ends[1] : streams.out;

@@ -31,6 +31,8 @@ struct pipeline {
 	bool branch_reads_stdin;
 	/* The other stages start at the first one's first byte, and never if it writes none. */
 	bool waits_for_first;
+	/* It reports on what a signal has ended, so that signal is not passed on to it. */
+	bool follows_stop;
 };
 
 /* Descriptors for a pipeline as a whole. */

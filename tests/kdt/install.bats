@@ -50,7 +50,7 @@ install_deps() {
 @test "the Debian package declares its libraries, and does the job once unpacked" {
 	command -v dpkg-shlibdeps >/dev/null || skip "there is no dpkg"
 	make_built deb PACKAGES="$PWD"
-	for library in libc6 libjansson libplist libimobiledevice libusbmuxd libssl zlib1g liblz4 libzstd libexpat; do
+	for library in libc6 libjansson libplist libimobiledevice libusbmuxd libssl zlib1g liblz4 libzstd libexpat libarchive; do
 		contains "$(dpkg-deb --field kdt_*.deb Depends)" $library
 	done
 	same "$(dpkg-deb --field kdt_*.deb Recommends)" usbmuxd
@@ -123,7 +123,7 @@ install -q --yes --no-install-recommends gcc-arm-linux-gnueabihf libc6-dev-armhf
 	fake brew "echo '$PWD'"
 	mkdir -p opt/{pkgconf,zlib,lz4}
 	install_deps filters
-	same "$(tail -n 1 calls)" "brew install expat jansson utf8proc zstd"
+	same "$(tail -n 1 calls)" "brew install expat jansson libarchive utf8proc zstd"
 	fake uname 'echo Linux'
 	run -1 install_deps
 	contains "$output" "there is no apt"

@@ -26,7 +26,7 @@ runs() {
 	run -0 --separate-stderr kdt launch Shop --cooldown 0
 	contains "$output" "$(true_total 0) ms"
 	archive=${stderr##*kept in }
-	same "$(kdt-decode "$archive" | kdt-phases | kdt-report)" "$output"
+	same "$(kdt-decode "$archive" | kdt-phases -p | kdt-report)" "$output"
 	rm "$archive"
 	run -0 kdt launch $SHOP com.example.plain -n2 --cooldown=0 -o two.zst
 	contains "$output" com.example.plain
@@ -101,13 +101,12 @@ runs() {
 	same "$output" "kdt: cannot run kdt-decode: No such file or directory"
 }
 
-@test "a try that never reached the phone leaves no archive to fail the next, and any other says so" {
+@test "a try that never reached the phone leaves no archive, and any other says where it is" {
 	fast_phone --locked
 	run -4 kdt launch $SHOP -u absent -o -a.zst
 	[ ! -e ./-a.zst ]
 	run -4 --separate-stderr kdt launch $SHOP --cooldown 0 -o -a.zst
 	contains "$stderr" "kept in -a.zst"
-	contains "$stderr" "record into a new file"
 	run -4 --separate-stderr kdt launch $SHOP -u absent -o -a.zst
 	contains "$stderr" "added to what -a.zst held"
 	zstd -dc ./-a.zst | holds 'map(select(.type == "end").error.kind) == ["locked", "no-device"]'
@@ -144,7 +143,7 @@ runs() {
 	done
 	[ ! -e pwned ]
 	same "$(kdt launch --dry-run -o -a -- '-b c')" \
-		"kdt-tap --launch '-b c' --tee -a | kdt-decode | kdt-phases --must-succeed | kdt-report"
+		"kdt-tap --launch '-b c' --reconnect-for 60 --tee -a | kdt-decode | kdt-phases --must-succeed -p | kdt-report"
 }
 
 @test "a signal to kdt alone, or to all of it, gives the report and a whole archive" {
@@ -223,7 +222,7 @@ os.execvp(sys.argv[1], sys.argv[1:])' kdt watch $SHOP -o watch.zst -f csv >out 2
 		|give a command
 		lunch|unknown command lunch
 		launch|launch takes one app or more
-		compare a|compare takes two files
+		compare a b c|compare takes two files
 		show a -n 3|--runs does not apply to show
 		launch a --symbols b|--symbols does not apply to launch
 		launch a --game|--game does not apply to launch

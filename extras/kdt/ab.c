@@ -1,0 +1,299 @@
+#include "extras/kdt/ab.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/stop.h"
+#include "common/base/temporary.h"
+#include "common/cli/cli.h"
+#include "common/ndjson/field.h"
+#include "common/schema/rounds.h"
+
+enum {
+	DEFAULT_RUNS = 40,
+	MAX_RUNS = 100000,
+	ROUND_RUNS = 4, /* a side, or more where ROUNDS_MAX would not hold them */
+	MAX_PAUSE_SECONDS = 8,
+};
+
+struct experiment {
+	struct job *job;
+	unsigned runs, warmups;
+	const char *installed; /* the label of the build that is on the phone, or NULL */
+	bool reached;          /* the phone has launched the app, so a fault may be a break */
+	struct buf *script;    /* if set, commands are added to it, and not run */
+};
+
+/* The waits between the tries of one step. { 0 } has not waited. */
+struct backoff {
+	double deadline;
+	int seconds;
+};
+
+static unsigned count_given(const struct job *job, const char *name, unsigned least,
+                            unsigned by_default)
+{
+	const struct given_option *option = invocation_find(job->invocation, name);
+	return option ? (unsigned)cli_integer_of(name, option->value, least, MAX_RUNS) : by_default;
+}
+
+static struct experiment experiment_of(const struct job *job)
+{
+	return (struct experiment){ .runs = count_given(job, "runs", 1, DEFAULT_RUNS),
+		                    .warmups = count_given(job, "warmup", 0, 1) };
+}
+
+static const char *build_file(const struct job *job, const char *build)
+{
+	return job->invocation->operands.at[strcmp(build, ROUNDS_OLD) == 0 ? 1 : 2];
+}
+
+void ab_check(const struct job *job)
+{
+	struct stat info;
+	experiment_of(job);
+	if (stat(job->archive.data, &info) == 0 && (info.st_size || !S_ISREG(info.st_mode)))
+		cli_wrong("-o %s: give a new file, since what it holds would be judged too",
+		          job->archive.data);
+	if (invocation_find(job->invocation, "install") ||
+	    invocation_find(job->invocation, "dry-run"))
+		return;
+	if (!pipeline_has_program("ideviceinstaller"))
+		cli_wrong(
+			"ideviceinstaller is not installed; install it, or give --install COMMAND");
+	for (char *const *build = job->invocation->operands.at + 1; *build; build++)
+		if (access(*build, R_OK) != 0)
+			cli_wrong("%s: %s", *build, strerror(errno));
+}
+
+/* Waits, and returns whether the break is still short enough for another try. */
+static bool pause_for_retry(struct backoff *backoff)
+{
+	if (backoff->seconds == 0)
+		*backoff = (struct backoff){ monotonic_seconds() + BREAK_SECONDS, 1 };
+	else if (monotonic_seconds() > backoff->deadline)
+		return false;
+	poll(&(struct pollfd){ .fd = stop_watch(), .events = POLLIN }, 1, backoff->seconds * 1000);
+	backoff->seconds *= backoff->seconds < MAX_PAUSE_SECONDS ? 2 : 1;
+	return !stop_requested();
+}
+
+static void format_step(struct buf *script, const struct pipeline *pipeline, const char *rest)
+{
+	buf_add_text(script, "\t");
+	pipeline_format(pipeline, script);
+	buf_printf(script, "%s\n", rest);
+}
+
+/* Runs what the job has planned, and gathers its records; its messages too if `quiet`. */
+static int gather(struct job *job, bool quiet, struct buf *output)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int status = pipeline_gather(
+		&job->pipeline, (struct streams){ null, -1, quiet ? null : STDERR_FILENO }, output);
+	close(null);
+	pipeline_free(&job->pipeline);
+	return status;
+}
+
+/* A new array of the records of one type. */
+static json_t *records_of(const struct buf *output, const char *type)
+{
+	json_t *records = json_array();
+	for (const char *line = output->data; *line; line += strspn(line, "\n")) {
+		size_t size = strcspn(line, "\n");
+		json_t *record = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+		if (field_is(record, "type", type))
+			json_array_append(records, record);
+		json_decref(record);
+		line += size;
+	}
+	return records;
+}
+
+static bool phone_answers(struct job *job)
+{
+	struct buf output = { 0 };
+	plan_ab_probe(job);
+	int status = gather(job, true, &output);
+	buf_free(&output);
+	return status == STATUS_DONE;
+}
+
+/* What the installer prints is shown only if it fails, or with -v. */
+static bool try_install(struct job *job, const char *file)
+{
+	FILE *log = invocation_find(job->invocation, "verbose") ? NULL : temporary_file();
+	int fd = log ? fileno(log) : STDERR_FILENO;
+	plan_ab_install(job, file);
+	int status = pipeline_run(&job->pipeline, (struct streams){ STDIN_FILENO, fd, fd });
+	pipeline_free(&job->pipeline);
+	if (log) {
+		char text[BUFSIZ];
+		rewind(log);
+		for (size_t size; status && (size = fread(text, 1, sizeof text, log)) > 0;)
+			fwrite(text, 1, size, stderr);
+		fclose(log);
+	}
+	if (status && !stop_requested())
+		complain(STATUS_DONE, "cannot install %s: the installer exited with %d", file,
+		         status);
+	return status == 0;
+}
+
+/* A failure is final, unless the phone is gone and then comes back. */
+static int install(struct experiment *self, const char *build)
+{
+	struct job *job = self->job;
+	struct backoff backoff = { 0 };
+	self->installed = build;
+	if (self->script) {
+		plan_ab_install(job, build_file(job, build));
+		format_step(self->script, &job->pipeline, " >&2 || exit 4");
+		pipeline_free(&job->pipeline);
+		return STATUS_DONE;
+	}
+	while (!try_install(job, build_file(job, build))) {
+		if (!self->reached || stop_requested() || phone_answers(job))
+			return STATUS_DEVICE;
+		complain(STATUS_DONE, "the phone is gone; waiting for it");
+		do {
+			if (!pause_for_retry(&backoff))
+				return STATUS_DEVICE;
+		} while (!phone_answers(job));
+	}
+	return STATUS_DONE;
+}
+
+/* Takes the runs that a failed capture did make off the block. Returns whether to try again. */
+static bool note_fault(struct experiment *self, struct block *block, const struct buf *output)
+{
+	json_t *launches = records_of(output, "launch"), *ends = records_of(output, "end"), *record;
+	size_t i;
+	json_array_foreach(launches, i, record) {
+		self->reached = true;
+		/* One stays, since the last capture of an archive must be a finished one. */
+		if (block->runs > 1 && !field_true(record, "warmup") &&
+		    json_is_number(json_object_get(json_object_get(record, "total"), "ms")))
+			block->runs--;
+	}
+	json_array_foreach(ends, i, record)
+		self->reached |= field_is(json_object_get(record, "error"), "kind", "busy");
+	json_decref(launches);
+	json_decref(ends);
+	block->warmups = self->warmups;
+	return self->reached;
+}
+
+static int record_block(struct experiment *self, struct block block)
+{
+	struct job *job = self->job;
+	struct backoff backoff = { 0 };
+	int status = STATUS_DONE;
+	if (self->installed == NULL || strcmp(self->installed, block.build) != 0) {
+		status = install(self, block.build);
+		block.warmups = self->warmups;
+	}
+	for (bool again = status == STATUS_DONE; again && !stop_requested();) {
+		struct buf output = { 0 };
+		plan_ab_block(job, &block);
+		if (self->script) {
+			format_step(self->script, &job->pipeline, " >/dev/null || exit");
+			pipeline_free(&job->pipeline);
+			break;
+		}
+		status = gather(job, false, &output);
+		again = status == STATUS_DEVICE && note_fault(self, &block, &output) &&
+		        pause_for_retry(&backoff);
+		self->reached |= status == STATUS_DONE;
+		buf_free(&output);
+	}
+	return stop_requested() ? worse_status(status, STATUS_UNSURE) : status;
+}
+
+/* Old, new, old: the mean time of the two sides is the same, so a steady drift cancels. */
+static int record_round(struct experiment *self, struct round round, unsigned runs)
+{
+	const struct block blocks[] = {
+		{ .build = ROUNDS_OLD, .runs = runs / 2 },
+		{ .build = ROUNDS_NEW, .runs = runs },
+		{ .build = ROUNDS_OLD, .runs = runs - runs / 2 },
+	};
+	int status = STATUS_DONE;
+	for (size_t i = 0; i < COUNT_OF(blocks) && status == STATUS_DONE; i++) {
+		struct block block = blocks[i];
+		block.round = round;
+		block.round.ends = i + 1 == COUNT_OF(blocks);
+		if (block.runs)
+			status = record_block(self, block);
+	}
+	return status;
+}
+
+/* Asks kdt-stats about the archive so far. Returns whether more runs could change its answer. */
+static bool is_unsure(struct experiment *self, unsigned runs)
+{
+	struct job *job = self->job;
+	struct buf output = { 0 };
+	plan_ab_look(job);
+	if (self->script) {
+		format_step(self->script, &job->pipeline, " >/dev/null\n\t[ $? = 6 ] || break");
+		pipeline_free(&job->pipeline);
+		return true;
+	}
+	bool unsure = gather(job, true, &output) == STATUS_UNSURE;
+	json_t *comparisons = records_of(&output, "comparison"), *comparison;
+	size_t i;
+	json_array_foreach(comparisons, i, comparison) {
+		const char *message = field_text(comparison, "message");
+		/* Two rounds that lack what --on names would be followed by eight more. */
+		unsure &= runs <= ROUND_RUNS || !field_is(comparison, "reason", "not-measured");
+		if (message && isatty(STDERR_FILENO))
+			complain(STATUS_DONE, "after %u of at most %u runs a side: %s", runs,
+			         self->runs, message);
+	}
+	json_decref(comparisons);
+	buf_free(&output);
+	return unsure;
+}
+
+static int run_rounds(struct experiment *self)
+{
+	unsigned count = (self->runs + ROUND_RUNS - 1) / ROUND_RUNS, done = 0;
+	struct round round = { .count = count < ROUNDS_MAX ? count : ROUNDS_MAX };
+	for (round.number = 1; round.number <= round.count; round.number++) {
+		unsigned runs = self->runs * round.number / round.count - done;
+		int status = record_round(self, round, runs);
+		done += runs;
+		if (status != STATUS_DONE)
+			return status;
+		if (round.number < round.count && !is_unsure(self, done))
+			break;
+	}
+	return STATUS_DONE;
+}
+
+int ab_record(struct job *job)
+{
+	struct experiment self = experiment_of(job);
+	self.job = job;
+	int status = run_rounds(&self);
+	return stop_requested() ? worse_status(status, STATUS_UNSURE) : status;
+}
+
+void ab_format(struct job *job, struct buf *script)
+{
+	struct experiment self = experiment_of(job);
+	self.job = job;
+	self.script = script;
+	buf_add_text(script, "for once in 1; do\n");
+	run_rounds(&self);
+	buf_add_text(script, "done\n");
+}

@@ -1,0 +1,16 @@
+/* kdt ab: installs two builds in turn and launches them, until kdt-stats is sure of its verdict. */
+#ifndef KDT_AB_H
+#define KDT_AB_H
+
+#include "extras/kdt/commands.h"
+
+/* Refuses a wrong -n, --warmup, build or archive. */
+void ab_check(const struct job *job);
+
+/* Records into the job's archive. Returns 0 if that went as planned, whatever the verdict. */
+int ab_record(struct job *job);
+
+/* Adds the same work as shell, less the tries after a break. */
+void ab_format(struct job *job, struct buf *script);
+
+#endif
