@@ -5,7 +5,9 @@
 
 bool decoder_stackshot(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t offset)
 {
-	struct stackshot shot = { .context = decoder, .thread = writer_thread };
+	struct stackshot shot = { .context = decoder,
+		                  .thread = writer_thread,
+		                  .mapping = writer_mapping };
 	bool whole = stackshot_read(&shot, bytes, size);
 	writer_clock(&decoder->writer, &shot.clock);
 	if (!whole)

@@ -11,11 +11,15 @@
 #define ITEM_BEGIN_DELTA 0xde17a59au
 #define ITEM_COMPRESSED 0x434f4d50u
 #define ITEM_END 0xf19158edu
+#define ARM64_CACHE_BASE UINT64_C(0x180000000)
 #define PACKED_SIZE_NAME "kcd_c_totalout"
 
 enum {
 	ITEM_HEAD_BYTES = 16,
 	ITEM_NAMED_NUMBER = 0x3,
+	ITEM_ARRAY = 0x11,
+	ITEM_PADDED_ARRAYS = 0x20, /* to 0x2f */
+	ITEM_IMAGE = 0x31,
 	ITEM_OPEN = 0x13,
 	ITEM_CLOSE = 0x14,
 	ITEM_TIMEBASE = 0x32,
@@ -23,13 +27,19 @@ enum {
 	ITEM_UNIX_MICROS = 0x35,
 	ITEM_TASK = 0x905,
 	ITEM_THREAD = 0x906,
+	ITEM_CACHE = 0x908,
 	ITEM_EXITING_TASK = 0x930,
+	ITEM_NUMBERED_CACHE = 0x943,
+	ITEM_CACHE_NUMBER = 0x945,
+	IMAGE_BYTES = 24,
+	MAX_CACHES = 64,
 	NAME_BYTES = 32,
 };
 
 struct item {
 	uint32_t type, size;
 	const uint8_t *data;
+	uint64_t flags; /* of an array: its elements' type, and their count */
 };
 
 struct cursor {
@@ -45,6 +55,9 @@ struct task {
 	char name[NAME_BYTES + 1];
 	uint64_t *tids;
 	size_t count, capacity;
+	struct item images, cache, cache_number; /* with no data if it has none */
+	struct item caches[MAX_CACHES];          /* of all tasks so far */
+	size_t cache_count;
 };
 
 static bool next_item(struct cursor *cursor, struct item *item)
@@ -53,7 +66,7 @@ static bool next_item(struct cursor *cursor, struct item *item)
 	const uint8_t *head = cursor->bytes + cursor->at;
 	if (left < ITEM_HEAD_BYTES || le32(head + 4) > left - ITEM_HEAD_BYTES)
 		return false;
-	*item = (struct item){ le32(head), le32(head + 4), head + ITEM_HEAD_BYTES };
+	*item = (struct item){ le32(head), le32(head + 4), head + ITEM_HEAD_BYTES, le64(head + 8) };
 	cursor->at += ITEM_HEAD_BYTES + item->size;
 	return true;
 }
@@ -76,12 +89,48 @@ static void name_task(struct task *task, const struct item *item, size_t pid_off
 	task->name[text_whole(task->name, strlen(task->name))] = '\0';
 }
 
+/* Before the item had a base that can be trusted, only arm64's is known from the slide. */
+static struct mapping cache_of(const struct item *item, int32_t pid)
+{
+	struct mapping cache = { .pid = pid, .is_cache = true };
+	if (item->size < 24 || (le64(item->data + 8) == 0 && le64(item->data + 16) == 0))
+		return cache;
+	uint64_t slid = ARM64_CACHE_BASE + le64(item->data),
+		 stated = item->size >= 32 ? le64(item->data + 24) : 0;
+	cache.address = item->size >= 40                               ? le64(item->data + 32)
+	                : stated == ARM64_CACHE_BASE || stated == slid ? slid
+	                                                               : 0;
+	cache.uuid = cache.address ? item->data + 8 : NULL;
+	return cache;
+}
+
+/* Its images outside the shared cache, and that cache if it is not the system's. */
+static void give_images(struct stackshot *shot, struct task *task)
+{
+	for (size_t i = 0; task->cache_number.data && i < task->cache_count; i++)
+		if (le32(task->caches[i].data + 40) == le32(task->cache_number.data))
+			task->cache = task->caches[i];
+	struct mapping cache = cache_of(&task->cache, task->pid);
+	if (task->cache.data || task->cache_number.data)
+		shot->mapping(&cache);
+	for (size_t i = 0; i < (uint32_t)task->images.flags && i < task->images.size / IMAGE_BYTES;
+	     i++) {
+		const uint8_t *image = task->images.data + i * IMAGE_BYTES;
+		if (le64(image))
+			shot->mapping(
+				&(struct mapping){ task->pid, image + 8, .address = le64(image) });
+	}
+}
+
 static void close_container(struct stackshot *shot, struct task *task)
 {
 	if (task->depth == 0 || --task->depth > 0)
 		return;
 	for (size_t i = 0; task->named && i < task->count; i++)
 		shot->thread(shot->context, task->tids[i], task->pid, task->name);
+	if (task->named && task->pid)
+		give_images(shot, task);
+	task->images = task->cache = task->cache_number = (struct item){ 0 };
 	task->named = false;
 	task->count = 0;
 }
@@ -102,6 +151,20 @@ static void take_item(struct stackshot *shot, struct task *task, const struct it
 		task->depth++;
 	} else if (item->type == ITEM_CLOSE) {
 		close_container(shot, task);
+	} else if (item->type == ITEM_NUMBERED_CACHE) {
+		if (item->size >= 44 && task->cache_count < MAX_CACHES)
+			task->caches[task->cache_count++] = *item;
+	} else if (task->depth == 0 && item->type == ITEM_CACHE) {
+		struct mapping cache = cache_of(item, NO_PID);
+		if (cache.uuid)
+			shot->mapping(&cache);
+	} else if (task->depth == 1 && item->type == ITEM_CACHE) {
+		task->cache = *item;
+	} else if (task->depth == 1 && item->type == ITEM_CACHE_NUMBER && item->size >= 4) {
+		task->cache_number = *item;
+	} else if (task->depth == 1 && item->flags >> 32 == ITEM_IMAGE &&
+	           (item->type == ITEM_ARRAY || (item->type & ~0xfu) == ITEM_PADDED_ARRAYS)) {
+		task->images = *item;
 	} else if (task->depth == 0 && item->size >= 8) {
 		take_clock(&shot->clock, item);
 	} else if (task->depth == 1 &&

@@ -1,12 +1,13 @@
-/* The threads and the clock of a stackshot (kcdata), plain or compressed. No I/O. */
+/* The threads, the images and the clock of a stackshot (kcdata), plain or compressed. No I/O. */
 #ifndef KDT_DECODE_STACKSHOT_H
 #define KDT_DECODE_STACKSHOT_H
 
-#include "common/kdebug/trace.h"
+#include "kdt-decode/output/writer.h"
 
 struct stackshot {
 	void *context;
 	void (*thread)(void *context, uint64_t tid, int32_t pid, const char *name);
+	void (*mapping)(const struct mapping *mapping);
 	/* Results: */
 	struct trace_header clock;
 	const char *fault;

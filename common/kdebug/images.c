@@ -55,6 +55,13 @@ static void drop_longest_unused(struct images *images)
 	free(all);
 }
 
+static void set_cache(const struct images *images, struct image_list *list, struct image cache)
+{
+	list->cache = cache;
+	list->has_system_cache =
+		images->cache.address && memcmp(cache.uuid, images->cache.uuid, UUID_BYTES) == 0;
+}
+
 struct image_list *images_of(struct images *images, int32_t pid, uint64_t tid)
 {
 	uint64_t key = process_key(pid, tid);
@@ -64,6 +71,7 @@ struct image_list *images_of(struct images *images, int32_t pid, uint64_t tid)
 	if (list == NULL) {
 		list = image_list_retain(xcalloc(1, sizeof *list));
 		list->key = key;
+		set_cache(images, list, images->cache);
 		map_put(&images->lists, key, list);
 	}
 	list->last_use = ++images->uses;
@@ -187,7 +195,7 @@ void images_event(struct images *images, const struct event *event, int32_t pid)
 		take_second_half(images, event, pid);
 		break;
 	case ID_SHARED_CACHE_A:
-		images_of(images, pid, event->tid)->cache = image_from(event);
+		set_cache(images, images_of(images, pid, event->tid), image_from(event));
 		break;
 	case ID_EXEC:
 		start_program(images, event, pid);
@@ -236,12 +244,20 @@ bool image_from_record(struct image *image, const json_t *record, const char *ad
 void images_mapping(struct images *images, const json_t *record)
 {
 	struct image given;
-	int32_t pid;
-	if (!field_pid(record, "pid", &pid) || !image_from_record(&given, record, "address"))
-		return;
+	int32_t pid = NO_PID;
+	bool is_cache = field_true(record, "sharedCache"),
+	     known = image_from_record(&given, record, "address");
 	char *path = given.path;
 	given.path = NULL;
-	struct image *image = announce(images, images_of(images, pid, 0), given, 0);
+	field_pid(record, "pid", &pid);
+	struct image_list *list = pid == NO_PID ? NULL : images_of(images, pid, 0);
+	struct image *image = list && known && !is_cache ? announce(images, list, given, 0) : NULL;
+	if (is_cache && list)
+		set_cache(images, list, given);
+	else if (is_cache)
+		images->cache = given;
+	if (image)
+		list->is_listed = true;
 	if (image && image->path == NULL)
 		image->path = path;
 	else

@@ -23,9 +23,11 @@ struct image {
 struct image_list {
 	struct image *items; /* by address */
 	size_t count, capacity;
-	struct image cache; /* the shared cache; its address is 0 if it was not announced */
-	uint64_t since;     /* when the program started; 0 if that was not seen */
-	bool overflowed;    /* some images were left out */
+	struct image cache;    /* the shared cache; its address is 0 if it is not known */
+	bool has_system_cache; /* it is the one that the stackshot gave for the whole system */
+	bool is_listed;        /* the stackshot has listed its other images */
+	uint64_t since;        /* when the program started; 0 if that was not seen */
+	bool overflowed;       /* some images were left out */
 	bool is_proxy;
 	uint64_t key, starter, last_use;
 	size_t references;
@@ -36,6 +38,7 @@ struct images {
 	struct strings strings;
 	struct map lists;     /* by process_key() */
 	struct map announced; /* by thread: the image whose path comes next */
+	struct image cache;   /* the system's, which each list has until it learns of another */
 	size_t total;
 	uint64_t uses;
 };
@@ -71,6 +74,12 @@ void image_list_release(struct image_list *list);
 /* The nearest image at or below the address that was not unmapped before `ticks`, or NULL. */
 const struct image *image_list_find(const struct image_list *list, uint64_t address,
                                     uint64_t ticks);
+
+/* Whether it lies in the region of the shared cache, which is 6 GiB at most. */
+static inline bool image_list_in_cache(const struct image_list *list, uint64_t address)
+{
+	return list->cache.address && address - list->cache.address < UINT64_C(0x180000000);
+}
 
 /* From the fields uuid, path and that of its address. Its path is new. False if it has none. */
 bool image_from_record(struct image *image, const json_t *record, const char *address_key);

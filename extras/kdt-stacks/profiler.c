@@ -71,8 +71,8 @@ void profiler_start(struct profiler *profiler, const struct capture *capture,
 		.capture = capture,
 		.selection.pid = NO_PID,
 		.tally = { .sampler = &profiler->sampler,
-		           .inside.frames.symbols = symbols,
-		           .outside.frames.symbols = symbols },
+		           .inside.frames = { symbols, .capture = capture },
+		           .outside.frames = { symbols, .capture = capture } },
 		.writer = { .capture = capture, .symbols = symbols },
 	};
 	sampler_start(&profiler->sampler, on_sample, profiler);

@@ -198,8 +198,9 @@ static const char *parse_archive(struct symbols_archive *archive, const uint8_t 
 		return "its tables overrun it";
 	archive->segment_count = le32(head + 8);
 	for (const char *at = head + symbols; at < head + calls; at += SYMBOL_BYTES)
-		extents_add(&archive->functions, (struct extent){ le32(at), le32(at + 4),
-		                                                  .name = symbol_name(file, at) });
+		extents_add(&archive->functions,
+		            (struct extent){ le32(at), le32(at + 4), .name = symbol_name(file, at),
+		                             .number = (uint32_t)archive->functions.count });
 	for (const char *at = head + calls; at < head + lines; at += CALL_BYTES)
 		extents_add(&archive->inlined_calls,
 		            (struct extent){ le32(at), .size = le32(at + 4) });
@@ -317,8 +318,9 @@ static struct site site_at(struct run_code *code, struct bundle_process *process
 {
 	struct site site = { .address = address, .is_return = is_return };
 	const struct bundle_image *image = segment ? &process->images[segment->number] : NULL;
+	const struct extent *listed = extents_find(&process->lines, address, NULL);
 	const struct extent *function =
-		extents_find(&process->functions, address - is_return, NULL);
+		listed ? listed : extents_find(&process->functions, address - is_return, NULL);
 	if (image) {
 		site.image = image->path;
 		site.uuid = image->uuid_text;
@@ -327,10 +329,9 @@ static struct site site_at(struct run_code *code, struct bundle_process *process
 		site.address += image->is_arm64 ? -address % 4 : 0;
 	}
 	if (function) {
-		const struct extent *line = extents_find(&process->lines, address, NULL);
 		site.function = function->name;
 		site.file = function->file;
-		site.line = line && function->file ? line->number : 0;
+		site.line = listed && listed->file ? listed->number : 0;
 	} else if (image) {
 		name_from_archive(&site, archive_of(code, image), segment, address - is_return);
 	}

@@ -11,7 +11,7 @@ struct extents {
 	struct extent {
 		uint64_t start, size;
 		const char *name, *file; /* NULL for none */
-		uint32_t number;         /* a line; of a segment, the place of its image */
+		uint32_t number; /* a line; of a segment, its image; of a symbol, its place */
 	} * items;
 	size_t count, capacity;
 	bool sorted;
@@ -31,8 +31,9 @@ struct bundle_process {
 	struct bundle_image *images;
 	size_t count, capacity;
 	struct extents segments;
-	struct extents functions, lines; /* up to Instruments 11: by loaded address */
-	struct map sites;                /* by address */
+	struct extents functions,
+		lines;    /* up to Instruments 11, which lists each sampled address */
+	struct map sites; /* by address */
 };
 
 /* Set `files`; the rest starts as 0. */

@@ -199,11 +199,11 @@ static void read_symbol(struct template *self, struct bundle_process *process,
 		function.name = keep_text(self, fields[0]);
 		function.file = keep_text(self, fields[1]);
 		extents_add(&process->functions, function);
-		for (size_t i = FIRST_PAIR; function.file && i < FIRST_PAIR + 2 * pairs; i += 2)
+		for (size_t i = FIRST_PAIR; i < FIRST_PAIR + 2 * pairs; i += 2)
 			if (integer_of(fields[i], &address) && integer_of(fields[i + 1], &line))
-				extents_add(
-					&process->lines,
-					(struct extent){ address, 1, .number = (uint32_t)line });
+				extents_add(&process->lines,
+				            (struct extent){ address, 1, function.name,
+				                             function.file, (uint32_t)line });
 	}
 	free(fields);
 }

@@ -134,10 +134,12 @@ void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name)
 void writer_mapping(const struct mapping *mapping)
 {
 	char uuid[UUID_TEXT_CAPACITY];
-	image_uuid_text(mapping->uuid, uuid);
-	record_emit(json_pack("{ss so? ss so so? so sb}", "type", record_name(RECORD_MAPPING),
+	if (mapping->uuid)
+		image_uuid_text(mapping->uuid, uuid);
+	record_emit(json_pack("{ss so? ss? so? so? so sb}", "type", record_name(RECORD_MAPPING),
 	                      "pid", mapping->pid == NO_PID ? NULL : json_integer(mapping->pid),
-	                      "uuid", uuid, "address", json_sprintf("0x%" PRIx64, mapping->address),
+	                      "uuid", mapping->uuid ? uuid : NULL, "address",
+	                      mapping->uuid ? json_sprintf("0x%" PRIx64, mapping->address) : NULL,
 	                      "size", mapping->size ? record_u64(mapping->size) : NULL, "path",
 	                      record_text(mapping->path), "sharedCache", mapping->is_cache));
 }

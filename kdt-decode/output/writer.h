@@ -22,6 +22,16 @@ struct writer {
 	struct continuity continuity;
 };
 
+/* An image that no record of dyld's tells of. */
+struct mapping {
+	int32_t pid; /* NO_PID for a shared cache that serves any process */
+	const uint8_t
+		*uuid; /* NULL for a cache that is known only to be another than the system's */
+	uint64_t address, size; /* the size is 0 if unknown */
+	const char *path;       /* may be NULL */
+	bool is_cache;
+};
+
 /* A new `capture` record. Its id is a hash, so that a file gives the same under any name. */
 json_t *file_capture(const char *kind, uint64_t hash);
 
@@ -32,14 +42,6 @@ void writer_begin(struct writer *writer);
 void writer_events(void *writer, const uint8_t *bytes, size_t count);
 void writer_thread(void *writer, uint64_t tid, int32_t pid, const char *name);
 
-/* An image that no record of dyld's tells of. */
-struct mapping {
-	int32_t pid; /* NO_PID for a shared cache that serves any process */
-	const uint8_t *uuid;
-	uint64_t address, size; /* the size is 0 if unknown */
-	const char *path;       /* may be NULL */
-	bool is_cache;
-};
 void writer_mapping(const struct mapping *mapping);
 
 /* One record, as writer_events() takes each. */

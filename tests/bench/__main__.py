@@ -22,7 +22,8 @@ def tunnel(_folder):
 
 
 PARTS = {"speed": filters.speed, "scaling": filters.scaling, "gauges": gauges.gauges,
-         "stacks": sampling.stacks, "spans": spans.spans, "frames": frames.frames,
+         "stacks": sampling.stacks, "recording": sampling.recording, "cache": sampling.cache,
+         "spans": spans.spans, "frames": frames.frames,
          "stats": stats.stats, "zstd": filters.zstd, "size": filters.size, "live": live.live,
          "archive": live.archive, "tunnel": tunnel, "disk": disk.disk,
          "compare": big_app.compare}

@@ -1,15 +1,20 @@
 """kdt-stacks: its speed and memory on a simulated phone with six busy cores."""
 import os
 import random
+import struct
 import sys
+import uuid
 from array import array
 
 from measure import pipeline, show
 from workload import TESTS, wire
 
 sys.path.insert(0, TESTS)
+from helpers import bundle  # noqa: E402
+from phone import dyld_cache  # noqa: E402
+from phone.macho import Code  # noqa: E402
 from stacks import macho  # noqa: E402
-from stacks.trace import LAUNCH  # noqa: E402
+from stacks.trace import LAUNCH, Trace  # noqa: E402
 
 BASE, IMAGES, FUNCTIONS = 0x100000000, 20, 256
 # A launch each second, sampled each millisecond until just after its first frame.
@@ -94,3 +99,58 @@ def stacks(folder):
          longer.seconds / plain.seconds, "times", most=12)
     show(f"kdt-stacks, {ratio} times the input, peak RSS",
          longer.mib / plain.mib, "times", most=1.1)
+
+
+def write_bundle(path, count):
+    """2,000 stacks, 10 to 30 deep, of 4,096 functions; a sample each millisecond."""
+    rng, arrays, stacks = random.Random(1), list(bundle.ARRAYS), []
+    for _ in range(2000):
+        arrays.append([bundle.TEXT + 0x1004 + 16 * rng.randrange(4096)
+                       for _ in range(rng.randint(10, 30))])
+        arrays.append([len(arrays) - 1])
+        stacks.append(len(arrays) - 1)
+    running = bundle.STRINGS.index("Running")
+    body = b"".join(struct.pack("<QI4xIQI", n * 10**6, bundle.APP, running, 10**6,
+                                rng.choice(stacks)) for n in range(1, count + 1))
+    functions = [(0x1000 + 16 * n, 16, f"function_{n}") for n in range(4096)]
+    bundle.write(path, bundle.samples(count=count, body=body), arrays=arrays,
+                 code=bundle.code_files(functions=functions))
+
+
+def recording(folder):
+    usages = []
+    for count in (10**5, 10**6):
+        write_bundle(f"{folder}/{count}.trace", count)
+        runs = [pipeline(["kdt-decode", f"{folder}/{count}.trace"], ["kdt-phases", "--optional", "-p"],
+                         ["kdt-stacks"]) for _ in range(3)]
+        usages.append(min((sum(one.seconds for one in run), max(one.mib for one in run))
+                          for run in runs))
+    (small, _), (large, mib) = usages
+    print("a simulated bundle, through kdt-decode, kdt-phases and kdt-stacks")
+    show("a million samples, CPU", large, "s")
+    show("a million samples, largest process", mib, "MiB", most=160)
+    show("a million samples, against a tenth of them, CPU", large / small, "times", most=12)
+
+
+def cache(folder):
+    """300 of 3,000 images are touched. Each of those has 5,000 functions, mostly private."""
+    functions = [(f"-[SomeSystemClass method{n}:withObject:]", 0x4000 + 64 * n, n % 10 == 0)
+                 for n in range(5000)]
+    images = [Code(f"/usr/lib/lib{n}.dylib", uuid.UUID(int=n + 1),
+                   dyld_cache.BASE + (n + 1) * 0x160000, 0x100000, functions[:1 if n % 10 else None])
+              for n in range(3000)]
+    dyld_cache.write(f"{folder}/system", images)
+    trace, rng = Trace(), random.Random(1)
+    trace.start()
+    trace.timer(0.5)
+    trace.image(0xCAC4E, dyld_cache.BASE, debugid=0x1F050028)
+    for n in range(3000):
+        trace.sample(3 + n, [images[n % 300 * 10].address + rng.choice(functions)[1] + 8
+                             for _ in range(10)])
+    with open(f"{folder}/trace", "w") as file:
+        file.write(trace.text())
+    bare, named = (min(pipeline(["kdt-stacks", *options, f"{folder}/trace"])[0] for _ in range(3))
+                   for options in ([], ["--symbols", f"{folder}/system"]))
+    print("a sparse, simulated shared cache of 4 GB; 1.5 million functions in the 300 images used")
+    show("the cache adds to kdt-stacks, CPU", named.seconds - bare.seconds, "s", most=1)
+    show("the cache adds to kdt-stacks, peak RSS", named.mib - bare.mib, "MiB", most=64)

@@ -1,22 +1,23 @@
-/* One run of a bundle. The input is its files in the order in which they are read, with a mark
- * between. */
-#include "kdt-decode/bundle/load.h"
+/* A bundle of one run and one store. The input is its files as they are read, with a mark between.
+ */
+#include "common/base/out.h"
+#include "kdt-decode/bundle/bundle.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MARK "\n--\n"
 
-struct files {
+struct unread_files {
 	const uint8_t *at, *end;
 };
 
 static const char *next_file(void *context, const char *path, size_t limit, struct buf *to)
 {
-	struct files *files = context;
+	struct unread_files *files = context;
 	const uint8_t *start = files->at;
 	size_t size = 0, left = (size_t)(files->end - start);
 	(void)path, (void)limit;
 	if (left == 0)
-		return "absent";
+		return bundle_absent;
 	while (size < left &&
 	       (left - size < strlen(MARK) || memcmp(start + size, MARK, strlen(MARK)) != 0))
 		size++;
@@ -25,20 +26,19 @@ static const char *next_file(void *context, const char *path, size_t limit, stru
 	return NULL;
 }
 
+static const char *list_one(void *context, const char *path, json_t *names)
+{
+	(void)context, (void)path;
+	json_array_append_new(names, json_string("run1"));
+	return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct files files = { bytes, bytes + size };
-	struct load load = { .context = &files, .read = next_file };
-	const struct run *run = &load.run;
-	load_uniquing(&load);
-	while (files.at < files.end)
-		load_store(&load, "store");
-	run_sort(&load.run);
-	assert(!load.lost_events || load.faults);
-	for (size_t i = 1; i < run->event_count; i++)
-		assert(run->events[i - 1].event.ticks <= run->events[i].event.ticks);
-	for (size_t i = 0; i < run->period_count; i++)
-		assert(run->periods[i].name == NULL || strlen(run->periods[i].name) > 0);
-	load_free(&load);
+	struct unread_files files = { bytes, bytes + size };
+	bundle_decode(&(struct writer){ 0 },
+	              &(struct bundle_files){ &files, next_file, list_one, NULL });
+	assert(out_buffer.used == 0 || out_buffer.data[out_buffer.used - 1] == '\n');
+	out_buffer.used = 0;
 	return 0;
 }

@@ -17,8 +17,12 @@ from fuzz import seeds  # noqa: E402
 def bundles():
     for old, pack, strings in ((False, bytes, plistlib.FMT_XML), (True, bytes, plistlib.FMT_BINARY),
                                (False, zlib.compress, plistlib.FMT_XML)):
-        for store in bundle.launch(old)[1:4]:
-            yield b"\n--\n".join(map(pack, bundle.run_files(store, strings=strings).values()))
+        events = [(n, bundle.APP, kind, "Process", 1) for n, kind in enumerate(["Begin", "End"])]
+        for store in (*bundle.launch(old)[1:4], bundle.signposts(*events),
+                      bundle.samples((5, "Running", 9, bundle.STACK))):
+            code, run = bundle.code_files(old), bundle.run_files(store, strings=strings)
+            files = [code.pop("form.template"), *run.values(), *code.values()]
+            yield b"\n--\n".join(map(pack, files))
 
 
 def frame(data, *options):

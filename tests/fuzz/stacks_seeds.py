@@ -1,6 +1,11 @@
 """The first inputs for kdt-stacks and its parsers. All are simulated."""
 import json
+import tempfile
+import uuid
+from pathlib import Path
 
+from phone import dyld_cache
+from phone.macho import Code
 from stacks import macho
 from stacks.trace import Trace, ticks
 
@@ -40,4 +45,14 @@ def captures():
         yield trace.text().encode()
 
 
-SEEDS = {"stacks_macho": files, "stacks_answers": answers, "kdt-stacks": captures}
+def caches():
+    images = [Code(f"/usr/lib/lib{n}.dylib", uuid.UUID(int=n), dyld_cache.BASE + 0x5000 * n - 0x4000,
+                   0x1000, [("open", 0x800, True), ("private", 0x900, False)]) for n in (1, 2)]
+    for generation in dyld_cache.GENERATIONS:
+        with tempfile.TemporaryDirectory() as folder:
+            dyld_cache.write(folder, images, generation)
+            yield b"\n--\n".join(path.read_bytes() for path in sorted(Path(folder).iterdir()))
+
+
+SEEDS = {"stacks_cache": caches,
+         "stacks_macho": files, "stacks_answers": answers, "kdt-stacks": captures}

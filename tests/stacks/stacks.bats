@@ -195,11 +195,12 @@ rows() {
 		sample(12, [0x100004010, 0x190000020], tid=200, pid=813)
 	EOF
 	kdt-stacks in | holds 'map(select(.type == "stack").frames | map([.image, .uuid[-2:], .offset, .function]))
-		== [[["Shop", "01", "0x4010", null], [null, "02", "0x20", null], [null, null, null, null],
+		== [[["Shop", "01", "0x4010", null], [null, "02", "0x20", null], ["dyld_shared_cache", "03", "0x100", null],
 		[null, null, null, null]], [[null, null, null, null], [null, "02", "0x20", null]]] and
 		map(select(.type == "image") | [.image, .uuid, .path]) == [
 		["Shop", "00000000-0000-0000-0000-000000000001", "/Apps/a \"b\"\ufffd/Shop"],
-		[null, "00000000-0000-0000-0000-000000000002", null]]'
+		[null, "00000000-0000-0000-0000-000000000002", null],
+		["dyld_shared_cache", "00000000-0000-0000-0000-000000000003", null]]'
 }
 
 @test "an image is not guessed where the list may be incomplete, or its address was used again" {

@@ -73,7 +73,7 @@ craft() {
 	same "$(lines <out)$(cat err)" "$LINES"
 	holds --arg uuid "$(head -n 1 "$F/App.facts")" 'length == 1 and .[0].frames[1] == {
 		address: "0x104a88008", image: "App", uuid: $uuid, offset: "0x4008", function: "leaf",
-		file: "app.c", line: 3, inlined: false, unnamed: false}' <out
+		file: "app.c", line: 3, inlined: false, unnamed: false, system: false}' <out
 }
 
 @test "a program gives names, and so does a dSYM with no llvm-symbolizer" {

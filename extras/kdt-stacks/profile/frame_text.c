@@ -93,9 +93,9 @@ static void add_site(struct buf *to, const struct frame *frame, struct site site
 		buf_add_literal(to, "null");
 	buf_add_text(to, inlined ? ",\"inlined\":true" : ",\"inlined\":false");
 	buf_add_text(to, unnamed ? ",\"unnamed\":true" : ",\"unnamed\":false");
-	buf_add_text(to, frame->owner == CODE_UNKNOWN  ? ",\"system\":null"
-	                 : frame->owner == CODE_SYSTEM ? ",\"system\":true"
-	                                               : ",\"system\":false");
+	buf_add_text(to, frame->image == NULL                 ? ",\"system\":null"
+	                 : frame->image->owner == CODE_SYSTEM ? ",\"system\":true"
+	                                                      : ",\"system\":false");
 	if (site.function && !inlined)
 		add_aliases(to, frame->location, site.function);
 	buf_add_literal(to, "}");

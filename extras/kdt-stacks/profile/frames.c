@@ -19,9 +19,21 @@ struct view {
 	const struct image_list *list;
 	uint64_t ticks;
 	bool all_announced;
+	const struct system_build *system; /* the libraries of its shared cache, or NULL */
 };
 
-static const struct loaded *intern_image(struct frames *self, const struct image *image)
+/* An app's library may be loaded above the cache. */
+static enum code_owner owner_of(const struct loaded *image, bool in_cache)
+{
+	bool is_system = image->path ? path_in_system(image->path) ||
+	                                       (in_cache && !strstr(image->path, ".app/"))
+	                             : in_cache;
+	return is_system || (image->name && strcmp(image->name, "dyld") == 0) ? CODE_SYSTEM
+	                                                                      : CODE_APP;
+}
+
+static const struct loaded *intern_image(struct frames *self, const struct image *image,
+                                         bool in_cache)
 {
 	uint64_t key = image->address ^ le64(image->uuid);
 	struct loaded *newest = map_get(&self->images, key), *loaded = newest;
@@ -43,33 +55,65 @@ static const struct loaded *intern_image(struct frames *self, const struct image
 		loaded->name = path_last_part(loaded->path);
 	else if (loaded->module)
 		loaded->name = loaded->module->name;
+	loaded->owner = owner_of(loaded, in_cache);
 	map_put(&self->images, key, loaded);
 	self->bytes += sizeof *loaded + (loaded->path ? strlen(loaded->path) : 0);
 	return loaded;
 }
 
 /* An image ends where its file says. With no file it ends at the next, if none can be missing. */
-static const struct loaded *image_at(const struct view *view, uint64_t address)
+static const struct loaded *announced_at(const struct view *view, uint64_t address)
 {
 	const struct image *image = image_list_find(view->list, address, view->ticks);
 	uint64_t cache = view->list->cache.address;
 	if (image == NULL || (image->address < cache && cache <= address))
 		return NULL;
-	const struct loaded *loaded = intern_image(view->frames, image);
+	const struct loaded *loaded =
+		intern_image(view->frames, image, image_list_in_cache(view->list, image->address));
 	uint64_t size = loaded->module        ? loaded->module->text_size
 	                : view->all_announced ? MAX_IMAGE_BYTES
 	                                      : 0;
 	return address - image->address < size ? loaded : NULL;
 }
 
-static enum code_owner owner_of(const struct loaded *image)
+/* A library keeps the path that dyld has announced, and shows no folder of this machine. */
+static const struct loaded *library_at(const struct view *view, uint64_t address)
 {
-	if (image == NULL)
-		return CODE_UNKNOWN;
-	return (image->path && path_in_system(image->path)) ||
-	                       (image->name && strcmp(image->name, "dyld") == 0)
-	               ? CODE_SYSTEM
-	               : CODE_APP;
+	const struct shared_cache *cache = view->system->cache;
+	uint64_t slide = view->list->cache.address - (cache ? cache->base : CACHE_BASE);
+	const struct symbol_file *file = system_library_at(view->system, address - slide);
+	if (file == NULL)
+		return NULL;
+	const struct image *announced = image_list_find(view->list, address, view->ticks);
+	struct image image = { file->text.start + slide,
+		               .path = (char *)(cache ? file->path : path_last_part(file->path)) };
+	memcpy(image.uuid, file->uuid, UUID_BYTES);
+	if (announced && announced->address >= image.address &&
+	    (announced->address != image.address ||
+	     memcmp(announced->uuid, image.uuid, UUID_BYTES) != 0))
+		return NULL; /* the cache's slide or build is not this process's */
+	return intern_image(view->frames,
+	                    announced && announced->address == image.address && announced->path
+	                            ? announced
+	                            : &image,
+	                    true);
+}
+
+/* Code in the cache that is in no known library, such as a stub, is the cache's own. */
+static const struct loaded *image_at(const struct view *view, uint64_t address)
+{
+	if (!image_list_in_cache(view->list, address))
+		return announced_at(view, address);
+	const struct loaded *image = view->system ? library_at(view, address) : NULL;
+	if (image)
+		return image;
+	image = announced_at(view, address);
+	if (image && (image->module || view->system == NULL || view->system->cache == NULL ||
+	              image->owner == CODE_APP))
+		return image;
+	struct image cache = view->list->cache;
+	cache.path = (char *)"dyld_shared_cache";
+	return intern_image(view->frames, &cache, true);
 }
 
 /* A call may be a function's last instruction, so a return address is looked up less one. */
@@ -84,10 +128,7 @@ static struct frame *intern_frame(struct frames *self, const struct loaded *imag
 	if (frame)
 		return frame;
 	frame = xmalloc(sizeof *frame);
-	*frame = (struct frame){
-		address,        is_return, image, .recorded = recorded, .owner = owner_of(image),
-		.older = newest
-	};
+	*frame = (struct frame){ address, is_return, image, .recorded = recorded, .older = newest };
 	if (image && image->module)
 		frame->location = symbols_locate(self->symbols, image->module,
 		                                 address - is_return - image->address);
@@ -112,7 +153,7 @@ static size_t recorded_frames(struct frames *self, const struct sample *sample,
 		const struct recorded_site *site =
 			map_get(&sample->recording->sites, sample->words[i]);
 		const struct loaded *image =
-			site->image.address ? intern_image(self, &site->image) : NULL;
+			site->image.address ? intern_image(self, &site->image, false) : NULL;
 		list[i] = intern_frame(self, image, site->address, site->is_return, site->location);
 	}
 	return sample->stack.count;
@@ -129,12 +170,11 @@ static bool names_caller(const struct view *view, const struct frame *pc, uint64
 		return false;
 	if (image != pc->image)
 		return true;
-	if (image->module == NULL)
-		return false;
-	const struct function *function =
-		functions_find(&image->module->functions, link - 1 - image->address);
+	uint64_t start;
 	/* A stub lies in no function. */
-	return function && (pc->location == NULL || function->range.start != pc->location->start);
+	return image->module &&
+	       module_function_start(image->module, link - 1 - image->address, &start) &&
+	       (pc->location == NULL || start != pc->location->start);
 }
 
 size_t frames_of(struct frames *frames, const struct sample *sample, bool all_announced,
@@ -144,7 +184,10 @@ size_t frames_of(struct frames *frames, const struct sample *sample, bool all_an
 		return recorded_frames(frames, sample, list);
 	const struct stack *stack = &sample->stack;
 	const uint64_t *words = sample->words;
-	struct view view = { frames, sample->process.images, stack->ticks, all_announced };
+	const struct image_list *images = sample->process.images;
+	struct view view = { frames, images, stack->ticks, all_announced,
+		             symbols_system(frames->symbols, images,
+		                            json_object_get(frames->capture->record, "device")) };
 	size_t count = 0, native = stack->count - 1;
 	uint64_t link = native ? words[native] & ADDRESS_MASK : 0;
 	if (words[0]) {

@@ -2,6 +2,7 @@
 #ifndef KDT_STACKS_FRAMES_H
 #define KDT_STACKS_FRAMES_H
 
+#include "common/schema/capture.h"
 #include "common/schema/stack.h"
 #include "extras/kdt-stacks/symbols/symbols.h"
 #include "extras/kdt-stacks/trace/recording.h"
@@ -14,6 +15,7 @@ struct loaded {
 	struct module *module; /* NULL if it has no symbols */
 	char *path;            /* NULL if the trace gave none */
 	const char *name;      /* NULL if neither the trace nor a file gave one */
+	enum code_owner owner;
 	struct loaded *older;
 };
 
@@ -23,15 +25,15 @@ struct frame {
 	const struct loaded *image;      /* NULL if unknown */
 	const struct location *location; /* NULL if unknown */
 	const struct location *recorded; /* what Instruments has found, or NULL */
-	enum code_owner owner;
-	char *text;       /* frame_format's cache */
-	size_t text_size; /* 0 until it is first formatted */
+	char *text;                      /* frame_format's cache */
+	size_t text_size;                /* 0 until it is first formatted */
 	struct frame *older;
 };
 
-/* Each distinct image and frame, once. All but `symbols` start as 0. */
+/* Each distinct image and frame, once. All but the first two start as 0. */
 struct frames {
 	struct symbols *symbols;
+	const struct capture *capture;
 	struct map images, by_address;
 	size_t bytes;
 };

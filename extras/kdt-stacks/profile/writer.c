@@ -23,9 +23,11 @@ static void list_image(struct writer *self, const struct frame *frame)
 	if (self->listed.count == MAX_LISTED)
 		map_clear(&self->listed, NULL);
 	map_put(&self->listed, key, self);
-	json_t *record = json_pack("{ss so ss so sb}", "type", record_name(RECORD_IMAGE), "image",
-	                           record_text(image->name), "uuid", image->uuid_text, "path",
-	                           record_text(image->path), "symbols", false);
+	json_t *record =
+		json_pack("{ss so ss so sb}", "type", record_name(RECORD_IMAGE), "image",
+	                  record_text(image->name), "uuid", image->uuid_text, "path",
+	                  record_text(image->path && strchr(image->path, '/') ? image->path : NULL),
+	                  "symbols", false);
 	record_emit(capture_stamp(self->capture, record));
 	if (image->name)
 		symbols_explain(self->symbols, image->name, image->uuid);

@@ -36,7 +36,7 @@ struct slice_parser {
 	const char *fault;
 };
 
-static bool read_at(FILE *file, uint64_t offset, void *to, size_t size)
+bool macho_read_at(FILE *file, uint64_t offset, void *to, size_t size)
 {
 	return size == 0 ||
 	       (fseeko(file, (off_t)offset, SEEK_SET) == 0 && fread(to, size, 1, file) == 1);
@@ -47,20 +47,15 @@ static uint8_t *macho_bytes(FILE *file, struct range range)
 {
 	uint8_t *bytes = xmalloc((size_t)range.size + 1);
 	bytes[range.size] = '\0';
-	if (read_at(file, range.start, bytes, (size_t)range.size))
+	if (macho_read_at(file, range.start, bytes, (size_t)range.size))
 		return bytes;
 	free(bytes);
 	return NULL;
 }
 
-static bool fits(uint64_t start, uint64_t size, uint64_t whole)
-{
-	return size == 0 || (start <= whole && size <= whole - start);
-}
-
 static struct range table(struct slice_parser *parse, uint64_t start, uint64_t size)
 {
-	if (!fits(start, size, parse->place.size))
+	if (!range_fits(start, size, parse->place.size))
 		parse->fault = CUT;
 	else if (size > MACHO_MAX_TABLE_BYTES)
 		parse->fault = "one of its tables is over 1 GiB";
@@ -75,10 +70,10 @@ static void read_sections(struct slice_parser *parse, struct range segment, cons
 		struct range code = { le64(section + 32) - slice->text.start, le64(section + 40) };
 		if (!(le32(section + 64) & S_ATTR_INSTRUCTIONS) || code.size == 0)
 			continue;
-		if (!fits(le64(section + 32) - segment.start, code.size, segment.size)) {
+		if (!range_fits(le64(section + 32) - segment.start, code.size, segment.size)) {
 			parse->fault = DAMAGED;
 		} else if (slice->code_count < MACHO_MAX_CODE_SECTIONS &&
-		           fits(code.start, code.size, UINT32_MAX)) {
+		           range_fits(code.start, code.size, UINT32_MAX)) {
 			slice->code[slice->code_count++] = code;
 			if (code.start + code.size > slice->size)
 				slice->size = code.start + code.size;
@@ -93,8 +88,10 @@ static void read_segment(struct slice_parser *parse, const uint8_t *command, uin
 	struct range segment = { le64(command + 24), le64(command + 32) };
 	if (sections > (size - SEGMENT_BYTES) / SECTION_BYTES) {
 		parse->fault = DAMAGED;
-	} else if (!fits(le64(command + 40), le64(command + 48), parse->place.size)) {
+	} else if (!range_fits(le64(command + 40), le64(command + 48), parse->place.size)) {
 		parse->fault = CUT;
+	} else if (memcmp(name, "__LINKEDIT", sizeof "__LINKEDIT") == 0) {
+		parse->slice.linkedit = segment.start - le64(command + 40);
 	} else if (memcmp(name, "__DWARF", sizeof "__DWARF") == 0) {
 		parse->slice.has_dwarf = true;
 	} else if (parse->slice.text.size) {
@@ -200,9 +197,10 @@ static void read_slice(struct macho *macho, FILE *file, struct range place)
 {
 	uint8_t header[HEADER_BYTES];
 	struct slice_parser parse = { .place = place };
-	if (place.size < 4 || !read_at(file, place.start, header, 4) || le32(header) != MH_MAGIC_64)
+	if (place.size < 4 || !macho_read_at(file, place.start, header, 4) ||
+	    le32(header) != MH_MAGIC_64)
 		return;
-	if (place.size < HEADER_BYTES || !read_at(file, place.start, header, HEADER_BYTES)) {
+	if (place.size < HEADER_BYTES || !macho_read_at(file, place.start, header, HEADER_BYTES)) {
 		refuse(macho, CUT);
 		return;
 	}
@@ -217,18 +215,29 @@ static void read_slice(struct macho *macho, FILE *file, struct range place)
 		macho->fault = "it has no UUID, or no code";
 }
 
+bool macho_read_cached(struct slice *slice, FILE *file, uint64_t offset)
+{
+	struct macho macho = { .count = 0 };
+	read_slice(&macho, file, (struct range){ offset, UINT64_MAX - offset });
+	*slice = macho.slices[0];
+	slice->symbols.start -= offset;
+	slice->strings.start -= offset;
+	slice->starts.start -= offset;
+	return macho.count == 1;
+}
+
 /* `width` is that of a slice's offset and of its size. */
 static void read_fat(struct macho *macho, FILE *file, uint64_t size, uint64_t count, size_t width)
 {
 	uint8_t row[32];
 	size_t row_size = width == 4 ? 20 : 32;
 	for (uint64_t i = 0; i < count && !macho->damaged; i++) {
-		if (!read_at(file, 8 + i * row_size, row, row_size)) {
+		if (!macho_read_at(file, 8 + i * row_size, row, row_size)) {
 			refuse(macho, CUT);
 			return;
 		}
 		struct range place = { get_be(row + 8, width), get_be(row + 8 + width, width) };
-		if (fits(place.start, place.size, size))
+		if (range_fits(place.start, place.size, size))
 			read_slice(macho, file, place);
 		else
 			refuse(macho, CUT);
@@ -241,7 +250,7 @@ void macho_read(struct macho *macho, FILE *file, uint64_t size)
 	macho->count = 0;
 	macho->damaged = false;
 	macho->fault = "it is not a 64-bit Mach-O file";
-	read_at(file, 0, head, size < sizeof head ? (size_t)size : sizeof head);
+	macho_read_at(file, 0, head, size < sizeof head ? (size_t)size : sizeof head);
 	uint64_t magic = get_be(head, 4), count = get_be(head + 4, 4);
 	/* A Java class has the same magic, and a version of 45 or more in place of the count. */
 	if ((magic == FAT_MAGIC || magic == FAT_MAGIC_64) && count <= MACHO_MAX_SLICES)

@@ -29,6 +29,13 @@ static inline bool range_holds(struct range range, uint64_t position)
 	return position >= range.start && position - range.start < range.size;
 }
 
+static inline bool range_fits(uint64_t start, uint64_t size, uint64_t whole)
+{
+	return size == 0 || (start <= whole && size <= whole - start);
+}
+
+bool macho_read_at(FILE *file, uint64_t offset, void *to, size_t size);
+
 /* One 64-bit program, library or dSYM. */
 struct slice {
 	uint8_t uuid[UUID_BYTES];
@@ -39,6 +46,7 @@ struct slice {
 	size_t code_count;
 	uint64_t size; /* from text.start to the end of its code, which other segments may hold */
 	struct range symbols, strings, starts, exports; /* in the whole file, and inside it */
+	uint64_t linkedit; /* the address of __LINKEDIT, less its file offset */
 };
 
 struct macho {
@@ -50,6 +58,9 @@ struct macho {
 
 /* Reads only the headers. One damaged slice spoils the file. */
 void macho_read(struct macho *macho, FILE *file, uint64_t size);
+
+/* The same for an image in a shared cache. Its tables start at their offsets as stated. */
+bool macho_read_cached(struct slice *slice, FILE *file, uint64_t offset);
 
 /* In order of preference, for a place that has several names. */
 enum label_kind {

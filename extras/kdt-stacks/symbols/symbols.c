@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
+#include "common/ndjson/field.h"
 #include "extras/kdt-stacks/symbols/warning.h"
 
 enum {
@@ -39,6 +40,19 @@ static const char *read_file(const struct symbol_file *file, struct labels *labe
 	return fault;
 }
 
+static void load_cached(struct symbols *self, struct module *module,
+                        const struct symbol_file *first)
+{
+	for (const struct symbol_file *file = first; file && module->cached == NULL;
+	     file = index_next(&self->index, first->uuid, file)) {
+		if (file->cached == NULL)
+			continue;
+		module->cached = cache_functions(file->system->cache, file->cached);
+		module->name = path_last_part(file->path);
+		module->text_size = file->text.size;
+	}
+}
+
 /* A stripped program knows where functions start and its dSYM what they are called: use all. */
 static struct module *load(struct symbols *self, const struct symbol_file *first)
 {
@@ -47,8 +61,10 @@ static struct module *load(struct symbols *self, const struct symbol_file *first
 	struct slice slice = { 0 }, layout = { 0 };
 	for (const struct symbol_file *file = first; file;
 	     file = index_next(&self->index, first->uuid, file)) {
-		const char *fault = read_file(file, &labels, &slice);
 		self->roots[file->root].settled = true;
+		if (file->cached)
+			continue;
+		const char *fault = read_file(file, &labels, &slice);
 		if (fault) {
 			symbols_warn("%s is not used: %s", file->path, fault);
 			continue;
@@ -64,6 +80,8 @@ static struct module *load(struct symbols *self, const struct symbol_file *first
 	if (module->name && module->functions.count == 0)
 		symbols_warn("%s is not used: it does not say where its functions start",
 		             first->path);
+	if (module->functions.count == 0)
+		load_cached(self, module, first);
 	return module;
 }
 
@@ -77,11 +95,107 @@ struct module *symbols_module(struct symbols *symbols, const uint8_t *uuid)
 		module = load(symbols, first);
 		map_put(&symbols->modules, (uintptr_t)first, module);
 	}
-	return module->functions.count ? module : NULL;
+	return module->functions.count || module->cached ? module : NULL;
 }
 
-static struct location *new_location(struct symbols *self, struct module *module,
-                                     const struct function *function,
+/* Sets *tested if any image has been announced in the cache. */
+static const struct system_build *agreeing_folder(const struct symbols *self,
+                                                  const struct image_list *list, bool *tested)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct image *image = &list->items[i];
+		if (!image_list_in_cache(list, image->address))
+			continue;
+		*tested |= image->path == NULL ||
+		           index_named(&self->index, path_last_part(image->path));
+		for (const struct symbol_file *file = NULL;
+		     (file = index_next(&self->index, image->uuid, file)) != NULL;)
+			if (file->system && !file->cached &&
+			    file->text.start - CACHE_BASE == image->address - list->cache.address)
+				return file->system;
+	}
+	return NULL;
+}
+
+/* As Xcode names them: "iPhone12,1 26.4.2 (23E261)", or with no model. Two that fit are none. */
+static const struct system_build *named_folder(const struct symbols *self, const json_t *device)
+{
+	const char *build = field_text(device, "build"), *model = field_text(device, "model");
+	const struct system_build *found = NULL;
+	struct buf word = { 0 };
+	size_t count = 0;
+	buf_printf(&word, "(%s)", build ? build : "");
+	for (const struct system_build *system = self->index.systems; build && system;
+	     system = system->older) {
+		const char *name = path_last_part(system->path);
+		size_t first = strcspn(name, " ");
+		bool other_model =
+			memchr(name, ',', first) && (model == NULL || strlen(model) != first ||
+		                                     memcmp(name, model, first) != 0);
+		if (system->cache == NULL && strstr(name, word.data) && !other_model &&
+		    count++ == 0)
+			found = system;
+	}
+	buf_free(&word);
+	return count == 1 ? found : NULL;
+}
+
+static const struct system_build *cache_with(struct symbols *self, const uint8_t *uuid)
+{
+	char has[UUID_TEXT_CAPACITY], wanted[UUID_TEXT_CAPACITY];
+	const struct system_build *other = NULL;
+	for (const struct system_build *system = self->index.systems; system;
+	     system = system->older) {
+		if (system->cache == NULL || system->count == 0)
+			continue;
+		if (memcmp(system->cache->uuid, uuid, UUID_BYTES) == 0)
+			return system;
+		other = system;
+	}
+	if (other == NULL || self->told_of_cache)
+		return NULL;
+	self->told_of_cache = self->roots[other->files[0]->root].settled = true;
+	image_uuid_text(other->cache->uuid, has);
+	image_uuid_text(uuid, wanted);
+	symbols_warn(
+		"%s is not used: it is from another build, with UUID %s where the trace has %s",
+		other->path, has, wanted);
+	return NULL;
+}
+
+const struct system_build *symbols_system(struct symbols *symbols, const struct image_list *list,
+                                          const json_t *device)
+{
+	if (symbols->index.systems == NULL || list->cache.address == 0)
+		return NULL;
+	uint64_t key = hash_bytes(HASH_START, list->cache.uuid, UUID_BYTES);
+	const struct system_build *system = map_get(&symbols->systems, key);
+	bool tested = false;
+	if (system)
+		return system;
+	system = cache_with(symbols, list->cache.uuid);
+	system = system ? system : agreeing_folder(symbols, list, &tested);
+	/* A process with a cache of its own, as a driver has, is not of the folder's. */
+	system = system || tested || !list->has_system_cache ? system
+	                                                     : named_folder(symbols, device);
+	if (system) {
+		map_put(&symbols->systems, key, (void *)system);
+		symbols->roots[system->files[0]->root].settled = true;
+	}
+	return system;
+}
+
+bool module_function_start(const struct module *module, uint64_t offset, uint64_t *start)
+{
+	if (module->cached)
+		return cached_function_at(module->cached, offset, start, NULL);
+	const struct function *function = functions_find(&module->functions, offset);
+	*start = function ? function->range.start : 0;
+	return function != NULL;
+}
+
+static struct location *new_location(struct symbols *self, const struct function *function,
+                                     const char *const *all_aliases,
                                      const struct symbolizer_calls *calls)
 {
 	size_t count = calls->count ? calls->count : 1;
@@ -104,10 +218,40 @@ static struct location *new_location(struct symbols *self, struct module *module
 			names_function(&self->names, function->symbol);
 	const struct name **aliases = (void *)(location->sites + count);
 	for (size_t i = 0; i < function->alias_count; i++)
-		aliases[i] = names_function(&self->names,
-		                            module->functions.aliases[function->first_alias + i]);
+		aliases[i] = names_function(&self->names, all_aliases[function->first_alias + i]);
 	location->aliases = aliases;
 	location->alias_count = function->alias_count;
+	return location;
+}
+
+static struct location *locate_in_cache(struct symbols *self, const struct module *module,
+                                        uint64_t offset)
+{
+	struct function function = { 0 };
+	struct buf names = { 0 };
+	const char *aliases[MACHO_MAX_ALIASES];
+	if (!cached_function_at(module->cached, offset, &function.range.start, &names))
+		return NULL;
+	function.symbol = names.data;
+	for (size_t at = names.size ? strlen(names.data) + 1 : 0; at < names.size;
+	     at += strlen(names.data + at) + 1)
+		aliases[function.alias_count++] = names.data + at;
+	struct location *location =
+		new_location(self, &function, aliases, &(struct symbolizer_calls){ 0 });
+	buf_free(&names);
+	return location;
+}
+
+static struct location *locate_in_file(struct symbols *self, struct module *module, uint64_t offset)
+{
+	const struct function *function = functions_find(&module->functions, offset);
+	struct symbolizer_calls calls;
+	if (function == NULL)
+		return NULL;
+	symbolizer_ask(&self->symbolizer, &module->dwarf, module->text_address + offset,
+	               self->timeout_seconds, &calls);
+	struct location *location = new_location(self, function, module->functions.aliases, &calls);
+	json_decref(calls.json);
 	return location;
 }
 
@@ -117,15 +261,10 @@ const struct location *symbols_locate(struct symbols *symbols, struct module *mo
 	struct location *location = map_get(&module->locations, offset);
 	if (location)
 		return location;
-	const struct function *function = functions_find(&module->functions, offset);
-	if (function == NULL)
-		return NULL;
-	struct symbolizer_calls calls;
-	symbolizer_ask(&symbols->symbolizer, &module->dwarf, module->text_address + offset,
-	               symbols->timeout_seconds, &calls);
-	location = new_location(symbols, module, function, &calls);
-	json_decref(calls.json);
-	map_put(&module->locations, offset, location);
+	location = module->cached ? locate_in_cache(symbols, module, offset)
+	                          : locate_in_file(symbols, module, offset);
+	if (location)
+		map_put(&module->locations, offset, location);
 	return location;
 }
 
@@ -164,6 +303,7 @@ static void free_module(void *module)
 {
 	struct module *self = module;
 	functions_free(&self->functions);
+	cached_functions_free(self->cached);
 	dwarf_close(&self->dwarf);
 	map_clear(&self->locations, free);
 	free(self);
@@ -173,6 +313,7 @@ void symbols_free(struct symbols *symbols)
 {
 	symbolizer_stop(&symbols->symbolizer);
 	map_clear(&symbols->modules, free_module);
+	map_clear(&symbols->systems, NULL);
 	names_free(&symbols->names);
 	index_free(&symbols->index);
 	free(symbols->roots);

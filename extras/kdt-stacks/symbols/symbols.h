@@ -14,6 +14,7 @@ struct module {
 	const char *name;   /* of one of those files */
 	uint64_t text_size; /* the image's code ends here */
 	struct functions functions;
+	struct cached_functions *cached; /* in their place, if only a shared cache has it */
 
 	uint64_t text_address;
 	struct dwarf dwarf;
@@ -39,6 +40,9 @@ struct symbols {
 	struct symbol_index index;
 	struct symbolizer symbolizer;
 	struct map modules; /* by the address of their first file in the index */
+	struct map
+		systems; /* the one that is known to be a shared cache's, by a hash of its UUID */
+	bool told_of_cache;
 	struct symbol_root {
 		const char *path;
 		bool settled; /* a file of it was used, or it has had its message */
@@ -51,6 +55,16 @@ void symbols_add(struct symbols *symbols, const char *path);
 
 /* Loads it at the first call. NULL if no usable file has that UUID. */
 struct module *symbols_module(struct symbols *symbols, const uint8_t *uuid);
+
+/*
+ * The libraries of a process's shared cache, or NULL. A folder has no cache's UUID, so it serves
+ * only if an announced image agrees with it, or else its name has the build of `device`.
+ */
+const struct system_build *symbols_system(struct symbols *symbols, const struct image_list *list,
+                                          const json_t *device);
+
+/* False if the offset is in no function. */
+bool module_function_start(const struct module *module, uint64_t offset, uint64_t *start);
 
 /* NULL if the offset is in no function. Its names are final after symbols_demangle. */
 const struct location *symbols_locate(struct symbols *symbols, struct module *module,

@@ -30,7 +30,7 @@ void sampler_start(struct sampler *sampler, sample_handler *handler, void *conte
 static void note_dlopen(struct sampler *self, const struct event *event, int32_t pid)
 {
 	struct image_list *list = images_of(&self->images, pid, event->tid);
-	list->overflowed |= list->since == 0;
+	list->overflowed |= list->since == 0 && !list->is_listed;
 }
 
 void sampler_event(struct sampler *sampler, const struct event *event, const struct owner *owner)
