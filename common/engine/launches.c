@@ -143,6 +143,17 @@ bool launch_is_repeat(struct map *seen, const json_t *launch)
 	        field_real(launch, "hostTime", &time));
 }
 
+bool launch_exited(const json_t *launch)
+{
+	return launch_failed(launch) && !field_is(launch, "closeReason", "timeout");
+}
+
+bool launch_is_bystander(const json_t *launch)
+{
+	return field_is(launch, "mode", "controlled-launch") &&
+	       json_is_null(json_object_get(launch, "run")) && !field_true(launch, "damagedWindow");
+}
+
 bool launch_is_run(const json_t *launch)
 {
 	return !field_true(launch, "warmup") && !field_true(launch, "damagedWindow");
@@ -154,9 +165,13 @@ static bool read_launch(struct runs *runs, const json_t *launch, const struct la
 	struct run *run = &runs->all[runs->count - 1];
 	const json_t *source = json_object_get(launch, "sourceQuality");
 	const json_t *total = json_object_get(launch, "total");
+	json_t *marks = json_object_get(launch, "marks");
+	const char *until = field_text(launch, "until");
 	run->number = number_or_nan(launch, "run");
 	run->timed_out = field_is(launch, "closeReason", "timeout");
 	run->failed = launch_failed(launch);
+	run->exited = launch_exited(launch);
+	run->lacks_until = run->timed_out && until && !json_object_get(marks, until);
 	run->loss_markers = number_or_nan(source, "deviceLostEventMarkerCount");
 	run->records_per_second = number_or_nan(source, "recordsPerSecond");
 	run->unmarked_gap = number_or_nan(source, "unmarkedGapCount") > 0;
@@ -164,7 +179,7 @@ static bool read_launch(struct runs *runs, const json_t *launch, const struct la
 	run->host_dropped = json_is_false(json_object_get(source, "lossFree"));
 	read_figure(runs, NAME_TOTAL, total, is_usable_total(total, rules));
 	read_phases(runs, launch);
-	return read_marks(runs, json_object_get(launch, "marks"), rules);
+	return read_marks(runs, marks, rules);
 }
 
 /* A bit for each optional callback that some run has measured. */
@@ -216,8 +231,8 @@ static void narrow(json_t *kept, const json_t *other)
 
 static void start_shared(struct run_set *set, const json_t *origin)
 {
-	static const char *const keys[] = { "app",       "process", "version",
-		                            "captureId", "device",  "labels" };
+	static const char *const keys[] = { "app",    "process", "version",   "captureId",
+		                            "device", "labels",  "framework", "measuredBy" };
 	json_decref(set->shared);
 	set->shared = json_object();
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -264,6 +279,7 @@ struct run *run_set_add(struct run_set *set, const json_t *launch, const struct 
 		set->damaged_windows += damaged;
 		set->warmups += !damaged;
 		set->failed_warmups += !damaged && launch_failed(launch);
+		set->exited_warmups += !damaged && launch_exited(launch);
 		return NULL;
 	}
 	struct run *run = add_run(set, &set->launches, launch);
@@ -384,6 +400,8 @@ json_t *run_set_describe(const struct run_set *set, json_t *summary)
 	                  runs_distribution(launches, NAME_TOTAL, true), "phases", phases, "marks",
 	                  marks_json(launches)));
 	json_decref(thermal);
+	json_object_set_new(summary, "framework", field_ref(set->shared, "framework"));
+	json_object_set(summary, "measuredBy", json_object_get(set->shared, "measuredBy"));
 	json_object_update_new(summary, trust_of(launches));
 	return stamp_from(set->shared, summary);
 }

@@ -24,6 +24,12 @@ const char *launch_damage(const json_t *launch, const struct launch_rules *rules
 
 bool launch_failed(const json_t *launch);
 
+/* Whether it failed by ending, and not by hanging. */
+bool launch_exited(const json_t *launch);
+
+/* True of a launch in a controlled capture that kdt did not make. */
+bool launch_is_bystander(const json_t *launch);
+
 /* False of a warm-up, and of a launch whose window is damaged. */
 bool launch_is_run(const json_t *launch);
 
@@ -35,12 +41,12 @@ bool launch_is_repeat(struct map *seen, const json_t *launch);
 
 /* The runs of one group. { 0 } has none. */
 struct run_set {
-	json_t *shared;      /* app, process, version, captureId, device and labels, if all agree */
+	json_t *shared;      /* app, process, version, framework and stamp, where all agree */
 	json_t *processes;   /* those that occur, as keys */
 	struct map captures; /* a set: those of the launches */
 	struct runs launches;
 	struct runs passes; /* the runs of metrics: captures, or passes through a scene */
-	size_t warmups, failed_warmups, damaged_windows; /* none of these is a run */
+	size_t warmups, failed_warmups, exited_warmups, damaged_windows; /* none is a run */
 	unsigned absorbed; /* a bit for each callback that some runs lack */
 	bool too_many_marks;
 };

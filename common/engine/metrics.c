@@ -31,6 +31,9 @@ struct held_measurement {
 	ROW(SCOPE, "scope") \
 	ROW(APP, "app") \
 	ROW(VERSION, "version") \
+	ROW(FOLLOWS, "follows") \
+	ROW(APP_STATE, "appState") \
+	ROW(APP_EXITS, "appExits") \
 	ROW(SOURCE, "source") \
 	ROW(UNIT, "unit") \
 	ROW(VALUE, "value") \
@@ -148,13 +151,15 @@ struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *re
 	if (capture)
 		return capture;
 	capture = xmalloc(sizeof *capture);
-	*capture = (struct metric_capture){ .index = (uint32_t)metrics->capture_count,
-		                            .fingerprint = print,
-		                            .seconds = NAN,
-		                            .host_time = NAN,
-		                            .trace_from = NAN,
-		                            .trace_to = NAN,
-		                            .baseline = baseline };
+	*capture =
+		(struct metric_capture){ .index = (uint32_t)metrics->capture_count,
+		                         .fingerprint = print,
+		                         .id = fingerprint_of(json_object_get(stamp, "captureId")),
+		                         .seconds = NAN,
+		                         .host_time = NAN,
+		                         .trace_from = NAN,
+		                         .trace_to = NAN,
+		                         .baseline = baseline };
 	store_stamp(metrics, capture, stamp);
 	metrics->captures = xgrow(metrics->captures, &metrics->capture_capacity,
 	                          metrics->capture_count + 1, sizeof(struct metric_capture *));
@@ -211,7 +216,10 @@ static bool read_measurement(struct metric_line *line, const struct metric_text 
 	bool usable = line->quality == QUALITY_CANDIDATE || line->quality == QUALITY_HOST_WINDOW ||
 	              line->quality == QUALITY_SAMPLED;
 	bool idle = line->reason && strcmp(line->reason, metric_reason_name(METRIC_IDLE)) == 0;
+	const char *state = text_at(text, KEY_APP_STATE);
 	line->measurement = (struct measurement){
+		.app_absent = state && strcmp(state, "absent") == 0,
+		.app_background = state && strcmp(state, "background") == 0,
 		.time = isnan(time) ? seconds_at(text, KEY_TRACE_SECONDS) : time,
 		.on_trace = isnan(time),
 		.value = usable ? number_at(text, KEY_VALUE) : NAN,
@@ -235,13 +243,17 @@ static void note_only(struct intern *texts, const char *text, uint32_t *only, bo
 }
 
 void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
-                         const json_t *launch, bool failed)
+                         const json_t *launch)
 {
 	note_only(&metrics->texts, field_text(launch, "app"), &capture->app, &capture->many_apps);
 	note_only(&metrics->texts, field_text(launch, "version"), &capture->version,
 	          &capture->many_versions);
 	capture->cold |= field_true(launch, "cold");
-	capture->failed += failed;
+	note_only(&metrics->texts, field_text(json_object_get(launch, "sourceQuality"), "preset"),
+	          &capture->preset, &capture->many_presets);
+	capture->launches++;
+	capture->failed += launch_failed(launch);
+	capture->exited += launch_exited(launch);
 }
 
 /* The capture went on for at least so long, and metrics were asked of it. */
@@ -252,17 +264,86 @@ static void extend(struct metric_capture *capture, double seconds)
 		capture->seconds = fmax(capture->seconds, seconds);
 }
 
+static void note_exits(struct metric_capture *capture, double exits)
+{
+	if (exits > capture->exits && exits <= UINT32_MAX)
+		capture->exits = (uint32_t)exits;
+}
+
+/* NULL for a cause that is no death. */
+static const char *death_in_words(const char *cause)
+{
+	static const char *const words[][2] = {
+		{ "memory-limit", "was killed for going over its memory limit" },
+		{ "jetsam", "was killed for its memory" },
+		{ "watchdog", "was killed by the watchdog" },
+		{ "signal", "crashed" },
+	};
+	for (size_t i = 0; cause && i < COUNT_OF(words); i++)
+		if (strcmp(cause, words[i][0]) == 0)
+			return words[i][1];
+	return NULL;
+}
+
+static void note_life(struct metrics *metrics, struct metric_capture *capture, const json_t *life)
+{
+	const json_t *died = json_object_get(life, "died"),
+		     *pid = json_object_get(life, "previousPid");
+	const char *cause = field_text(json_object_get(life, "exit"), "cause"),
+		   *death = death_in_words(cause);
+	/* Stored results have no `died`, and show the followed app only by its metrics. */
+	if (died == NULL && !(json_is_number(pid) &&
+	                      field_is(life, "app", intern_text(&metrics->texts, capture->app))))
+		return;
+	if (!fingerprint_add(&metrics->exits,
+	                     fingerprint_join(capture->index, fingerprint_of(life))))
+		return;
+	bool is_death = died ? json_is_true(died) : death != NULL;
+	capture->exits_seen++;
+	capture->deaths += is_death;
+	capture->clean_exits +=
+		died ? json_is_false(died) : cause && strcmp(cause, "voluntary") == 0;
+	if (is_death)
+		capture->death = death ? death : "crashed";
+	note_exits(capture, capture->exits_seen);
+}
+
+static void note_end(struct metrics *metrics, const struct record *end, const json_t *open)
+{
+	const json_t *id = json_object_get(
+		json_object_get(end->json, "captureId") ? end->json : open, "captureId");
+	struct metric_capture *latest = metrics->latest;
+	if (!record_breaks_capture(end) && !record_is_interruption(end))
+		return;
+	if (latest && (id == NULL || fingerprint_of(id) == latest->id))
+		latest->cut = record_breaks_capture(end) ? VERDICT_REASON_BROKEN_CAPTURE
+		                                         : VERDICT_REASON_INTERRUPTED;
+	metrics->latest = NULL;
+}
+
 void metrics_note(struct metrics *metrics, const struct record *record, const json_t *open,
                   bool baseline)
 {
-	double seconds = NAN;
 	/* Samples hold a capture to the budgets, even if no filter has made metrics of them. */
 	bool is_gauge = record->type == RECORD_SAMPLE && record->source != SOURCE_UNKNOWN &&
 	                source_info(record->source)->period > 0;
-	if (record->type == RECORD_EXTENT)
-		field_real(record->json, "seconds", &seconds);
-	if (record->type == RECORD_EXTENT || is_gauge)
-		extend(metrics_capture(metrics, record->json, open, baseline), seconds);
+	if (record->type == RECORD_END)
+		note_end(metrics, record, open);
+	if (!is_gauge && record->type != RECORD_EXTENT && record->type != RECORD_LIFE)
+		return;
+	json_t *json = record_build(record);
+	struct metric_capture *capture = metrics_capture(metrics, json, open, baseline);
+	if (record->type == RECORD_LIFE) {
+		note_life(metrics, capture, json);
+	} else {
+		const json_t *seconds = is_gauge ? NULL : json_object_get(json, "seconds");
+		metrics->latest = capture;
+		extend(capture, json_is_number(seconds) ? json_number_value(seconds) : NAN);
+		note_exits(capture, json_number_value(json_object_get(json, "appExits")));
+		note_only(&metrics->texts, field_text(json, "follows"), &capture->app,
+		          &capture->many_apps);
+	}
+	json_decref(json);
 }
 
 static void note_time(struct metric_capture *capture, const struct measurement *reading)
@@ -323,6 +404,10 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	note_only(&metrics->texts, track->app, &capture->app, &capture->many_apps);
 	note_only(&metrics->texts, text_at(&text, KEY_VERSION), &capture->version,
 	          &capture->many_versions);
+	note_only(&metrics->texts, text_at(&text, KEY_FOLLOWS), &capture->app, &capture->many_apps);
+	note_exits(capture, number_at(&text, KEY_APP_EXITS));
+	capture->has_reading = true;
+	metrics->latest = capture;
 	note_time(capture, &line->measurement);
 	hold(metrics, (uint64_t)capture->index << 32 | track->index, line->measurement);
 	return NULL;
@@ -371,6 +456,7 @@ void metrics_free(struct metrics *metrics)
 {
 	map_clear(&metrics->track_index, free_track);
 	map_clear(&metrics->capture_index, free);
+	map_clear(&metrics->exits, NULL);
 	free(metrics->tracks);
 	free(metrics->captures);
 	free(metrics->held);

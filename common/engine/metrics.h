@@ -9,7 +9,7 @@
 #include "common/engine/intern.h"
 #include "common/engine/store.h"
 #include "common/schema/quality.h"
-#include "common/schema/record.h"
+#include "common/schema/verdict.h"
 
 enum {
 	METRICS_MAX_TRACKS = 4096,
@@ -23,12 +23,13 @@ struct measurement {
 	uint64_t fingerprint;
 	float seconds; /* its window; once it is loaded, the time that it covers */
 	uint32_t pid;
-	uint32_t pass;        /* its sceneNumber; once it is loaded, the index of its pass */
-	uint16_t scene;       /* in `scenes` below */
-	bool observed : 1;    /* it has a value, or says that the screen was still */
-	bool on_trace : 1;    /* its time is from the device's boot, until it is loaded */
-	bool after_skip : 1;  /* it may hold the bytes of skipped slots, so only a sum counts it */
-	bool host_window : 1; /* its window was timed by the host */
+	uint32_t pass;       /* its sceneNumber; once it is loaded, the index of its pass */
+	uint16_t scene;      /* in `scenes` below */
+	bool observed : 1;   /* it has a value, or says that the screen was still */
+	bool on_trace : 1;   /* its time is from the device's boot, until it is loaded */
+	bool after_skip : 1; /* it may hold the bytes of skipped slots, so only a sum counts it */
+	bool app_absent : 1, app_background : 1; /* the followed app was, in its window */
+	bool host_window : 1;                    /* its window was timed by the host */
 };
 
 /* One metric in one scope and app, whatever the capture. */
@@ -42,15 +43,21 @@ struct metric_track {
 
 struct metric_capture {
 	uint32_t index;
-	uint32_t app, version; /* in `texts`; 0 unless its records name just one */
-	uint64_t fingerprint;  /* of its captureId, device and labels */
+	uint32_t app, version, preset; /* in `texts`; 0 unless its records name just one */
+	uint64_t fingerprint;          /* of its captureId, device and labels */
+	uint64_t id;                   /* the fingerprint of its captureId alone */
 	uint64_t stamp_offset, last_block;
 	size_t stamp_size;
 	double seconds, host_time;   /* how long it went on, and when it began; NaN if unknown */
 	double trace_from, trace_to; /* on the trace's clock, for metrics with no hostMono */
-	uint32_t failed;             /* of its launches */
-	bool cold;                   /* its launches were */
-	bool baseline, has_metric, many_apps, many_versions;
+	uint32_t exits, deaths,
+		clean_exits;               /* of the followed app: all, and those of known cause */
+	uint32_t exits_seen;               /* in `life` records */
+	const char *death;                 /* how it died, as the end of a sentence */
+	enum verdict_reason cut;           /* why it has not finished, if so */
+	uint32_t launches, failed, exited; /* all; those that failed; and of those, by exiting */
+	bool cold;                         /* its launches were */
+	bool baseline, has_metric, has_reading, many_apps, many_versions, many_presets;
 };
 
 /* The measurements of one track and capture lie in blocks, chained from the capture's last. */
@@ -67,6 +74,8 @@ struct metrics {
 	struct metric_capture **captures;
 	size_t track_count, track_capacity, capture_count, capture_capacity;
 	struct map track_index, capture_index;
+	struct map exits;              /* a set: each capture and pid whose exit has been counted */
+	struct metric_capture *latest; /* until an `end` comes */
 	struct intern scenes, texts;
 	struct held_measurement *held; /* not yet in the store */
 	size_t held_count, held_capacity;
@@ -102,7 +111,12 @@ void metrics_note(struct metrics *metrics, const struct record *record, const js
 
 /* Notes what a launch says of the capture, whose metrics may have no app and no version. */
 void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
-                         const json_t *launch, bool failed);
+                         const json_t *launch);
+
+static inline bool metrics_has_unknown_exit(const struct metric_capture *capture)
+{
+	return capture->exits > capture->deaths + capture->clean_exits;
+}
 
 /* Moves what is held to the store. */
 void metrics_flush(struct metrics *metrics);

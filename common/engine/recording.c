@@ -177,11 +177,30 @@ void recording_close(struct recording *recording)
 	free(recording->measurements);
 }
 
+static bool is_of_process(const struct metric_track *track)
+{
+	return track->scope && strcmp(track->scope, "process") == 0;
+}
+
+static bool is_away(const struct recording *recording, const struct measurement *measurement)
+{
+	const char *scope = recording->track->scope;
+	/* The reading that counts a crash is of a window in which the app was gone. */
+	if (is_of_process(recording->track) && measurement->value > 0)
+		return false;
+	return recording->app_time_only &&
+	       (measurement->app_absent ||
+	        (measurement->app_background && scope && strcmp(scope, "foreground-device") == 0));
+}
+
 void recording_load(struct recording *recording, const struct metric_track *track)
 {
 	read_track(recording, track);
 	const struct source_info *source = track ? track->source : NULL;
 	recording->track = track;
+	for (size_t i = 0; track && i < recording->count; i++)
+		recording->measurements[i].observed |=
+			is_away(recording, &recording->measurements[i]);
 	recording->coverage =
 		cover(recording->measurements, recording->count, recording->capture->seconds,
 	              source && source->period > 0 ? source : source_info(SOURCE_UNKNOWN));
@@ -215,9 +234,10 @@ static double full_sum_of(const struct metric_window *window, double covered, bo
 	if (!(covered > 0))
 		return of[STAT_SUM] / window->covered;
 	/* No source reads from a capture's first instant to its last, and that is no loss. */
-	double edges = fmax(0, window->seconds - covered - window->lost_seconds);
+	double edges =
+		fmax(0, window->seconds - window->away_seconds - covered - window->lost_seconds);
 	bool are_brief = edges <= fmin(MAX_EDGE_SECONDS, MAX_EDGE_SHARE * window->seconds);
-	double seconds = window->seconds - (are_brief ? edges : 0);
+	double seconds = window->seconds - window->away_seconds - (are_brief ? edges : 0);
 	/* The readings of a rate may be half a second apart, or six. */
 	return is_rate ? of[STAT_SUM] / (double)window->summed * seconds
 	               : of[STAT_SUM] * fmax(1, seconds / covered);
@@ -234,6 +254,11 @@ static struct metric_window window_of(const struct recording *recording, size_t 
 	size_t count = 0, observed = 0;
 	double covered = 0, sum_after_skips = 0;
 	for (size_t i = from; i < to; i++) {
+		if (is_away(recording, &all[i])) {
+			window.away_seconds += all[i].seconds;
+			window.was_background |= all[i].app_background;
+			continue;
+		}
 		window.summed += isnan(all[i].value) ? 0 : 1;
 		if (!isnan(all[i].value) && all[i].after_skip)
 			sum_after_skips += all[i].value;
@@ -251,7 +276,8 @@ static struct metric_window window_of(const struct recording *recording, size_t 
 	window.covered = seconds > 0 ? fmin(1, covered / seconds)
 	                 : from < to ? (double)observed / (double)(to - from)
 	                             : 0;
-	window.lost_seconds = fmin(recording->coverage.lost_seconds, seconds - covered);
+	window.lost_seconds =
+		fmin(recording->coverage.lost_seconds, seconds - covered - window.away_seconds);
 	window.full_sum = full_sum_of(
 		&window, covered, recording->track && recording->track->info->traits & METRIC_RATE);
 	free(values);
@@ -286,11 +312,6 @@ struct metric_window recording_pass(const struct recording *recording, uint32_t 
 }
 
 #define DEVICE_PREFIX "device."
-
-static bool is_of_process(const struct metric_track *track)
-{
-	return track->scope && strcmp(track->scope, "process") == 0;
-}
 
 /* The device's figure must not stand in for that of an app whose source never ran. */
 static bool needs_prefix(const struct recording *recording, const struct metric_track *track)

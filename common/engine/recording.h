@@ -21,6 +21,9 @@ struct recording {
 	struct stored_block *blocks;
 	size_t block_count;
 
+	/* Set it to leave out the time in which the followed app was gone, or off the screen. */
+	bool app_time_only;
+
 	/* Of the track that is loaded, by scene, then pass, then time. */
 	const struct metric_track *track; /* NULL for one that the capture lacks */
 	struct measurement *measurements;
@@ -36,6 +39,8 @@ struct metric_window {
 	double covered;        /* a share of those; of the records, where they have no time */
 	double lost_seconds;   /* while the track had begun and not yet ended, at most */
 	double silent_seconds; /* after another reading was due, and none ever came */
+	double away_seconds;   /* left out by app_time_only, and neither covered nor lost */
+	bool was_background;   /* in some of those the app ran */
 	double full_sum;       /* the sum, had every second been measured like these */
 	uint32_t pid;          /* 0 unless all have the same */
 };

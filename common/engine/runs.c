@@ -81,6 +81,12 @@ const char *name_of_mark(const char *name)
 	return strncmp(name, NAME_MARK_PREFIX, size) == 0 ? name + size : NULL;
 }
 
+const char *const condition_words[CONDITION_COUNT] = {
+	[CONDITION_MODEL] = "model",     [CONDITION_PHONE] = "phone",
+	[CONDITION_OS] = "os",           [CONDITION_PRESET] = "preset",
+	[CONDITION_THERMAL] = "thermal", [CONDITION_VERSION] = "version",
+};
+
 const struct conditions *conditions_of(const json_t *origin)
 {
 	static struct map known;
@@ -148,7 +154,8 @@ void run_count(struct run_counts *counts, const struct run *run, const char *nam
 {
 	counts->runs++;
 	counts->usable += isnan(value) ? 0 : 1;
-	counts->failed += run->failed || (run->timed_out && isnan(value) && name_of_mark(name));
+	counts->failed += run->failed || run->lacks_until ||
+	                  (run->timed_out && isnan(value) && name_of_mark(name));
 }
 
 struct run_counts runs_count(const struct runs *runs, const char *name)

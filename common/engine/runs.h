@@ -49,6 +49,9 @@ enum condition {
 	CONDITION_COUNT,
 };
 
+/* As --allow, --by and --compare name them. */
+extern const char *const condition_words[CONDITION_COUNT];
+
 /* NULL where it is unknown. Runs in the same conditions share one, which is never freed. */
 struct conditions {
 	const char *of[CONDITION_COUNT];
@@ -57,6 +60,7 @@ struct conditions {
 /* `origin` is a launch, or any object with its device, sourceQuality, thermal and version. */
 const struct conditions *conditions_of(const json_t *origin);
 
+struct metric_capture;
 struct profile;
 
 /* A figure that is unknown is NaN. All after `point` but `failed` is of launches alone. */
@@ -65,11 +69,12 @@ struct run {
 	double seconds; /* how long a run of metrics lasted */
 	uint64_t fingerprint;
 	const struct conditions *conditions;
-	uint32_t point;    /* its value of a trend's key */
-	uint16_t measured; /* a bit for each phase that has an ms */
-	uint8_t usable;    /* how many of the phases and the total are */
-	bool failed : 1, timed_out : 1, required_complete : 1, host_checked : 1, host_dropped : 1,
-		unmarked_gap : 1;
+	const struct metric_capture *capture; /* what became of its capture and app; or NULL */
+	uint32_t point;                       /* its value of a trend's key */
+	uint16_t measured;                    /* a bit for each phase that has an ms */
+	uint8_t usable;                       /* how many of the phases and the total are */
+	bool failed : 1, exited : 1, timed_out : 1, lacks_until : 1, required_complete : 1,
+		host_checked : 1, host_dropped : 1, unmarked_gap : 1;
 	double loss_markers, records_per_second;
 	struct profile *profile; /* for blame, which owns it; or NULL */
 };

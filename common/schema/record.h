@@ -39,6 +39,7 @@
 	ROW(LIFE, "life", "kdt-life") \
 	ROW(FRAME, "frame", "kdt-frames") \
 	ROW(HANG, "hang", "kdt-frames") \
+	ROW(HITCH, "hitch", "kdt-decode") \
 	ROW(STACK, "stack", "kdt-stacks") \
 	ROW(IMAGE, "image", "kdt-stacks") \
 	ROW(SPAN, "span", "kdt-spans") \

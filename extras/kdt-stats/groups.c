@@ -34,6 +34,9 @@ json_t *identity_value(const json_t *origin, const char *key)
 		value = json_object_get(origin, key);
 	if (value == NULL && strcmp(key, "app") == 0)
 		value = identity_name(origin);
+	for (enum condition i = 0; value == NULL && i < CONDITION_COUNT; i++)
+		if (strcmp(key, condition_words[i]) == 0)
+			return record_text(conditions_of(origin)->of[i]);
 	return as_text(value);
 }
 
@@ -168,6 +171,11 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 	struct run *run = run_set_add(&group->set, launch, &groups->options->rules);
 	if (run)
 		place_run(groups, run, launch, launch_fingerprint(launch), baseline);
+	const char *until = field_text(launch, "until");
+	if (until && json_object_size(group->until) < LAUNCH_MAX_MARKS) {
+		group->until = group->until ? group->until : json_object();
+		json_object_set_new(group->until, until, json_true());
+	}
 	if (run && groups->options->best)
 		note_best(group, launch, run);
 	return run;
@@ -180,6 +188,40 @@ struct runs *groups_add_pass(struct groups *groups, const json_t *origin, uint64
 	fingerprint_add(&groups->seen[baseline], fingerprint);
 	place_run(groups, run_set_add_pass(&group->set, origin), origin, fingerprint, baseline);
 	return &group->set.passes;
+}
+
+static bool is_of_app(const struct group *group, const char *app)
+{
+	return field_is(group->set.shared, "app", app) ||
+	       json_object_get(group->set.processes, app);
+}
+
+void groups_add_absent(struct groups *groups)
+{
+	const struct stats_options *options = groups->options;
+	const char *app;
+	json_t *value;
+	json_object_foreach(options->apps, app, value) {
+		size_t i = 0;
+		while (i < groups->count && !is_of_app(groups->all[i], app))
+			i++;
+		if (i < groups->count)
+			continue;
+		json_t *origin = json_pack("{ss s{}}", "app", app, "labels");
+		if (options->key)
+			json_object_set_new(json_object_get(origin, "labels"), options->key,
+			                    record_text(options->names[SIDE_NEW]));
+		struct group *group = find_group(groups, origin, false);
+		run_set_name(&group->set, origin);
+		group->has_launch = true;
+		json_decref(origin);
+	}
+}
+
+bool group_rests_on(const struct group *group, const struct figure_name *name)
+{
+	return !name->from_until ||
+	       (group && json_object_get(group->until, name_of_mark(name->series)));
 }
 
 static bool is_in_set(const struct run *run, const void *fingerprints)
@@ -203,6 +245,7 @@ static void free_group(struct group *group)
 	identity_free(&group->id);
 	run_set_free(&group->set);
 	json_decref(group->best);
+	json_decref(group->until);
 	free(group);
 }
 
@@ -289,15 +332,97 @@ struct pair *pair_groups(const struct groups *groups, size_t *count)
 		made += more;
 	}
 	json_decref(subjects);
-	/* A baseline may hold apps and phones that were not asked about this time. */
 	for (size_t i = 0; i < made; i++)
-		if (pairs[i].sides[SIDE_NEW] ||
-		    (pairs[i].sides[SIDE_OLD] && !groups->options->baseline))
+		if (pairs[i].sides[SIDE_NEW] || pairs[i].sides[SIDE_OLD])
 			pairs[kept++] = pairs[i];
 	if (kept == 0)
 		pairs[kept++] = (struct pair){ 0 };
 	*count = kept;
 	return pairs;
+}
+
+/* The earliest runs in which a condition has one value. */
+struct surplus {
+	enum condition condition;
+	const char *value;
+	size_t *count; /* still to be left out */
+};
+
+static bool has_value(const struct run *run, enum condition condition, const char *value)
+{
+	const char *own = run->conditions->of[condition];
+	return own && (value == NULL || strcmp(own, value) == 0);
+}
+
+/* With no value, those in which it is known. */
+static size_t count_with(const struct runs *runs, enum condition condition, const char *value)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < runs->count; i++)
+		count += has_value(&runs->all[i], condition, value);
+	return count;
+}
+
+static bool is_surplus(const struct run *run, const void *context)
+{
+	const struct surplus *surplus = context;
+	bool is = *surplus->count && has_value(run, surplus->condition, surplus->value);
+	*surplus->count -= is;
+	return is;
+}
+
+/* Each value keeps the other side's share at most. With `only_lacking`, any share but 0 will do. */
+static void trim_sides(struct pair pair, bool of_metrics, enum condition condition, json_t *values,
+                       bool only_lacking)
+{
+	struct runs *runs[2] = { pair_runs(pair, SIDE_OLD, of_metrics),
+		                 pair_runs(pair, SIDE_NEW, of_metrics) };
+	uint64_t known[2] = { count_with(runs[0], condition, NULL),
+		              count_with(runs[1], condition, NULL) };
+	const char *value;
+	json_t *member;
+	if (known[0] == 0 || known[1] == 0)
+		return;
+	json_object_foreach(values, value, member) {
+		size_t counts[2] = { count_with(runs[0], condition, value),
+			             count_with(runs[1], condition, value) };
+		for (int side = 0; side < 2; side++) {
+			uint64_t most =
+				(counts[!side] * known[side] + known[!side] - 1) / known[!side];
+			size_t count = counts[side] > most ? counts[side] - (size_t)most : 0;
+			if (count && (most == 0 || !only_lacking))
+				pair.sides[side]->unmatched +=
+					runs_remove(runs[side], is_surplus,
+				                    &(struct surplus){ condition, value, &count });
+		}
+	}
+}
+
+static void match_condition(struct pair pair, bool of_metrics, enum condition condition)
+{
+	json_t *old =
+		runs_conditions(pair_runs(pair, SIDE_OLD, of_metrics), condition, json_object());
+	json_t *new =
+		runs_conditions(pair_runs(pair, SIDE_NEW, of_metrics), condition, json_object());
+	if (condition == CONDITION_THERMAL || json_equal(old, new)) {
+		json_object_update(old, new);
+		trim_sides(pair, of_metrics, condition, old, true);
+		trim_sides(pair, of_metrics, condition, old, false);
+	}
+	json_decref(old);
+	json_decref(new);
+}
+
+void pair_match(struct pair pair, const struct stats_options *options)
+{
+	if (pair.sides[SIDE_OLD] == NULL || pair.sides[SIDE_NEW] == NULL)
+		return;
+	for (enum condition i = 0; i < CONDITION_COUNT; i++) {
+		if (i == CONDITION_VERSION || options_allow(options, i))
+			continue;
+		match_condition(pair, false, i);
+		match_condition(pair, true, i);
+	}
 }
 
 json_t *pair_agreement(struct pair pair)

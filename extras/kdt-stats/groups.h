@@ -19,7 +19,7 @@ struct identity identity_of(const struct stats_options *options, const json_t *o
                             bool baseline);
 void identity_free(struct identity *identity);
 
-/* A new string: the value of a label, or of `version` or `app`. Null if it has none. */
+/* A new string: the value of a label, of a condition or of `app`. Null if it has none. */
 json_t *identity_value(const json_t *origin, const char *key);
 
 /* The app, or else the process; borrowed. */
@@ -29,6 +29,8 @@ struct group {
 	struct identity id;
 	struct run_set set;
 	size_t repeats, on_both_sides; /* left out */
+	size_t unmatched; /* left out of a comparison, so that its sides have like conditions */
+	json_t *until;    /* as keys, the marks that its launches waited for; or NULL */
 	bool has_launch;
 	json_t *best; /* with --best, the record of best_run */
 	struct run best_run;
@@ -51,6 +53,9 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 struct runs *groups_add_pass(struct groups *groups, const json_t *origin, uint64_t fingerprint,
                              bool baseline);
 
+/* Makes a group with no runs for each app of --app that has none, on the side that is judged. */
+void groups_add_absent(struct groups *groups);
+
 /* For the end of input: takes out what the runs, seen together, show to be unusable. */
 void groups_settle(struct groups *groups);
 
@@ -61,6 +66,9 @@ static inline struct runs *group_runs(struct group *group, bool of_metrics)
 	return of_metrics ? &group->set.passes : &group->set.launches;
 }
 
+/* False for the mark of --until where no launch of the group, which may be NULL, waited for it. */
+bool group_rests_on(const struct group *group, const struct figure_name *name);
+
 /* Sets the app, process, model, by and cold of a result, and returns it. */
 json_t *group_subject(json_t *result, const struct group *group);
 
@@ -68,6 +76,12 @@ json_t *group_subject(json_t *result, const struct group *group);
 struct pair {
 	struct group *sides[2];
 };
+
+static inline bool pair_rests_on(struct pair pair, const struct figure_name *name)
+{
+	return group_rests_on(pair.sides[SIDE_OLD], name) ||
+	       group_rests_on(pair.sides[SIDE_NEW], name);
+}
 
 /* NULL for a side that has none. */
 static inline struct runs *pair_runs(struct pair pair, enum side side, bool of_metrics)
@@ -81,6 +95,12 @@ static inline struct runs *pair_runs(struct pair pair, enum side side, bool of_m
  * two are a pair.
  */
 struct pair *pair_groups(const struct groups *groups, size_t *count);
+
+/*
+ * Leaves out the runs in a thermal state that the other side lacks. Where both sides mix the same
+ * states, phones, systems or presets, it leaves out the earliest runs until they mix them alike.
+ */
+void pair_match(struct pair pair, const struct stats_options *options);
 
 /* A new object with what the two sides agree on, as in run_set_agreement. */
 json_t *pair_agreement(struct pair pair);

@@ -21,6 +21,7 @@ struct capture_contents {
 };
 
 struct stats {
+	struct stats_options options;
 	struct judge judge;
 	struct filter filter;
 	struct contents contents;
@@ -38,10 +39,23 @@ static void reject(struct stats *stats, const struct record *record, const char 
 	record_emit(stamp_from(json, record_rejected(NULL, reason, json)));
 }
 
+static bool is_wanted(const struct stats_options *options, const json_t *launch)
+{
+	return (options_select(options, field_text(launch, "app")) ||
+	        options_select(options, field_text(launch, "process"))) &&
+	       !(options_gate(options) && launch_is_bystander(launch));
+}
+
 static void take_launch(void *context, const struct record *record)
 {
 	struct stats *stats = context;
 	struct judge *judge = &stats->judge;
+	stats->capture.launches = true;
+	stats->contents.results = true;
+	if (!is_wanted(judge->options, record->json))
+		return;
+	if (field_text(record->json, "until"))
+		options_add_until(&stats->options, field_text(record->json, "until"));
 	const char *damaged = launch_damage(record->json, &judge->options->rules);
 	if (damaged) {
 		char reason[96];
@@ -55,15 +69,15 @@ static void take_launch(void *context, const struct record *record)
 			profiles_add_launch(&judge->profiles, record->json, stats->in_baseline);
 	else
 		profiles_skip_launch(&judge->profiles, record->json, stats->in_baseline);
-	if (options_on_metric(judge->options) || options_budget_metric(judge->options))
-		metrics_note_launch(&judge->metrics,
-		                    metrics_capture(&judge->metrics, record->json,
-		                                    stats->filter.capture.record,
-		                                    stats->in_baseline),
-		                    record->json, run && run->failed);
+	if (options_gate(judge->options)) {
+		struct metric_capture *capture =
+			metrics_capture(&judge->metrics, record->json, stats->filter.capture.record,
+		                        stats->in_baseline);
+		metrics_note_launch(&judge->metrics, capture, record->json);
+		if (run)
+			run->capture = capture;
+	}
 	judge_note_keys(judge, record->json);
-	stats->capture.launches = true;
-	stats->contents.results = true;
 }
 
 static void take_stack(void *context, const struct record *record)
@@ -158,7 +172,6 @@ static void read_input(struct stats *stats, int count, char *const paths[], bool
 
 int main(int argc, char *argv[])
 {
-	struct stats_options options;
 	struct stats stats = {
 		.filter = { .context = &stats,
 		            .on[RECORD_LAUNCH] = take_launch,
@@ -172,18 +185,19 @@ int main(int argc, char *argv[])
 		            .finish = finish_capture,
 		            .event = take_event },
 	};
-	options_read(&options, argc, argv);
-	judge_open(&stats.judge, &options);
+	options_read(&stats.options, argc, argv);
+	judge_open(&stats.judge, &stats.options);
 	/* So that a report knows to wait for the verdict, and can open with it. */
-	if (options.pass && options_gate(&options))
+	if (stats.options.pass && options_gate(&stats.options))
 		record_emit(json_pack("{ss}", "type", record_name(RECORD_GATE)));
-	if (options.baseline)
-		read_input(&stats, 1, &options.baseline, true);
+	if (stats.options.baseline)
+		read_input(&stats, 1, &stats.options.baseline, true);
 	read_input(&stats, argc - optind, argv + optind, false);
+	profiles_rest(&stats.judge.profiles);
 	stats.judge.outcome = stats.filter.outcome;
 	stats.judge.outcome.damaged |= stats.damaged;
 	results_write(&stats.judge);
 	judge_close(&stats.judge);
-	options_free(&options);
+	options_free(&stats.options);
 	return out_finish();
 }

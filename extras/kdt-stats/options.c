@@ -9,6 +9,7 @@
 #include "common/cli/filter.h"
 #include "common/engine/recording.h"
 #include "common/schema/phase.h"
+#include "extras/kdt-stats/quantity.h"
 
 enum {
 	OPTION_BY = CLI_LONG,
@@ -27,10 +28,16 @@ enum {
 	OPTION_SCENE,
 	OPTION_TREND,
 	OPTION_OPTIONAL,
+	OPTION_APP,
+	OPTION_SINCE,
+	OPTION_ALLOW,
 };
 
 static const struct cli_option table[] = {
 	{ OPTION_BY, "by", "KEY", "also group by this label, or by version; repeatable" },
+	{ OPTION_APP, "app", "APP", "judge only this bundle id or process; repeatable" },
+	{ OPTION_ALLOW, "allow", "WORD,...",
+	  "accept another preset, os, model, phone, version, thermal or length" },
 	{ OPTION_BEST, "best", NULL, "print each group's most complete launch, not its summary" },
 	{ OPTION_STRICT, "strict", NULL, "leave out totals that lack a required phase" },
 	{ OPTION_BASELINE, "baseline", "FILE", "compare with the launch records in this file" },
@@ -43,12 +50,13 @@ static const struct cli_option table[] = {
 	{ OPTION_MIN_RUNS, "min-runs", "N", "usable runs that each side needs for a verdict (5)" },
 	{ OPTION_MAX_MS, "max-ms", "MS", "fail if a median total is above this budget" },
 	{ OPTION_AT_MOST, "at-most", "NAME=VALUE",
-	  "fail if NAME, such as cpu.usage:p90, is above this; repeatable" },
+	  "fail if NAME, as in memory.footprint=500MB, is above this; repeatable" },
 	{ OPTION_AT_LEAST, "at-least", "NAME=VALUE",
-	  "fail if NAME, such as frame.fps:p5, is below this; repeatable" },
+	  "fail if NAME, as in frame.fps:p5=55, is below this; repeatable" },
 	{ OPTION_ON, "on", "NAME", "what a comparison or a trend rests on (total); repeatable" },
 	{ OPTION_SCENE, "scene", "NAME", "use only the metrics of this scene; each pass is a run" },
 	{ OPTION_TREND, "trend", NULL, "find the days, or values of --by, on which it changed" },
+	{ OPTION_SINCE, "since", "POINT", "start a trend at this day, or value of --by" },
 	{ OPTION_OPTIONAL, "optional", NULL,
 	  "finding nothing is no error, unless a verdict is asked for" },
 	FILTER_PASS_OPTION,
@@ -67,32 +75,60 @@ static bool is_of_launch(const char *series)
 	       name_of_mark(series);
 }
 
+static char *words_of(const struct figure_name *name)
+{
+	static const char *const statistics[STAT_COUNT] = {
+		[STAT_MIN] = "lowest",
+		[STAT_P5] = "5th percentile",
+		[STAT_MEDIAN] = "median",
+		[STAT_MEAN] = "mean",
+		[STAT_P90] = "90th percentile",
+		[STAT_P95] = "95th percentile",
+		[STAT_MAX] = "peak",
+		[STAT_SUM] = "total",
+		[STAT_SLOPE] = "growth in",
+	};
+	struct buf words = { 0 };
+	bool of_device = name_without_scope(name->series) != name->series;
+	buf_printf(&words, "%s ", statistics[name->statistic]);
+	if (name_is_total(name))
+		buf_add_text(&words, "launch time");
+	else if (name_of_mark(name->series))
+		buf_printf(&words, "time to the mark %s", name_of_mark(name->series));
+	else if (!name->is_metric)
+		buf_printf(&words, "time in %s", name->series);
+	else if (name->info->words)
+		buf_printf(&words, "%s%s", of_device ? "device " : "", name->info->words);
+	else
+		buf_add_text(&words, name->series);
+	return words.data;
+}
+
 /* False if the name is empty or its statistic unknown. */
 static bool name_read(struct figure_name *name, const char *text, size_t size)
 {
 	struct buf label = { 0 };
 	buf_add(&label, text, size);
-	*name = (struct figure_name){ .series = xstrdup(label.data),
-		                      .label = label.data,
-		                      .statistic = STAT_MEDIAN };
+	*name = (struct figure_name){ .series = xstrdup(label.data), .label = label.data };
 	char *colon = strrchr(name->series, ':');
-	for (enum statistic i = 0; colon && i < STAT_COUNT; i++) {
-		if (strcmp(colon + 1, statistic_names[i]) == 0) {
-			name->statistic = i;
-			*colon = '\0';
-			colon = NULL;
-		}
-	}
+	enum statistic given = 0;
+	while (given < STAT_COUNT && !(colon && strcmp(colon + 1, statistic_names[given]) == 0))
+		given++;
+	if (colon && given < STAT_COUNT)
+		*colon = '\0';
 	name->is_metric = !is_of_launch(name->series);
 	name->info = metric_info(name_without_scope(name->series));
+	name->statistic = given < STAT_COUNT ? given : name->info->statistic;
+	name->words = words_of(name);
 	/* A mark's own name may have a colon in it. */
-	return *name->series && (colon == NULL || name_of_mark(name->series));
+	return *name->series && (colon == NULL || given < STAT_COUNT || name_of_mark(name->series));
 }
 
 static void name_free(struct figure_name *name)
 {
 	free(name->series);
 	free(name->label);
+	free(name->words);
 }
 
 bool name_is_total(const struct figure_name *name)
@@ -100,9 +136,14 @@ bool name_is_total(const struct figure_name *name)
 	return strcmp(name->series, NAME_TOTAL) == 0;
 }
 
+bool name_is_crashes(const struct figure_name *name)
+{
+	return strcmp(name->series, "app.crashes") == 0;
+}
+
 const char *name_in_words(const struct figure_name *name)
 {
-	return name_is_total(name) ? "the total" : name->label;
+	return name->words;
 }
 
 bool name_higher_is_better(const struct figure_name *name)
@@ -148,21 +189,49 @@ static void read_max_ms(struct stats_options *options)
 		i++;
 	if (i == options->budget_count)
 		name_read(&next_budget(options)->name, NAME_TOTAL, strlen(NAME_TOTAL));
-	options->budgets[i] = (struct budget){ .name = options->budgets[i].name,
-		                               .limit = cli_real(0, 1e9),
-		                               .in_summary = true };
+	struct budget *budget = &options->budgets[i];
+	*budget = (struct budget){ .name = budget->name, .in_summary = true };
+	if (!quantity_read(optarg, "ms", false, &budget->limit) || budget->limit < 0 ||
+	    budget->limit > 1e9)
+		cli_wrong("--max-ms %s: give a time, such as 400 or 1.5s", optarg);
 }
 
 static void read_budget(struct stats_options *options, const char *option, bool at_least)
 {
 	struct budget *budget = next_budget(options);
-	char *equals = strrchr(optarg, '='), *end = NULL;
-	*budget = (struct budget){ .limit = equals ? strtod(equals + 1, &end) : NAN,
-		                   .at_least = at_least };
-	if (equals == NULL || !isfinite(budget->limit) || end == equals + 1 || *end)
-		cli_wrong("--%s %s: give NAME=VALUE, with a plain number, such as cpu.usage:p90=50",
-		          option, optarg);
+	const char *equals = strrchr(optarg, '=');
+	*budget = (struct budget){ .at_least = at_least };
+	if (equals == NULL)
+		cli_wrong("--%s %s: give NAME=VALUE, such as memory.footprint=500MB", option,
+		          optarg);
 	read_name(&budget->name, option, (size_t)(equals - optarg));
+	const char *unit = budget->name.is_metric ? budget->name.info->unit : "ms";
+	if (!quantity_read(equals + 1, unit, budget->name.statistic == STAT_SLOPE, &budget->limit))
+		cli_wrong("--%s %s: give NAME=VALUE, with %s", option, optarg,
+		          quantity_forms(unit));
+}
+
+/* False if the word names no condition. */
+static bool allow(struct stats_options *options, const char *word)
+{
+	for (enum condition i = 0; word && i < CONDITION_COUNT; i++)
+		if (strcmp(word, condition_words[i]) == 0)
+			return options->allows[i] = true;
+	return false;
+}
+
+static void read_allow(struct stats_options *options)
+{
+	char *words = xstrdup(optarg), *rest = words;
+	for (const char *word; (word = strsep(&rest, ",")) != NULL;) {
+		if (strcmp(word, "length") == 0)
+			options->allows_length = true;
+		else if (!allow(options, word))
+			cli_wrong("--allow %s: give any of preset, os, model, phone, version, "
+			          "thermal and length, with commas between",
+			          optarg);
+	}
+	free(words);
 }
 
 static struct figure_name *next_on(struct stats_options *options)
@@ -191,6 +260,13 @@ static void read_option(struct stats_options *options, int key)
 	case OPTION_BY:
 		if (*optarg == '\0' || json_array_append_new(options->by, json_string(optarg)))
 			cli_wrong("--by needs a label's key, or version");
+		break;
+	case OPTION_APP:
+		if (*optarg == '\0' || json_object_set_new(options->apps, optarg, json_true()))
+			cli_wrong("--app needs a bundle id, or the name of a process");
+		break;
+	case OPTION_ALLOW:
+		read_allow(options);
 		break;
 	case OPTION_BEST:
 		options->best = true;
@@ -234,6 +310,9 @@ static void read_option(struct stats_options *options, int key)
 			cli_wrong("give --scene once, with the name of a mark");
 		options->scene = optarg;
 		break;
+	case OPTION_SINCE:
+		options->since = optarg;
+		break;
 	case OPTION_TREND:
 		options->trend = true;
 		break;
@@ -247,9 +326,11 @@ static void read_option(struct stats_options *options, int key)
 
 void options_read(struct stats_options *options, int argc, char *argv[])
 {
-	*options = (struct stats_options){
-		.by = json_array(), .threshold = 5, .rules.wanted = json_object(), .min_runs = 5
-	};
+	*options = (struct stats_options){ .by = json_array(),
+		                           .apps = json_object(),
+		                           .threshold = 5,
+		                           .rules.wanted = json_object(),
+		                           .min_runs = 5 };
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;)
 		read_option(options, key);
 	if (options->baseline && options->key)
@@ -258,6 +339,8 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 		cli_wrong("--baseline - takes stdin, so name the file of new launches");
 	if (options->trend && (options_compare(options) || options->best))
 		cli_wrong("--trend goes with none of --baseline, --compare and --best");
+	if (options->since && !options->trend)
+		cli_wrong("--since needs --trend");
 	if (options->on_given && !options_compare(options) && !options->trend)
 		cli_wrong("--on needs --baseline, --compare or --trend; --at-most sets a budget");
 	if ((options->titles[SIDE_OLD] || options->titles[SIDE_NEW]) && !options_compare(options))
@@ -273,10 +356,35 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 		json_object_set_new(options->rules.wanted, options->budgets[i].name.series,
 		                    json_true());
 	size_t keys = json_array_size(options->by);
+	for (size_t i = 0; i < keys; i++)
+		allow(options, json_string_value(json_array_get(options->by, i)));
+	allow(options, options->key);
 	if (options->trend && keys) {
 		options->axis = json_incref(json_array_get(options->by, keys - 1));
 		json_array_remove(options->by, keys - 1);
 	}
+}
+
+bool options_select(const struct stats_options *options, const char *app)
+{
+	return json_object_size(options->apps) == 0 || (app && json_object_get(options->apps, app));
+}
+
+void options_add_until(struct stats_options *options, const char *mark)
+{
+	if (options->on_given || options->on_count > LAUNCH_MAX_MARKS)
+		return;
+	for (size_t i = 1; i < options->on_count; i++)
+		if (strcmp(name_of_mark(options->on[i].series), mark) == 0)
+			return;
+	struct buf text = { 0 };
+	struct figure_name *name = next_on(options);
+	buf_printf(&text, NAME_MARK_PREFIX "%s:median", mark);
+	name_read(name, text.data, text.size);
+	name->label[strlen(name->series)] = '\0';
+	name->from_until = true;
+	json_object_set_new(options->rules.wanted, name->series, json_true());
+	buf_free(&text);
 }
 
 bool options_gate(const struct stats_options *options)
@@ -315,6 +423,7 @@ bool options_gate_launches(const struct stats_options *options)
 void options_free(struct stats_options *options)
 {
 	json_decref(options->by);
+	json_decref(options->apps);
 	json_decref(options->rules.wanted);
 	json_decref(options->axis);
 	free(options->key);

@@ -10,7 +10,9 @@ struct figure_name {
 	char *label; /* with the statistic, if one was given */
 	const struct metric_info *info;
 	enum statistic statistic;
-	bool is_metric; /* or else it is a figure of a launch */
+	char *words;     /* with the statistic, as a sentence has them */
+	bool from_until; /* it is judged because launches waited for that mark */
+	bool is_metric;  /* or else it is a figure of a launch */
 };
 
 /* What a table of runs calls it: each statistic of a metric is a series of its own. */
@@ -19,10 +21,11 @@ static inline const char *name_column(const struct figure_name *name)
 	return name->is_metric ? name->label : name->series;
 }
 
-/* As the subject of a sentence. */
+/* As the subject of a sentence: "peak memory". */
 const char *name_in_words(const struct figure_name *name);
 
 bool name_is_total(const struct figure_name *name);
+bool name_is_crashes(const struct figure_name *name);
 
 bool name_higher_is_better(const struct figure_name *name);
 
@@ -51,8 +54,11 @@ struct stats_options {
 	size_t budget_count;
 	const char *scene; /* or NULL */
 	json_t *axis;      /* with --trend, the last key of --by, which is then not in `by` */
+	const char *since; /* the first point of a trend, or NULL */
 	double threshold;
 	struct launch_rules rules;
+	json_t *apps; /* those of --app, as keys */
+	bool allows[CONDITION_COUNT], allows_length;
 	size_t min_runs;
 	bool min_runs_given, on_given;
 	bool best, trend, optional, pass;
@@ -71,6 +77,18 @@ static inline bool options_hold(const struct stats_options *options, enum side s
 {
 	return side == (options_compare(options) ? SIDE_NEW : SIDE_NONE);
 }
+
+/* Whether --allow, --by or --compare names it. */
+static inline bool options_allow(const struct stats_options *options, enum condition condition)
+{
+	return options->allows[condition];
+}
+
+/* Whether --app leaves it in. `app` may be NULL. */
+bool options_select(const struct stats_options *options, const char *app);
+
+/* Lets comparisons and trends rest on the mark too, unless --on has said what they rest on. */
+void options_add_until(struct stats_options *options, const char *mark);
 
 /* Whether any verdict was asked for. */
 bool options_gate(const struct stats_options *options);

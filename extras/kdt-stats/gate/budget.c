@@ -1,11 +1,12 @@
 #include "extras/kdt-stats/gate/budget.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/engine/launches.h"
 #include "common/engine/statistics.h"
+#include "common/kdebug/thermal.h"
 
 #define MIN_COVERED 0.5
 #define MAX_SILENT_SECONDS 5
@@ -18,18 +19,24 @@ static bool is_within(const struct budget *budget, double value)
 
 static struct ruling judge_value(const struct budget *budget, const struct budget_result *result)
 {
-	char unit[64] = "";
-	bool within = is_within(budget, result->value);
-	if (result->unit)
-		snprintf(unit, sizeof unit, " %.50s%s", result->unit,
-		         budget->name.statistic == STAT_SLOPE ? " a second" : "");
-	return ruling_of(within ? VERDICT_PASS : VERDICT_REGRESSION, VERDICT_REASON_NONE,
-	                 "%s of %.10g%s is %s the budget of %s%.10g%s", budget->name.label,
-	                 result->value, unit,
-	                 within             ? "within"
-	                 : budget->at_least ? "below"
-	                                    : "above",
-	                 within && budget->at_least ? "at least " : "", budget->limit, unit);
+	bool within = is_within(budget, result->value),
+	     is_slope = budget->name.statistic == STAT_SLOPE;
+	return ruling_of(
+		within ? VERDICT_PASS : VERDICT_REGRESSION, VERDICT_REASON_NONE,
+		"%s of %s is %s the budget of %s%s", name_in_words(&budget->name),
+		quantity_beside(result->value, budget->limit, result->unit, is_slope).text,
+		within             ? "within"
+		: budget->at_least ? "short of"
+				   : "over",
+		within && budget->at_least ? "at least " : "",
+		quantity_beside(budget->limit, result->value, result->unit, is_slope).text);
+}
+
+static struct quantity shown(const struct budget *budget, const struct budget_result *result,
+                             double value)
+{
+	return quantity_beside(value, budget->limit, result->unit,
+	                       budget->name.statistic == STAT_SLOPE);
 }
 
 /* With `late`, a run that has no value took as long as any can. */
@@ -60,14 +67,18 @@ static struct ruling judge_rest(const struct budget *budget, const struct runs *
 	if (is_within(budget, value))
 		return judge_value(budget, result);
 	if (is_mark)
-		return ruling_unsure(TOO_FEW_RUNS,
-		                     "%zu of %zu runs lack %s, and may be beyond the budget; "
-		                     "kdt-tap --until waits for a mark",
-		                     all.count - result->count, all.count, name->series);
-	return ruling_unsure(TOO_FEW_RUNS,
-	                     "%s is %.10g ms in the usable runs, but %.10g ms with the %zu partial "
-	                     "ones, which is beyond the budget",
-	                     name->label, result->value, value, all.count - result->count);
+		return ruling_next(
+			ruling_unsure(TOO_FEW_RUNS,
+		                      "%zu of %zu runs lack %s, and may be beyond the budget",
+		                      all.count - result->count, all.count, name->series),
+			"record with --until, which waits for a mark");
+	return ruling_next(
+		ruling_unsure(TOO_FEW_RUNS,
+	                      "%s is %s in the usable runs, but %s with the %zu partial ones, "
+	                      "which is beyond the budget",
+	                      name_in_words(name), shown(budget, result, result->value).text,
+	                      shown(budget, result, value).text, all.count - result->count),
+		"%s", verdict_reason_next(VERDICT_REASON_UNEQUAL_LOSS));
 }
 
 static struct ruling judge_launches(const struct stats_options *options,
@@ -81,11 +92,6 @@ static struct ruling judge_launches(const struct stats_options *options,
 	bool all_there = !options->min_runs_given && counts.usable == counts.runs;
 	if (!isnan(result->value) && !is_within(budget, result->value))
 		return judge_value(budget, result);
-	if (counts.failed && (is_total || runs_column(launches, budget->name.series)))
-		return ruling_unsure(
-			FAILED_RUNS,
-			"%zu of %zu runs hung or ended too soon, so the rest cannot pass",
-			counts.failed, counts.runs);
 	if (counts.usable == 0)
 		return ruling_of(VERDICT_INCONCLUSIVE,
 		                 is_total ? VERDICT_REASON_NO_RUNS : VERDICT_REASON_NOT_MEASURED,
@@ -120,19 +126,44 @@ struct budget_result budget_of_launches(const struct stats_options *options,
 	return result;
 }
 
+static bool is_warm(const struct run *run)
+{
+	const char *state = run->conditions->of[CONDITION_THERMAL];
+	return state && strcmp(state, thermal_name(THERMAL_NOMINAL)) != 0;
+}
+
+bool budget_fails_only_warm(const struct budget *budget, const struct runs *launches)
+{
+	const struct column *column = runs_column(launches, budget->name.series);
+	struct observation *cool = xcalloc(launches->count, sizeof *cool);
+	size_t count = 0, warm = 0;
+	for (size_t i = 0; i < launches->count; i++) {
+		if (isnan(column_at(column, i)))
+			continue;
+		if (is_warm(&launches->all[i]))
+			warm++;
+		else
+			cool[count++] = (struct observation){ launches->all[i].host_time,
+				                              column_at(column, i), 0 };
+	}
+	double value = figure_places(describe(cool, count).of[budget->name.statistic]);
+	free(cool);
+	return warm && !budget->at_least && (isnan(value) || is_within(budget, value));
+}
+
 static bool is_half_covered(const struct metric_window *window)
 {
 	return figure_places(window->covered) >= MIN_COVERED;
 }
 
-static bool has_died(const struct metric_window *window)
+static bool falls_silent(const struct metric_window *window)
 {
 	return window->silent_seconds > MAX_SILENT_SECONDS;
 }
 
 bool budget_is_covered(const struct metric_window *window)
 {
-	return is_half_covered(window) && !has_died(window);
+	return is_half_covered(window) && !falls_silent(window);
 }
 
 /* Whether the budget is on the worst readings, and enough was lost to hold them all. */
@@ -150,64 +181,81 @@ static struct ruling judge_unmeasured(const struct budget *budget,
                                       const struct metric_window *window,
                                       const struct budget_result *result)
 {
-	const char *label = budget->name.label;
-	if (has_died(window))
+	const char *label = name_in_words(&budget->name);
+	if (falls_silent(window))
 		return ruling_unsure(LOW_COVERAGE,
 		                     "the readings of %s stop %.0f s before the end, so its source "
 		                     "died or the app froze or ended",
 		                     budget->name.series, window->silent_seconds);
 	if (may_hide_tail(budget, window))
-		return ruling_unsure(
-			LOW_COVERAGE,
-			"%s is %.10g, but %.0f s of %.0f were lost, and may hold worse", label,
-			result->value, window->lost_seconds, window->seconds);
+		return ruling_unsure(LOW_COVERAGE,
+		                     "%s is %s, but %.0f s of %.0f were lost, and may hold worse",
+		                     label, shown(budget, result, result->value).text,
+		                     window->lost_seconds, window->seconds);
 	return judge_value(budget, result);
 }
 
 static struct ruling judge_metric(const struct budget *budget, const struct metric_window *window,
-                                  const struct budget_result *result, size_t failed)
+                                  const struct budget_result *result)
 {
-	const char *label = budget->name.label;
+	const char *label = name_in_words(&budget->name);
 	double percent = floor(100 * result->covered), full = figure_places(window->full_sum);
+	/* A crash takes the rest of the capture's coverage with it. */
+	if (name_is_crashes(&budget->name) && result->count && !is_within(budget, result->value))
+		return judge_value(budget, result);
+	if (window->away_seconds > 0 && !is_half_covered(window))
+		return ruling_next(
+			ruling_unsure(LOW_COVERAGE,
+		                      "the app was %s for %.0f s of %.0f, so %s was measured for "
+		                      "only %.0f%% of the time",
+		                      window->was_background ? "not in front" : "not running",
+		                      window->away_seconds, window->seconds, budget->name.series,
+		                      percent),
+			"check the bundle id, and keep the app in front while recording");
 	if (result->count == 0)
-		return ruling_unsure(NOT_MEASURED, "%s was not measured", label);
+		return ruling_unsure(NOT_MEASURED, "%s was not measured", budget->name.series);
 	if (!is_half_covered(window))
 		return ruling_unsure(
 			LOW_COVERAGE,
 			"%s was measured for only %.0f%% of the time, and the budget needs half",
-			label, percent);
+			budget->name.series, percent);
 	if (isnan(result->value))
 		return ruling_unsure(LOW_COVERAGE,
 		                     "%s needs two readings of one process at known times", label);
+	double low = figure_places(window->description.slope_low),
+	       high = figure_places(window->description.slope_high);
+	if (budget->name.statistic == STAT_SLOPE &&
+	    is_within(budget, low) != is_within(budget, high))
+		return ruling_unsure(
+			NO_STEADY_SLOPE,
+			"%s is from %s to %s in the parts of the capture, and the budget is %s",
+			label, shown(budget, result, low).text, shown(budget, result, high).text,
+			shown(budget, result, budget->limit).text);
 	bool within = is_within(budget, result->value);
 	/* Unlike the other statistics, a sum lacks whatever was lost. */
 	if (budget->name.statistic == STAT_SUM && within != is_within(budget, full))
 		return ruling_unsure(LOW_COVERAGE,
-		                     "%s is %.10g, but over every second it would come to about "
-		                     "%.6g, across the budget",
-		                     label, result->value, full);
+		                     "%s is %s, but over every second it would come to about "
+		                     "%s, across the budget",
+		                     label, shown(budget, result, result->value).text,
+		                     shown(budget, result, full).text);
 	if (!within)
 		return judge_value(budget, result);
-	if (failed)
-		return ruling_unsure(FAILED_RUNS,
-		                     "%zu of the capture's launches hung or ended too soon, so its "
-		                     "%s cannot pass",
-		                     failed, label);
 	return judge_unmeasured(budget, window, result);
 }
 
 struct budget_result budget_of_metric(const struct budget *budget,
-                                      const struct metric_window *window, const char *unit,
-                                      size_t failed)
+                                      const struct metric_window *window, const char *unit)
 {
+	size_t count =
+		budget->name.statistic == STAT_SUM ? window->summed : window->description.count;
 	struct budget_result result = {
-		.count = window->description.count,
-		.value = window->description.count
-		                 ? figure_places(window->description.of[budget->name.statistic])
-		                 : NAN,
+		.count = count,
+		.value =
+			count ? figure_places(window->description.of[budget->name.statistic]) : NAN,
 		.covered = figure_places(window->covered),
 		.unit = unit,
 	};
-	result.ruling = judge_metric(budget, window, &result, failed);
+	result.ruling = judge_metric(budget, window, &result);
 	return result;
 }

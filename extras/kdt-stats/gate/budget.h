@@ -1,4 +1,4 @@
-/* The verdict of a budget. No I/O. */
+/* The verdict of a budget, on its figures alone. No I/O. */
 #ifndef KDT_STATS_BUDGET_H
 #define KDT_STATS_BUDGET_H
 
@@ -19,10 +19,11 @@ struct budget_result {
 struct budget_result budget_of_launches(const struct stats_options *options,
                                         const struct budget *budget, const struct runs *launches);
 
-/* `failed` counts the launches of the capture that did. */
+/* For one that they fail: whether those on a cool phone, if any, are within it. */
+bool budget_fails_only_warm(const struct budget *budget, const struct runs *launches);
+
 struct budget_result budget_of_metric(const struct budget *budget,
-                                      const struct metric_window *window, const char *unit,
-                                      size_t failed);
+                                      const struct metric_window *window, const char *unit);
 
 /* Whether enough of its time was measured for its statistics to stand for all of it. */
 bool budget_is_covered(const struct metric_window *window);

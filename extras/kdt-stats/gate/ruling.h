@@ -1,17 +1,24 @@
-/* A verdict with its reason, in figures and plain words. */
+/* A verdict with its reason, and the one list of what withholds a verdict. No I/O. */
 #ifndef KDT_STATS_RULING_H
 #define KDT_STATS_RULING_H
 
 #include "common/cli/filter.h"
+#include "common/engine/metrics.h"
 #include "common/schema/verdict.h"
+#include "extras/kdt-stats/groups.h"
+#include "extras/kdt-stats/quantity.h"
+
+#define SUSPECT_ALPHA 0.15 /* too weak to convict, and too strong to pass */
 
 struct ruling {
 	enum verdict verdict;
 	enum verdict_reason reason;
 	double runs_needed; /* on each side; NaN if more runs are no remedy */
-	char message[400];
+	char message[512];
+	char next[160]; /* the next step, or "" */
 };
 
+/* Its next step is the reason's own. */
 struct ruling ruling_of(enum verdict verdict, enum verdict_reason reason, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
@@ -21,10 +28,48 @@ struct ruling ruling_of(enum verdict verdict, enum verdict_reason reason, const 
 #define ruling_regression(reason, ...) \
 	ruling_of(VERDICT_REGRESSION, VERDICT_REASON_##reason, __VA_ARGS__)
 
-/* The same ruling, unless it is a pass and some of the input never arrived. */
-struct ruling ruling_given(struct ruling ruling, struct outcome outcome);
+/* The same ruling with another next step. */
+struct ruling ruling_next(struct ruling ruling, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Sets `verdict`, `reason` and `message`, and returns the object. */
+/* Sets `verdict`, `reason`, `message` and `next`, and returns the object. */
 json_t *ruling_add(json_t *object, const struct ruling *ruling);
+
+/* What is known of the runs on one side. */
+struct basis_side {
+	struct run_counts values;
+	struct run_counts launches; /* failed warm-ups too */
+	size_t exited;              /* of those that failed; the others hung */
+	const struct metric_capture *died, *unknown_exit; /* one in which the app did, or NULL */
+	json_t *conditions[CONDITION_COUNT];              /* the values of each, as keys */
+	const struct conditions *last_conditions;
+	double seconds; /* of the runs of metrics */
+	size_t timed;
+};
+
+/* What a verdict rests on besides its figures. A budget has only a new side. */
+struct basis {
+	const struct stats_options *options;
+	const struct figure_name *name;
+	struct outcome outcome;
+	const char *absent_key; /* of --by, that no record has; or NULL */
+	struct basis_side sides[2];
+	bool is_trend;           /* its conditions may change from point to point */
+	bool only_hot_runs;      /* are beyond the budget */
+	enum verdict_reason cut; /* why the capture that a budget holds has not finished */
+};
+
+void basis_add(struct basis *basis, enum side side, const struct runs *runs, size_t index);
+
+/* All its runs, and its warm-ups. `group` may be NULL. */
+void basis_add_group(struct basis *basis, enum side side, const struct group *group);
+
+/* For a budget on its metrics. */
+void basis_add_capture(struct basis *basis, const struct metric_capture *capture);
+
+/* Puts the ruling on the figures through the list, and frees the basis. */
+struct ruling basis_rule(struct basis *basis, struct ruling ruling);
+
+/* Fisher's p that the new side has no larger share of failed runs; NaN if a side has none. */
+double failed_runs_p(const struct run_counts sides[2]);
 
 #endif

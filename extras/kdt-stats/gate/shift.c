@@ -26,9 +26,12 @@ struct difference difference_of(struct pair pair, const char *series, bool is_me
 	struct estimate shift = estimate_shift(old, new);
 	double scale = scale_of(old);
 	double p = old.count && new.count ? figure_digits(rank_test(old, new)) : NAN;
+	double medians[2] = { quantile(old.values, old.count, 0.5),
+		              quantile(new.values, new.count, 0.5) };
 	free(old.values);
 	free(new.values);
 	return (struct difference){
+		.medians = { medians[SIDE_OLD], medians[SIDE_NEW] },
 		.sides = { runs_count(old_runs, series), runs_count(new_runs, series) },
 		.shift = shift,
 		.percent = { figure_places(shift.value * scale), figure_places(shift.low * scale),
@@ -82,29 +85,6 @@ static struct slow_tail tail_of(struct sorted old, struct sorted new,
 	return tail;
 }
 
-double evidence_failed_p(const struct run_counts sides[2])
-{
-	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
-	return old.runs && new.runs
-	               ? figure_digits(tail_fisher(old.failed, old.runs, new.failed, new.runs))
-	               : NAN;
-}
-
-/* In whole numbers, so that exactly 25 is not over. */
-bool evidence_shares_differ(struct run_counts a, struct run_counts b)
-{
-	uint64_t left = (uint64_t)a.usable * b.runs, right = (uint64_t)b.usable * a.runs;
-	return 4 * (left > right ? left - right : right - left) > (uint64_t)a.runs * b.runs;
-}
-
-double evidence_lost_p(const struct run_counts sides[2])
-{
-	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
-	old.failed = old.runs - old.usable;
-	new.failed = new.runs - new.usable;
-	return evidence_failed_p((struct run_counts[]){ old, new });
-}
-
 static bool has_partial(struct pair pair, enum side side, const struct figure_name *name)
 {
 	const struct runs *runs = pair_runs(pair, side, name->is_metric);
@@ -139,10 +119,6 @@ static struct evidence weigh(struct pair pair, const struct figure_name *name, d
 	evidence.partial_percent = NAN;
 	if (has_partial(pair, SIDE_OLD, name) || has_partial(pair, SIDE_NEW, name))
 		weigh_partial(&evidence, pair, threshold);
-	evidence.lost_p = evidence_lost_p(evidence.difference.sides);
-	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++)
-		evidence.launches[side] = runs_count(pair_runs(pair, side, false), name->series);
-	evidence.failed_p = evidence_failed_p(evidence.launches);
 	return evidence;
 }
 
@@ -152,6 +128,9 @@ struct evidence *evidence_of(const struct stats_options *options, struct pair pa
 	struct evidence *all = xcalloc(count, sizeof *all);
 	double *shifts = xcalloc(2 * count, sizeof *shifts), *tails = shifts + count;
 	for (size_t i = 0; i < count; i++) {
+		shifts[i] = tails[i] = NAN;
+		if (!pair_rests_on(pair, &options->on[i]))
+			continue;
 		all[i] = weigh(pair, &options->on[i], options->threshold);
 		shifts[i] = all[i].difference.p;
 		tails[i] = all[i].tail.p;
@@ -168,8 +147,8 @@ struct evidence *evidence_of(const struct stats_options *options, struct pair pa
 
 /* ((1.96 + 0.84) / 1.96)^2: from an even chance of an answer to four in five. */
 #define POWER_FACTOR 2.04
-#define MIN_TESTABLE 4.0 /* with three runs a side, p cannot fall below 0.1 */
-#define MAX_RUNS_NEEDED 1e6
+#define MIN_TESTABLE 4.0    /* with three runs a side, p cannot fall below 0.1 */
+#define MAX_RUNS_NEEDED 200 /* over an hour on a phone, in which it drifts by more */
 
 /*
  * The usable runs a side at which the interval, which narrows with their square root, would clear
@@ -204,35 +183,43 @@ static struct ruling advice_add(struct ruling ruling, const struct stats_options
 			needed = fmax(needed,
 			              ceil(usable * (double)counts.runs / (double)counts.usable));
 	}
-	size_t size = strlen(ruling.message), capacity = sizeof ruling.message - size;
-	if (all_lost) {
-		snprintf(ruling.message + size, capacity,
-		         "; find out why a side has no usable run, as more may not help");
-	} else if (needed <= MAX_RUNS_NEEDED) {
-		ruling.runs_needed = needed;
-		snprintf(ruling.message + size, capacity,
-		         "; about %.0f runs a side would settle it", needed);
-	} else {
-		snprintf(ruling.message + size, capacity,
-		         "; it is so near the threshold that no number of runs is likely to settle "
-		         "it");
-	}
-	return ruling;
+	if (all_lost)
+		return ruling_next(ruling,
+		                   "find out why a side has no usable run, as more may not help");
+	if (needed > MAX_RUNS_NEEDED && !isnan(worsening.low))
+		return ruling_next(ruling, "more runs are unlikely to settle it; steady the phone, "
+		                           "or choose another --threshold");
+	ruling.runs_needed = needed;
+	return ruling_next(ruling, "about %.0f runs a side would settle it", needed);
 }
 
-#define SUSPECT_ALPHA 0.15 /* too weak to convict, and too strong to pass */
-
-/* The shift, with its sign such that above 0 is worse, and what it is called in a message. */
+/* The shift, with its sign such that above 0 is worse, and how a message tells it. */
 struct movement {
 	struct estimate worsening;
 	double threshold;
 	bool is_regression, is_within;
-	const char *above, *below;
-	char text[256];
+	char text[400];
 };
 
+static void tell_movement(struct movement *m, const struct evidence *evidence, const char *unit)
+{
+	const struct difference *d = &evidence->difference;
+	const double *medians = d->medians;
+	bool is_slope = evidence->name->statistic == STAT_SLOPE;
+	char percent[32] = "", interval[80] = "";
+	if (!isnan(d->percent.value))
+		snprintf(percent, sizeof percent, "%+.1f%%", d->percent.value);
+	if (!isnan(d->percent.low))
+		snprintf(interval, sizeof interval, ", 95%% interval %+.1f%% to %+.1f%%",
+		         d->percent.low, d->percent.high);
+	snprintf(m->text, sizeof m->text, "%.100s went from %.40s to %.40s (%s%s%sp %.2g)",
+	         name_in_words(evidence->name), quantity(medians[SIDE_OLD], unit, is_slope).text,
+	         quantity(medians[SIDE_NEW], unit, is_slope).text, percent, interval,
+	         *percent ? ", " : "", d->corrected);
+}
+
 static struct movement movement_of(const struct stats_options *options,
-                                   const struct evidence *evidence)
+                                   const struct evidence *evidence, const char *unit)
 {
 	const struct difference *d = &evidence->difference;
 	/* Any share of an old median of 0 is 0, so there the shift itself is held to that. */
@@ -240,44 +227,20 @@ static struct movement movement_of(const struct stats_options *options,
 	struct estimate e = from_zero ? d->shift : d->percent;
 	struct movement m = { .worsening =
 		                      flip ? (struct estimate){ -e.value, -e.high, -e.low } : e,
-		              .threshold = options->threshold,
-		              .above = flip ? "past" : "above",
-		              .below = flip ? "short of" : "below" };
-	const char *subject = name_in_words(evidence->name);
+		              .threshold = options->threshold };
 	m.is_regression =
 		d->corrected < RANK_ALPHA && m.worsening.value > (from_zero ? 0 : m.threshold);
 	m.is_within = from_zero ? m.worsening.high <= 0 : m.worsening.high < m.threshold;
-	if (from_zero) {
-		snprintf(m.text, sizeof m.text, "%.100s moved by %+g from a median of 0 (p %.2g)",
-		         subject, e.value, d->corrected);
+	if (from_zero)
 		m.worsening = (struct estimate){ NAN, NAN, NAN };
-	} else if (isnan(e.low)) {
-		snprintf(m.text, sizeof m.text, "%.100s moved by %+.1f%% (p %.2g)", subject,
-		         e.value, d->corrected);
-	} else {
-		snprintf(m.text, sizeof m.text,
-		         "%.100s moved by %+.1f%% (95%% interval %+.1f%% to %+.1f%%, p %.2g)",
-		         subject, e.value, e.low, e.high, d->corrected);
-	}
+	tell_movement(&m, evidence, unit);
 	return m;
 }
 
-static bool fails_more(const struct evidence *evidence)
+/* A launch has one value, and so no statistic. */
+static const char *name_of_one_run(const struct figure_name *name)
 {
-	struct run_counts old = evidence->launches[SIDE_OLD], new = evidence->launches[SIDE_NEW];
-	return (uint64_t) new.failed *old.runs > (uint64_t)old.failed *new.runs;
-}
-
-static struct ruling judge_failures(const struct evidence *evidence)
-{
-	struct run_counts old = evidence->launches[SIDE_OLD], new = evidence->launches[SIDE_NEW];
-	return ruling_of(
-		evidence->failed_p < RANK_ALPHA ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE,
-		VERDICT_REASON_FAILED_RUNS,
-		"%zu of %zu new runs hung or ended before %s, against %zu of %zu old ones (p %.2g)",
-		new.failed, new.runs,
-		name_of_mark(evidence->name->series) ? evidence->name->series : "their first frame",
-		old.failed, old.runs, evidence->failed_p);
+	return name_in_words(name) + (name->is_metric ? 0 : strlen("median "));
 }
 
 static struct ruling judge_tail(const struct stats_options *options,
@@ -286,34 +249,32 @@ static struct ruling judge_tail(const struct stats_options *options,
 	const struct slow_tail *tail = &evidence->tail;
 	bool sure = tail->corrected < RANK_ALPHA, plain = sure || tail->min_p == tail->p;
 	return ruling_of(sure ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE, VERDICT_REASON_SLOW_TAIL,
-	                 "in %zu of %zu new runs %s is over %g%% worse than in %s (p %.2g)",
+	                 "in %zu of %zu new runs the %s is over %g%% worse than in %s (p %.2g)",
 	                 plain ? tail->count : tail->min_p_count,
-	                 evidence->difference.sides[SIDE_NEW].runs, name_in_words(evidence->name),
+	                 evidence->difference.sides[SIDE_NEW].runs, name_of_one_run(evidence->name),
 	                 options->threshold, plain ? "any old run" : "nearly any old run",
 	                 sure ? tail->corrected : tail->min_p);
 }
 
 static struct ruling judge_partial(const struct evidence *evidence, const struct movement *m)
 {
-	return ruling_unsure(UNEQUAL_LOSS, "%s, but is %+.1f%% worse once %s; reduce the loss",
-	                     m->text, evidence->partial_percent,
+	return ruling_unsure(UNEQUAL_LOSS, "%s, but is %+.1f%% worse once %s", m->text,
+	                     evidence->partial_percent,
 	                     evidence->name->is_metric ? "every second counts"
 	                                               : "partial values count");
 }
 
 static struct ruling judge_values(const struct stats_options *options,
-                                  const struct evidence *evidence)
+                                  const struct evidence *evidence, const char *unit)
 {
-	const struct run_counts *sides = evidence->difference.sides;
-	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
-	struct movement m = movement_of(options, evidence);
+	struct movement m = movement_of(options, evidence, unit);
 	bool has_tail = evidence->tail.min_p < SUSPECT_ALPHA;
 	/* A sum also seems to grow when it is the old side that lost time. */
 	if (evidence->name->is_metric && m.worsening.value > m.threshold &&
 	    evidence->partial_percent <= m.threshold)
 		return judge_partial(evidence, &m);
 	if (m.is_regression)
-		return ruling_regression(NONE, "%s, %s the %g%% threshold", m.text, m.above,
+		return ruling_regression(NONE, "%s, worse by over the %g%% threshold", m.text,
 		                         m.threshold);
 	if (evidence->tail.corrected < RANK_ALPHA)
 		return judge_tail(options, evidence);
@@ -324,52 +285,44 @@ static struct ruling judge_values(const struct stats_options *options,
 	if (!m.is_within)
 		return advice_add(
 			has_tail ? judge_tail(options, evidence)
-				 : ruling_unsure(WIDE_INTERVAL,
-		                                 "%s, which may be %s or %s the %g%% threshold",
-		                                 m.text, m.above, m.below, m.threshold),
-			options, sides, m.worsening);
-	/* A launch says if it has failed. Any other value that is absent may be a failure too. */
-	if (evidence_shares_differ(old, new) ||
-	    (!name_is_total(evidence->name) && evidence->lost_p < SUSPECT_ALPHA))
-		return ruling_unsure(
-			UNEQUAL_LOSS,
-			"%zu of %zu old runs are usable and %zu of %zu new ones, so loss may "
-			"hide a slowdown; reduce the loss, as more runs will not help",
-			old.usable, old.runs, new.usable, new.runs);
-	return ruling_pass("%s, %s the %g%% threshold", m.text, m.below, m.threshold);
+				 : ruling_unsure(
+					   WIDE_INTERVAL,
+					   "%s, which may or may not be within the %g%% threshold",
+					   m.text, m.threshold),
+			options, evidence->difference.sides, m.worsening);
+	if (evidence->difference.corrected < RANK_ALPHA && m.worsening.value < -m.threshold)
+		return ruling_pass("%s, which is better", m.text);
+	return ruling_pass("%s, within the %g%% threshold", m.text, m.threshold);
 }
 
-static struct ruling judge_usable(const struct stats_options *options,
-                                  const struct evidence *evidence)
+struct ruling shift_judge(const struct stats_options *options, const struct evidence *evidence,
+                          const char *unit)
 {
 	const struct run_counts *sides = evidence->difference.sides;
 	struct run_counts old = sides[SIDE_OLD], new = sides[SIDE_NEW];
-	struct ruling ruling;
 	if (!name_is_total(evidence->name) && old.usable + new.usable == 0)
 		return ruling_unsure(NOT_MEASURED, "no run has a usable %s", evidence->name->label);
 	if (new.runs == 0)
-		ruling = ruling_unsure(NO_RUNS, "there is no new run to judge");
-	else if (old.runs == 0)
-		ruling = ruling_unsure(NO_BASELINE, "there is no old run to compare with");
-	else if (old.usable < options->min_runs || new.usable < options->min_runs)
-		ruling = ruling_unsure(
-			TOO_FEW_RUNS,
-			"%zu old and %zu new runs are usable, and each side needs %zu", old.usable,
-			new.usable, options->min_runs);
-	else if (isnan(evidence->difference.percent.value) && !evidence->name->is_metric)
+		return ruling_unsure(NO_RUNS, "there is no new run to judge");
+	if (old.runs == 0)
+		return ruling_unsure(NO_BASELINE, "there is no old run to compare with");
+	if (evidence->name->from_until && (old.usable == 0 || new.usable == 0))
+		return ruling_next(
+			ruling_unsure(NOT_MEASURED,
+		                      "no %s run has the mark %s, which launches waited for",
+		                      old.usable ? "new" : "old",
+		                      name_of_mark(evidence->name->series)),
+			"record both sides with the same --until, or give --on total");
+	/* So few runs say nothing about how many more the noise will ask for. */
+	if (old.usable < options->min_runs || new.usable < options->min_runs)
+		return advice_add(
+			ruling_unsure(
+				TOO_FEW_RUNS,
+				"%zu old and %zu new runs are usable, and each side needs %zu",
+				old.usable, new.usable, options->min_runs),
+			options, sides, (struct estimate){ NAN, NAN, NAN });
+	if (isnan(evidence->difference.percent.value) && !evidence->name->is_metric)
 		return ruling_unsure(NO_BASELINE,
 		                     "the old median is 0 ms, so there is no percentage");
-	else
-		return judge_values(options, evidence);
-	/* So few runs say nothing about how many more the noise will ask for. */
-	return advice_add(ruling, options, sides, (struct estimate){ NAN, NAN, NAN });
-}
-
-struct ruling shift_judge(const struct stats_options *options, const struct evidence *evidence)
-{
-	struct ruling ruling = judge_usable(options, evidence);
-	if (!fails_more(evidence))
-		return ruling;
-	struct ruling failures = judge_failures(evidence);
-	return failures.verdict >= ruling.verdict ? failures : ruling;
+	return judge_values(options, evidence, unit);
 }

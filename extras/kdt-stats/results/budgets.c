@@ -26,8 +26,7 @@ void budgets_write(struct judge *judge, size_t index, struct budget_result resul
 {
 	const struct stats_options *options = judge->options;
 	const struct budget *budget = &options->budgets[index];
-	result.ruling = ruling_given(result.ruling, judge->outcome);
-	judge_tell(judge, subject, &result.ruling);
+	judge_tell_as(judge, subject, &result.ruling, result.ruling.reason ? NULL : "over budget");
 	judge->held[index]++;
 	json_t *record = budgets_json(judge, budget, result, subject);
 	if (summary)
@@ -36,7 +35,7 @@ void budgets_write(struct judge *judge, size_t index, struct budget_result resul
 			ruling_add(json_pack("{sf}", "maxMs", budget->limit), &result.ruling));
 	/* The output of --best alone is launches and nothing else. */
 	else if (!budget->in_summary || !options->best || options->pass)
-		record_emit(json_incref(record));
+		judge_write(judge, json_incref(record));
 	json_decref(record);
 }
 
@@ -46,11 +45,19 @@ void budgets_of_group(struct judge *judge, const struct group *group, json_t *su
 	for (size_t i = 0; options_hold(options, group->id.side) && i < options->budget_count;
 	     i++) {
 		const struct budget *budget = &options->budgets[i];
-		if (!budget->name.is_metric && budget->in_summary == (summary != NULL))
-			budgets_write(
-				judge, i, budget_of_launches(options, budget, &group->set.launches),
-				stamp_from(group->set.shared, group_subject(json_object(), group)),
-				options->best ? NULL : summary);
+		if (budget->name.is_metric || budget->in_summary != (summary != NULL))
+			continue;
+		struct budget_result result =
+			budget_of_launches(options, budget, &group->set.launches);
+		struct basis basis = judge_basis(judge, &budget->name);
+		basis_add_group(&basis, SIDE_NEW, group);
+		basis.only_hot_runs = result.ruling.verdict == VERDICT_REGRESSION &&
+		                      !options_allow(options, CONDITION_THERMAL) &&
+		                      budget_fails_only_warm(budget, &group->set.launches);
+		result.ruling = basis_rule(&basis, result.ruling);
+		budgets_write(judge, i, result,
+		              stamp_from(group->set.shared, group_subject(json_object(), group)),
+		              options->best ? NULL : summary);
 	}
 }
 
@@ -62,8 +69,7 @@ void budgets_of_nothing(struct judge *judge)
 			budgets_write(judge, i,
 			              budget->name.is_metric
 			                      ? budget_of_metric(budget,
-			                                         &(struct metric_window){ 0 }, NULL,
-			                                         0)
+			                                         &(struct metric_window){ 0 }, NULL)
 			                      : budget_of_launches(judge->options, budget, NULL),
 			              NULL, NULL);
 	}

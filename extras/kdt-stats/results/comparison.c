@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/base/alloc.h"
 #include "common/engine/runs.h"
 #include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
@@ -50,20 +51,37 @@ static json_t *on_json(const struct judge *judge, struct pair pair, const struct
 	return on;
 }
 
-/* The worst of the verdicts on each series, which are added to `on`. */
+/* The worst of the verdicts on each series, which are added to `on`. It frees the bases. */
 static struct ruling judge_all(const struct judge *judge, struct pair pair,
-                               const struct evidence *all, json_t *on)
+                               const struct evidence *all, struct basis *bases, json_t *on)
 {
 	struct ruling worst = { 0 };
 	for (size_t i = 0; i < judge->options->on_count; i++) {
+		if (all[i].name == NULL)
+			continue;
 		struct ruling ruling =
-			ruling_given(shift_judge(judge->options, &all[i]), judge->outcome);
-		if (i == 0 || ruling.verdict > worst.verdict)
+			basis_rule(&bases[i], shift_judge(judge->options, &all[i],
+		                                          judge_unit(judge, all[i].name)));
+		if (i == 0 || verdict_is_worse(ruling.verdict, worst.verdict))
 			worst = ruling;
-		if (json_is_array(on))
-			json_array_append_new(on, on_json(judge, pair, &all[i], &ruling));
+		json_array_append_new(on, on_json(judge, pair, &all[i], &ruling));
 	}
+	free(bases);
 	return worst;
+}
+
+/* A new array, with an element for each of --on. */
+static struct basis *bases_of(const struct judge *judge, struct pair pair)
+{
+	const struct stats_options *options = judge->options;
+	struct basis *bases = xcalloc(options->on_count, sizeof *bases);
+	for (size_t i = 0; i < options->on_count; i++) {
+		bases[i] = judge_basis(judge, &options->on[i]);
+		for (enum side side = SIDE_OLD;
+		     pair_rests_on(pair, &options->on[i]) && side <= SIDE_NEW; side++)
+			basis_add_group(&bases[i], side, pair.sides[side]);
+	}
+	return bases;
 }
 
 /*
@@ -148,16 +166,23 @@ static json_t *heading(const struct stats_options *options, struct pair pair, co
 json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruling *ruling)
 {
 	const struct stats_options *options = judge->options;
+	/* A run that is left out for its heat still counts if it crashed. */
+	struct basis *bases = bases_of(judge, pair);
+	pair_match(pair, options);
 	struct evidence *all = evidence_of(options, pair);
 	struct difference total =
 		options->on_given ? difference_of(pair, NAME_TOTAL, false) : all->difference;
 	bool has_launches = total.sides[SIDE_OLD].runs + total.sides[SIDE_NEW].runs > 0;
-	json_t *on = options->on_given ? json_array() : json_null();
+	json_t *on = json_array();
 	json_t *total_json = difference_json(pair, NAME_TOTAL, false, true, &total);
 	json_t *shared = pair_agreement(pair);
 	json_t *comparison =
 		heading(options, pair, shared, has_launches ? total.sides : all->difference.sides);
-	*ruling = judge_all(judge, pair, all, on);
+	*ruling = judge_all(judge, pair, all, bases, on);
+	if (!options->on_given && json_array_size(on) == 1) {
+		json_decref(on);
+		on = json_null();
+	}
 	if (!options->on_given)
 		json_object_set_new(total_json, "slowTail", tail_json(&all->tail));
 	json_object_update_new(ruling_add(comparison, ruling),
@@ -165,10 +190,11 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 	                                 figure_json(ruling->runs_needed), "thresholdPercent",
 	                                 options->threshold, "minRuns",
 	                                 record_u64(options->min_runs), "failedP",
-	                                 figure_chance(evidence_failed_p(total.sides)), "on", on,
+	                                 figure_chance(failed_runs_p(total.sides)), "on", on,
 	                                 "total", total_json, "marks", marks_json(pair)));
 	add_phases(comparison, pair, ruling->verdict == VERDICT_REGRESSION);
 	blame_add(comparison, &judge->profiles, pair);
+	json_object_set_new(comparison, "framework", field_ref(shared, "framework"));
 	stamp_from(shared, comparison);
 	json_decref(shared);
 	free(all);

@@ -2,6 +2,7 @@
 
 #include "common/engine/recording.h"
 #include "common/engine/statistics.h"
+#include "common/kdebug/thermal.h"
 #include "extras/kdt-stats/results/budgets.h"
 
 /* The number of --scene. The input may never use it. */
@@ -11,14 +12,30 @@ static uint16_t chosen_scene(const struct judge *judge)
 }
 
 /* A new object that stands for the capture's share in an app, as a launch stands for itself. */
-static json_t *origin_of(const struct recording *recording, json_t *app)
+static json_t *origin_of(const struct recording *recording, json_t *app, const char *thermal)
 {
 	const struct metric_capture *capture = recording->capture;
 	return stamp_from(
 		recording->stamp,
-		json_pack("{sO sb so so}", "app", app, "cold", capture->cold, "version",
+		json_pack("{sO sb s{so} so so so}", "app", app, "cold", capture->cold,
+	                  "sourceQuality", "preset",
+	                  record_text(intern_text(&recording->metrics->texts, capture->preset)),
+	                  "thermal", record_text(thermal), "version",
 	                  record_text(intern_text(&recording->metrics->texts, capture->version)),
 	                  "hostTime", figure_json(capture->host_time)));
+}
+
+/* Heat that was there at the start is the lab's. Later heat may be the build's own doing. */
+static const char *first_thermal_state(struct recording *recording)
+{
+	const struct measurement *first = NULL;
+	recording_load(recording, recording_track(recording, "thermal.state", NULL));
+	for (const struct measurement *at = recording->measurements;
+	     at < recording->measurements + recording->count; at++)
+		if (at->value >= 0 && at->value <= THERMAL_CRITICAL &&
+		    (first == NULL || at->time < first->time))
+			first = at;
+	return first ? thermal_name((enum thermal_level)first->value) : NULL;
 }
 
 static void describe_track(struct judge *judge, struct recording *recording,
@@ -38,9 +55,18 @@ static void describe_track(struct judge *judge, struct recording *recording,
 	json_decref(name);
 }
 
-static bool is_chosen(const struct judge *judge, const struct scene_pass *pass)
+/* In a capture that was cut short, only a pass that another follows is a whole run. */
+static bool is_whole(const struct recording *recording, size_t pass)
 {
-	return pass->scene && pass->scene == chosen_scene(judge);
+	const struct metric_capture *capture = recording->capture;
+	return !capture->cut || pass + 1 < recording->scenes.count || capture->deaths ||
+	       metrics_has_unknown_exit(capture);
+}
+
+static bool is_chosen(const struct judge *judge, const struct recording *recording, size_t pass)
+{
+	uint16_t scene = recording->scenes.passes[pass].scene;
+	return scene && scene == chosen_scene(judge) && is_whole(recording, pass);
 }
 
 static void set_value(struct runs *runs, size_t run, const struct figure_name *name,
@@ -62,7 +88,7 @@ static void set_values(const struct judge *judge, const struct recording *record
 	if (judge->options->scene == NULL)
 		set_value(runs, run, name, recording_whole(recording));
 	for (uint32_t i = 0; i < recording->scenes.count; i++)
-		if (is_chosen(judge, &recording->scenes.passes[i]))
+		if (is_chosen(judge, recording, i))
 			set_value(runs, run++, name, recording_pass(recording, i));
 }
 
@@ -73,12 +99,16 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 	struct runs *runs = NULL;
 	size_t count = 0;
 	for (size_t i = 0; i < recording->scenes.count; i++)
-		count += is_chosen(judge, &recording->scenes.passes[i]);
+		count += is_chosen(judge, recording, i);
+	if (count == 0 && !is_whole(recording, recording->scenes.count))
+		return;
 	/* A capture that never reached the scene is a run with no value. */
 	count = count ? count : 1;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		runs = groups_add_pass(&judge->groups, origin, recording->capture->fingerprint,
 		                       recording->capture->baseline);
+		runs->all[runs->count - 1].capture = recording->capture;
+	}
 	/* A capture counts its failed launches once, however many passes it has. */
 	runs->all[runs->count - count].failed = recording->capture->failed > 0;
 	for (const struct figure_name *name = options->on; name < options->on + options->on_count;
@@ -98,9 +128,13 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 static void describe_capture(struct judge *judge, struct recording *recording, const json_t *apps)
 {
 	for (size_t i = 0; i < recording->track_count; i++)
-		describe_track(judge, recording, recording->tracks[i]);
+		if (recording->tracks[i]->app == NULL ||
+		    options_select(judge->options, recording->tracks[i]->app))
+			describe_track(judge, recording, recording->tracks[i]);
+	const char *thermal = first_thermal_state(recording);
+	recording->app_time_only = true;
 	for (size_t i = 0; i < json_array_size(apps); i++) {
-		json_t *origin = origin_of(recording, json_array_get(apps, i));
+		json_t *origin = origin_of(recording, json_array_get(apps, i), thermal);
 		judge_note_keys(judge, origin);
 		if (options_on_metric(judge->options))
 			add_runs(judge, recording, origin);
@@ -112,7 +146,7 @@ static void hold_track(struct judge *judge, struct recording *recording, size_t 
                        const struct metric_track *track, json_t *app)
 {
 	const struct stats_options *options = judge->options;
-	json_t *origin = origin_of(recording, app);
+	json_t *origin = origin_of(recording, app, NULL);
 	struct identity id = identity_of(options, origin, recording->capture->baseline);
 	if (options_hold(options, id.side)) {
 		recording_load(recording, options->scene && !chosen_scene(judge) ? NULL : track);
@@ -123,11 +157,13 @@ static void hold_track(struct judge *judge, struct recording *recording, size_t 
 			json_pack("{ss? sO sO sb}", "app",
 		                  track ? track->app : json_string_value(app), "model", id.model,
 		                  "by", id.by, "experimental", track && track->experimental);
-		budgets_write(judge, index,
-		              budget_of_metric(&options->budgets[index], &window,
-		                               track ? track->unit : NULL,
-		                               recording->capture->failed),
-		              stamp_from(recording->stamp, subject), NULL);
+		const struct budget *budget = &options->budgets[index];
+		struct budget_result result =
+			budget_of_metric(budget, &window, track ? track->unit : NULL);
+		struct basis basis = judge_basis(judge, &budget->name);
+		basis_add_capture(&basis, recording->capture);
+		result.ruling = basis_rule(&basis, result.ruling);
+		budgets_write(judge, index, result, stamp_from(recording->stamp, subject), NULL);
 	}
 	identity_free(&id);
 	json_decref(origin);
@@ -135,6 +171,7 @@ static void hold_track(struct judge *judge, struct recording *recording, size_t 
 
 static void hold_capture(struct judge *judge, struct recording *recording, const json_t *apps)
 {
+	recording->app_time_only = true;
 	for (size_t i = 0; i < judge->options->budget_count; i++) {
 		const struct figure_name *name = &judge->options->budgets[i].name;
 		const struct metric_track *previous = NULL;
@@ -155,11 +192,19 @@ static void each_capture(struct judge *judge,
 {
 	for (size_t i = 0; i < judge->metrics.capture_count; i++) {
 		struct recording recording;
-		if (!judge->metrics.captures[i]->has_metric)
+		const struct metric_capture *capture = judge->metrics.captures[i];
+		/* A try that failed before its first reading is a capture of nothing. */
+		if (!capture->has_metric || (capture->cut && !capture->has_reading))
 			continue;
-		recording_open(&recording, &judge->metrics, judge->metrics.captures[i]);
+		recording_open(&recording, &judge->metrics, capture);
 		json_t *apps = recording_apps(&recording);
-		visit(judge, &recording, apps);
+		for (size_t k = json_array_size(apps); k-- > 0;) {
+			const char *app = json_string_value(json_array_get(apps, k));
+			if (app && !options_select(judge->options, app))
+				json_array_remove(apps, k);
+		}
+		if (json_array_size(apps))
+			visit(judge, &recording, apps);
 		json_decref(apps);
 		recording_close(&recording);
 	}

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/out.h"
+#include "common/engine/fingerprint.h"
 #include "common/ndjson/field.h"
 
 enum {
@@ -19,8 +21,48 @@ void judge_open(struct judge *judge, const struct stats_options *options)
 		                 .held = xcalloc(options->budget_count, sizeof(size_t)) };
 }
 
+struct waiting_record {
+	size_t size;
+	size_t verdict; /* its number, from 1; or 0 */
+	char text[];    /* with no closing brace */
+};
+
+void judge_write(struct judge *judge, json_t *record)
+{
+	bool has_verdict = json_object_get(record, "verdict") || json_object_get(record, "budget");
+	struct buf text = { 0 };
+	judge->verdicts += has_verdict;
+	if (judge->verdicts == 0) {
+		record_emit(record);
+		return;
+	}
+	record_format(&text, record);
+	struct waiting_record *waiting = spool_push(&judge->written, sizeof *waiting + text.size);
+	waiting->size = text.size - 1;
+	waiting->verdict = has_verdict ? judge->verdicts : 0;
+	memcpy(waiting->text, text.data, text.size);
+	buf_free(&text);
+	json_decref(record);
+}
+
+/* Each verdict says how many there are, so that a reader can tell if one is lost. */
+static void write_waiting(struct judge *judge)
+{
+	for (struct waiting_record *waiting; (waiting = spool_front(&judge->written)) != NULL;
+	     spool_pop(&judge->written)) {
+		out_write(waiting->text, waiting->size);
+		if (waiting->verdict)
+			out_printf(",\"verdictNumber\":%zu,\"verdictCount\":%zu", waiting->verdict,
+			           judge->verdicts);
+		out_write("}\n", 2);
+	}
+	spool_free(&judge->written);
+}
+
 void judge_close(struct judge *judge)
 {
+	write_waiting(judge);
+	map_clear(&judge->told, NULL);
 	groups_free(&judge->groups);
 	metrics_free(&judge->metrics);
 	profiles_free(&judge->profiles);
@@ -30,12 +72,14 @@ void judge_close(struct judge *judge)
 	free(judge->held);
 }
 
-/* What tells the subject from the others. */
+/* What tells the subject, if there is one, from the others. */
 static void add_subject(struct buf *to, const json_t *subject)
 {
 	const char *key, *name = json_string_value(identity_name(subject));
 	json_t *value;
 	const char *model = field_text(subject, "model");
+	if (subject == NULL)
+		return;
 	/* A budget on a metric has no `process`, and with no app it is the phone's own. */
 	if (name == NULL && json_object_get(subject, "process") == NULL)
 		buf_add_text(to, model ? model : "the phone");
@@ -48,14 +92,9 @@ static void add_subject(struct buf *to, const json_t *subject)
 	buf_add_text(to, field_true(subject, "cold") ? ", cold: " : ": ");
 }
 
-static void tell(const json_t *subject, enum status status, const char *kind, const char *text)
+static bool is_new(struct judge *judge, const char *text)
 {
-	struct buf name = { 0 };
-	buf_add_text(&name, "");
-	if (subject)
-		add_subject(&name, subject);
-	complain(status, "%s%s: %s", name.data, kind, text);
-	buf_free(&name);
+	return fingerprint_add(&judge->told, fingerprint_text(text, strlen(text)));
 }
 
 static void tell_list(const char *heading, json_t *object)
@@ -74,10 +113,26 @@ static void tell_list(const char *heading, json_t *object)
 
 void judge_tell(struct judge *judge, const json_t *subject, const struct ruling *ruling)
 {
-	if (ruling->verdict != VERDICT_REGRESSION && ruling->verdict != VERDICT_INCONCLUSIVE)
+	judge_tell_as(judge, subject, ruling, NULL);
+}
+
+void judge_tell_as(struct judge *judge, const json_t *subject, const struct ruling *ruling,
+                   const char *regression)
+{
+	bool fails = ruling->verdict == VERDICT_REGRESSION;
+	struct buf line = { 0 };
+	if (!fails && ruling->verdict != VERDICT_INCONCLUSIVE)
 		return;
-	tell(subject, ruling->verdict == VERDICT_REGRESSION ? STATUS_NO : STATUS_UNSURE,
-	     verdict_name(ruling->verdict), ruling->message);
+	add_subject(&line, subject);
+	buf_printf(&line, "%s: %s",
+	           fails && regression ? regression : verdict_name(ruling->verdict),
+	           ruling->message);
+	if (is_new(judge, line.data)) {
+		bool advises = *ruling->next && is_new(judge, ruling->next);
+		complain(fails ? STATUS_NO : STATUS_UNSURE, "%s%s%s", line.data,
+		         advises ? "; " : "", advises ? ruling->next : "");
+	}
+	buf_free(&line);
 	if (ruling->reason != VERDICT_REASON_NOT_MEASURED || judge->told_names)
 		return;
 	judge->told_names = true;
@@ -88,9 +143,34 @@ void judge_tell(struct judge *judge, const json_t *subject, const struct ruling 
 
 void judge_warn(const json_t *subject, const json_t *warnings)
 {
+	struct buf name = { 0 };
+	buf_add_text(&name, "");
+	add_subject(&name, subject);
 	for (size_t i = 0; i < json_array_size(warnings); i++)
-		tell(subject, STATUS_DONE, "warning",
-		     json_string_value(json_array_get(warnings, i)));
+		complain(STATUS_DONE, "%swarning: %s", name.data,
+		         json_string_value(json_array_get(warnings, i)));
+	buf_free(&name);
+}
+
+const char *judge_absent_key(const struct judge *judge)
+{
+	const struct stats_options *options = judge->options;
+	for (size_t i = 0; i <= json_array_size(options->by); i++) {
+		const json_t *key = i < json_array_size(options->by)
+		                            ? json_array_get(options->by, i)
+		                            : options->axis;
+		if (key && json_object_get(judge->keys, json_string_value(key)) == NULL)
+			return json_string_value(key);
+	}
+	return NULL;
+}
+
+struct basis judge_basis(const struct judge *judge, const struct figure_name *name)
+{
+	return (struct basis){ .options = judge->options,
+		               .name = name,
+		               .outcome = judge->outcome,
+		               .absent_key = judge_absent_key(judge) };
 }
 
 static void note_key(struct judge *judge, const json_t *origin, const char *key)
@@ -110,7 +190,7 @@ void judge_note_keys(struct judge *judge, const json_t *origin)
 	note_key(judge, origin, json_string_value(judge->options->axis));
 }
 
-static const char *unit_of(const struct judge *judge, const struct figure_name *name)
+const char *judge_unit(const struct judge *judge, const struct figure_name *name)
 {
 	return name->is_metric ? field_text(judge->names, name->series) : "ms";
 }
@@ -119,7 +199,7 @@ json_t *judge_add_name(const struct judge *judge, json_t *result, const struct f
 {
 	json_object_update_new(
 		result, json_pack("{so ss ss? ss sb}", "name", record_text(name->series), "stat",
-	                          statistic_names[name->statistic], "unit", unit_of(judge, name),
+	                          statistic_names[name->statistic], "unit", judge_unit(judge, name),
 	                          "better", name_higher_is_better(name) ? "higher" : "lower",
 	                          "experimental", field_true(judge->experimental, name->series)));
 	return result;
@@ -127,6 +207,6 @@ json_t *judge_add_name(const struct judge *judge, json_t *result, const struct f
 
 bool judge_in_ms(const struct judge *judge, const struct figure_name *name)
 {
-	const char *unit = unit_of(judge, name);
+	const char *unit = judge_unit(judge, name);
 	return unit && strcmp(unit, "ms") == 0 && name->statistic != STAT_SLOPE;
 }

@@ -10,19 +10,19 @@
 #include "extras/kdt-stats/results/warning.h"
 
 /* Both are stolen. The warnings of the whole input are in every record, and on stderr once. */
-static void emit(const struct judge *judge, json_t *record, json_t *warnings)
+static void emit(struct judge *judge, json_t *record, json_t *warnings)
 {
 	warnings_of_input(warnings, judge);
 	json_object_set_new(record, "warnings", warnings);
-	record_emit(record);
+	judge_write(judge, record);
 }
 
-static void write_best(const struct group *group)
+static void write_best(struct judge *judge, const struct group *group)
 {
 	if (group->best == NULL)
 		return;
 	json_object_set_new(group->best, "best", json_true());
-	record_emit(json_incref(group->best));
+	judge_write(judge, json_incref(group->best));
 }
 
 static void write_summary(struct judge *judge, const struct group *group)
@@ -43,7 +43,7 @@ static void write_summary(struct judge *judge, const struct group *group)
 		judge_warn(summary, warnings);
 	budgets_of_group(judge, group, summary);
 	if (options->best)
-		write_best(group);
+		write_best(judge, group);
 	if (!options->best && (!options->trend || json_object_get(summary, "budget")))
 		emit(judge, json_incref(summary), json_incref(warnings));
 	json_decref(summary);
@@ -88,7 +88,7 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 	bool any = false;
 	for (size_t i = 0; i < judge->groups.count; i++) {
 		struct group *group = judge->groups.all[i];
-		if (group_runs(group, name->is_metric)->count == 0)
+		if (group_runs(group, name->is_metric)->count == 0 || !group_rests_on(group, name))
 			continue;
 		json_t *warnings = json_array();
 		warnings_of_group(warnings, group);
@@ -118,6 +118,8 @@ void results_write(struct judge *judge)
 	for (size_t i = 0; i < judge->groups.count; i++)
 		note_names(judge, &judge->groups.all[i]->set.launches.usable);
 	gauges_describe(judge);
+	if (options_gate(options))
+		groups_add_absent(&judge->groups);
 	groups_settle(&judge->groups);
 	json_t *warnings = json_array();
 	warnings_of_input(warnings, judge);

@@ -173,59 +173,6 @@ static struct ruling judge_sum(const struct trend *trend, struct ruling ruling)
 	                     worse ? "once every second counts" : "because less time was lost");
 }
 
-static void move_counts(struct run_counts sides[2], struct run_counts counts)
-{
-	sides[SIDE_NEW].runs += counts.runs;
-	sides[SIDE_NEW].usable += counts.usable;
-	sides[SIDE_NEW].failed += counts.failed;
-	sides[SIDE_OLD].runs -= counts.runs;
-	sides[SIDE_OLD].usable -= counts.usable;
-	sides[SIDE_OLD].failed -= counts.failed;
-}
-
-/* Whether the runs of the latest points fail more than those before, wherever that began. */
-static struct ruling judge_failures(const struct trend *trend, struct ruling ruling)
-{
-	const char *column = name_column(trend->name);
-	struct run_counts sides[2] = { [SIDE_OLD] = history_count_all(&trend->launches, column) };
-	size_t count = trend->launches.count;
-	for (size_t points = 1; points < count; points++) {
-		move_counts(sides, history_count(&trend->launches, count - points, column));
-		if (sides[SIDE_NEW].failed == 0)
-			break;
-		if (evidence_failed_p(sides) * (double)(points > 1 ? count : 1) < RANK_ALPHA)
-			return ruling_unsure(FAILED_RUNS,
-			                     "%zu of the latest %zu runs hung or ended too soon, "
-			                     "against %zu of %zu before",
-			                     sides[SIDE_NEW].failed, sides[SIDE_NEW].runs,
-			                     sides[SIDE_OLD].failed, sides[SIDE_OLD].runs);
-	}
-	return ruling;
-}
-
-/* Likewise whether they lack more values: slow runs are the likeliest to be partial. */
-static struct ruling judge_losses(const struct trend *trend, struct run_counts all,
-                                  struct ruling ruling)
-{
-	struct run_counts sides[2] = { [SIDE_OLD] = all };
-	const struct run_counts *old = &sides[SIDE_OLD], *latest = &sides[SIDE_NEW];
-	size_t count = trend->history.count;
-	for (size_t points = 1; points < count; points++) {
-		move_counts(sides, history_count(&trend->history, count - points,
-		                                 name_column(trend->name)));
-		if (latest->usable == latest->runs)
-			break;
-		if (evidence_shares_differ(*old, *latest) &&
-		    evidence_lost_p(sides) * (double)(points > 1 ? count : 1) < RANK_ALPHA)
-			return ruling_unsure(
-				UNEQUAL_LOSS,
-				"%zu of the latest %zu runs are usable, against %zu of %zu "
-				"before, so loss may hide a slowdown",
-				latest->usable, latest->runs, old->usable, old->runs);
-	}
-	return ruling;
-}
-
 /* A level that looks fine says nothing of a build that no longer gives values. */
 static struct ruling judge_latest(const struct trend *trend, struct ruling ruling)
 {
@@ -238,9 +185,13 @@ static struct ruling judge_latest(const struct trend *trend, struct ruling rulin
 		ruling = ruling_unsure(NOT_MEASURED, "%s has a usable %s",
 		                       all.usable ? "no run of the latest point" : "no point",
 		                       trend->name->label);
-	else if (ruling.verdict == VERDICT_PASS)
-		ruling = judge_losses(trend, all, ruling);
-	return judge_failures(trend, ruling);
+	struct basis basis = judge_basis(trend->judge, trend->name);
+	basis.is_trend = true;
+	for (size_t i = 0; i < history->count; i++)
+		for (size_t k = 0; k < history->points[i].count; k++)
+			basis_add(&basis, i + 1 < history->count ? SIDE_OLD : SIDE_NEW,
+			          history->runs, history->points[i].runs[k]);
+	return basis_rule(&basis, ruling);
 }
 
 /* How much worse the latest level is than the first, in percent. */
@@ -292,7 +243,7 @@ json_t *trend_json(const struct judge *judge, struct group *group, const struct 
 	*ruling = judge_changes(&trend, changes);
 	if (name->is_metric && name->statistic == STAT_SUM)
 		*ruling = judge_sum(&trend, *ruling);
-	*ruling = ruling_given(judge_latest(&trend, *ruling), judge->outcome);
+	*ruling = judge_latest(&trend, *ruling);
 	warnings_of_history(warnings, &trend.history, count && trend.outliers[count - 1]);
 	if (ruling->verdict != VERDICT_REGRESSION && net_worsening(&trend) > options->threshold)
 		warnings_of_drift(warnings, net_worsening(&trend));

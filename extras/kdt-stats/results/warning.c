@@ -8,8 +8,6 @@
 #include "common/ndjson/field.h"
 #include "common/schema/phase.h"
 
-#define UNLIKE_LENGTH 1.25
-
 static void warn(json_t *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static void warn(json_t *warnings, const char *format, ...)
@@ -22,19 +20,11 @@ static void warn(json_t *warnings, const char *format, ...)
 	json_array_append_new(warnings, record_text(text));
 }
 
-static void warn_of_key(json_t *warnings, const struct judge *judge, const char *key)
-{
-	if (key && json_object_get(judge->keys, key) == NULL)
-		warn(warnings, "no record has the key %s of --by; kdt-tap --label sets a label",
-		     key);
-}
-
 void warnings_of_input(json_t *warnings, const struct judge *judge)
 {
-	for (size_t i = 0; i < json_array_size(judge->options->by); i++)
-		warn_of_key(warnings, judge,
-		            json_string_value(json_array_get(judge->options->by, i)));
-	warn_of_key(warnings, judge, json_string_value(judge->options->axis));
+	if (judge_absent_key(judge))
+		warn(warnings, "no record has the key %s of --by; kdt-tap --label sets a label",
+		     judge_absent_key(judge));
 	if (judge->options->scene && options_gate(judge->options) &&
 	    !options_on_metric(judge->options) && !options_budget_metric(judge->options))
 		warn(warnings,
@@ -56,8 +46,12 @@ static void warn_of_runs(json_t *warnings, const struct group *a, const struct g
 	if (a->on_both_sides + b->on_both_sides)
 		warn(warnings, "runs that are the same on both sides count on neither: %zu",
 		     a->on_both_sides > b->on_both_sides ? a->on_both_sides : b->on_both_sides);
+	if (a->unmatched + b->unmatched)
+		warn(warnings,
+		     "runs are left out so that the sides are alike in heat and setup: %zu",
+		     a->unmatched + b->unmatched);
 	if (a->set.failed_warmups + b->set.failed_warmups)
-		warn(warnings, "warm-ups that hung or ended too soon are left out: %zu",
+		warn(warnings, "warm-ups that hung or crashed count among the failed runs: %zu",
 		     a->set.failed_warmups + b->set.failed_warmups);
 	if (a->set.damaged_windows + b->set.damaged_windows)
 		warn(warnings, "launches whose window is damaged are left out: %zu",
@@ -81,39 +75,6 @@ void warnings_of_group(json_t *warnings, const struct group *group)
 	warn_of_runs(warnings, group, &no_group);
 }
 
-static void list_keys(struct buf *to, json_t *object)
-{
-	const char *key;
-	json_t *value;
-	json_object_foreach(object, key, value)
-		buf_printf(to, "%s%s", to->size ? ", " : "", key);
-}
-
-static json_t *values_of(const struct group *group, enum condition condition)
-{
-	return runs_conditions(&group->set.passes, condition,
-	                       runs_conditions(&group->set.launches, condition, json_object()));
-}
-
-static void warn_if_unlike(json_t *warnings, const char *what, json_t *old, json_t *new)
-{
-	struct buf old_list = { 0 }, new_list = { 0 };
-	if (json_object_size(old) == 0 || json_object_size(new) == 0 || json_equal(old, new))
-		return;
-	list_keys(&old_list, old);
-	list_keys(&new_list, new);
-	warn(warnings, "the %s differs: %s on the old side, %s on the new", what, old_list.data,
-	     new_list.data);
-	buf_free(&old_list);
-	buf_free(&new_list);
-}
-
-static json_t *model_as_key(const struct group *group)
-{
-	const char *model = json_string_value(group->id.model);
-	return json_pack("{sb}", model ? model : "unknown", true);
-}
-
 /* The commonest mistake in a gate: the new build was never installed. */
 static void warn_of_version(json_t *warnings, const struct group *old, const struct group *new)
 {
@@ -127,61 +88,11 @@ static void warn_of_version(json_t *warnings, const struct group *old, const str
 	json_decref(shared);
 }
 
-/* Runs of an older build would water a slowdown down. */
-static void warn_of_mixture(json_t *warnings, const struct group *new)
-{
-	struct buf list = { 0 };
-	json_t *versions = values_of(new, CONDITION_VERSION);
-	list_keys(&list, versions);
-	if (json_object_size(versions) > 1)
-		warn(warnings, "the new side has several app versions: %s", list.data);
-	buf_free(&list);
-	json_decref(versions);
-}
-
-static double usual_seconds(const struct runs *passes)
-{
-	double *seconds = xcalloc(passes->count, sizeof *seconds);
-	for (size_t i = 0; i < passes->count; i++)
-		seconds[i] = passes->all[i].seconds;
-	double median = quantile_median(seconds, passes->count);
-	free(seconds);
-	return median;
-}
-
-/* A shorter run has a smaller sum and milder extremes. */
-static void warn_of_length(json_t *warnings, const struct group *old, const struct group *new)
-{
-	double before = usual_seconds(&old->set.passes), after = usual_seconds(&new->set.passes);
-	if (before > UNLIKE_LENGTH * after || after > UNLIKE_LENGTH * before)
-		warn(warnings,
-		     "the length of a run differs: %.0f s on the old side, %.0f s on the new",
-		     before, after);
-}
-
 void warnings_of_pair(json_t *warnings, struct pair pair)
 {
-	static const char *const conditions[CONDITION_COUNT] = { [CONDITION_OS] = "OS build",
-		                                                 [CONDITION_PRESET] = "preset",
-		                                                 [CONDITION_THERMAL] =
-		                                                         "thermal state" };
 	const struct group *old = pair.sides[SIDE_OLD], *new = pair.sides[SIDE_NEW];
-	if (old && new) {
-		json_t *old_model = model_as_key(old), *new_model = model_as_key(new);
-		warn_if_unlike(warnings, "device model", old_model, new_model);
-		json_decref(old_model);
-		json_decref(new_model);
-		for (enum condition i = 0; i < CONDITION_COUNT; i++) {
-			json_t *before = values_of(old, i), *after = values_of(new, i);
-			if (conditions[i])
-				warn_if_unlike(warnings, conditions[i], before, after);
-			json_decref(before);
-			json_decref(after);
-		}
+	if (old && new)
 		warn_of_version(warnings, old, new);
-		warn_of_mixture(warnings, new);
-		warn_of_length(warnings, old, new);
-	}
 	warn_of_runs(warnings, old ? old : &no_group, new ? new : &no_group);
 }
 

@@ -1,4 +1,7 @@
-/* The warnings, each defined once. Each function adds plain sentences to an array. */
+/*
+ * Warnings: what was left out or looks odd, and cannot make a verdict false. All that can is in the
+ * list of gate/ruling.c. Each function adds plain sentences to an array.
+ */
 #ifndef KDT_STATS_WARNING_H
 #define KDT_STATS_WARNING_H
 
