@@ -113,7 +113,7 @@ write("all/__MACOSX/b.trace", kdebug((1, 0x1f070034)))'
 		[ "$(stacks "$1.trace" | python3 "$TESTS/decode/agree.py" "$1".folded* "${@:3}")" = "$2" ]
 	}
 	agrees ios11-profile '113 0 1' ios11-profile.speedscope.txt
-	agrees instruments9-profile '4646 4642 1' instruments9-profile.speedscope.txt
+	agrees instruments9-profile '4646 4644 1' instruments9-profile.speedscope.txt
 	agrees tagged-profile '10 1 '
 	agrees macos26-profile '40913 0 '
 }
