@@ -192,6 +192,8 @@ static void take_window(struct tracker *self, json_t *record)
 	passive_conclude_drawn(&self->passive);
 	close_window(self, opens ? NULL : record, opens);
 	self->passive.window_lost = false;
+	/* A line of the log that was lost before the window cannot be of its launch. */
+	self->around.marks.log_lost &= !opens;
 	if (opens)
 		window_open(&self->window, record, self->around.loss.last_ticks);
 }

@@ -205,7 +205,13 @@ static void publish(struct process_net *net, const json_t *sample, const json_t 
 	}
 	if (last == NULL)
 		recent_put(&net->rows, pid, last = xmalloc(sizeof *last));
-	*last = *row;
+	struct net_row next = *row;
+	/* A row that is sent again still dates from its first reply. */
+	if (step.last && step.window == 0) {
+		next.mono = last->mono;
+		next.earlier_mono = last->earlier_mono;
+	}
+	*last = next;
 }
 
 /* Returns why the row cannot be used, or NULL. */

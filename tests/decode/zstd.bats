@@ -23,6 +23,11 @@ spoil() {
 	printf '\125' | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
 }
 
+# all_but BYTES FILE
+all_but() {
+	head -c $(($(wc -c <"$2") - $1)) "$2"
+}
+
 @test "joined frames give what their text gives, from a file or a slow pipe" {
 	three_frames
 	{ printf 'P*M\030\003\0\0\0abc' && cat 1.zst 2.zst && zstd -c </dev/null && cat 3.zst; } >all
@@ -81,7 +86,7 @@ spoil() {
 
 @test "a frame that is cut keeps its whole blocks, also when another follows it" {
 	frames '[line("capture", format=1) + b"".join(raw(n, records(n)) for n in range(1, 3001)), capture(raw(1, records(9000)))]'
-	head -c -20 1.zst >cut.zst
+	all_but 20 1.zst >cut.zst
 	kept='(length > 2000 and length < 3000 and . == [range(1; length + 1)])'
 	exits 3 kdt-decode cut.zst | holds "$times | $kept"
 	cat cut.zst 2.zst | exits 3 kdt-decode | holds "($times | .[-1] == 9000 and (.[:-1] | $kept)) and map(select(.type == \"end\").reason) == [\"truncated\", \"done\"]"
@@ -102,7 +107,7 @@ spoil() {
 	exec 5>live
 	cat 1.zst >&5
 	wait_for grep -q '"ticks":2,' out
-	head -c -4 2.zst >&5
+	all_but 4 2.zst >&5
 	wait_for grep -q '"ticks":4,' out
 	tail -c 4 2.zst | cat - 3.zst >&5
 	exec 5>&-
@@ -128,7 +133,8 @@ spoil() {
 	{
 		echo '{"type":"capture","format":1}'
 		seq -f "{\"type\":\"note\",\"n\":%g,\"text\":\"$(printf '%01000d' 0)\"}" 24000
-	} | zstd -c | head -c -30 >long.zst
+	} | zstd -c >whole.zst
+	all_but 30 whole.zst >long.zst
 	cat long.zst 1.zst 2.zst 3.zst | exits 3 kdt-decode >out
 	(($(grep -c '^{"type":"note"' out) > 23700))
 	grep -v '^{"type":"note"' out | holds "$times"' == [1, 2, 3, 4, 5] and map(select(.type == "end").reason) == ["truncated", "done"]'

@@ -80,6 +80,7 @@ fps() {
 	} | kdt-gpu | holds '. == [{type: "metric", metric: "gpu.device", source: "gpu",
 		scope: "foreground-device", value: 70, unit: "percent", quality: "candidate",
 		formula: "source-gauge", sourceField: "Device Utilization %", experimental: true,
-		follows: "com.example.shop", appState: "running", sourceTimestampMicroseconds: null, seq: 1, hostTime: 1798190001, hostMono: 1,
+		follows: "com.example.shop", appState: "running",
+		sourceTimestampMicroseconds: null, seq: 1, hostTime: 1798190001, hostMono: 1,
 		captureId: "c1", device: {model: "iPhone14,5"}, labels: {build: "7"}}]'
 }

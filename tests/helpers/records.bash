@@ -99,6 +99,11 @@ records_of_files() {
 		capture && state device-net started
 		update 1 0 4 4 && sample device-net 1 '[9]' && echo '{"type":' && tick 3 && tick 60
 	} | exits 3 kdt-rate >damaged.out 2>/dev/null
+	{
+		capture && target 812 1 | sed 's/}/,"previousPid":7}/' | tee previous.out
+		sample process-net 1 "$(row 812 1 0 0 0 0)" && sample process-net 2 "$(row 812 2 0 0 9 9)"
+		target null 1
+	} | kdt-rate >exits.out
 	for run in 1 2 3 4 5 6 7; do
 		capture "c$run"
 		sample gpu 1 "{\"Device Utilization %\": $((run == 7 ? 90 : run))}"

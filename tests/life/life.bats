@@ -28,7 +28,7 @@ poll() {
 }
 
 events() {
-	shown '[(.event // .type | ltrimstr("observed-")), .pid, .generation]'
+	shown 'select(.type != "metric") | [(.event // .type | ltrimstr("observed-")), .pid, .generation]'
 }
 
 @test "running, foreground, terminated, running takes the generation from 1 to 2" {
@@ -206,4 +206,50 @@ exited() {
 	first=$(poll 1 "$(shop 400)")
 	same "$(printf '%s\n' "$first" "$(poll 2 | jq -c '.seq = 2')" "$first" | kdt-life | events)" \
 		'[["running",400,1],["terminated",null,1],["rejected",null,null]]'
+}
+
+@test "a target's exit is a death, none or unknown by its cause, and app.crashes counts it" {
+	while read -r died crashes context; do
+		{
+			state log started
+			target 400 1
+			poll 1 "$(shop 400)"
+			poll 2 "$(shop 400)"
+			[ "$context" != kdt ] || target 400 1 | sed 's/}/,"ending":true}/'
+			[ "$context" = unlogged ] || exited 2.2 com.example.shop 400 "$context"
+			poll 2.5
+			poll 4
+		} | kdt-life | holds 'map(select(has("died")).died) == [$died] and
+			map(select(.metric == "app.crashes") | [.value, .windowSeconds]) == [[0, 1], [$crashes, 0.5]]' \
+			--argjson died "$died" --argjson crashes "$crashes"
+	done <<-END
+		true 1 domain:signal(2) code:SIGSEGV(11)
+		true 1 domain:jetsam(1) code:per-process-limit(7)
+		true 1 domain:frontboard(10) code:0x8badf00d
+		false 0 voluntary
+		false 0 domain:frontboard(10) code:force-quit(0xdeadfa11)
+		false 0 kdt
+		null null domain:signal(2) code:SIGKILL(9)
+		null null unlogged
+	END
+}
+
+@test "a metric has the worst state of the followed app in its window, and its exits so far" {
+	gpu() { sample gpu "$1" '{"Device Utilization %":1}'; }
+	{
+		capture
+		target 400 1
+		gpu 1
+		poll 1.5 "$(shop 400 foreground)"
+		gpu 3
+		poll 3.2 "$(shop 400)"
+		poll 3.7 "$(shop 400 foreground)"
+		gpu 4
+		gpu 5
+		target null 1
+		gpu 6
+		target 512 2
+		target null 2
+	} | kdt-gpu | holds 'map([.appState // .type, .appExits]) == [["running", null], ["foreground", null],
+		["background", null], ["foreground", null], ["absent", 1], ["extent", 2]]'
 }

@@ -5,6 +5,7 @@ import plistlib
 import socket
 import struct
 import sys
+import sys
 
 from . import tls, wire
 
@@ -12,7 +13,9 @@ PORT = 62078
 IDLE_SECONDS = 10
 PLAIN_INSTRUMENTS = "com.apple.instruments.remoteserver"
 SECURE_INSTRUMENTS = PLAIN_INSTRUMENTS + ".DVTSecureSocketProxy"
-TCP_BYTES = struct.Struct("120xQQ")  # tcp_info, as far as bytes_acked and bytes_received
+# The bytes sent and received: in macOS's tcp_connection_info, and in Linux's tcp_info.
+TCP_OPTION, TCP_BYTES = ((0x106, struct.Struct("64xQ16xQ")) if sys.platform == "darwin"
+                         else (socket.TCP_INFO, struct.Struct("120xQQ")))
 
 
 def receive(sock):
@@ -114,7 +117,7 @@ class Lockdown:
         """While this lasts, the connection is among the phone's network traffic."""
         def count():
             sent, received = TCP_BYTES.unpack(
-                sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, TCP_BYTES.size))
+                sock.getsockopt(socket.IPPROTO_TCP, TCP_OPTION, TCP_BYTES.size))
             return received, sent
         (phone, port), (host, host_port) = sock.getsockname(), sock.getpeername()
         flow = {"phone": phone, "host": host, "ports": (port, host_port), "bytes": count}

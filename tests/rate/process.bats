@@ -26,16 +26,37 @@ reply() {
 		type: "metric", metric: "net.send", source: "process-net", scope: "process",
 		unit: "bytes/s", quality: "candidate", formula: "source-interval-rate",
 		sourceField: "net.tx.bytes.delta", rawDelta: 125993, counterDelta: 125993,
+		follows: "com.example.shop", appState: "running",
 		app: "com.example.shop", pid: 746, generation: 1, seq: 2, previousSeq: 1,
 		hostTime: 1798190002, hostMono: 2,
 		captureId: "c1", device: {model: "iPhone14,5"}, labels: {build: "7"}}' <<<"$out"
 }
 
-@test "short flows that the delta misses show in counterValue" {
+@test "in a real phone's rows, the counter has the short flows that the delta missed" {
 	{
-		reply 1 82349 100 0 0 4832421 87160
-		reply 2 82349 102 0 0 4834019 87224
-	} | kdt-rate | holds '.[2:] | map([.value, .counterValue]) == [[0, 799], [0, 32]]'
+		reply 1 82349 813414727.824455 0 0 4832421 87160
+		reply 2 82349 813414728.901769 0 0 4834019 87224
+		reply 3 82349 813414729.965210 0 0 4835619 87288
+		reply 4 0 813414727.824455 31782 2054816 2530593 110158504
+		reply 5 0 813414728.901769 7761 128555 2540434 110290651
+	} | kdt-rate | holds 'map(select(.value)) | all(.formula == "source-counter-rate") and
+		map([.rawDelta, .deviceDelta, (.value | round)]) == [[1598, 0, 1483], [64, 0, 59],
+			[1600, 0, 1505], [64, 0, 60], [9841, 7761, 9135], [132147, 128555, 122663]]'
+}
+
+@test "a step of the phone's wall clock costs one rate, and a late or repeated row none" {
+	rates() {
+		local mono=0 time
+		for time; do reply $((++mono)) 812 "$time" 1000 0; done |
+			kdt-rate | only net.send '.value // .reason'
+	}
+	same "$(rates 10 11 12 73 74)" '["first-row",1000,1000,"clock-step",1000]'
+	same "$(rates 10 11 12 12.5 13.5)" '["first-row",1000,1000,"clock-step",1000]'
+	same "$(rates 10 11 11 13)" '["first-row",1000,"time-did-not-advance",500]'
+	# The host stands still for 3 s. A reply is of the request before, so the long window comes late.
+	for pair in '1 10' '2 11' '6 12' '7 16'; do
+		reply "${pair% *}" 812 "${pair#* }" 1000 0
+	done | kdt-rate | only net.send .value | holds '. == [[null, 1000, 1000, 250]]'
 }
 
 @test "a row that covers 19 minutes and arrives after 2 s is divided by 19 minutes" {
@@ -95,7 +116,7 @@ reply() {
 			reply 2 812 2 8 8
 			$break
 			reply 3 812 4 8 8
-			reply 4 812 8 8 8
+			reply 7 812 8 8 8
 		} | kdt-rate | only net.send '.value // .quality')
 		same "$break $out" "$break "'["warmup",8,"warmup",2]'
 	done
@@ -179,7 +200,7 @@ reply() {
 	{
 		sample process-net 1 "$(jq -cs add <<<"$(row 5 10 1 1) $(row 6 10 1 1)")"
 		reply 2 5 11 30 30
-		sample process-net 3 '{"6.0":{"time":{"cocoaSeconds":13},"net.tx.bytes.delta":3e1}}'
+		sample process-net 4 '{"6.0":{"time":{"cocoaSeconds":13},"net.tx.bytes.delta":3e1}}'
 	} | kdt-rate | holds 'map(select(.metric == "net.send" and .value) | [.app, .pid, .value]) ==
 		[[null, 5, 30], [null, 6, 10]]'
 }
@@ -193,7 +214,7 @@ reply() {
 			reply 3 812 3 100 7 300 7
 			reply 4 812 4 60 0 400 7
 		} | kdt-rate | shown 'select(.seq > 2) | [.value // .reason, .counterValue]')
-		same "$out" '[["unread-reply",100],[3.5,3.5],[60,100],[0,0]]'
+		same "$out" '[[100,100],[3.5,3.5],[100,100],[0,0]]'
 	done
 }
 
@@ -204,5 +225,5 @@ reply() {
 		reply 3 812 3 100 7 300 7
 		reply 4 812 4 60 0 400 7
 	} | kdt-rate | shown 'select(.seq > 2) | [.value // .quality, .counterValue]')
-	same "$out" '[["warmup",null],["warmup",null],[60,100],[0,0]]'
+	same "$out" '[["warmup",null],["warmup",null],[100,100],[0,0]]'
 }

@@ -182,3 +182,30 @@ mount_log() {
 		lacks "$output" localhost
 	done
 }
+
+# image_of BUILD [other]: a folder as go-ios keeps it. Nobody signs the other image.
+image_of() {
+	mkdir -p devimages
+	cp -R "$PHONE_DIR/image" "devimages/ddi-$1"
+	python3 - "devimages/ddi-$1/Restore" "$@" <<-'EOF'
+		import hashlib, pathlib, plistlib, sys
+		folder, build, *other = sys.argv[1:]
+		path = pathlib.Path(folder, "BuildManifest.plist")
+		manifest = {**plistlib.loads(path.read_bytes()), "ProductBuildVersion": build}
+		if other:
+		    entry = manifest["BuildIdentities"][-1]["Manifest"]["PersonalizedDMG"]
+		    pathlib.Path(folder, entry["Info"]["Path"]).write_text(build)
+		    entry["Digest"] = hashlib.sha384(build.encode()).digest()
+		path.write_bytes(plistlib.dumps(manifest))
+	EOF
+}
+
+@test "of several images that fit, it is the newest, unless the phone has a ticket for another" {
+	tunnelled_phone --ticket none
+	image_of 17E202
+	for build in 9C40 17B55 17E5179g; do image_of $build other; done
+	mounts devimages
+	image_of 18A1 other
+	mounts devimages
+	same "$(mount_log)" '["sign","mounted","mounted"]'
+}
