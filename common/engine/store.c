@@ -9,7 +9,7 @@
 #include "common/base/temporary.h"
 
 enum {
-	MAX_IN_MEMORY = 256 * 1024
+	MAX_IN_MEMORY = 64 * 1024
 };
 
 static void write_latest(struct store *store)

@@ -65,6 +65,12 @@ enum metric_trait {
 	METRIC_STATE = 1 << 2,       /* it steps from one level to the next */
 	METRIC_BOTH_SCOPES = 1 << 3, /* of a process and of the device, if only one is recorded */
 	METRIC_MAY_LEAK = 1 << 4,    /* it should stay level, so summaries show its slope */
+	METRIC_STUTTER = 1 << 5,     /* a value over 0 is one */
+	/* The report of a watch leads with these. */
+	METRIC_OF_FRAMES = 1 << 6,
+	METRIC_OF_HANGS = 1 << 7,
+	METRIC_OF_CPU = 1 << 8,
+	METRIC_OF_MEMORY = 1 << 9,
 };
 
 struct metric_info {

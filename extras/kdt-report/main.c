@@ -16,11 +16,14 @@ static const struct report_format *const formats[] = { REPORT_FORMATS(FORMAT_ADD
 enum {
 	KEY_WEIGHT = CLI_LONG,
 	KEY_VERDICT,
+	KEY_BRIEF,
 };
 
 static const struct cli_option options[] = {
 	{ 'f', "format", "FORMAT", FORMAT_NAMES " (text)" },
 	{ 'a', "all", NULL, "show every run, function and image, and phases that do not apply" },
+	{ KEY_BRIEF, "brief", NULL,
+	  "in text, give events and summaries, and no line for each value" },
 	{ 't', "title", "TEXT", "a heading for text, Markdown and HTML" },
 	{ KEY_WEIGHT, "weight", "WHAT", "what folded stacks count: samples or time (samples)" },
 	{ KEY_VERDICT, "verdict", NULL, "exit 1 after a regression, and 6 if inconclusive" },
@@ -74,6 +77,8 @@ int main(int argc, char *argv[])
 			report->format = format_named(optarg);
 		else if (key == 'a')
 			report->all = true;
+		else if (key == KEY_BRIEF)
+			report->brief = true;
 		else if (key == KEY_WEIGHT)
 			report->by_time = is_time(optarg);
 		else if (key == KEY_VERDICT)

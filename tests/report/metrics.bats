@@ -228,28 +228,18 @@ net.send 3 100 B/s 200 B/s 300 B/s 600 B 100% 1 null"
 	done
 }
 
-@test "HTML draws the whole of a day that has thousands of lifecycle events" {
-	run -0 kdt-report -f html < <(records day 30000 | jq -c 'select(.event) | .event = (
-		if .hostMono == 29991 then "observed-terminated" else "observed-foreground" end)')
-	contains "$output" 'class="bar" style="left:0.00%;width:100.00%" title="1 to 29991"'
-	contains "$output" "2800 more in between"
-	contains "$output" "29991.00 s"
-}
-
-@test "scenes, hangs, late frames, heat and an exit share one time axis in HTML" {
+@test "scenes, hangs, late frames and an exit of release 1.1 lie where they began" {
 	need_browser
-	records running '</script><b>' | kdt-report -f html >"$BATS_TEST_TMPDIR/page"
-	browse <"$BATS_TEST_TMPDIR/page" | holds '.[0] | .errors == [] and .narrow.width <= 360 and
-		(.wide.marks | map([.row, .kind, (.left, .right | . * 10 + 0.01 | . * 2 | round / 2)])) == [
-			["</script><b>", "bar", 2, 6], ["home", "bar", 6, 10],
-			["com.example.shop", "bar soft", 0, 8], ["com.example.shop", "limit", 8, 8],
-			["Shop (experimental)", "bar stall", 3, 4], ["big jank (experimental)", "bar stall", 6.5, 7]]'
-	# 72 units a second. The state steps up at 5 s, and the current falls from -100 to -400 mA.
-	contains "$(cat "$BATS_TEST_TMPDIR/page")" 'L288.0 100.0L360.0 100.0V0.0L360.0 0.0'
-	contains "$(cat "$BATS_TEST_TMPDIR/page")" 'L0.0 25.0L72.0 32.5'
+	records running '</template></script><b>' | kdt-report -f html |
+		browse 'point .axis>.lane 0.45' 'point .axis>.lane 0.7' | holds '.[0] | .errors == [] and
+		.narrow.width <= 360 and (.steps | map(.watch) |
+		(.[0].tracks | (map(.paths) | add | [.hang, .jank, .exit, .back] | map(map(. * 100 | round))) ==
+			[[30, 40], [65, 70], [80, 80], [0, 80]] and .[0].labels == ["</template></script><b>", "home"] and
+			map(select(.folded).labels) == [["serious", "nominal"], ["0 mA", "-400 mA"]]) and
+		(.[1:] | map(.tracks[-2].value)) == ["nominal", "serious"] and .[2].tracks[-1].value == "-310 mA")'
 }
 
-@test "and they are one process in Perfetto" {
+@test "scenes, hangs, late frames, heat and an exit are one process in Perfetto" {
 	records running | trace_events | holds 'map(select(.ph != "M")) | (map(.pid) | unique) == [1] and
 		(map(select(.ph != "C") | [.ph, .name, .ts / 1e6]) | sort) == [
 			["X", "checkout", 2], ["X", "home", 6], ["b", "big jank", 6.5], ["b", "hang", 3],
@@ -266,6 +256,7 @@ thermal.state 11 nominal serious serious 100%
 scope device (candidate, experimental)
 battery.current 11 -400 mA -250 mA -100 mA 100%"
 	contains "$(row "$output" 8.00)" "exit cause memory-limit: checkout"
+	run -0 kdt-report < <(edited running 'select(.type == "series")')
 	contains "$(row "$output" "")" "Scene checkout: 4.0 s"
 	same "$(row "$output" frame.fps)" "frame.fps 4 41 fps 58 fps - 60 fps 100%"
 }

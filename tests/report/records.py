@@ -218,6 +218,37 @@ def running(name="checkout"):
              "max": 60, "experimental": True, **stamp(None)}]
 
 
+def watched(seconds="60"):
+    """Each minute: scenes home, feed from 10 and checkout from 40; stutter from 20 to 25, with a
+    late frame at 22; a hang of 3 s from 45, in which no frame is drawn; and no GPU from 30 to 35.
+    CPU is the second of the minute, and memory 100 MB and 1 MB a second."""
+    def at(kind, second, **fields):
+        scene = "home" if second % 60 < 10 else "feed" if second % 60 < 40 else "checkout"
+        return {"type": kind, "hostMono": second, "scene": scene, "app": "com.example.shop",
+                **fields, **stamp(None)}
+
+    yield {**life(0, "observed-running"), "foreground": True}
+    for second in range(int(seconds)):
+        now = second % 60
+        hung, stutters = 45 <= now < 48, 20 <= now < 25
+        if now in (0, 10, 40):
+            yield at("mark", second, name=at("mark", second)["scene"])
+        if now in (22, 45):
+            yield at("hang" if hung else "frame", second, ms=3000 if hung else 120, jank=True,
+                     quality="candidate", function="load_cart" if hung else "decode_image",
+                     image="Shop", file="src/cart.c", line=7, **{"in": "libsqlite3.dylib"})
+        for name, unit, window, value in (
+                ("gpu.device", "percent", None, None if 30 <= now < 35 else 20),
+                ("memory.footprint", "bytes", None, 100e6 + 1e6 * (second + 1)),
+                ("cpu.usage", "percent", 1, now), ("hang.count", "count", 1, int(now == 45)),
+                ("hang.worstMs", "ms", 1, 3000 * (now == 45)),
+                ("frame.fps", "fps", 1, None if hung else 60 - 20 * stutters),
+                ("frame.hitchMs", "ms/s", 1, None if hung else 250 * stutters)):
+            if value is not None:
+                yield {**at("metric", second, metric=name, unit=unit, value=value, scope="process",
+                            quality="candidate", windowSeconds=window), "hostMono": second + 1}
+
+
 def recent(name="x"):
     """Every kind of record that `everything` lacks."""
     return [*blamed(name), *spans(name), *budgets(name), trend(name), *running(name),
@@ -227,7 +258,7 @@ def recent(name="x"):
 
 KINDS = {kind.__name__: kind for kind in (launch, explained, summary, comparison, rates, day,
                                           everything, profile, blamed, spans, budgets, trend,
-                                          running, recent, layered)}
+                                          running, recent, layered, watched)}
 
 if __name__ == "__main__":
     made = KINDS[sys.argv[1]](*sys.argv[2:])

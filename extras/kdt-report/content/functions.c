@@ -14,6 +14,7 @@
 #define MIN_SHARE 0.005
 
 enum {
+	LEADING_RATIO = 10,
 	MAX_CALLS = 8000,   /* in a flame graph */
 	MAX_FUNCTIONS = 15, /* of a whole view */
 	MAX_IN_PART = 5,
@@ -340,7 +341,16 @@ static void show_scenes(struct page *page, const struct profile *profile,
 	map_clear(&shown, NULL);
 }
 
-void functions_show(struct page *page, const struct profile *profile, const struct subject *subject)
+static const char *subject_title(const struct subject *subject, bool beside_launches)
+{
+	if (subject->in_launch || beside_launches ||
+	    strncmp(subject->name, OUTSIDE, strlen(OUTSIDE)) != 0)
+		return subject->name;
+	return phrase("the whole capture%s", subject->name + strlen(OUTSIDE));
+}
+
+static void show_subject(struct page *page, const struct profile *profile,
+                         const struct subject *subject, bool beside_launches)
 {
 	struct view view = view_of_subject(profile, subject, VIEW_WHOLE);
 	const char *details = samples_of(subject);
@@ -350,7 +360,7 @@ void functions_show(struct page *page, const struct profile *profile, const stru
 		show_choice(page, profile, subject, (struct view_choice){ LABEL_NONE, true },
 		            "Where the time went: in the hangs");
 	page_open(page,
-	          phrase("Where the time went: %s%s", subject->name,
+	          phrase("Where the time went: %s%s", subject_title(subject, beside_launches),
 	                 subject->warmup ? ", warm-ups" : ""),
 	          "sampled", TONE_PLAIN, details);
 	show_caveats(page, profile, subject);
@@ -388,7 +398,7 @@ static bool is_system_image(const json_t *image)
 	return field_true(image, "system") || (path && path_in_system(path));
 }
 
-void functions_show_unnamed(struct page *page, const json_t *images)
+static void show_unnamed(struct page *page, const json_t *images)
 {
 	struct table table = { .titles = { "<Image", "<UUID" } };
 	size_t own = 0, system = 0;
@@ -415,4 +425,35 @@ void functions_show_unnamed(struct page *page, const json_t *images)
 		          "To name the system's frames: pymobiledevice3 developer fetch-symbols "
 		          "download DIR, then --symbols DIR; see kdt(7).");
 	page_close(page);
+}
+
+/*
+ * Beside a comparison every profile is detail, and beside the launches' own the others are, unless
+ * they have nearly all the samples, as in a long recording that began with a launch.
+ */
+void functions_show(struct page *page, const struct profile *profile, const json_t *images,
+                    bool compares)
+{
+	double in_launches = 0;
+	bool any = false;
+	for (size_t i = 0; i < profile->subject_count; i++)
+		if (profile->subjects[i]->in_launch && !profile->subjects[i]->warmup)
+			in_launches += profile->subjects[i]->samples;
+	for (size_t i = 0; i < 2 * profile->subject_count; i++) {
+		const struct subject *subject = profile->subjects[i % profile->subject_count];
+		bool leads = !subject->in_launch && subject->samples > LEADING_RATIO * in_launches;
+		if (leads != (i < profile->subject_count) ||
+		    (subject->in_launch && !subject->launches))
+			continue;
+		page->folded = compares || (in_launches > 0 && !leads &&
+		                            (!subject->in_launch || subject->warmup));
+		if (page->folded && !page->all && (!page->graphic || subject->warmup))
+			continue;
+		const void *mark = phrase_mark();
+		show_subject(page, profile, subject, in_launches > 0);
+		phrase_rewind(mark);
+		any = true;
+	}
+	if (any || compares)
+		show_unnamed(page, images);
 }

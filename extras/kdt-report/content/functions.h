@@ -5,13 +5,11 @@
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/profile/profile.h"
 
-void functions_show(struct page *page, const struct profile *profile,
-                    const struct subject *subject);
+/* `images` is an array of `image` records. Where the report `compares`, profiles are detail. */
+void functions_show(struct page *page, const struct profile *profile, const json_t *images,
+                    bool compares);
 
 /* The differential flame graph. Shows nothing unless the input had the stacks of both sides. */
 void functions_show_growth(struct page *page, struct profile *profile, const json_t *comparison);
-
-/* An array of `image` records. */
-void functions_show_unnamed(struct page *page, const json_t *images);
 
 #endif

@@ -10,7 +10,11 @@
 /* The latest record's quality, with its reason or its doubt. */
 const char *overview_quality(const struct series *series);
 
-/* A section with the time axis and the statistics; with the list of what happened if `events`. */
+/* Whether it has frames, hangs, CPU or memory, and not only what is recorded beside launches. */
+bool overview_is_watch(const struct activity *activity);
+
+/* A section with hangs, charts, scenes and statistics; with the list of what happened if `events`.
+ */
 void overview_show(struct page *page, const struct activity *activity, bool events);
 
 /* A section that counts the trouble, if there was any. */

@@ -95,8 +95,8 @@ enum {
 };
 
 const char *const chapter_names[CHAPTER_COUNT] = {
-	"Verdict",  "Trouble", "Phone",     "Statistics", "Profile",
-	"Launches", "Calls",   "Over time", "Series",
+	"Verdict", "Trouble",  "Phone", "Watch",     "Statistics",
+	"Profile", "Launches", "Calls", "Over time", "Series",
 };
 
 static struct page *page_of(struct document *document, enum chapter_id which)
@@ -119,12 +119,14 @@ static void flush_series(struct document *document)
 	json_array_clear(document->series);
 }
 
-/* Where the metrics came too, their capture has its summary, and only a scene adds to that. */
+/* Where the metrics came too, their summary has a table by scene. A web page folds the rest away.
+ */
 static void add_series(struct document *document, json_t *series)
 {
 	const json_t *first = json_array_get(document->series, 0);
-	if (document->results->has_metrics && !field_text(series, "scene") &&
-	    !document->chapters[CHAPTER_SERIES].page.all)
+	const struct page *page = &document->chapters[CHAPTER_SERIES].page;
+	if (document->results->has_metrics && !page->all &&
+	    !(page->graphic && field_text(series, "scene")))
 		return;
 	if (json_array_size(document->series) == MAX_SERIES_ROWS ||
 	    strcmp(phrase_field(first, "captureId", ""), phrase_field(series, "captureId", "")) !=
@@ -141,12 +143,14 @@ void document_add(struct document *document, const struct record *result)
 
 void document_add_activity(struct document *document, const struct activity *activity)
 {
-	overview_show(page_of(document, CHAPTER_ACTIVITY), activity, true);
+	enum chapter_id chapter = overview_is_watch(activity) ? CHAPTER_WATCH : CHAPTER_ACTIVITY;
+	overview_show(page_of(document, chapter), activity, true);
 	overview_show_trouble(page_of(document, CHAPTER_TROUBLE), activity);
 }
 
 void document_forget_activities(struct document *document)
 {
+	chapter_free(&document->chapters[CHAPTER_WATCH]);
 	chapter_free(&document->chapters[CHAPTER_ACTIVITY]);
 	chapter_free(&document->chapters[CHAPTER_TROUBLE]);
 }
@@ -178,31 +182,6 @@ static void show_summaries(struct document *document, const json_t *summaries, b
 	}
 }
 
-/* Beside a comparison or the launches' own profiles, the others are detail. */
-static void show_profiles(struct document *document)
-{
-	struct profile *profile = &document->results->profile;
-	bool launched = false, any = false;
-	for (size_t i = 0; i < profile->subject_count; i++)
-		launched |= profile->subjects[i]->launches && !profile->subjects[i]->warmup;
-	for (size_t i = 0; i < profile->subject_count; i++) {
-		const struct subject *subject = profile->subjects[i];
-		struct page *page = page_of(document, CHAPTER_PROFILE);
-		page->folded = document->results->compares ||
-		               (launched && (!subject->in_launch || subject->warmup));
-		bool shown = page->all || !page->folded || (page->graphic && !subject->warmup);
-		if (!shown || (subject->in_launch && !subject->launches))
-			continue;
-		functions_show(page, profile, subject);
-		any = true;
-		phrase_release();
-	}
-	struct page *page = page_of(document, CHAPTER_PROFILE);
-	page->folded = true;
-	if (any || document->results->compares)
-		functions_show_unnamed(page, document->results->images);
-}
-
 static void show_checks(struct document *document)
 {
 	struct page *page = page_of(document, CHAPTER_VERDICT);
@@ -229,7 +208,8 @@ void document_finish(struct document *document, enum launches_shown launches)
 	else if (launches == LAUNCHES_SUMMARISED)
 		show_launches(&document->chapters[CHAPTER_LAUNCHES], results,
 		              results->compares || matrix_fits(own));
-	show_profiles(document);
+	functions_show(page_of(document, CHAPTER_PROFILE), &results->profile, results->images,
+	               results->compares);
 	calls_show(page_of(document, CHAPTER_CALLS), &results->spans);
 	flush_series(document);
 }

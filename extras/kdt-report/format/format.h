@@ -47,7 +47,7 @@ REPORT_FORMATS(ROW)
 struct report {
 	const struct report_format *format;
 	void *state; /* the format's own */
-	bool all, by_time;
+	bool all, brief, by_time;
 	const char *title;
 	bool stored;               /* all input is in files, so nobody waits for a result */
 	bool beside_stderr;        /* it is text, and is read together with the messages */

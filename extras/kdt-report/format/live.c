@@ -8,8 +8,8 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
+#include "extras/kdt-report/content/charts.h"
 #include "extras/kdt-report/content/overview.h"
-#include "extras/kdt-report/page/chart.h"
 #include "extras/kdt-report/text/phrase.h"
 #include "extras/kdt-report/text/width.h"
 

@@ -204,20 +204,6 @@ static void perfetto_notice(struct perfetto *perfetto, struct activity *activity
 	                                                             : activity->time });
 }
 
-struct scene {
-	struct perfetto *perfetto;
-	struct activity *activity;
-	const char *name;
-};
-
-static void add_pass(void *context, const struct point *pass)
-{
-	struct scene *scene = context;
-	emit_on(scene->perfetto, scene->activity, "scenes",
-	        (struct trace_event){ "X", scene->name, .tid = TRACK_SCENES, .start = pass->from,
-	                              .length = pass->to - pass->from });
-}
-
 static void perfetto_capture_over(struct perfetto *perfetto, struct activity *activity)
 {
 	for (size_t i = 0; i < activity->series_count; i++) {
@@ -228,12 +214,11 @@ static void perfetto_capture_over(struct perfetto *perfetto, struct activity *ac
 			            (struct trace_event){ "X", "gap", .start = series->valued_to,
 			                                  .length = silence });
 	}
-	for (size_t i = 0; i < activity->timeline.lane_count; i++) {
-		const struct lane *lane = activity->timeline.lanes[i];
-		if (lane->kind == LANE_SCENE)
-			lane_walk(lane, add_pass,
-			          &(struct scene){ perfetto, activity, lane->name });
-	}
+	struct timeline_event pass;
+	timeline_foreach(&activity->timeline, EVENT_SCENE, &pass)
+		emit_on(perfetto, activity, "scenes",
+		        (struct trace_event){ "X", pass.name ? pass.name : "", .tid = TRACK_SCENES,
+		                              .start = pass.from, .length = pass.to - pass.from });
 }
 
 /* The threads of a launch. A phase has its own, since slices that overlap must nest. */

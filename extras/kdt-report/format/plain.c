@@ -9,6 +9,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
+#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/launch.h"
 #include "extras/kdt-report/content/overview.h"
 #include "extras/kdt-report/format/document.h"
@@ -123,7 +124,9 @@ static void on_metric(struct report *report, const struct record *record, struct
 		series->arrival = monotonic_seconds();
 		return;
 	}
-	if (series->steady && !report->all)
+	/* A state that changes is an event. */
+	bool changed = series->state && !series->steady && series->values > 1;
+	if (!report->all && (report->brief ? !changed : series->steady))
 		return;
 	const char *rest = overview_quality(series);
 	phrase_list(&rest, series->experimental ? "experimental" : NULL);
@@ -141,8 +144,8 @@ static void on_happening(struct report *report, const struct record *record,
                          const struct happening *happening)
 {
 	struct plain *plain = report->state;
-	(void)record;
-	if (happening->what == NULL)
+	bool slight = record->type == RECORD_FRAME && !field_true(record->json, "bigJank");
+	if (happening->what == NULL || (slight && report->brief && !report->all))
 		return;
 	add_column(plain, phrase_time(happening->time), TIME_WIDTH);
 	add_column(plain, happening->what, NAME_WIDTH);

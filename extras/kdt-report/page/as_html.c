@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "extras/kdt-report/page/chart.h"
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/text/phrase.h"
 
@@ -20,7 +19,6 @@ static const char *const shapes[] = {
 	[SHAPE_SOFT_BAR] = "bar soft",
 	[SHAPE_PARTIAL_BAR] = "bar partial",
 	[SHAPE_LOSS] = "bar loss",
-	[SHAPE_STALL] = "bar stall",
 	[SHAPE_INTERVAL] = "interval",
 	[SHAPE_ZERO] = "zero",
 	[SHAPE_LIMIT] = "limit",
@@ -113,9 +111,7 @@ static void write_shape(struct buf *to, const struct table *table, const struct 
 
 static void write_figure(struct buf *to, const struct table *table, const struct row *row)
 {
-	buf_printf(to, "<td class=\"figure%s\"><div>", row->series ? " chart" : "");
-	if (row->series)
-		chart_write(to, row->series, table->axis);
+	buf_add_text(to, "<td class=\"figure\"><div>");
 	for (size_t i = 0; i < row->shape_count; i++)
 		write_shape(to, table, row, i);
 	buf_add_text(to, "</div></td>");

@@ -58,7 +58,7 @@ bool table_shows(const struct table *table, size_t column)
 	bool figure = *table->titles[column] == COLUMN_FIGURE;
 	for (size_t i = 0; i < table->count; i++) {
 		const struct row *row = &table->rows[i];
-		if (row->cells[column] || (figure && (row->shape_count || row->series)))
+		if (row->cells[column] || (figure && row->shape_count))
 			return true;
 	}
 	return false;

@@ -18,7 +18,6 @@ enum shape_kind {
 	SHAPE_SOFT_BAR, /* a second kind of time: off the CPU, in the background */
 	SHAPE_PARTIAL_BAR,
 	SHAPE_LOSS,
-	SHAPE_STALL,
 	SHAPE_INTERVAL,
 	/* The rest have a place, and no length. */
 	SHAPE_ZERO,
@@ -45,8 +44,6 @@ enum {
 /* The distance between ticks: 1, 2 or 5 times a power of ten. */
 double axis_step(struct axis axis);
 
-struct series;
-
 struct row {
 	enum tone tone;
 	bool heading; /* its one cell names the rows below */
@@ -54,8 +51,7 @@ struct row {
 	const char *target; /* what it stands for in the figure of its section, or NULL */
 	struct shape *shapes;
 	size_t shape_count, shape_capacity;
-	struct axis axis;            /* the least that holds the shapes */
-	const struct series *series; /* drawn in place of shapes, on a graphic page */
+	struct axis axis; /* the least that holds the shapes */
 };
 
 /* The first character of a column's title gives its kind. */

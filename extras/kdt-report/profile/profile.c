@@ -110,8 +110,8 @@ static struct subject *subject_of_stack(struct profile *self, const json_t *stac
 {
 	uint64_t ticks;
 	if (!field_u64(stack, "startTicks", &ticks))
-		return subject_of(self, phrase_join("outside launches", ", ", phrase_origin(stack)),
-		                  stack, false, false);
+		return subject_of(self, phrase_join(OUTSIDE, ", ", phrase_origin(stack)), stack,
+		                  false, false);
 	struct sampled_launch *launch = launch_of(self, stack);
 	if (!launch->counted) {
 		launch->subject->launches++;

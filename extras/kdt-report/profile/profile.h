@@ -24,6 +24,7 @@
 #define LABEL_NONE (LABEL_MAIN_THREAD + 7)
 
 #define NO_STACK "[no stack]"
+#define OUTSIDE "outside launches" /* begins the name of such a subject */
 
 enum sample_state {
 	SAMPLE_RUNNING,

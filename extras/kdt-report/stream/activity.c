@@ -233,9 +233,9 @@ struct series *activity_add_metric(struct activity *activity, const struct metri
 struct happening activity_add_happening(struct activity *activity, const struct record *record)
 {
 	note_result(activity, record->json);
-	/* A hang or a frame reaches the host when it is over. Its trace time is its start. */
-	double before =
-		isnan(activity->trace_zero) ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
+	/* Release 1.1 gave a hang or a frame, with no `app`, the host's time of its end. */
+	bool at_end = isnan(activity->trace_zero) && !json_object_get(record->json, "app");
+	double before = at_end ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
 	return timeline_add(&activity->timeline, record, activity->time - before);
 }
 

@@ -8,75 +8,79 @@
 #include "common/schema/quality.h"
 #include "extras/kdt-report/text/phrase.h"
 
+#define MAX_MS 1e15
+
 enum {
 	HALF = MAX_LISTED / 2
 };
 
-/* NULL if there are too many. */
-static struct lane *lane_of(struct timeline *timeline, enum lane_kind kind, const char *name)
+/* In a store, its four texts follow it, each with a NUL. An empty one stands for NULL. */
+struct stored_event {
+	double from, to, ms;
+	uint32_t partial, text_size;
+};
+
+static void keep(struct timeline *timeline, struct timeline_event event)
 {
-	for (size_t i = 0; i < timeline->lane_count; i++)
-		if (timeline->lanes[i]->kind == kind && strcmp(timeline->lanes[i]->name, name) == 0)
-			return timeline->lanes[i];
-	/* Scenes with ever new names must leave lanes for the hangs and the apps. */
-	if (timeline->lane_count >= (kind == LANE_SCENE ? MAX_LANES / 2 : MAX_LANES)) {
-		timeline->lacks_lanes = true;
-		return NULL;
+	const char *all[] = { event.name, event.function, event.detail, event.scene };
+	struct buf texts = { 0 };
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		buf_add(&texts, all[i] ? all[i] : "", all[i] ? strlen(all[i]) + 1 : 1);
+	struct stored_event stored = { event.from, event.to, event.ms, event.partial,
+		                       (uint32_t)texts.size };
+	store_add(&timeline->events[event.kind], &stored, sizeof stored);
+	store_add(&timeline->events[event.kind], texts.data, texts.size);
+	timeline->counts[event.kind]++;
+	buf_free(&texts);
+}
+
+bool timeline_next(struct timeline_reader *reader, struct timeline_event *event)
+{
+	const struct store *store = &reader->timeline->events[reader->kind];
+	const char **all[] = { &event->name, &event->function, &event->detail, &event->scene };
+	struct stored_event stored;
+	if (reader->index++ == reader->timeline->counts[reader->kind]) {
+		buf_free(&reader->texts);
+		return false;
 	}
-	struct lane *lane = timeline->lanes[timeline->lane_count++] = xcalloc(1, sizeof *lane);
-	lane->kind = kind;
-	lane->name = xstrdup(name);
-	return lane;
+	store_read(store, reader->offset, &stored, sizeof stored);
+	char *text = buf_reserve(&reader->texts, stored.text_size);
+	store_read(store, reader->offset + sizeof stored, text, stored.text_size);
+	reader->offset += sizeof stored + stored.text_size;
+	*event = (struct timeline_event){ reader->kind, stored.from, stored.to,
+		                          .partial = stored.partial, .ms = stored.ms };
+	for (size_t i = 0; i < COUNT_OF(all); text += strlen(text) + 1)
+		*all[i++] = *text ? text : NULL;
+	return true;
 }
 
-static void add_stretch(struct lane *lane, enum stretch stretch, double from, double to)
+static void end_open(struct timeline *timeline, struct open_event *open, double time)
 {
-	struct point point;
-	if (!(from <= to))
-		return;
-	memset(&point, 0, sizeof point); /* its padding is stored too */
-	point.from = from;
-	point.to = to;
-	point.value = stretch;
-	store_add(&lane->stretches, &point, sizeof point);
-	lane->stretch_count++;
-}
-
-void lane_walk(const struct lane *lane, point_visit *visit, void *context)
-{
-	for (uint64_t i = 0; i < lane->stretch_count; i++) {
-		struct point point;
-		store_read(&lane->stretches, i * sizeof point, &point, sizeof point);
-		visit(context, &point);
-	}
-}
-
-static void enter(struct lane *lane, enum stretch stretch, double time)
-{
-	if (lane == NULL)
-		return;
-	if (lane->open != STRETCH_NONE)
-		add_stretch(lane, lane->open, lane->since, time);
-	lane->open = stretch;
-	lane->since = time;
-}
-
-static void add_one(struct lane *lane, enum stretch stretch, double time, double ms)
-{
-	if (lane == NULL)
-		return;
-	add_stretch(lane, stretch, time, time + ms / 1000);
-	lane->count++;
+	if (open->name && open->since <= time)
+		keep(timeline,
+		     (struct timeline_event){ open->kind, open->since, time, .name = open->name });
+	open->since = NAN;
 }
 
 /* A NULL name ends the scene, and begins none. */
 static void begin_scene(struct timeline *timeline, const char *name, double time)
 {
-	enter(timeline->scene, STRETCH_NONE, time);
-	timeline->scene = name ? lane_of(timeline, LANE_SCENE, name) : NULL;
-	enter(timeline->scene, STRETCH_ACTIVE, time);
-	if (timeline->scene)
-		timeline->scene->count++;
+	end_open(timeline, &timeline->scene, time);
+	free(timeline->scene.name);
+	timeline->scene = (struct open_event){ EVENT_SCENE, name ? xstrdup(name) : NULL, time };
+}
+
+/* NULL if there are too many. */
+static struct open_event *app_named(struct timeline *timeline, const char *name)
+{
+	for (size_t i = 0; i < timeline->app_count; i++)
+		if (strcmp(timeline->apps[i].name, name) == 0)
+			return &timeline->apps[i];
+	if (timeline->app_count == MAX_TIMELINE_APPS)
+		return NULL;
+	timeline->apps[timeline->app_count] =
+		(struct open_event){ EVENT_RUNNING, xstrdup(name), NAN };
+	return &timeline->apps[timeline->app_count++];
 }
 
 static const char *life_subject(const json_t *life)
@@ -93,31 +97,69 @@ static const char *life_subject(const json_t *life)
 	return phrase_join(text, ": ", phrase_field(exit, "text", NULL));
 }
 
-static struct happening add_life(struct lane *lane, const json_t *life, double time)
+static struct happening add_life(struct timeline *timeline, const json_t *life, double time)
 {
 	const json_t *exit = json_object_get(life, "exit");
+	const char *name = phrase_app(life, "unknown app");
+	struct open_event *app = app_named(timeline, name);
 	bool ended = field_is(life, "event", "observed-terminated");
 	bool front =
 		field_is(life, "event", "observed-foreground") || field_true(life, "foreground");
 	bool killed = field_text(exit, "cause") && !field_is(exit, "cause", "voluntary");
-	enter(lane, ended ? STRETCH_NONE : front ? STRETCH_ACTIVE : STRETCH_RUNNING, time);
+	if (app) {
+		end_open(timeline, app, time);
+		app->kind = front ? EVENT_FRONT : EVENT_RUNNING;
+		app->since = ended ? NAN : time;
+	}
 	if (ended || field_is(life, "event", "observed-rebound"))
-		add_one(lane, STRETCH_EXIT, time, 0);
+		keep(timeline,
+		     (struct timeline_event){ EVENT_EXIT, time, time, .name = name,
+		                              .detail = phrase_field(exit, "cause", NULL) });
 	return (struct happening){ phrase_field(life, "event", NO_VALUE), life_subject(life),
 		                   killed ? TONE_BAD : TONE_STRONG, time };
 }
 
-static struct happening add_stall(struct lane *lane, const char *what, const json_t *record,
-                                  double time)
+/* Where its function is, or else what is known of its cause. */
+static const char *stall_detail(const json_t *record)
 {
-	const char *text = phrase("%s%s ms", quality_of(record) == QUALITY_PARTIAL ? "over " : "",
-	                          phrase_ms(record, "ms"));
-	add_one(lane, STRETCH_STALL, time, json_number_value(json_object_get(record, "ms")));
-	if (lane)
-		lane->experimental |= field_true(record, "experimental");
-	phrase_list(&text, phrase_app(record, NULL));
-	phrase_list(&text, phrase_named("pid", record, "pid"));
+	const char *text = phrase_source(phrase_field(record, "image", NULL),
+	                                 phrase_field(record, "file", NULL),
+	                                 json_number_value(json_object_get(record, "line")));
+	const char *aliases = phrase_items(json_object_get(record, "aliases"), 2);
+	phrase_list(&text, phrase_named("in", record, "in"));
+	phrase_list(&text,
+	            aliases ? phrase("in doubt: it shares its address with %s", aliases) : NULL);
+	phrase_list(&text, field_true(record, "duringLaunch") ? "during the launch" : NULL);
 	phrase_list(&text, phrase_named("cause", record, "cause"));
+	phrase_list(&text, phrase_field(record, "kind", NULL));
+	phrase_list(&text, field_is(record, "measuredBy", "instruments") ? "measured by Instruments"
+	                                                                 : NULL);
+	return text;
+}
+
+static struct happening add_stall(struct timeline *timeline, enum event_kind kind, const char *what,
+                                  const json_t *record, double time)
+{
+	double ms;
+	struct timeline_event event = {
+		kind,
+		time,
+		.partial = quality_of(record) == QUALITY_PARTIAL,
+		.name = phrase_app(record, NULL),
+		.function = phrase_field(record, "function", NULL),
+		.detail = stall_detail(record),
+		.scene = phrase_field(record, "scene",
+		                      timeline->scene.since <= time ? timeline->scene.name : NULL),
+	};
+	event.ms = field_real(record, "ms", &ms) && ms >= 0 && ms < MAX_MS ? ms : NAN;
+	event.to = time + event.ms / 1000;
+	keep(timeline, event);
+	timeline->experimental[kind] |= field_true(record, "experimental");
+	const char *text = phrase("%s%s ms", event.partial ? "over " : "", phrase_ms(record, "ms"));
+	text = phrase_join(text, " in ", event.function);
+	phrase_list(&text, event.name);
+	phrase_list(&text, phrase_named("pid", record, "pid"));
+	phrase_list(&text, event.detail);
 	phrase_list(&text, phrase_experimental(record));
 	return (struct happening){ what, text, TONE_WARN, time };
 }
@@ -145,21 +187,24 @@ static void list(struct timeline *timeline, struct happening happening)
 struct happening timeline_add(struct timeline *timeline, const struct record *record, double time)
 {
 	const json_t *json = record->json;
-	const char *app = phrase_app(json, "unknown app");
 	struct happening happening = { 0 };
 	if (record->type == RECORD_LIFE) {
-		happening = add_life(lane_of(timeline, LANE_APP, app), json, time);
+		happening = add_life(timeline, json, time);
 	} else if (record->type == RECORD_HANG) {
-		happening = add_stall(lane_of(timeline, LANE_HANG, app), "hang", json, time);
+		happening = add_stall(timeline, EVENT_HANG, "hang", json, time);
 	} else if (record->type == RECORD_MARK) {
 		happening = (struct happening){ "mark", phrase_field(json, "name", NO_VALUE),
 			                        TONE_STRONG, time };
 		timeline->has_marks = true;
 		begin_scene(timeline, happening.subject, time);
-	} else if (field_true(json, "jank") || field_true(json, "bigJank")) {
-		const char *what = field_true(json, "bigJank") ? "big jank" : "jank";
+	} else if (record->type != RECORD_FRAME || field_true(json, "jank") ||
+	           field_true(json, "bigJank")) {
 		/* There may be several a second: they are drawn and counted, and not listed. */
-		return add_stall(lane_of(timeline, LANE_JANK, what), what, json, time);
+		return add_stall(timeline, EVENT_JANK,
+		                 record->type != RECORD_FRAME  ? record_name(record->type)
+		                 : field_true(json, "bigJank") ? "big jank"
+		                                               : "jank",
+		                 json, time);
 	}
 	if (happening.what)
 		list(timeline, happening);
@@ -168,19 +213,20 @@ struct happening timeline_add(struct timeline *timeline, const struct record *re
 
 void timeline_add_metric(struct timeline *timeline, const char *scene, double time)
 {
-	const struct lane *lane = timeline->scene;
+	const char *current = timeline->scene.name;
 	/* A slower source may still be reporting on the scene before. */
-	if (timeline->has_marks || (lane && !(time > lane->since)))
+	if (timeline->has_marks || (current && !(time > timeline->scene.since)))
 		return;
 	const char *name = scene ? phrase("%s", scene) : NULL;
-	if (lane && name ? strcmp(lane->name, name) != 0 : lane || name)
+	if (current && name ? strcmp(current, name) != 0 : current || name)
 		begin_scene(timeline, name, time);
 }
 
 void timeline_close(struct timeline *timeline, double time)
 {
-	for (size_t i = 0; i < timeline->lane_count; i++)
-		enter(timeline->lanes[i], STRETCH_NONE, time);
+	end_open(timeline, &timeline->scene, time);
+	for (size_t i = 0; i < timeline->app_count; i++)
+		end_open(timeline, &timeline->apps[i], time);
 }
 
 const struct happening *timeline_listed(const struct timeline *timeline, size_t index)
@@ -191,11 +237,11 @@ const struct happening *timeline_listed(const struct timeline *timeline, size_t 
 
 void timeline_free(struct timeline *timeline)
 {
-	for (size_t i = 0; i < timeline->lane_count; i++) {
-		free(timeline->lanes[i]->name);
-		store_free(&timeline->lanes[i]->stretches);
-		free(timeline->lanes[i]);
-	}
+	for (size_t i = 0; i < EVENT_KIND_COUNT; i++)
+		store_free(&timeline->events[i]);
+	for (size_t i = 0; i < timeline->app_count; i++)
+		free(timeline->apps[i].name);
+	free(timeline->scene.name);
 	for (size_t i = 0; i < MAX_LISTED; i++)
 		free_happening(&timeline->listed[i]);
 }

@@ -35,9 +35,19 @@ static const char *keep(const char *text, size_t size)
 	return kept->text;
 }
 
+const void *phrase_mark(void)
+{
+	return all_kept;
+}
+
 void phrase_release(void)
 {
-	while (all_kept) {
+	phrase_rewind(NULL);
+}
+
+void phrase_rewind(const void *mark)
+{
+	while (all_kept && all_kept != mark) {
 		struct kept *next = all_kept->next;
 		free(all_kept);
 		all_kept = next;

@@ -84,6 +84,10 @@ const char *phrase_items(const json_t *array, size_t max);
 
 void phrase_release(void);
 
+/* For a long loop: phrase_rewind releases only the phrases that came after the mark. */
+const void *phrase_mark(void);
+void phrase_rewind(const void *mark);
+
 struct ranked_member {
 	const char *name;
 	const json_t *value;

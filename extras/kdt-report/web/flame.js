@@ -29,10 +29,11 @@
 
 const ROW_PX = 19;
 const MAX_ROWS = 32;
-const MIN_DRAWN = 0.0008, MIN_NAMED = 0.012, MIN_LEGIBLE = 0.02; // shares of the view's width
+const MIN_NAMED_PX = 24;
+const MIN_DRAWN = 0.0008, MIN_LEGIBLE = 0.02; // shares of the view's width
 const MAX_THIN_MATCHES = 500;
 const KIND_NAMES = {
-	app: "the app's code", system: "the system's", unknown: "code", blocked: "blocked",
+	app: "the app's code", system: "the system's", unknown: "other code", blocked: "blocked",
 };
 
 /** @param {Call} call */
@@ -133,6 +134,7 @@ class Flame {
 		this.trees = data.trees.map(tree => readCalls(data, tree));
 		this.tree = 0;
 		this.side = 0;
+		this.widthPx = 0;
 		this.zoomed = this.selected = this.root;
 		/** @type {Set<Call>} */
 		this.matches = new Set();
@@ -145,11 +147,12 @@ class Flame {
 		this.next = button(tools, "Next match", () => this.step(1));
 		this.reset = button(tools, "Reset zoom", () => this.zoom(this.root));
 		this.addSwitches(tools);
-		this.found = make("p", box, "found");
+		const above = make("div", box, "above");
+		this.found = make("p", above, "found");
 		this.window = make("div", box, "window");
 		this.graph = make("div", this.window, "graph");
 		this.status = make("p", box, "status");
-		this.addLegend(make("p", box, "legend"));
+		this.addLegend(make("p", above, "keys"), make("p", box, "legend"));
 		box.classList.toggle("differential", data.differential);
 		this.listen(box);
 		this.draw();
@@ -196,14 +199,17 @@ class Flame {
 		}
 	}
 
-	/** @param {Element} legend */
-	addLegend(legend) {
+	/**
+	 * @param {Element} colours
+	 * @param {Element} legend
+	 */
+	addLegend(colours, legend) {
 		const kinds = new Set(this.calls.map(call => String(call.kind)));
 		const keys = this.data.differential ?
 			[["grew", "grew"], ["shrank", "shrank; pale where a callee did"]] :
 			Object.entries(KIND_NAMES).filter(([kind]) => kinds.has(kind));
 		for (const [kind, text] of keys)
-			make("span", legend, `key ${kind}`, text);
+			make("span", colours, `key ${kind}`, text);
 		const least = Math.max(...this.data.trees.map(tree => tree.least));
 		make("span", legend, "", [
 			this.data.differential && kinds.has("system") && "The system's frames are in italics.",
@@ -237,6 +243,7 @@ class Flame {
 		this.window.onkeydown = event => this.press(event);
 		this.window.onmouseleave = () => this.tell(this.selected);
 		this.status.setAttribute("aria-live", "polite");
+		window.addEventListener("resize", () => this.window.clientWidth !== this.widthPx && this.draw());
 		onRowChosen(box, name => {
 			this.search.value = name;
 			this.zoomed = this.selected = this.root;
@@ -268,7 +275,7 @@ class Flame {
 	 * @param {number} peak the change that has the full colour
 	 */
 	put(call, left, width, peak) {
-		const cell = make("b", this.graph, call.kind, width > MIN_NAMED ? call.name : "");
+		const cell = make("b", this.graph, call.kind, width * this.widthPx > MIN_NAMED_PX ? call.name : "");
 		cell.classList.toggle("match", this.matches.has(call));
 		cell.classList.toggle("shrank", growth(call) < 0);
 		cell.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW_PX * call.depth}px;` +
@@ -285,6 +292,7 @@ class Flame {
 		/** @type {[Call, number][]} */
 		const unvisited = this.zoomed.weights[this.side] ? [[this.zoomed, 0]] : [];
 		let depth = this.zoomed.depth, thin = 0;
+		this.widthPx = this.window.clientWidth;
 		this.graph.textContent = "";
 		this.drawn.clear();
 		for (const call of path.slice(0, -1))

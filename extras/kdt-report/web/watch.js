@@ -1,4 +1,4 @@
-// The charts of a watch, on one time axis with one cursor. content/watch.c writes their data.
+// The charts of a watch, on one time axis with one cursor. content/charts.c writes their data.
 /* global make, button, onRowChosen, whenOpen */
 "use strict";
 
@@ -23,7 +23,8 @@
  * @property {Stretch[]} hangs
  * @property {Stretch[]} janks
  * @property {Stretch[]} exits
- * @property {{name: string, front: Stretch[], back: Stretch[]}[]} apps
+ * @property {Stretch[]} front an app, by name, was in front
+ * @property {Stretch[]} running it ran, and was not seen in front
  * @property {SeriesData[]} series
  *
  * @typedef {{from: number, to: number, low: number, high: number}} Reading NaN if it is doubtful
@@ -32,7 +33,8 @@
 
 const SVG_WIDTH = 1000, SVG_HEIGHT = 100;
 const MIN_SECONDS = 0.5; // in view
-const MIN_DRAG_PX = 6, SNAP_PX = 3, TICK_PX = 90, SCENE_COLOURS = 6;
+const MIN_DRAG_PX = 6, SNAP_PX = 3, TICK_PX = 64;
+const SCENE_SHADES = [0.4, 0, 0.8, 0.2, 0.6, 1];
 const SUFFIXES = new Map([["percent", "%"], ["1/s", "/s"], ["count", ""], ["", ""]]);
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 
@@ -141,7 +143,7 @@ class Watch {
 		this.axis = this.addTrack(head, "axis", "", () => "", lane => this.drawTicks(lane));
 		for (const series of data.series.filter(one => one.main))
 			this.addChart(this.area, series);
-		data.apps.forEach(app => this.addApp(app));
+		new Set([...data.front, ...data.running].map(stretch => stretch[2])).forEach(name => this.addApp(name));
 		this.addLesser(data.series.filter(one => !one.main));
 		this.addLegend(make("p", box, "legend"));
 		this.listen(box);
@@ -236,7 +238,7 @@ class Watch {
 				const cell = make("i", lane, "", width > 15 ? name : "");
 				cell.title = name;
 				cell.style.cssText = `left:${left / 10}%;width:${width / 10}%;` +
-					`--shade:${names.indexOf(name) % SCENE_COLOURS / SCENE_COLOURS}`;
+					`--shade:${SCENE_SHADES[names.indexOf(name) % SCENE_SHADES.length]}`;
 			}
 		});
 	}
@@ -251,8 +253,9 @@ class Watch {
 			}));
 	}
 
-	/** @param {WatchData["apps"][0]} app */
-	addApp({name, front, back}) {
+	/** @param {string} name */
+	addApp(name) {
+		const [front, back] = [this.data.front, this.data.running].map(all => all.filter(one => one[2] === name));
 		this.addTrack(this.area, "life", name,
 			time => this.at(front, time) ? "in front" : this.at(back, time) ? "running" : "not seen",
 			lane => this.drawPaths(lane, {back: this.boxes(back), front: this.boxes(front)}));
@@ -278,7 +281,7 @@ class Watch {
 		for (const [kind, text] of Object.entries(keys))
 			if (text)
 				make("span", legend, `key ${kind}`, text);
-		make("span", legend, "", "A gap was not measured. Point, touch or use the arrows to read; " +
+		make("span", legend, "help", "A gap was not measured. Point, touch or use the arrows to read; " +
 			"drag, or hold two fingers, to zoom. n and p go from hang to hang, + and - zoom, Escape goes back.");
 	}
 
