@@ -24,13 +24,9 @@ ifeq ($(shell uname -s),Darwin)
 BASE_LDFLAGS = -Wl,-dead_strip,-dead_strip_dylibs
 # Homebrew keeps these out of pkg-config's sight.
 BREW := $(shell brew --prefix 2>/dev/null)
-<<<<<<< Updated upstream
 KEGS = $(BREW)/opt/openssl@3/lib/pkgconfig:$(BREW)/opt/zlib/lib/pkgconfig:$(BREW)/opt/libarchive/lib/pkgconfig
-=======
-KEGS = $(BREW)/opt/openssl@3/lib/pkgconfig:$(BREW)/opt/zlib/lib/pkgconfig
 # The scripts use GNU's coreutils, and LLVM's tools, which it keeps off the PATH.
 export PATH := $(BREW)/opt/coreutils/libexec/gnubin:$(PATH):$(BREW)/opt/llvm/bin:$(BREW)/opt/lld/bin
->>>>>>> Stashed changes
 pkg_config = PKG_CONFIG_PATH='$(PKG_CONFIG_PATH):$(KEGS)' $(PKG_CONFIG)
 else
 BASE_LDFLAGS = -Wl,--gc-sections,--as-needed
