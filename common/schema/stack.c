@@ -3,9 +3,12 @@
 #include <strings.h>
 
 #include "common/base/alloc.h"
+#include "common/base/hex.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
 #include "common/ndjson/scan_string.h"
+
+#define ENTRY_BYTES (4 * sizeof(struct map_slot)) /* about, with the allocator's share */
 
 /* Each has a buffer in the reader's `scratch`. */
 enum frame_text {
@@ -30,11 +33,17 @@ struct text_view {
 struct frame_fields {
 	struct text_view texts[TEXT_COUNT];
 	uint32_t line;
-	bool inlined, unnamed, has_system;
+	bool inlined, has_system;
 	enum code_owner owner;
+	enum code_naming naming;
 };
 
-/* Eight bytes at a time: names are most of the input. */
+struct function_lookup {
+	uint64_t key;
+	const char *text; /* of the frame */
+};
+
+/* Eight bytes at a time: names are most of the input. The tables go by these 64 bits alone. */
 static uint64_t hash_view(uint64_t hash, struct text_view text)
 {
 	uint64_t tail = text.size;
@@ -49,23 +58,24 @@ static uint64_t hash_view(uint64_t hash, struct text_view text)
 	return hash ^ hash >> 29;
 }
 
-static bool view_is(struct text_view view, const char *text)
-{
-	if (view.data == NULL || text == NULL)
-		return view.data == text;
-	return strncmp(text, view.data, view.size) == 0 && text[view.size] == '\0';
-}
-
 static struct text_view view_of(const char *text)
 {
 	return (struct text_view){ text && *text ? text : NULL, text ? strlen(text) : 0 };
 }
 
+HOT void skip_value(const char **at)
+{
+	if (**at == 'n' || **at == 't' || **at == 'f')
+		*at += 4 + (**at == 'f');
+	else
+		scan_skip(at);
+}
+
 /* What is no string, or an empty one, is unknown. A text ends at an escaped NUL. */
-static struct text_view read_text(const char **at, struct buf *scratch)
+HOT struct text_view read_text(const char **at, struct buf *scratch)
 {
 	if (**at != '"') {
-		scan_skip(at);
+		skip_value(at);
 		return (struct text_view){ 0 };
 	}
 	const char *start = *at + 1, *end = plain_end(start);
@@ -96,6 +106,10 @@ static struct text_view read_aliases(struct stack_reader *self, const char **at)
 static uint32_t read_line(const char **at)
 {
 	uint64_t line = 0;
+	if (**at == 'n') {
+		skip_value(at);
+		return 0;
+	}
 	const char *end = digits_end(*at);
 	if (end - *at < 10 && (*end == ',' || *end == '}')) {
 		for (; *at < end; ++*at)
@@ -112,8 +126,10 @@ static uint32_t read_line(const char **at)
 
 static void read_member(struct stack_reader *self, struct frame_fields *fields, const char **at)
 {
-	size_t size;
-	const char *key = scan_key(at, &self->scratch[SCRATCH_KEY], &size);
+	struct text_view name = read_text(at, &self->scratch[SCRATCH_KEY]);
+	const char *key = name.data;
+	size_t size = name.size;
+	++*at;
 	enum frame_text text = KEY_IS("address")    ? TEXT_ADDRESS
 	                       : KEY_IS("image")    ? TEXT_IMAGE
 	                       : KEY_IS("uuid")     ? TEXT_UUID
@@ -131,40 +147,37 @@ static void read_member(struct stack_reader *self, struct frame_fields *fields, 
 		if (KEY_IS("inlined"))
 			fields->inlined = **at == 't';
 		if (KEY_IS("unnamed"))
-			fields->unnamed = **at == 't';
+			fields->naming = **at == 't' ? NAMED_BY_START : NAMED_BY_SYMBOL;
 		if (KEY_IS("system")) {
 			fields->has_system = true;
 			fields->owner = **at == 't'   ? CODE_SYSTEM
 			                : **at == 'f' ? CODE_APP
 			                              : CODE_UNKNOWN;
 		}
-		scan_skip(at);
+		skip_value(at);
 	}
 }
 
 static uint64_t hex_of(struct text_view text)
 {
-	uint64_t value = 0;
-	if (text.size > 18 || text.size < 3 || memcmp(text.data, "0x", 2) != 0)
+	char digits[16] = { 0 };
+	uint64_t value;
+	if (text.size > 2 + sizeof digits || text.size < 3 || memcmp(text.data, "0x", 2) != 0)
 		return 0;
-	for (size_t i = 2; i < text.size; i++) {
-		unsigned c = (unsigned char)text.data[i];
-		if (c - '0' >= 10 && (c | 0x20) - 'a' >= 6)
-			return 0;
-		value = value << 4 | ((c & 15) + 9 * (c >> 6));
-	}
-	return value;
+	memcpy(digits, text.data + 2, text.size - 2);
+	return hex_get(digits, &value) == text.size - 2 ? value : 0;
 }
 
 /* Stored frames of release 1.1 have no `system`. arm64 maps its shared cache in this region. */
 static enum code_owner owner_of_stored(struct text_view image, uint64_t address)
 {
-	static const char *const prefixes[] = { "libsystem", "libdispatch", "libc++", "libobjc" };
+	static const char *const prefixes[] = { "libsystem", "libdispatch", "libc++", "libobjc",
+		                                "dyld" };
 	bool is_system = address >= UINT64_C(0x180000000) && address < UINT64_C(0x300000000);
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		is_system |= image.size >= strlen(prefixes[i]) &&
 		             strncasecmp(image.data, prefixes[i], strlen(prefixes[i])) == 0;
-	return is_system || view_is(image, "dyld") ? CODE_SYSTEM : CODE_UNKNOWN;
+	return is_system ? CODE_SYSTEM : CODE_UNKNOWN;
 }
 
 static char *copy_view(char *to, struct text_view text)
@@ -173,18 +186,15 @@ static char *copy_view(char *to, struct text_view text)
 	return text.data ? memcpy(to, text.data, text.size) : NULL;
 }
 
-/* In the three tables, a hash that another entry has taken gives way to the next. */
 static const char *keep_text(struct stack_reader *self, struct text_view text)
 {
 	if (text.data == NULL)
 		return NULL;
 	uint64_t key = hash_view(HASH_START, text);
-	char *known;
-	while ((known = map_get(&self->texts, key)) != NULL && !view_is(text, known))
-		key++;
+	char *known = map_get(&self->texts, key);
 	if (known == NULL) {
 		map_put(&self->texts, key, known = copy_view(xmalloc(text.size + 1), text));
-		self->bytes += text.size + 4 * sizeof(struct map_slot);
+		self->bytes += text.size + ENTRY_BYTES;
 	}
 	return known;
 }
@@ -193,10 +203,7 @@ static const struct code_image *intern_image(struct stack_reader *self, struct t
                                              struct text_view uuid)
 {
 	uint64_t key = hash_view(hash_view(HASH_START, name), uuid);
-	struct code_image *image;
-	while ((image = map_get(&self->images_by_hash, key)) != NULL &&
-	       !(view_is(name, image->name) && view_is(uuid, image->uuid)))
-		key++;
+	struct code_image *image = map_get(&self->images_by_hash, key);
 	if (image)
 		return image;
 	if (self->closed && (name.data || uuid.data))
@@ -204,42 +211,50 @@ static const struct code_image *intern_image(struct stack_reader *self, struct t
 	image = xmalloc(sizeof *image);
 	*image = (struct code_image){ keep_text(self, name), keep_text(self, uuid),
 		                      (uint32_t)self->image_count };
-	self->images = xgrow(self->images, &self->image_capacity, self->image_count + 1,
+	self->images = xgrow((void *)self->images, &self->image_capacity, self->image_count + 1,
 	                     sizeof(struct code_image *));
 	self->images[self->image_count++] = image;
 	map_put(&self->images_by_hash, key, image);
-	self->bytes += sizeof *image + 4 * sizeof(struct map_slot);
+	self->bytes += sizeof *image + ENTRY_BYTES;
 	return image;
 }
 
-/* `wanted` has the fields that need no copy. NULL if it is new, unless it `may_add`. */
-static const struct code_function *intern_function(struct stack_reader *self,
-                                                   struct code_function wanted,
-                                                   const struct text_view texts[], bool may_add)
+static uint64_t function_key(const struct frame_fields *fields)
 {
-	struct text_view name = texts[TEXT_FUNCTION], file = texts[TEXT_FILE],
-			 aliases = texts[TEXT_ALIASES];
-	uint64_t key = (uintptr_t)wanted.image + 4 * (uint64_t)wanted.owner + wanted.naming;
-	key = hash_view(hash_view(hash_view(key, name), file), aliases);
-	struct code_function *function;
-	while ((function = map_get(&self->functions_by_hash, key)) != NULL &&
-	       !(function->image == wanted.image && function->owner == wanted.owner &&
-	         function->naming == wanted.naming && view_is(name, function->name) &&
-	         view_is(file, function->file) && view_is(aliases, function->aliases)))
-		key++;
-	if (function || !may_add)
+	const struct text_view *texts = fields->texts;
+	uint64_t key = HASH_START + 4 * (uint64_t)fields->owner + fields->naming;
+	key = hash_view(hash_view(key, texts[TEXT_IMAGE]), texts[TEXT_FUNCTION]);
+	return hash_view(hash_view(key, texts[TEXT_FILE]), texts[TEXT_ALIASES]);
+}
+
+static const struct code_function *intern_function(struct stack_reader *self,
+                                                   struct frame_fields *fields)
+{
+	if (self->closed)
+		*fields =
+			(struct frame_fields){ .texts[TEXT_FUNCTION] = view_of("[further frames]"),
+			                       .owner = fields->owner,
+			                       .naming = NAMED_BY_OFFSET };
+	uint64_t key = function_key(fields);
+	struct text_view name = fields->texts[TEXT_FUNCTION];
+	struct code_function *function = map_get(&self->functions_by_hash, key);
+	if (function)
 		return function;
 	function = xmalloc(sizeof *function + name.size + 1);
-	*function = wanted;
-	function->name = copy_view((char *)(function + 1), name);
-	function->file = keep_text(self, file);
-	function->aliases = keep_text(self, aliases);
-	function->number = (uint32_t)self->function_count;
-	self->functions = xgrow(self->functions, &self->function_capacity, self->function_count + 1,
-	                        sizeof(struct code_function *));
+	*function = (struct code_function){
+		.name = copy_view((char *)(function + 1), name),
+		.image = keep_text(self, fields->texts[TEXT_IMAGE]),
+		.file = keep_text(self, fields->texts[TEXT_FILE]),
+		.aliases = keep_text(self, fields->texts[TEXT_ALIASES]),
+		.owner = fields->owner,
+		.naming = fields->naming,
+		.number = (uint32_t)self->function_count,
+	};
+	self->functions = xgrow((void *)self->functions, &self->function_capacity,
+	                        self->function_count + 1, sizeof(struct code_function *));
 	self->functions[self->function_count++] = function;
 	map_put(&self->functions_by_hash, key, function);
-	self->bytes += sizeof *function + name.size + 4 * sizeof(struct map_slot);
+	self->bytes += sizeof *function + name.size + ENTRY_BYTES;
 	return function;
 }
 
@@ -256,34 +271,59 @@ static struct text_view name_by_offset(struct stack_reader *self, const struct t
 	return (struct text_view){ name->data, name->size };
 }
 
-static struct stack_frame frame_of(struct stack_reader *self, struct frame_fields *fields)
+static void read_fields(struct stack_reader *self, const char **at, struct frame_fields *fields)
 {
 	struct text_view *texts = fields->texts;
-	struct stack_frame frame = {
-		.image = intern_image(self, texts[TEXT_IMAGE], texts[TEXT_UUID]),
-		.address = hex_of(texts[TEXT_ADDRESS]),
-		.offset = hex_of(texts[TEXT_OFFSET]),
-		.line = fields->line,
-		.inlined = fields->inlined,
-	};
-	struct code_function wanted = {
-		.image = frame.image->name,
-		.owner = fields->has_system ? fields->owner
-		                            : owner_of_stored(texts[TEXT_IMAGE], frame.address),
-		.naming = texts[TEXT_FUNCTION].data == NULL ? NAMED_BY_OFFSET
-		          : fields->unnamed                 ? NAMED_BY_START
-		                                            : NAMED_BY_SYMBOL,
-	};
-	if (wanted.naming == NAMED_BY_OFFSET && self->names_offsets)
+	*fields = (struct frame_fields){ 0 };
+	if (**at != '{')
+		scan_skip(at);
+	else
+		while (scan_next(at))
+			read_member(self, fields, at);
+	if (!fields->has_system)
+		fields->owner = owner_of_stored(texts[TEXT_IMAGE], hex_of(texts[TEXT_ADDRESS]));
+	if (texts[TEXT_FUNCTION].data == NULL)
+		fields->naming = NAMED_BY_OFFSET;
+	if (texts[TEXT_FUNCTION].data == NULL && self->names_offsets)
 		texts[TEXT_FUNCTION] = name_by_offset(self, texts);
-	frame.function = intern_function(self, wanted, texts, !self->closed);
-	if (frame.function == NULL) {
-		struct text_view further[TEXT_COUNT] = { [TEXT_FUNCTION] =
-			                                         view_of("[further frames]") };
-		wanted = (struct code_function){ .owner = wanted.owner, .naming = NAMED_BY_OFFSET };
-		frame.function = intern_function(self, wanted, further, true);
+}
+
+/* Its function is looked up later, by when the table's slot has come into the processor's cache. */
+static void add_frame(struct stack_reader *self, const char **at)
+{
+	struct frame_fields fields;
+	struct function_lookup lookup = { .text = *at };
+	const struct map *table = &self->functions_by_hash;
+	read_fields(self, at, &fields);
+	lookup.key = function_key(&fields);
+	if (table->capacity)
+		__builtin_prefetch(&table->slots[map_home(table, lookup.key)]);
+	if (self->count == self->capacity) {
+		self->frames =
+			xgrow(self->frames, &self->capacity, self->count + 1, sizeof *self->frames);
+		self->lookups = xrealloc(self->lookups, self->capacity, sizeof *self->lookups);
 	}
-	return frame;
+	self->lookups[self->count] = lookup;
+	self->frames[self->count++] = (struct stack_frame){
+		.image = intern_image(self, fields.texts[TEXT_IMAGE], fields.texts[TEXT_UUID]),
+		.address = hex_of(fields.texts[TEXT_ADDRESS]),
+		.offset = hex_of(fields.texts[TEXT_OFFSET]),
+		.line = fields.line,
+		.inlined = fields.inlined,
+	};
+}
+
+static const struct code_function *find_function(struct stack_reader *self,
+                                                 struct function_lookup lookup)
+{
+	const struct code_function *function = map_get(&self->functions_by_hash, lookup.key);
+	struct frame_fields fields;
+	if (function) {
+		__builtin_prefetch(&function->number);
+		return function;
+	}
+	read_fields(self, &lookup.text, &fields);
+	return intern_function(self, &fields);
 }
 
 static const char *frames_text(const struct record *stack, struct buf *scratch)
@@ -303,17 +343,10 @@ size_t stack_read(struct stack_reader *reader, const struct record *stack)
 	reader->count = 0;
 	if (*at != '[')
 		return 0;
-	while (scan_next(&at)) {
-		struct frame_fields fields = { 0 };
-		if (*at != '{')
-			scan_skip(&at);
-		else
-			while (scan_next(&at))
-				read_member(reader, &fields, &at);
-		reader->frames = xgrow(reader->frames, &reader->capacity, reader->count + 1,
-		                       sizeof *reader->frames);
-		reader->frames[reader->count++] = frame_of(reader, &fields);
-	}
+	while (scan_next(&at))
+		add_frame(reader, &at);
+	for (size_t i = 0; i < reader->count; i++)
+		reader->frames[i].function = find_function(reader, reader->lookups[i]);
 	return reader->count;
 }
 
@@ -331,6 +364,7 @@ void stack_reader_free(struct stack_reader *reader)
 	free((void *)reader->functions);
 	free((void *)reader->images);
 	free(reader->frames);
+	free(reader->lookups);
 	for (size_t i = 0; i < COUNT_OF(reader->scratch); i++)
 		buf_free(&reader->scratch[i]);
 	*reader = (struct stack_reader){ .names_offsets = reader->names_offsets };

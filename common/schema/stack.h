@@ -55,6 +55,7 @@ struct stack_reader {
 	struct code_image **images;
 	size_t function_count, image_count, bytes;
 
+	struct function_lookup *lookups;
 	size_t capacity, function_capacity, image_capacity;
 	struct map functions_by_hash, images_by_hash, texts;
 	struct buf scratch[9];

@@ -35,7 +35,7 @@ static json_t *text_of(const struct ledger *ledger, store_ref culprit, enum culp
 static json_t *name_of(const struct ledger *ledger, const struct posting *posting)
 {
 	bool whole_image = ledger->accounts[posting->account].whole_image;
-	return text_of(ledger, whole_image ? posting->frame.image : posting->frame.function,
+	return text_of(ledger, whole_image ? posting->frame.image : posting->frame.function.texts,
 	               CULPRIT_NAME);
 }
 
@@ -74,8 +74,8 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 	};
 	const struct account *account = finding->account;
 	struct cost_frame frame = finding->posting->frame;
-	store_ref item = account->sampled ? 0 : frame.function;
-	store_ref function = account->sampled && !account->whole_image ? frame.function : 0;
+	store_ref item = account->sampled ? 0 : frame.function.texts;
+	store_ref function = account->sampled && !account->whole_image ? frame.function.texts : 0;
 	enum quality quality = account->sampled    ? QUALITY_SAMPLED
 	                       : account->at_least ? QUALITY_PARTIAL
 	                                           : QUALITY_CANDIDATE;
@@ -91,7 +91,7 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 	                 text_of(ledger, item ? item : finding->waker, CULPRIT_WOKEN_BY), "path",
 	                 text_of(ledger, item, CULPRIT_FILE), "in",
 	                 text_of(ledger, finding->beneath.image, CULPRIT_NAME), "inFunction",
-	                 text_of(ledger, finding->beneath.function, CULPRIT_NAME), "aliases",
+	                 text_of(ledger, finding->beneath.function.texts, CULPRIT_NAME), "aliases",
 	                 aliases_json(ledger, function));
 }
 

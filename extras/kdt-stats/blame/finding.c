@@ -244,7 +244,7 @@ static uint64_t library_of(const struct ledger *ledger, const struct ledger_entr
 	store_ref image = entry->cost.beneath.image;
 	uint64_t *key = map_get(keys, image);
 	if (key == NULL) {
-		*(key = xmalloc(sizeof *key)) = profiles_culprit(ledger->profiles, image).key;
+		*(key = xmalloc(sizeof *key)) = profiles_image(ledger->profiles, image).name;
 		map_put(keys, image, key);
 	}
 	return *key;
@@ -280,7 +280,7 @@ static struct finding describe_growth(const struct search *self, const struct su
 		const struct ledger_entry *entry = &ledger->entries[i];
 		if (entry->run >= ledger->old && posting_for(self, i, suspect) &&
 		    library_of(ledger, entry, &keys) == library_of(ledger, library, &keys))
-			weigh(&leaves, entry->cost.beneath.function,
+			weigh(&leaves, entry->cost.beneath.function.key,
 			      (struct weight_by_key){ entry->cost.ms, entry, NULL });
 	}
 	map_clear(&keys, free);
@@ -292,8 +292,9 @@ static struct finding describe_growth(const struct search *self, const struct su
 		.phase = phase ? phase->cost.phase : PHASE_COUNT,
 		.entry = place.entry,
 		.posting = place.posting,
-		.beneath = leaf.entry && leaf.entry->cost.frame_count ? leaf.entry->cost.beneath
-		                                                      : (struct cost_frame){ 0 },
+		.beneath = leaf.entry && leaf.entry->cost.frame_count
+		                   ? leaf.entry->cost.beneath
+		                   : (struct cost_frame){ .image = 0 },
 	};
 }
 
@@ -399,7 +400,7 @@ static bool merge(struct finding *kept, size_t count, const struct finding *find
 		    other->shift < ALIKE * finding->shift || finding->shift < ALIKE * other->shift)
 			continue;
 		if (!account->sampled)
-			other->waker = finding->posting->frame.function;
+			other->waker = finding->posting->frame.function.texts;
 		return true;
 	}
 	return false;

@@ -15,11 +15,16 @@ struct naming {
 	double frames[2], named[2];
 };
 
+struct matched_image {
+	struct image_keys keys;
+	struct naming *naming; /* of all its builds */
+};
+
 /* What only opening a ledger needs. */
 struct matcher {
 	struct ledger *ledger;
-	struct map culprits;  /* by their place in the store */
-	struct map images;    /* by key, to their naming */
+	struct map images;    /* by their place in the store */
+	struct map namings;   /* by the key of the image's name */
 	struct map builds[2]; /* by side, the set of UUIDs' hashes */
 	struct naming naming; /* of all images together */
 	struct map accounts;  /* by key, to their index plus one */
@@ -106,30 +111,29 @@ static bool counts(const struct ledger *ledger, const struct ledger_entry *entry
 	return true;
 }
 
-static const struct culprit *culprit_of(struct matcher *self, store_ref ref)
+static struct matched_image *image_of(struct matcher *self, store_ref ref)
 {
-	struct culprit *culprit = map_get(&self->culprits, ref);
-	if (culprit == NULL) {
-		*(culprit = xmalloc(sizeof *culprit)) =
-			profiles_culprit(self->ledger->profiles, ref);
-		map_put(&self->culprits, ref, culprit);
-	}
-	return culprit;
+	struct matched_image *image = map_get(&self->images, ref);
+	if (image)
+		return image;
+	map_put(&self->images, ref, image = xmalloc(sizeof *image));
+	image->keys = profiles_image(self->ledger->profiles, ref);
+	if ((image->naming = map_get(&self->namings, image->keys.name)) == NULL)
+		map_put(&self->namings, image->keys.name,
+		        image->naming = xcalloc(1, sizeof(struct naming)));
+	return image;
 }
 
 static void note_naming(struct matcher *self, struct cost_frame frame, bool is_new)
 {
-	const struct culprit *image = culprit_of(self, frame.image);
-	enum code_naming kind = culprit_of(self, frame.function)->naming;
-	struct naming *naming = map_get(&self->images, image->key);
-	if (naming == NULL)
-		map_put(&self->images, image->key, naming = xcalloc(1, sizeof *naming));
-	naming->frames[is_new]++;
-	naming->named[is_new] += kind == NAMED_BY_SYMBOL;
+	const struct matched_image *image = image_of(self, frame.image);
+	bool named = frame.function.naming == NAMED_BY_SYMBOL;
+	image->naming->frames[is_new]++;
+	image->naming->named[is_new] += named;
 	self->naming.frames[is_new]++;
-	self->naming.named[is_new] += kind == NAMED_BY_SYMBOL;
-	if (kind == NAMED_BY_START)
-		fingerprint_add(&self->builds[is_new], image->build);
+	self->naming.named[is_new] += named;
+	if (frame.function.naming == NAMED_BY_START)
+		fingerprint_add(&self->builds[is_new], image->keys.build);
 }
 
 /* Where one side alone has symbols, each function would seem to have come from nothing. */
@@ -147,9 +151,9 @@ enum matching {
 };
 
 static enum matching matching_of(struct matcher *self, const struct culprit *function,
-                                 const struct culprit *image)
+                                 const struct matched_image *image)
 {
-	const struct naming *naming = map_get(&self->images, image->key);
+	const struct naming *naming = image->naming;
 	if (is_one_sided(&self->naming) || is_one_sided(naming)) {
 		self->ledger->by_image = true;
 		return MATCH_IMAGE;
@@ -157,8 +161,8 @@ static enum matching matching_of(struct matcher *self, const struct culprit *fun
 	if (function->naming == NAMED_BY_SYMBOL)
 		return function->is_callers ? MATCH_CALLER : MATCH_FUNCTION;
 	/* A name made from an offset holds in one build only. */
-	if (function->naming == NAMED_BY_START && map_get(&self->builds[0], image->build) &&
-	    map_get(&self->builds[1], image->build))
+	if (function->naming == NAMED_BY_START && map_get(&self->builds[0], image->keys.build) &&
+	    map_get(&self->builds[1], image->keys.build))
 		return MATCH_FUNCTION;
 	/* Among functions that have names, code that has none is a stub. */
 	bool has_symbols =
@@ -191,13 +195,13 @@ static void match_stack(struct matcher *self, struct ledger_entry *entry)
 	size_t kept = 0;
 	for (size_t i = 0; i < entry->count; i++) {
 		struct cost_frame frame = entry->postings[i].frame;
-		const struct culprit *function = culprit_of(self, frame.function),
-				     *image = culprit_of(self, frame.image);
+		const struct culprit *function = &frame.function;
+		const struct matched_image *image = image_of(self, frame.image);
 		enum matching matching = matching_of(self, function, image);
 		if (matching == MATCH_CALLER && (kept || i + 1 < entry->count))
 			continue;
 		bool whole = matching != MATCH_FUNCTION;
-		uint64_t key = whole ? image->key : image->key * 31 + function->key;
+		uint64_t key = whole ? image->keys.name : image->keys.name * 31 + function->key;
 		self->by_function |= !whole;
 		entry->postings[kept++] =
 			(struct posting){ frame, account_of(self, &entry->cost, key, whole) };
@@ -205,7 +209,7 @@ static void match_stack(struct matcher *self, struct ledger_entry *entry)
 	/* A stack that is all the system's is charged to its library. */
 	if (kept == 0) {
 		struct cost_frame frame = entry->cost.beneath;
-		uint64_t key = culprit_of(self, frame.image)->key;
+		uint64_t key = image_of(self, frame.image)->keys.name;
 		entry->postings[kept++] =
 			(struct posting){ frame, account_of(self, &entry->cost, key, true) };
 	}
@@ -225,11 +229,10 @@ static void match(struct ledger *ledger)
 			match_stack(&self, entry);
 		else
 			first->account =
-				account_of(&self, &entry->cost,
-			                   culprit_of(&self, first->frame.function)->key, false);
+				account_of(&self, &entry->cost, first->frame.function.key, false);
 	}
 	ledger->by_image |= !self.by_function && both_know(ledger, BLAME_FUNCTION, true);
-	map_clear(&self.culprits, free);
+	map_clear(&self.namings, free);
 	map_clear(&self.images, free);
 	map_clear(&self.builds[0], NULL);
 	map_clear(&self.builds[1], NULL);

@@ -38,17 +38,24 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
+/* What the store has before a culprit's texts. */
+struct texts_head {
+	struct image_keys keys;
+	uint64_t size;
+};
+
 /* `texts` are all but its name. */
-static store_ref add_culprit(struct profiles *self, struct culprit culprit, struct parent_name name,
-                             const char *const texts[CULPRIT_TEXT_COUNT])
+static store_ref add_texts(struct profiles *self, struct image_keys keys, struct parent_name name,
+                           const char *const texts[CULPRIT_TEXT_COUNT])
 {
-	buf_add(&self->scratch, &culprit, sizeof culprit);
+	struct texts_head head = { keys, 0 };
+	buf_add(&self->scratch, &head, sizeof head);
 	buf_add(&self->scratch, name.text, name.size);
 	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++)
 		buf_add(&self->scratch, texts[i] ? texts[i] : "",
 		        texts[i] ? strlen(texts[i]) + 1 : 1);
-	culprit.text_size = (uint32_t)(self->scratch.size - sizeof culprit);
-	memcpy(self->scratch.data, &culprit, sizeof culprit);
+	head.size = self->scratch.size - sizeof head;
+	memcpy(self->scratch.data, &head, sizeof head);
 	return store_scratch(self);
 }
 
@@ -68,7 +75,7 @@ static void add_cost(struct profiles *self, struct profile *profile, struct cost
 }
 
 /* An image goes by the last part of its path, since each install has a new folder. */
-static store_ref add_item(struct profiles *self, const json_t *item, enum blame_kind kind)
+static struct culprit add_item(struct profiles *self, const json_t *item, enum blame_kind kind)
 {
 	const char *texts[CULPRIT_TEXT_COUNT] = { 0 }, *name;
 	if (kind == BLAME_WAIT) {
@@ -82,7 +89,8 @@ static store_ref add_item(struct profiles *self, const json_t *item, enum blame_
 	}
 	uint64_t key = hash_text(HASH_START + phase_in(item, "phase"), name);
 	key = hash_text(hash_text(key, texts[CULPRIT_FILE]), texts[CULPRIT_WOKEN_BY]);
-	return add_culprit(self, (struct culprit){ .key = key }, whole_name(name), texts);
+	return (struct culprit){ key, .texts = add_texts(self, (struct image_keys){ 0 },
+		                                         whole_name(name), texts) };
 }
 
 static double read_list(struct profiles *self, struct profile *profile, const json_t *list,
@@ -174,50 +182,53 @@ void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool 
 		profile->closed = profile->has_any_stack;
 }
 
-/* Where the reader's function or image of that number has its place in the store. */
-static store_ref *ref_of(struct culprit_refs *refs, size_t number)
+/* That of the reader's function or image with that number. It has no texts until it is stored. */
+static struct culprit *culprit_of(struct culprit_table *table, size_t number)
 {
-	refs->by_number = xgrow(refs->by_number, &refs->capacity, number + 1, sizeof(store_ref));
-	for (; refs->count <= number; refs->count++)
-		refs->by_number[refs->count] = 0;
-	return &refs->by_number[number];
+	if (number >= table->capacity)
+		table->by_number = xgrow(table->by_number, &table->capacity, number + 1,
+		                         sizeof *table->by_number);
+	for (; table->count <= number; table->count++)
+		table->by_number[table->count].texts = 0;
+	return &table->by_number[number];
 }
 
-static store_ref function_ref(struct profiles *self, const struct code_function *function)
+static struct culprit function_of(struct profiles *self, const struct code_function *function)
 {
-	store_ref *ref = ref_of(&self->functions, function->number);
-	if (*ref)
-		return *ref;
-	bool named = function->naming == NAMED_BY_SYMBOL, is_system = !code_is_charged(function);
-	struct parent_name name =
-		named && !is_system ? numbering_parent(function->name) : whole_name(function->name);
-	struct culprit culprit = {
-		.key = numbering_hash(HASH_START, name),
-		.naming = (uint8_t)function->naming,
-		.is_callers = named && numbering_is_callers(function->name),
-	};
+	struct culprit *culprit = culprit_of(&self->functions, function->number);
+	if (culprit->texts)
+		return *culprit;
+	bool named = function->naming == NAMED_BY_SYMBOL;
+	struct parent_name name = named && code_is_charged(function)
+	                                  ? numbering_parent(function->name)
+	                                  : whole_name(function->name);
 	const char *texts[CULPRIT_TEXT_COUNT] = {
 		[CULPRIT_FILE] = function->file, [CULPRIT_ALIASES] = function->aliases
 	};
-	return *ref = add_culprit(self, culprit, name, texts);
+	return *culprit = (struct culprit){
+		.key = numbering_hash(HASH_START, name),
+		.texts = add_texts(self, (struct image_keys){ 0 }, name, texts),
+		.naming = (uint8_t)function->naming,
+		.is_callers = named && numbering_is_callers(function->name),
+	};
 }
 
-static store_ref image_ref(struct profiles *self, const struct code_image *image)
+static store_ref image_of(struct profiles *self, const struct code_image *image)
 {
-	store_ref *ref = ref_of(&self->images, image->number);
-	if (*ref)
-		return *ref;
+	struct culprit *culprit = culprit_of(&self->images, image->number);
+	if (culprit->texts)
+		return culprit->texts;
 	const char *name = image->name ? image->name : image->uuid;
-	struct culprit culprit = { .key = hash_text(HASH_START, name),
-		                   .build = hash_text(HASH_START, image->uuid) };
 	const char *texts[CULPRIT_TEXT_COUNT] = { [CULPRIT_IMAGE] = name };
-	return *ref = add_culprit(self, culprit, whole_name(name), texts);
+	struct image_keys keys = { hash_text(HASH_START, name),
+		                   hash_text(HASH_START, image->uuid) };
+	return culprit->texts = add_texts(self, keys, whole_name(name), texts);
 }
 
 static struct cost_frame frame_of(struct profiles *self, const struct stack_frame *frame)
 {
-	return (struct cost_frame){ function_ref(self, frame->function),
-		                    image_ref(self, frame->image), frame->line };
+	return (struct cost_frame){ function_of(self, frame->function),
+		                    image_of(self, frame->image), frame->line };
 }
 
 static void read_stack(struct profiles *self, struct profile *profile, const struct record *stack)
@@ -269,22 +280,28 @@ void profiles_rest(struct profiles *profiles)
 	profiles->functions.count = profiles->images.count = 0;
 }
 
-struct culprit profiles_culprit(const struct profiles *profiles, store_ref ref)
+static struct texts_head head_of(const struct profiles *profiles, store_ref ref)
 {
-	struct culprit culprit = { 0 };
+	struct texts_head head = { 0 };
 	if (ref)
-		store_read(&profiles->store, offset_of(ref), &culprit, sizeof culprit);
-	return culprit;
+		store_read(&profiles->store, offset_of(ref), &head, sizeof head);
+	return head;
+}
+
+struct image_keys profiles_image(const struct profiles *profiles, store_ref image)
+{
+	return head_of(profiles, image).keys;
 }
 
 void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *to,
                     const char *texts[CULPRIT_TEXT_COUNT])
 {
-	size_t size = profiles_culprit(profiles, ref).text_size;
+	size_t size = (size_t)head_of(profiles, ref).size;
 	to->size = 0;
 	char *text = buf_reserve(to, size);
 	if (size)
-		store_read(&profiles->store, offset_of(ref) + sizeof(struct culprit), text, size);
+		store_read(&profiles->store, offset_of(ref) + sizeof(struct texts_head), text,
+		           size);
 	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++) {
 		texts[i] = size && *text ? text : NULL;
 		text += size ? strlen(text) + 1 : 0;

@@ -29,18 +29,23 @@ enum culprit_text {
 	CULPRIT_TEXT_COUNT,
 };
 
-/* A function, an image or an item of `why`. Its texts follow it in the store. */
+/* A function, an image or an item of `why`. */
 struct culprit {
-	uint64_t key;   /* the same in every build */
-	uint64_t build; /* of an image: its UUID's hash */
-	uint32_t text_size;
+	uint64_t key; /* the same in every build */
+	store_ref texts;
 	uint8_t naming;  /* enum code_naming */
 	bool is_callers; /* a piece that the compiler made, which counts as its caller */
 };
 
 struct cost_frame {
-	store_ref function, image;
+	struct culprit function;
+	store_ref image;
 	uint32_t line;
+};
+
+/* What an image's texts begin with. */
+struct image_keys {
+	uint64_t name, build;
 };
 
 /* Time in one stack, or in one item of `why`. Its frames, the app's alone, follow it. */
@@ -76,8 +81,8 @@ struct profiles {
 	struct store store;
 	bool overflowed; /* the store is full, so later runs have no stacks */
 	struct stack_reader reader;
-	struct culprit_refs {
-		store_ref *by_number;
+	struct culprit_table {
+		struct culprit *by_number;
 		size_t count, capacity;
 	} functions, images; /* of the reader */
 	struct buf scratch;
@@ -95,7 +100,8 @@ bool profiles_add_stack(struct profiles *profiles, json_t *json, bool baseline);
 /* Gives back the memory that only serves to read stacks fast. */
 void profiles_rest(struct profiles *profiles);
 
-struct culprit profiles_culprit(const struct profiles *profiles, store_ref ref);
+/* Zeros for no image. */
+struct image_keys profiles_image(const struct profiles *profiles, store_ref image);
 
 /* Its texts lie in `to`. One that is unknown is NULL. */
 void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *to,
