@@ -23,4 +23,13 @@ enum {
 /* `advice`, unless NULL, gets a sentence that names the command which reads such a file. */
 enum magic magic_of(const void *bytes, size_t size, const char **advice);
 
+/* 1, 2 or 3 for a kdebug file; else 0. */
+static inline int magic_trace_version(enum magic magic)
+{
+	return magic == MAGIC_TRACE_V1   ? 1
+	       : magic == MAGIC_TRACE_V2 ? 2
+	       : magic == MAGIC_TRACE_V3 ? 3
+	                                 : 0;
+}
+
 #endif

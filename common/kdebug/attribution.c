@@ -6,7 +6,7 @@
 #include "common/ndjson/field.h"
 
 /* What waits. The line's text follows it, and then its process name. */
-struct item {
+struct held_line {
 	struct event_line line; /* its pointers are stale */
 	uint64_t serial, line_number;
 	double host_mono; /* NAN while the capture had shown none */
@@ -16,9 +16,9 @@ struct item {
 static void hold(struct attribution *self, const struct event_line *line, bool is_event,
                  bool bindable)
 {
-	struct item *item =
+	struct held_line *item =
 		spool_push(&self->waiting, sizeof *item + line->size + line->process_size);
-	*item = (struct item){
+	*item = (struct held_line){
 		.line = *line,
 		.serial = self->threads.serial,
 		.line_number = status_place.line,
@@ -56,7 +56,7 @@ static inline bool try_event(struct attribution *self, const struct event_line *
 	return true;
 }
 
-static bool is_overdue(const struct attribution *self, struct item *item)
+static bool is_overdue(const struct attribution *self, struct held_line *item)
 {
 	uint64_t since = item->line.event.ticks;
 	if (self->hold_seconds == 0)
@@ -83,7 +83,7 @@ static void deliver_record(struct attribution *self, const char *text, size_t si
 static void release(struct attribution *self, bool all)
 {
 	uint64_t reached = status_place.line;
-	struct item *item;
+	struct held_line *item;
 	for (; (item = spool_front(&self->waiting)) != NULL; spool_pop(&self->waiting)) {
 		struct event_line *line = &item->line;
 		line->text = (const char *)(item + 1);

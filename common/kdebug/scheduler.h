@@ -1,11 +1,10 @@
-/*
- * The scheduler's records, read as steps: a switch, the state that a thread left in, a wake-up.
- * thread_states.h makes stretches of time from them, at once or from a log.
- */
+/* The scheduler's records as steps, and the stretches of each thread's time between those. */
 #ifndef KDT_SCHEDULER_H
 #define KDT_SCHEDULER_H
 
+#include "common/base/map.h"
 #include "common/kdebug/ids.h"
+#include "common/kdebug/loss.h"
 #include "common/schema/event.h"
 
 enum {
@@ -61,5 +60,46 @@ static inline void scheduler_gap(struct scheduler *scheduler)
 {
 	scheduler->in_interrupt = 0;
 }
+
+/* Cuts each thread's time into stretches: on a core, waiting for one, or blocked. */
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_RUNNABLE,
+	THREAD_BLOCKED,
+	THREAD_OFF_CORE, /* runnable or blocked: no dispatch or no wake-up says which */
+};
+
+struct stretch {
+	uint64_t tid;
+	enum thread_state state;
+	struct interval ticks; /* `from` is 0 if it began before the trace, or in a gap */
+	bool cut;              /* it had not ended at `ticks.to`, where the trace stops */
+	bool broken;           /* a switch is missing, so it ended at some time before `ticks.to` */
+	uint8_t core;          /* while running */
+	/* A blocked stretch begins at the switch, and its wait at the dispatch just after. */
+	uint64_t wait_from;
+	uint64_t waker; /* 0 if an interrupt ended the wait, or nothing has */
+	bool timed_out;
+};
+
+/* All but the first two members start as 0. */
+struct thread_states {
+	void *context;
+	/* Called as each stretch ends. It must not call the functions below. */
+	void (*stretch)(void *context, const struct stretch *stretch);
+
+	struct map threads;
+	struct core {
+		uint64_t tid;   /* 0 while unknown */
+		uint8_t put_by; /* the kind of step */
+		uint64_t idle_tid;
+	} cores[MAX_CORES];
+};
+
+void thread_states_step(struct thread_states *states, const struct step *step);
+
+/* At a gap's start or the trace's end: gives each open stretch as `cut`, and frees everything. */
+void thread_states_cut(struct thread_states *states, uint64_t ticks);
 
 #endif

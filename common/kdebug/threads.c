@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/kdebug/boundary.h"
-#include "common/kdebug/ids.h"
 
 enum {
 	MIN_SWEEP = 4096,

@@ -4,6 +4,7 @@
 
 #include "common/base/buf.h"
 #include "common/base/map.h"
+#include "common/base/text.h"
 #include "common/kdebug/ids.h"
 #include "common/schema/event.h"
 
@@ -93,5 +94,21 @@ static inline struct owner *threads_owner(struct threads *threads, uint64_t tid,
 void threads_settle(struct threads *threads, uint64_t tid);
 
 void threads_clear(struct threads *threads);
+
+/* --pid and --process. */
+struct selection {
+	int32_t pid;         /* NO_PID for any */
+	const char *process; /* NULL for any */
+};
+
+/* `owner` is NULL if it is unknown, and is then taken only where nothing is asked for. */
+static inline bool selection_takes(const struct selection *selection, const struct owner *owner)
+{
+	if (selection->pid != NO_PID && (owner == NULL || owner->pid != selection->pid))
+		return false;
+	return selection->process == NULL ||
+	       (owner && owner->name &&
+	        text_is_process(owner->name, owner->name_size, selection->process));
+}
 
 #endif

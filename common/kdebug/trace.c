@@ -60,13 +60,15 @@ static void announce(struct trace *trace, struct trace_header header)
 
 static void take_magic(struct trace *trace, const uint8_t *item)
 {
-	enum magic magic = magic_of(item, 4, NULL);
-	if (magic < MAGIC_TRACE_V1 || magic > MAGIC_TRACE_V3) {
+	int version = magic_trace_version(magic_of(item, 4, NULL));
+	if (version == 0) {
 		give_up(trace, "the magic number is not that of a kdebug file", 0);
 		return;
 	}
-	trace->version = (int)(magic - MAGIC_TRACE_V1) + 1;
-	trace->part = (enum trace_part)(TRACE_MAGIC + trace->version);
+	trace->version = version;
+	trace->part = version == 1   ? TRACE_HEADER_V1
+	              : version == 2 ? TRACE_HEADER_V2
+	                             : TRACE_HEADER_V3;
 }
 
 static struct timebase timebase_of(uint64_t ticks_per_second)

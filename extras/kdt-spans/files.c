@@ -2,7 +2,7 @@
 
 #include "common/base/alloc.h"
 #include "common/kdebug/ids.h"
-#include "common/kdebug/syscalls.h"
+#include "common/kdebug/names.h"
 
 enum {
 	MAX_FILES = 32768,
@@ -14,13 +14,13 @@ enum {
 
 static void free_path(void *path)
 {
-	quoted_release(((struct path *)path)->text);
+	quoted_release(((struct span_path *)path)->text);
 	free(path);
 }
 
 static void forget(struct files *files, struct map *map, uint64_t key)
 {
-	struct path *old = map_remove(map, key);
+	struct span_path *old = map_remove(map, key);
 	if (old == NULL)
 		return;
 	files->bytes -= quoted_size(old->text);
@@ -34,8 +34,8 @@ static void learn(struct files *files, struct map *map, uint64_t key, struct quo
 	forget(files, map, key);
 	if (files->descriptors.count + files->vnodes.count == MAX_FILES || files->bytes > MAX_BYTES)
 		files_clear(files);
-	struct path *path = xmalloc(sizeof *path);
-	*path = (struct path){ .text = quoted_retain(text), .basis.from = since };
+	struct span_path *path = xmalloc(sizeof *path);
+	*path = (struct span_path){ .text = quoted_retain(text), .basis.from = since };
 	files->bytes += quoted_size(text);
 	map_put(map, key, path);
 }
@@ -43,7 +43,7 @@ static void learn(struct files *files, struct map *map, uint64_t key, struct quo
 static void set_path(struct span *span, struct quoted *text, struct interval basis)
 {
 	quoted_release(span->path.text);
-	span->path = (struct path){ .text = quoted_retain(text), .basis = basis };
+	span->path = (struct span_path){ .text = quoted_retain(text), .basis = basis };
 }
 
 void files_lookup(struct files *files, const struct lookup *lookup, uint64_t ticks,
@@ -71,8 +71,8 @@ void files_call_started(struct files *files, struct span *call)
 	if (!(traits & SYSCALL_TAKES_FD) || call->pid == NO_PID || (int32_t)call->subject < 0)
 		return;
 	uint64_t key = key_of(call->pid, call->subject);
-	const struct path *known = map_get(&files->descriptors, key);
-	const struct path *epoch = map_get(&files->descriptors, key_of(call->pid, EPOCH));
+	const struct span_path *known = map_get(&files->descriptors, key);
+	const struct span_path *epoch = map_get(&files->descriptors, key_of(call->pid, EPOCH));
 	if (known && (epoch == NULL || known->basis.from > epoch->basis.from))
 		set_path(call, known->text,
 		         (struct interval){ known->basis.from, call->ticks.from });
@@ -96,9 +96,9 @@ void files_call_ended(struct files *files, const struct span *call)
 void files_transfer_ended(const struct files *files, struct span *transfer)
 {
 	/* A lookup that fails gives its folder's vnode, and a folder's transfers are metadata. */
-	const struct path *known = id_code(transfer->id) & DISK_METADATA
-	                                   ? NULL
-	                                   : map_get(&files->vnodes, transfer->outcome[1]);
+	const struct span_path *known = id_code(transfer->id) & DISK_METADATA
+	                                        ? NULL
+	                                        : map_get(&files->vnodes, transfer->outcome[1]);
 	if (known)
 		set_path(transfer, known->text,
 		         (struct interval){ known->basis.from, transfer->ticks.to });

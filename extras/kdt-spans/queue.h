@@ -1,6 +1,6 @@
 /*
- * Spans that have ended wait here for a while before they are judged and written, because loss with
- * no marker shows only at a later switch.
+ * Judges spans that have ended, and writes them. Each waits for a while first, because loss with no
+ * marker shows only at a later switch.
  */
 #ifndef KDT_SPANS_QUEUE_H
 #define KDT_SPANS_QUEUE_H
@@ -10,7 +10,7 @@
 #include "extras/kdt-spans/span.h"
 
 /* All but the first two members start as 0. */
-struct queue {
+struct span_queue {
 	const struct capture *capture;
 	const struct loss *loss;
 	bool maybe_selected; /* the input may hold only some processes' switches */
@@ -22,12 +22,12 @@ struct queue {
 };
 
 /* Copies the span, and takes its texts over. */
-void queue_add(struct queue *queue, const struct span *span);
+void queue_add(struct span_queue *queue, const struct span *span);
 
 /* A `tick` has come, so a quiet trace does not hold its last spans for ever. */
-void queue_tick(struct queue *queue);
+void queue_tick(struct span_queue *queue);
 
 /* Writes them all, and forgets the capture. */
-void queue_finish(struct queue *queue);
+void queue_finish(struct span_queue *queue);
 
 #endif

@@ -2,9 +2,53 @@
 #ifndef KDT_SPANS_SPAN_H
 #define KDT_SPANS_SPAN_H
 
-#include "common/kdebug/gaps.h"
+#include <stddef.h>
+
+#include "common/kdebug/loss.h"
+#include "common/kdebug/threads.h"
 #include "common/schema/event.h"
-#include "extras/kdt-spans/quoted.h"
+
+/* A name or a path as a JSON string: quoted once, and shared by every span that has it. */
+
+struct quoted {
+	size_t references, size;
+	char json[];
+};
+
+struct quoted *quoted_new(const char *text, size_t size);
+
+/* These two take NULL too. */
+struct quoted *quoted_retain(struct quoted *quoted);
+void quoted_release(void *quoted);
+
+/* 0 for NULL. */
+static inline size_t quoted_size(const struct quoted *quoted)
+{
+	return quoted ? quoted->size : 0;
+}
+
+/* The names of processes and of events, each quoted once. */
+
+enum {
+	NAMES_PROCESS_SLOTS = 256
+};
+
+/* { 0 } has none. */
+struct name_cache {
+	struct process_name {
+		struct buf plain;
+		struct quoted *quoted;
+	} processes[NAMES_PROCESS_SLOTS]; /* a cache, by pid */
+	struct map events;
+};
+
+/* These give a new reference, or NULL if there is no name. `owner` may be NULL. */
+struct quoted *names_process(struct name_cache *names, const struct owner *owner);
+
+/* A built-in name, or else the one that `kdt-decode --codes` has put in the line. */
+struct quoted *names_event(struct name_cache *names, const struct event_line *line);
+
+void names_clear(struct name_cache *names);
 
 enum span_kind {
 	SPAN_BSD,
@@ -33,7 +77,7 @@ enum span_reason {
 
 extern const char *const span_reason_names[SPAN_REASON_COUNT];
 
-struct path {
+struct span_path {
 	struct quoted *text;   /* NULL for none */
 	struct interval basis; /* it is this span's only if no record in here is lost */
 	bool stopped_early;
@@ -47,7 +91,7 @@ struct span {
 	uint64_t outcome[4];   /* the arguments of its END */
 	struct quoted *process, *name;
 	struct quoted *subsystem, *category; /* of a signpost */
-	struct path path;
+	struct span_path path;
 	int32_t pid;
 	uint32_t id;
 	uint32_t queued_at; /* in the host's ticks */

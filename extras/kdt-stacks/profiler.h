@@ -2,7 +2,7 @@
 #ifndef KDT_STACKS_PROFILER_H
 #define KDT_STACKS_PROFILER_H
 
-#include "common/kdebug/selection.h"
+#include "common/kdebug/threads.h"
 #include "extras/kdt-stacks/profile/tally.h"
 #include "extras/kdt-stacks/profile/writer.h"
 #include "extras/kdt-stacks/trace/hold.h"

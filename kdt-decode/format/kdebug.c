@@ -11,11 +11,7 @@ enum {
 /* 0 if the bytes begin no kdebug file. */
 static int version_of(const char *bytes, size_t size)
 {
-	enum magic magic = magic_of(bytes, size, NULL);
-	return magic == MAGIC_TRACE_V1   ? 1
-	       : magic == MAGIC_TRACE_V2 ? 2
-	       : magic == MAGIC_TRACE_V3 ? 3
-	                                 : 0;
+	return magic_trace_version(magic_of(bytes, size, NULL));
 }
 
 /* How much of a file's start is sure to come, and tells it from any other. */

@@ -1,6 +1,6 @@
 #include "kdt-decode/output/mark.h"
 
-#include "common/kdebug/signpost.h"
+#include "common/kdebug/names.h"
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
 

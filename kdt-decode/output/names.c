@@ -7,7 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/kdebug/ids.h"
-#include "common/kdebug/syscalls.h"
+#include "common/kdebug/names.h"
 #include "common/ndjson/field.h"
 
 #define SPACE " \t\r\n"

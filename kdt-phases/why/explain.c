@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/kdebug/syscalls.h"
+#include "common/kdebug/names.h"
 #include "common/ndjson/field.h"
 #include "kdt-phases/context.h"
 #include "kdt-phases/why/replay.h"

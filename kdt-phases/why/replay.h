@@ -2,7 +2,7 @@
 #ifndef KDT_PHASES_REPLAY_H
 #define KDT_PHASES_REPLAY_H
 
-#include "common/kdebug/thread_states.h"
+#include "common/kdebug/scheduler.h"
 #include "kdt-phases/launch.h"
 #include "kdt-phases/why/collect.h"
 

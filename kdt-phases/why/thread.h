@@ -2,8 +2,8 @@
 #ifndef KDT_PHASES_THREAD_H
 #define KDT_PHASES_THREAD_H
 
-#include "common/kdebug/gaps.h"
 #include "common/kdebug/images.h"
+#include "common/kdebug/loss.h"
 #include "common/schema/event.h"
 
 enum work_kind {

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/kdebug/boundary.h"
 #include "common/kdebug/ids.h"
-#include "common/kdebug/signpost.h"
+#include "common/kdebug/names.h"
 #include "common/kdebug/threads.h"
 #include "common/kdebug/trace.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/kdebug/thread_states.h"
+#include "common/kdebug/scheduler.h"
 #include "common/kdebug/trace.h"
 
 struct totals {

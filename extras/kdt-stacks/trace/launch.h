@@ -2,7 +2,7 @@
 #ifndef KDT_STACKS_LAUNCH_H
 #define KDT_STACKS_LAUNCH_H
 
-#include "common/kdebug/gaps.h"
+#include "common/kdebug/loss.h"
 #include "common/schema/capture.h"
 #include "common/schema/phase.h"
 

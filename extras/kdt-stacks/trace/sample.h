@@ -2,8 +2,8 @@
 #ifndef KDT_STACKS_SAMPLE_H
 #define KDT_STACKS_SAMPLE_H
 
-#include "common/kdebug/gaps.h"
 #include "common/kdebug/images.h"
+#include "common/kdebug/loss.h"
 
 enum {
 	STACK_MAX_WORDS = 256,      /* from the kernel */

@@ -3,7 +3,7 @@
 #define KDT_STACKS_SAMPLER_H
 
 #include "common/kdebug/order.h"
-#include "common/kdebug/thread_states.h"
+#include "common/kdebug/scheduler.h"
 #include "extras/kdt-stacks/trace/assembly.h"
 
 struct sampler {

@@ -1,9 +1,12 @@
-/* The BSD system calls and the Mach traps, by debugid. The func bits make no difference. */
-#ifndef KDT_SYSCALLS_H
-#define KDT_SYSCALLS_H
+/* The names of debugids. The func bits make no difference, but to a signpost. */
+#ifndef KDT_NAMES_H
+#define KDT_NAMES_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Of an event that kdt uses, or of a call; else NULL. */
+const char *debugid_name(uint32_t debugid);
 
 /* Such as "open" or "mach_msg"; NULL if the id is no call that is known. */
 const char *syscall_name(uint32_t debugid);
@@ -18,5 +21,13 @@ enum {
 
 /* Those bits for a BSD call; else 0. */
 unsigned syscall_traits(uint32_t debugid);
+
+enum {
+	SIGNPOST_NAME_CAPACITY = sizeof "signpost-16383-start"
+};
+
+/* Names an app's kdebug_signpost(): signpost-7, signpost-7-start or signpost-7-end. False for other
+ * ids. */
+bool signpost_name(uint32_t debugid, char name[SIGNPOST_NAME_CAPACITY]);
 
 #endif

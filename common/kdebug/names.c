@@ -1,6 +1,7 @@
-#include "common/kdebug/syscalls.h"
+#include "common/kdebug/names.h"
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "common/base/status.h"
 #include "common/kdebug/ids.h"
@@ -251,4 +252,27 @@ const char *syscall_name(uint32_t debugid)
 unsigned syscall_traits(uint32_t debugid)
 {
 	return is_listed_bsd(debugid) ? bsd[id_code(debugid)].traits : 0;
+}
+
+bool signpost_name(uint32_t debugid, char name[SIGNPOST_NAME_CAPACITY])
+{
+	static const char *const endings[] = { "", "-start", "-end", "" };
+	if (id_subclass(debugid) != SUBCLASS_SIGNPOST)
+		return false;
+	snprintf(name, SIGNPOST_NAME_CAPACITY, "signpost-%u%.6s", (unsigned)id_code(debugid),
+	         endings[id_func(debugid)]);
+	return true;
+}
+
+const char *debugid_name(uint32_t debugid)
+{
+	switch (id_event(debugid)) {
+#define X(symbol, value, name) \
+	case symbol: \
+		return name;
+		KDEBUG_IDS(X)
+#undef X
+	default:
+		return syscall_name(debugid);
+	}
 }
