@@ -16,7 +16,8 @@
 #define ROUNDS_END "-end"
 
 enum {
-	ROUNDS_MAX = 10
+	ROUNDS_MAX = 10,
+	ROUNDS_MAX_RUNS = 1000, /* a side, in all rounds */
 };
 
 /* { 0 } is none. */

@@ -118,11 +118,17 @@ static struct group *find_group(struct groups *groups, const json_t *origin, boo
 	return group;
 }
 
-/* Gives the run its fingerprint, and its point of a trend. */
-static void place_run(struct groups *groups, struct run *run, const json_t *origin,
-                      uint64_t fingerprint, bool baseline)
+/* Gives the run its fingerprint, and its point: of a trend, or else its round of kdt ab. */
+static void place_run(struct groups *groups, struct group *group, struct run *run,
+                      const json_t *origin, uint64_t fingerprint, bool baseline)
 {
 	run->fingerprint = fingerprint;
+	struct round round =
+		round_of_label(field_text(json_object_get(origin, "labels"), ROUNDS_KEY));
+	group->outside_rounds |= round.count == 0 || (group->last_round.count &&
+	                                              group->last_round.count != round.count);
+	group->last_round = round;
+	run->point = groups->options->trend ? 0 : round.number;
 	if (map_get(&groups->seen[!baseline], fingerprint))
 		fingerprint_add(&groups->on_both_sides, fingerprint);
 	if (groups->options->axis) {
@@ -170,7 +176,7 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 	}
 	struct run *run = run_set_add(&group->set, launch, &groups->options->rules);
 	if (run)
-		place_run(groups, run, launch, launch_fingerprint(launch), baseline);
+		place_run(groups, group, run, launch, launch_fingerprint(launch), baseline);
 	const char *until = field_text(launch, "until");
 	if (until && json_object_size(group->until) < LAUNCH_MAX_MARKS) {
 		group->until = group->until ? group->until : json_object();
@@ -186,7 +192,8 @@ struct runs *groups_add_pass(struct groups *groups, const json_t *origin, uint64
 {
 	struct group *group = find_group(groups, origin, baseline);
 	fingerprint_add(&groups->seen[baseline], fingerprint);
-	place_run(groups, run_set_add_pass(&group->set, origin), origin, fingerprint, baseline);
+	place_run(groups, group, run_set_add_pass(&group->set, origin), origin, fingerprint,
+	          baseline);
 	return &group->set.passes;
 }
 

@@ -3,6 +3,7 @@
 #define KDT_STATS_GROUPS_H
 
 #include "common/engine/intern.h"
+#include "common/schema/rounds.h"
 #include "extras/kdt-stats/options.h"
 
 /* What sets the runs of one group apart from all others. */
@@ -32,7 +33,9 @@ struct group {
 	size_t unmatched; /* left out of a comparison, so that its sides have like conditions */
 	json_t *until;    /* as keys, the marks that its launches waited for; or NULL */
 	bool has_launch;
-	json_t *best; /* with --best, the record of best_run */
+	struct round last_round; /* of its latest run */
+	bool outside_rounds;     /* its runs are not all of one plan of kdt ab */
+	json_t *best;            /* with --best, the record of best_run */
 	struct run best_run;
 };
 

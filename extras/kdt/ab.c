@@ -18,7 +18,6 @@
 
 enum {
 	DEFAULT_RUNS = 40,
-	MAX_RUNS = 100000,
 	ROUND_RUNS = 4, /* a side, or more where ROUNDS_MAX would not hold them */
 	MAX_PAUSE_SECONDS = 8,
 };
@@ -41,7 +40,8 @@ static unsigned count_given(const struct job *job, const char *name, unsigned le
                             unsigned by_default)
 {
 	const struct given_option *option = invocation_find(job->invocation, name);
-	return option ? (unsigned)cli_integer_of(name, option->value, least, MAX_RUNS) : by_default;
+	return option ? (unsigned)cli_integer_of(name, option->value, least, ROUNDS_MAX_RUNS)
+	              : by_default;
 }
 
 static struct experiment experiment_of(const struct job *job)
@@ -197,6 +197,8 @@ static int record_block(struct experiment *self, struct block block)
 	struct job *job = self->job;
 	struct backoff backoff = { 0 };
 	int status = STATUS_DONE;
+	if (stop_requested())
+		return STATUS_UNSURE;
 	if (self->installed == NULL || strcmp(self->installed, block.build) != 0) {
 		status = install(self, block.build);
 		block.warmups = self->warmups;
@@ -215,7 +217,7 @@ static int record_block(struct experiment *self, struct block block)
 		self->reached |= status == STATUS_DONE;
 		buf_free(&output);
 	}
-	return stop_requested() ? worse_status(status, STATUS_UNSURE) : status;
+	return stop_requested() ? STATUS_UNSURE : status;
 }
 
 /* Old, new, old: the mean time of the two sides is the same, so a steady drift cancels. */
@@ -284,8 +286,7 @@ int ab_record(struct job *job)
 {
 	struct experiment self = experiment_of(job);
 	self.job = job;
-	int status = run_rounds(&self);
-	return stop_requested() ? worse_status(status, STATUS_UNSURE) : status;
+	return run_rounds(&self);
 }
 
 void ab_format(struct job *job, struct buf *script)

@@ -23,9 +23,14 @@ struct difference difference_of(struct pair pair, const char *series, bool is_me
 	const struct runs *new_runs = pair_runs(pair, SIDE_NEW, is_metric);
 	struct sorted old = column_sorted(runs_column(old_runs, series));
 	struct sorted new = column_sorted(runs_column(new_runs, series));
-	struct estimate shift = estimate_shift(old, new);
-	double scale = scale_of(old);
-	double p = old.count && new.count ? figure_digits(rank_test(old, new)) : NAN;
+	struct looks looks = looks_of(pair);
+	double scale = scale_of(old), p = NAN;
+	struct estimate shift = looks.planned
+	                                ? looks_estimate(looks, old_runs, new_runs, series, &p)
+	                                : estimate_shift(old, new);
+	if (!looks.planned && old.count && new.count)
+		p = rank_test(old, new);
+	p = figure_digits(p);
 	double medians[2] = { quantile(old.values, old.count, 0.5),
 		              quantile(new.values, new.count, 0.5) };
 	free(old.values);
@@ -33,6 +38,7 @@ struct difference difference_of(struct pair pair, const char *series, bool is_me
 	return (struct difference){
 		.medians = { medians[SIDE_OLD], medians[SIDE_NEW] },
 		.sides = { runs_count(old_runs, series), runs_count(new_runs, series) },
+		.looks = looks,
 		.shift = shift,
 		.percent = { figure_places(shift.value * scale), figure_places(shift.low * scale),
 		             figure_places(shift.high * scale) },
@@ -133,7 +139,7 @@ struct evidence *evidence_of(const struct stats_options *options, struct pair pa
 			continue;
 		all[i] = weigh(pair, &options->on[i], options->threshold);
 		shifts[i] = all[i].difference.p;
-		tails[i] = all[i].tail.p;
+		tails[i] = looks_adjust(all[i].difference.looks, all[i].tail.p);
 	}
 	rank_holm(shifts, count);
 	rank_holm(tails, count);
@@ -228,8 +234,10 @@ static struct movement movement_of(const struct stats_options *options,
 	struct movement m = { .worsening =
 		                      flip ? (struct estimate){ -e.value, -e.high, -e.low } : e,
 		              .threshold = options->threshold };
-	m.is_regression =
-		d->corrected < RANK_ALPHA && m.worsening.value > (from_zero ? 0 : m.threshold);
+	/* An estimate that ends an experiment early is likely too high, so its whole interval must
+	 * do. */
+	double worse = d->looks.planned && !d->looks.is_last ? m.worsening.low : m.worsening.value;
+	m.is_regression = d->corrected < RANK_ALPHA && worse > (from_zero ? 0 : m.threshold);
 	m.is_within = from_zero ? m.worsening.high <= 0 : m.worsening.high < m.threshold;
 	if (from_zero)
 		m.worsening = (struct estimate){ NAN, NAN, NAN };
@@ -290,6 +298,11 @@ static struct ruling judge_values(const struct stats_options *options,
 					   "%s, which may or may not be within the %g%% threshold",
 					   m.text, m.threshold),
 			options, evidence->difference.sides, m.worsening);
+	if (evidence->difference.looks.is_partial)
+		return ruling_next(ruling_unsure(BROKEN_CAPTURE,
+		                                 "kdt ab stopped inside a round; so far the %s",
+		                                 m.text),
+		                   "run it again, to its end");
 	if (evidence->difference.corrected < RANK_ALPHA && m.worsening.value < -m.threshold)
 		return ruling_pass("%s, which is better", m.text);
 	return ruling_pass("%s, within the %g%% threshold", m.text, m.threshold);

@@ -3,13 +3,14 @@
 #define KDT_STATS_SHIFT_H
 
 #include "extras/kdt-stats/gate/ruling.h"
-#include "extras/kdt-stats/groups.h"
+#include "extras/kdt-stats/gate/sequential.h"
 #include "extras/kdt-stats/math/inference.h"
 
 /* What cannot be known is NaN. */
 struct difference {
 	struct run_counts sides[2];
 	double medians[2];
+	struct looks looks;
 	struct estimate shift, percent;
 	double p;
 	double corrected; /* p, until the caller corrects it */

@@ -20,9 +20,10 @@ static json_t *difference_json(struct pair pair, const char *series, bool is_met
 	                 figure_pair(ms.low, ms.high), "ci95Percent",
 	                 figure_pair(d->percent.low, d->percent.high), "p",
 	                 figure_chance(d->corrected), "pUncorrected", figure_chance(d->p), "method",
-	                 isnan(d->p) ? NULL
-	                 : exact     ? "exact"
-	                             : "normal",
+	                 isnan(d->p)        ? NULL
+	                 : d->looks.planned ? "sequential"
+	                 : exact            ? "exact"
+	                                    : "normal",
 	                 "slowTail", "old",
 	                 runs_distribution(pair_runs(pair, SIDE_OLD, is_metric), series, in_ms),
 	                 "new",
