@@ -1,13 +1,8 @@
 #include "extras/kdt-stacks/profile/frame_text.h"
 
-#include "common/base/alloc.h"
 #include "common/base/hex.h"
 #include "common/base/text.h"
 #include "common/ndjson/number.h"
-
-enum {
-	MAX_CACHED_BYTES = 512 /* long names would multiply the table's size */
-};
 
 void buf_add_quoted(struct buf *to, const char *text)
 {
@@ -33,20 +28,30 @@ static void add_hex(struct buf *to, uint64_t value)
 
 static void add_place(struct buf *to, const struct frame *frame)
 {
-	const struct loaded *image = frame->image;
+	struct loaded *image = frame->image;
 	buf_add_literal(to, "{\"address\":\"0x");
 	add_hex(to, frame->address);
 	if (image == NULL) {
-		buf_add_literal(to, "\",\"image\":null,\"uuid\":null,\"offset\":null");
+		buf_add_literal(to,
+		                "\",\"image\":null,\"uuid\":null,\"offset\":null,\"function\":");
 		return;
 	}
-	buf_add_literal(to, "\",\"image\":");
-	buf_add_quoted(to, image->name);
-	buf_add_literal(to, ",\"uuid\":\"");
-	buf_add(to, image->uuid_text, UUID_TEXT_CAPACITY - 1);
-	buf_add_literal(to, "\",\"offset\":\"0x");
+	if (image->members.size == 0) {
+		buf_add_literal(&image->members, "\",\"image\":");
+		buf_add_quoted(&image->members, image->name);
+		buf_printf(&image->members, ",\"uuid\":\"%s\",\"offset\":\"0x", image->uuid_text);
+	}
+	buf_add(to, image->members.data, image->members.size);
 	add_hex(to, frame->address - image->address);
-	buf_add_literal(to, "\"");
+	buf_add_literal(to, "\",\"function\":");
+}
+
+static void add_name(struct buf *to, const struct name *name)
+{
+	if (name)
+		buf_add(to, name->quoted, name->size);
+	else
+		buf_add_literal(to, "null");
 }
 
 static void add_unnamed(struct buf *to, const struct frame *frame)
@@ -79,42 +84,37 @@ static void add_site(struct buf *to, const struct frame *frame, struct site site
 {
 	bool unnamed = frame->location && !inlined && site.function == NULL;
 	add_place(to, frame);
-	buf_add_literal(to, ",\"function\":");
 	if (unnamed)
 		add_unnamed(to, frame);
 	else
-		buf_add_text(to, site.function ? site.function->quoted : "null");
+		add_name(to, site.function);
 	buf_add_literal(to, ",\"file\":");
-	buf_add_text(to, site.file ? site.file->quoted : "null");
-	buf_add_literal(to, ",\"line\":");
-	if (site.line)
+	add_name(to, site.file);
+	if (site.line) {
+		buf_add_literal(to, ",\"line\":");
 		buf_add_count(to, site.line);
-	else
-		buf_add_literal(to, "null");
-	buf_add_text(to, inlined ? ",\"inlined\":true" : ",\"inlined\":false");
-	buf_add_text(to, unnamed ? ",\"unnamed\":true" : ",\"unnamed\":false");
-	buf_add_text(to, frame->image == NULL                 ? ",\"system\":null"
-	                 : frame->image->owner == CODE_SYSTEM ? ",\"system\":true"
-	                                                      : ",\"system\":false");
+	} else {
+		buf_add_literal(to, ",\"line\":null");
+	}
+	buf_add_text(to, inlined   ? ",\"inlined\":true,\"unnamed\":false,\"system\":"
+	                 : unnamed ? ",\"inlined\":false,\"unnamed\":true,\"system\":"
+	                           : ",\"inlined\":false,\"unnamed\":false,\"system\":");
+	buf_add_text(to, frame->image == NULL                 ? "null"
+	                 : frame->image->owner == CODE_SYSTEM ? "true"
+	                                                      : "false");
 	if (site.function && !inlined)
 		add_aliases(to, frame->location, site.function);
 	buf_add_literal(to, "}");
 }
 
-void frame_format(struct buf *to, struct frame *frame)
+void frame_format(struct buf *to, const struct frame *frame)
 {
-	if (frame->text) {
-		buf_add(to, frame->text, frame->text_size);
-		return;
-	}
 	const struct location *location = frame->location;
-	size_t start = to->size, count = location ? location->count : 1;
-	for (size_t i = 0; i < count; i++) {
-		buf_add(to, ",", i > 0);
-		add_site(to, frame, location ? location->sites[i] : (struct site){ 0 },
-		         i < count - 1);
+	if (location == NULL)
+		add_site(to, frame, (struct site){ 0 }, false);
+	for (size_t i = 0; location && i < location->count; i++) {
+		if (i > 0)
+			buf_add_literal(to, ",");
+		add_site(to, frame, location->sites[i], i + 1 < location->count);
 	}
-	frame->text_size = to->size - start;
-	if (frame->text_size <= MAX_CACHED_BYTES)
-		frame->text = memcpy(xmalloc(frame->text_size), to->data + start, frame->text_size);
 }

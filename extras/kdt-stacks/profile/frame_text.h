@@ -1,11 +1,11 @@
-/* A frame as JSON text. Frames are most of the output, and repeat, so each is formatted once. */
+/* A frame as JSON text. */
 #ifndef KDT_STACKS_FRAME_TEXT_H
 #define KDT_STACKS_FRAME_TEXT_H
 
 #include "extras/kdt-stacks/profile/frames.h"
 
 /* Adds an object for each inlined call and one for the function, with commas between them. */
-void frame_format(struct buf *to, struct frame *frame);
+void frame_format(struct buf *to, const struct frame *frame);
 
 /* For a string literal, whose length is known. */
 #define buf_add_literal(to, literal) buf_add(to, literal, sizeof(literal "") - 1)

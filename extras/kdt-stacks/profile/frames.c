@@ -10,7 +10,14 @@
 
 enum {
 	MAX_IMAGE_BYTES = 1 << 30, /* for an image whose size no file gives */
-	FRAME_TEXT_BYTES = 256,    /* about what the writer will cache */
+	BLOCK_FRAMES = 1024,
+};
+
+/* Frames are many and small, and are freed all at once. */
+struct frame_block {
+	struct frame_block *older;
+	size_t count;
+	struct frame frames[BLOCK_FRAMES];
 };
 
 /* One sample's view of its process's memory. */
@@ -32,8 +39,7 @@ static enum code_owner owner_of(const struct loaded *image, bool in_cache)
 	                                                                      : CODE_APP;
 }
 
-static const struct loaded *intern_image(struct frames *self, const struct image *image,
-                                         bool in_cache)
+static struct loaded *intern_image(struct frames *self, const struct image *image, bool in_cache)
 {
 	uint64_t key = image->address ^ le64(image->uuid);
 	struct loaded *newest = map_get(&self->images, key), *loaded = newest;
@@ -62,13 +68,13 @@ static const struct loaded *intern_image(struct frames *self, const struct image
 }
 
 /* An image ends where its file says. With no file it ends at the next, if none can be missing. */
-static const struct loaded *announced_at(const struct view *view, uint64_t address)
+static struct loaded *announced_at(const struct view *view, uint64_t address)
 {
 	const struct image *image = image_list_find(view->list, address, view->ticks);
 	uint64_t cache = view->list->cache.address;
 	if (image == NULL || (image->address < cache && cache <= address))
 		return NULL;
-	const struct loaded *loaded =
+	struct loaded *loaded =
 		intern_image(view->frames, image, image_list_in_cache(view->list, image->address));
 	uint64_t size = loaded->module        ? loaded->module->text_size
 	                : view->all_announced ? MAX_IMAGE_BYTES
@@ -77,7 +83,7 @@ static const struct loaded *announced_at(const struct view *view, uint64_t addre
 }
 
 /* A library keeps the path that dyld has announced, and shows no folder of this machine. */
-static const struct loaded *library_at(const struct view *view, uint64_t address)
+static struct loaded *library_at(const struct view *view, uint64_t address)
 {
 	const struct shared_cache *cache = view->system->cache;
 	uint64_t slide = view->list->cache.address - (cache ? cache->base : CACHE_BASE);
@@ -100,11 +106,11 @@ static const struct loaded *library_at(const struct view *view, uint64_t address
 }
 
 /* Code in the cache that is in no known library, such as a stub, is the cache's own. */
-static const struct loaded *image_at(const struct view *view, uint64_t address)
+static struct loaded *image_at(const struct view *view, uint64_t address)
 {
 	if (!image_list_in_cache(view->list, address))
 		return announced_at(view, address);
-	const struct loaded *image = view->system ? library_at(view, address) : NULL;
+	struct loaded *image = view->system ? library_at(view, address) : NULL;
 	if (image)
 		return image;
 	image = announced_at(view, address);
@@ -116,8 +122,20 @@ static const struct loaded *image_at(const struct view *view, uint64_t address)
 	return intern_image(view->frames, &cache, true);
 }
 
+static struct frame *new_frame(struct frames *self)
+{
+	struct frame_block *block = self->block;
+	if (block == NULL || block->count == BLOCK_FRAMES) {
+		block = xmalloc(sizeof *block);
+		block->older = self->block;
+		block->count = 0;
+		self->block = block;
+	}
+	return &block->frames[block->count++];
+}
+
 /* A call may be a function's last instruction, so a return address is looked up less one. */
-static struct frame *intern_frame(struct frames *self, const struct loaded *image, uint64_t address,
+static struct frame *intern_frame(struct frames *self, struct loaded *image, uint64_t address,
                                   bool is_return, const struct location *recorded)
 {
 	uint64_t key = address ^ (image ? le64(image->uuid) : 0);
@@ -127,7 +145,7 @@ static struct frame *intern_frame(struct frames *self, const struct loaded *imag
 		frame = frame->older;
 	if (frame)
 		return frame;
-	frame = xmalloc(sizeof *frame);
+	frame = new_frame(self);
 	*frame = (struct frame){ address, is_return, image, .recorded = recorded, .older = newest };
 	if (image && image->module)
 		frame->location = symbols_locate(self->symbols, image->module,
@@ -136,7 +154,7 @@ static struct frame *intern_frame(struct frames *self, const struct loaded *imag
 	                 frame->location->sites[frame->location->count - 1].function == NULL))
 		frame->location = recorded;
 	map_put(&self->by_address, key, frame);
-	self->bytes += sizeof *frame + FRAME_TEXT_BYTES;
+	self->bytes += sizeof *frame + 4 * sizeof(struct map_slot);
 	return frame;
 }
 
@@ -152,7 +170,7 @@ static size_t recorded_frames(struct frames *self, const struct sample *sample,
 	for (size_t i = 0; i < sample->stack.count; i++) {
 		const struct recorded_site *site =
 			map_get(&sample->recording->sites, sample->words[i]);
-		const struct loaded *image =
+		struct loaded *image =
 			site->image.address ? intern_image(self, &site->image, false) : NULL;
 		list[i] = intern_frame(self, image, site->address, site->is_return, site->location);
 	}
@@ -165,7 +183,7 @@ static size_t recorded_frames(struct frames *self, const struct sample *sample,
  */
 static bool names_caller(const struct view *view, const struct frame *pc, uint64_t link)
 {
-	const struct loaded *image = link && pc->image ? image_at(view, link - 1) : NULL;
+	struct loaded *image = link && pc->image ? image_at(view, link - 1) : NULL;
 	if (image == NULL)
 		return false;
 	if (image != pc->image)
@@ -209,22 +227,16 @@ static void free_images(void *newest)
 	for (struct loaded *image = newest, *older; image; image = older) {
 		older = image->older;
 		free(image->path);
+		buf_free(&image->members);
 		free(image);
-	}
-}
-
-static void free_frames(void *newest)
-{
-	for (struct frame *frame = newest, *older; frame; frame = older) {
-		older = frame->older;
-		free(frame->text);
-		free(frame);
 	}
 }
 
 void frames_clear(struct frames *frames)
 {
 	map_clear(&frames->images, free_images);
-	map_clear(&frames->by_address, free_frames);
+	map_clear(&frames->by_address, NULL);
+	for (struct frame_block *block; (block = frames->block) != NULL; free(block))
+		frames->block = block->older;
 	frames->bytes = 0;
 }

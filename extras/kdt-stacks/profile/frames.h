@@ -16,17 +16,16 @@ struct loaded {
 	char *path;            /* NULL if the trace gave none */
 	const char *name;      /* NULL if neither the trace nor a file gave one */
 	enum code_owner owner;
+	struct buf members; /* the writer's: what all its frames have in common, as JSON */
 	struct loaded *older;
 };
 
 struct frame {
 	uint64_t address;
 	bool is_return;                  /* so the call is just before it */
-	const struct loaded *image;      /* NULL if unknown */
+	struct loaded *image;            /* NULL if unknown */
 	const struct location *location; /* NULL if unknown */
 	const struct location *recorded; /* what Instruments has found, or NULL */
-	char *text;                      /* frame_format's cache */
-	size_t text_size;                /* 0 until it is first formatted */
 	struct frame *older;
 };
 
@@ -35,6 +34,7 @@ struct frames {
 	struct symbols *symbols;
 	const struct capture *capture;
 	struct map images, by_address;
+	struct frame_block *block; /* the newest */
 	size_t bytes;
 };
 

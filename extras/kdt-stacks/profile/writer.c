@@ -8,7 +8,9 @@
 #include "extras/kdt-stacks/profile/frame_text.h"
 
 enum {
-	MAX_LISTED = 65536
+	MAX_LISTED = 65536,
+	CACHE_LINE_BYTES = 64,
+	PREFETCHED_BYTES = 4 * CACHE_LINE_BYTES,
 };
 
 static void list_image(struct writer *self, const struct frame *frame)
@@ -123,9 +125,19 @@ static void add_owner(struct writer *self, const struct row *row, const struct l
 static void add_frames(struct writer *self, const struct row *row)
 {
 	add_word(self, "frames", row->frame_count ? "[" : "null");
+	/* A big app's names lie all over memory, so fetch those of a whole stack side by side. */
+	for (size_t i = 0; i < row->frame_count; i++)
+		__builtin_prefetch(row->frames[i]->location);
+	for (size_t i = 0; i < row->frame_count; i++) {
+		const struct location *location = row->frames[i]->location;
+		uintptr_t name = location ? (uintptr_t)location->sites[0].function : 0;
+		for (uintptr_t at = 0; name && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+			__builtin_prefetch(
+				(const void *)(name + at)); /* NOLINT(performance-no-int-to-ptr) */
+	}
 	for (size_t i = 0; i < row->frame_count; i++) {
 		struct frame *frame = row->frames[i];
-		if (frame->text_size == 0 && frame->image)
+		if (frame->image && frame->image->members.size == 0)
 			list_image(self, frame);
 		frame_format(&self->line, frame);
 		buf_add(&self->line, i + 1 < row->frame_count ? "," : "]", 1);

@@ -23,7 +23,7 @@ static const struct language {
 	[DEMANGLE_CXX] = { "C++",
 	                   "llvm-cxxfilt (in LLVM) or c++filt (in binutils)",
 	                   { "_Z", "___Z" },
-	                   { { "llvm-cxxfilt", "-n" }, { "c++filt", "-n" }, { "demumble" } } },
+	                   { { "c++filt", "-n" }, { "llvm-cxxfilt", "-n" }, { "demumble" } } },
 	[DEMANGLE_SWIFT] = { "Swift",
 	                     "Swift's toolchain (the package swiftlang) or demumble",
 	                     { "$s", "$S", "_T0", "_Tt" },
@@ -48,31 +48,34 @@ static void show_as(struct name *name, const char *text, size_t size)
 {
 	struct buf quoted = { 0 };
 	text_quote(&quoted, text, size);
-	free(name->quoted);
-	name->quoted = xstrdup(quoted.data);
+	if (quoted.size > name->size)
+		name->quoted = xmalloc(quoted.size + 1);
+	memcpy(name->quoted, quoted.data, quoted.size + 1);
+	name->size = quoted.size;
 	buf_free(&quoted);
 }
 
+/* By a hash of 64 bits, so that the text need not be kept too. */
 static struct name *intern(struct names *names, const char *text, bool is_function)
 {
 	size_t size = strlen(text);
-	uint64_t key = hash_bytes(HASH_START, text, size);
-	struct name *newest = map_get(&names->by_hash, key), *name = newest;
-	while (name && (name->is_function != is_function || strcmp(name->text, text) != 0))
-		name = name->older;
+	uint64_t key = hash_bytes(HASH_START + is_function, text, size);
+	struct name *name = map_get(&names->by_hash, key);
 	if (name)
 		return name;
-	name = xcalloc(1, sizeof *name + size + 1);
-	memcpy(name->text, text, size + 1);
-	name->older = newest;
-	name->is_function = is_function;
-	show_as(name, text, size);
+	names->scratch.size = 0;
+	text_quote(&names->scratch, text, size);
+	name = xmalloc(sizeof *name + names->scratch.size + 1);
+	name->quoted = memcpy(name->first, names->scratch.data, names->scratch.size + 1);
+	name->size = names->scratch.size;
 	map_put(&names->by_hash, key, name);
 	struct name_queue *queue = is_function ? queue_of(names, text) : NULL;
 	if (queue && !queue->given_up && strpbrk(text, "\r\n") == NULL) {
 		queue->names = xgrow((void *)queue->names, &queue->capacity, queue->count + 1,
 		                     sizeof(struct name *));
 		queue->names[queue->count++] = name;
+		buf_add(&queue->question, text, size);
+		buf_add_text(&queue->question, "\n");
 	}
 	return name;
 }
@@ -115,24 +118,19 @@ bool names_take_answer(struct name_queue *queue, const char *text, size_t size)
 /* A run for each batch, to its end, since most filters hold their output back in a pipe. */
 static const char *filter_names(struct name_queue *queue, struct child *child, double seconds)
 {
-	struct buf question = { 0 }, answer = { 0 };
-	for (size_t i = 0; i < queue->count; i++) {
-		buf_add_text(&question, queue->names[i]->text);
-		buf_add_text(&question, "\n");
-	}
+	struct buf answer = { 0 };
 	buf_add_text(&answer, "");
 	const char *fault = child_exchange(
 		child, &(struct child_exchange){
-			       .question = &question,
+			       .question = &queue->question,
 			       .answer = &answer,
-			       .max_answer = MAX_GROWTH * question.size + MAX_EXTRA_BYTES,
+			       .max_answer = MAX_GROWTH * queue->question.size + MAX_EXTRA_BYTES,
 			       .seconds = seconds,
 			       .last = true,
 		       });
 	child_stop(child);
 	if (fault == NULL && !names_take_answer(queue, answer.data, answer.size))
 		fault = "did not give one line for each name";
-	buf_free(&question);
 	buf_free(&answer);
 	return fault;
 }
@@ -171,22 +169,24 @@ void names_demangle(struct names *names, double seconds)
 	for (enum demangling kind = 0; kind < DEMANGLING_COUNT; kind++) {
 		struct name_queue *queue = &names->queues[kind];
 		queue->given_up |= queue->count && !demangle(names, kind, seconds);
-		queue->count = 0;
+		queue->count = queue->question.size = 0;
 	}
 }
 
-static void free_names(void *newest)
+static void free_name(void *name)
 {
-	for (struct name *name = newest, *older; name; name = older) {
-		older = name->older;
-		free(name->quoted);
-		free(name);
-	}
+	struct name *self = name;
+	if (self->quoted != self->first)
+		free(self->quoted);
+	free(self);
 }
 
 void names_free(struct names *names)
 {
-	map_clear(&names->by_hash, free_names);
-	for (size_t i = 0; i < COUNT_OF(names->queues); i++)
+	map_clear(&names->by_hash, free_name);
+	buf_free(&names->scratch);
+	for (size_t i = 0; i < COUNT_OF(names->queues); i++) {
 		free((void *)names->queues[i].names);
+		buf_free(&names->queues[i].question);
+	}
 }

@@ -9,9 +9,8 @@
 
 struct name {
 	char *quoted; /* as a JSON string, and demangled once names_demangle has run */
-	struct name *older;
-	bool is_function;
-	char text[];
+	size_t size;
+	char first[]; /* where that lies until then */
 };
 
 /* Who demangles a name. */
@@ -25,6 +24,7 @@ enum demangling {
 /* The functions that one demangler has not seen yet. */
 struct name_queue {
 	struct name **names;
+	struct buf question; /* their texts, one to a line */
 	size_t count, capacity;
 	bool given_up;
 };
@@ -33,6 +33,7 @@ struct name_queue {
 struct names {
 	const char *demangler; /* a shell command to use in their place */
 	struct map by_hash;
+	struct buf scratch;
 	struct name_queue queues[DEMANGLING_COUNT];
 };
 
