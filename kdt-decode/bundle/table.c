@@ -135,7 +135,8 @@ static void on_element(void *context, const char *element, const char **attribut
 
 bool table_read_schema(struct table *table, const struct buf *file)
 {
-	const char *why = xml_read(file, &(struct xml_handlers){ table, on_element, NULL });
+	const char *why =
+		xml_read(file, &(struct xml_handlers){ .context = table, .open = on_element });
 	return why == NULL || table_refuse(table, "%s", why);
 }
 

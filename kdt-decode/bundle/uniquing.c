@@ -31,7 +31,8 @@ static void on_close(void *uniquing, const char *element, unsigned depth, const 
 const char *uniquing_take_strings(struct uniquing *uniquing, struct buf *file)
 {
 	if (magic_of(file->data, file->size, NULL) != MAGIC_PLIST)
-		return xml_read(file, &(struct xml_handlers){ uniquing, NULL, on_close });
+		return xml_read(file,
+		                &(struct xml_handlers){ .context = uniquing, .close = on_close });
 	const char *why = NULL;
 	json_t *list = keyed_archive_decode(file->data, file->size, &why);
 	for (size_t i = 0; i < json_array_size(list); i++) {

@@ -7,6 +7,7 @@ static const struct format *const formats[] = {
 	&stackshot_format,
 	&dtx_format,
 	&plist_format,
+	&export_format,
 };
 
 const struct format *format_of(struct reader *reader)

@@ -20,7 +20,7 @@ struct format {
 	void (*read)(const struct file *file);
 };
 
-extern const struct format kdebug_format, stackshot_format, dtx_format, plist_format;
+extern const struct format kdebug_format, stackshot_format, dtx_format, plist_format, export_format;
 
 /* Records with no header, which no probe can tell. */
 extern const struct format bare_format;

@@ -9,6 +9,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent / "helpers"))
 
 import bundle  # noqa: E402
+import export_xml  # noqa: E402
 import trace_bytes as made  # noqa: E402
 import wire  # noqa: E402
 from fuzz import seeds  # noqa: E402
@@ -38,10 +39,15 @@ def archives():
             frame(trace, "--no-check") + one[:20] + frame(wire.records(*range(2**60, 2**60 + 9)))]
 
 
+def exports():
+    return ["".join(export_xml.pieces(*words)).encode() for words in (
+        ("launch", 1, 0), ("runs", 1, 0), *(("samples", shape, 5) for shape in export_xml.SHAPES))]
+
+
 def decoder_inputs():
     clock = wire.line("clock", numer=125, denom=3, ticks=5, continuousTicks=9)
     switches = made.switch(1, 5, 6) + made.switch(2, 7, 5) + wire.record(3, 5, 0x210A001D)
-    return [*seeds.files(), *archives(),
+    return [*seeds.files(), *archives(), exports()[0], exports()[2],
             wire.capture(clock, wire.raw(1, made.log_entry(b"ready", ticks=20), "log"),
                          wire.raw(1, switches), wire.raw(1, b"", "device-net"), wire.line("tick"))]
 
@@ -61,4 +67,4 @@ def spans():
 
 
 SEEDS = {"decode_bundle": bundles, "decode_archive": archives, "kdt-decode": decoder_inputs,
-         "kdt-spans": spans}
+         "decode_export": exports, "kdt-spans": spans}

@@ -1,0 +1,134 @@
+#!/usr/bin/env bats
+# What `xctrace export` writes.
+load ../helpers/common
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+made() {
+	python3 "$TESTS/helpers/export_xml.py" "$@"
+}
+
+# of TYPE FILE...
+of() {
+	kdt-decode "${@:2}" | jq -c --arg type "$1" 'select(.type == $type)'
+}
+
+@test "a real iPhone's launch has Apple's phases and total" {
+	need_data
+	kdt-decode "$SHARED_DATA/instruments/export-ios26-launch.xml" | kdt-phases | holds 'length == 1 and (.[0] |
+		.process == "QuernProbe" and .measuredBy == "instruments" and .total == {quality: "candidate", ms: 881.533167} and
+		[.phases[].ms] == [52.067458, 11.978875, 586.638749, 6.762747, null, 155.538374, null, null, 67.384333])'
+}
+
+@test "real hangs, hitches and cycles have the counts and sums of their files" {
+	need_data
+	cd "$SHARED_DATA/instruments"
+	of hang export-potential-hangs.xml | holds 'length == 23 and (map(.ms * 1e6 | round) | add) == 2201722876 and
+		(group_by(.kind) | map(length)) == [6, 17] and all(.pid == 12345 and .process == "TestApp" and .measuredBy == "instruments")'
+	of hitch export-hitches.xml | holds 'length == 11 and (map(.ms * 1e6 | round) | add) == 616666828 and .[0].ticks == 4961155833'
+	of backtrace export-cpu-profile.xml | holds 'length == 21 and (map(.cycles) | add) == 343225'
+	kdt-decode export-cpu-profile.xml | kdt-stacks | holds 'map(select(.type == "stack")) | (map(.samples) | add) == 21 and all(.ms == null)'
+}
+
+@test "the three shapes of stack give the same stacks, with no folder of the host" {
+	for shape in old 26 27; do
+		made samples $shape 40 | kdt-decode | tee decoded | kdt-stacks | holds 'map(select(.type == "stack") |
+			[[.frames[]?.function], .ms, .process]) | sort == [[[], 10, "Shop (new)"], [["draw", "main"], 10, "Shop (new)"],
+			[["leaf", "load <T>", "main"], 10, "Shop (new)"], [["main"], 10, "Shop (new)"]]'
+		lacks "$(cat decoded)" ann/
+	done
+}
+
+@test "tables with no schema are known by their cells, and each run is a capture" {
+	made runs 1 0 | kdt-decode | kdt-phases -p | kdt-stacks -p >out
+	holds 'map(select(.type == "launch") | [.run, (.total.ms | round)]) == [[1, 400], [2, 800]] and
+		map(select(.type == "hang" or .type == "hitch") | [.type, .ms]) == [["hang", 300], ["hitch", 300]] and
+		(map(select(.type == "capture").captureId) | unique | length) == 2 and
+		(map(select(.type == "stack" and .phase == "didFinishLaunching").ms) | add) == 200' <out
+}
+
+@test "files that differ only at their end are different captures, and joined files are read in turn" {
+	made samples 27 400 >a.xml
+	made samples 27 401 >b.xml
+	of capture a.xml b.xml | holds '.[0].captureId != .[1].captureId and map(.tables["time-profile"]) == [400, 401]'
+	same "$(cat a.xml b.xml | kdt-decode)" "$(kdt-decode a.xml b.xml)"
+}
+
+@test "a file as people save it gives the same records" {
+	made launch 1 0 >clean.xml
+	sed 's/$/\r/; 1s/^/\xef\xbb\xbf/' clean.xml >windows.xml
+	iconv -f UTF-8 -t UTF-16 clean.xml >wide.xml
+	sed '1s/^/\n/; s/></>\n  </g' clean.xml >indented.xml
+	sed 1d clean.xml | zstd -q >bare.zst
+	for file in windows.xml wide.xml indented.xml bare.zst; do
+		same "$(kdt-decode $file)" "$(kdt-decode clean.xml)"
+	done
+}
+
+@test "folders of exports pass when equal, and regress when one is 15% slower" {
+	mkdir old same slow
+	python3 - <<-EOF
+		import sys
+		sys.path.append("$TESTS/helpers")
+		from export_xml import pieces
+		for side, (folder, scale) in enumerate([("old", 1), ("same", 1), ("slow", 1.15)]):
+		    for run in range(1, 11):
+		        open(f"{folder}/{run}.xml", "w").writelines(pieces("launch", scale, side * 10 + run))
+	EOF
+	run -0 kdt compare old same
+	run -1 kdt compare old slow
+	kdt-decode old | kdt-phases >launches
+	run -0 kdt-stats --max-ms 420 launches
+	run -1 kdt-stats --max-ms 380 launches
+}
+
+@test "a cut file is named, gives what could be read, and no phase that is too short" {
+	made launch 1 0 >whole.xml
+	head -n 7 whole.xml | sed "\$s,<process.*,," >cut.xml
+	run -3 --separate-stderr kdt-decode cut.xml
+	contains "$stderr" "cut.xml: line 8: the XML is cut short"
+	echo "$output" >decoded
+	run -3 --separate-stderr kdt-phases decoded
+	holds '.[] | select(.type == "launch") | .total.ms == null and .phases.uikitInit.ms == 99.999999 and
+		.phases.sceneCreation.quality == "partial"' <<<"$output"
+}
+
+@test "a row that refers to nothing is left out, and what it was part of is partial" {
+	made launch 1 0 | sed '6s/<process ref="[0-9]*"/<process ref="999"/' >bad.xml
+	run -3 --separate-stderr kdt-decode bad.xml
+	contains "$stderr" "bad.xml: line 6: a row of life-cycle-period is left out"
+	echo "$output" >decoded
+	run -3 --separate-stderr kdt-phases decoded
+	holds '.[] | select(.type == "launch") | .phases.sceneCreation.reason == "possible-loss" and .total.ms == 399.999999' <<<"$output"
+}
+
+@test "entities are refused before any is expanded or opened" {
+	echo private >secret
+	local body='<trace-query-result><node><schema name="&x;">&x;</schema></node></trace-query-result>' bomb='<!ENTITY a0 "lol">' n
+	for n in $(seq 30); do bomb+="<!ENTITY a$n \"&a$((n - 1));&a$((n - 1));\">"; done
+	for doctype in "[$bomb<!ENTITY x \"&a30;\">]" '[<!ENTITY x SYSTEM "secret">]' 'SYSTEM "secret"'; do
+		echo "<?xml version=\"1.0\"?><!DOCTYPE trace-query-result $doctype>$body" >bad.xml
+		run -3 kdt-decode bad.xml
+		contains "$output" "bad.xml: line 1: the XML"
+		lacks "$output" private
+		lacks "$output" lol
+	done
+}
+
+@test "input past a limit is refused" {
+	python3 -c 'print("<trace-query-result>" + "<a>" * 17)' >deep.xml
+	python3 -c 'print("<trace-query-result><node xpath=\"" + "x" * 9000000)' >long.xml
+	made samples old 1 | python3 -c 'print(open(0).read().replace("</backtrace>", "<frame addr=\"1\"/>" * 4096 + "</backtrace>"))' >frames.xml
+	for case in 'deep:over 16 deep' 'long:over 4 MiB' 'frames:over 4,096 frames'; do
+		run -3 kdt-decode "${case%:*}.xml"
+		contains "$output" "${case#*:}"
+	done
+}
+
+@test "a sound export of another table, or of no rows, is no damage" {
+	made samples 27 4 | sed 's/"time-profile"/"time-sample"/' >other.xml
+	made samples 27 0 >empty.xml
+	of capture other.xml empty.xml | holds 'map(.tables) == [{"time-sample": 4}, {"time-profile": 0}]'
+}
