@@ -45,6 +45,7 @@ struct held_measurement {
 	ROW(CLOSED_AT, "closedAtMono") \
 	ROW(TRACE_SECONDS, "traceSeconds") \
 	ROW(WINDOW_SECONDS, "windowSeconds") \
+	ROW(TIMED_AT_START, "timedAtStart") \
 	ROW(RAW_DELTA, "rawDelta") \
 	ROW(SKIPPED_SLOTS, "skippedSlots") \
 	ROW(PID, "pid") \
@@ -213,8 +214,12 @@ static struct metric_track *find_track(struct metrics *metrics, const struct met
 static bool read_measurement(struct metric_line *line, const struct metric_text *text)
 {
 	double time = seconds_at(text, KEY_HOST_MONO);
+	/* A measurement's time is the end of its window. */
+	if (text->values[KEY_TIMED_AT_START] && *text->values[KEY_TIMED_AT_START] == 't')
+		time += fmax(0, seconds_at(text, KEY_WINDOW_SECONDS));
+	/* A partial value is a hang so far: to leave it out would pass an app that is frozen. */
 	bool usable = line->quality == QUALITY_CANDIDATE || line->quality == QUALITY_HOST_WINDOW ||
-	              line->quality == QUALITY_SAMPLED;
+	              line->quality == QUALITY_SAMPLED || line->quality == QUALITY_PARTIAL;
 	bool idle = line->reason && strcmp(line->reason, metric_reason_name(METRIC_IDLE)) == 0;
 	const char *state = text_at(text, KEY_APP_STATE);
 	line->measurement = (struct measurement){

@@ -120,6 +120,7 @@ void presence_stamp(struct presence *presence, json_t *result)
 		return;
 	field_real(result, "hostMono", &mono);
 	field_real(result, "windowSeconds", &window);
+	mono += field_true(result, "timedAtStart") ? window : 0;
 	const struct app_state *state = state_over(presence, mono - window, mono);
 	/* A figure of the app's own process shows that it ran, before any poll has found it. */
 	if (state == &absent && field_is(result, "app", app) && pid_in(result, "pid"))

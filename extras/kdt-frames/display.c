@@ -2,14 +2,12 @@
 
 #include <math.h>
 
-/* Two and three frames of film, as published: five refreshes at 60 Hz are no jank. */
-#define JANK_MS 84
-#define BIG_JANK_MS 125
 #define DOUBLE_MS 4        /* swaps that are closer than this are one */
 #define MAX_DISAGREE_MS 50 /* between the display's clock and the trace's, over one frame */
 #define CHECK_MS 1000
+#define ANSWER_MS 1000 /* a later swap is no answer to a commit */
 
-enum cause {
+enum frame_cause {
 	CAUSE_UNKNOWN,
 	CAUSE_IDLE,
 	CAUSE_APP,
@@ -20,34 +18,55 @@ static const char *const cause_names[] = { NULL, "idle", "app", "render" };
 
 static uint64_t now(const struct display *display)
 {
-	return display->stream->now.event.ticks;
+	return display->playback->now.event.ticks;
 }
 
 static double ms_since(const struct display *display, uint64_t ticks)
 {
-	return stream_ms(display->stream, now(display) - ticks);
+	return playback_ms(display->playback, now(display) - ticks);
 }
 
-/* Why nothing was shown in the time that the seconds have not counted yet. */
-static enum cause find_cause(const struct display *display)
+/*
+ * How long the screen has owed a frame. A commit that changes nothing gets no swap, nor does any
+ * while the screen is off. So a lone one counts only while a swap can still answer it.
+ */
+static double owed_ms(const struct display *display, bool may_be_answered)
 {
-	double ms = ms_since(display, display->seconds.reached);
+	struct interval commits = display->open.commits;
+	bool is_lone = playback_ms(display->playback, commits.to - commits.from) <= JANK_MS;
+	if (commits.from == 0 || ms_since(display, commits.to) > ANSWER_MS ||
+	    (is_lone && (display->open.has_empty_commit || !may_be_answered)))
+		return 0;
+	return ms_since(display, commits.from > display->counted ? commits.from : display->counted);
+}
+
+static void take_commit(struct display *display)
+{
+	struct interval *commits = &display->open.commits;
+	bool is_new_run = commits->from == 0 || ms_since(display, commits->to) > JANK_MS;
+	display->open.has_empty_commit |= is_new_run && commits->from;
+	*commits = (struct interval){ is_new_run ? now(display) : commits->from, now(display) };
+}
+
+/* Why nothing was shown in the time that the seconds have not been told of yet. */
+static enum frame_cause find_cause(const struct display *display, bool may_be_answered)
+{
+	double ms = ms_since(display, display->counted);
 	if (ms <= JANK_MS)
 		return CAUSE_UNKNOWN;
-	uint64_t commit = display->open.first_commit;
-	double busy_ms = stream_ms(display->stream, loops_busy_ticks(display->loops));
-	double owed_ms = commit ? ms_since(display, commit) : 0, still_ms = ms - busy_ms - owed_ms;
+	double busy_ms = playback_ms(display->playback, loops_busiest(display->loops).ticks);
+	double late_ms = owed_ms(display, may_be_answered), still_ms = ms - busy_ms - late_ms;
 	if (busy_ms > ms / 2)
 		return CAUSE_APP;
-	if (owed_ms > ms / 2)
+	if (late_ms > ms / 2)
 		return CAUSE_RENDER;
 	bool can_tell = !display->is_game && loops_know_app(display->loops);
 	return can_tell && still_ms > ms / 2 && still_ms > JANK_MS ? CAUSE_IDLE : CAUSE_UNKNOWN;
 }
 
-static struct stretch stretch_of(const struct display *display, enum stretch_kind kind)
+static struct screen_time stretch_of(const struct display *display, enum screen_state kind)
 {
-	return (struct stretch){
+	return (struct screen_time){
 		.kind = kind,
 		.to = now(display),
 		.event = display->event_id == ID_SWAP ? "swap" : "on-glass",
@@ -58,17 +77,18 @@ static struct stretch stretch_of(const struct display *display, enum stretch_kin
 
 static void restart_count(struct display *display)
 {
-	display->open.first_commit = 0;
+	display->counted = now(display);
 	loops_restart_count(display->loops);
 }
 
-static void count(struct display *display, struct stretch stretch)
+static void count(struct display *display, struct screen_time stretch)
 {
 	seconds_add(&display->seconds, &stretch);
 	restart_count(display);
 }
 
-void display_doubt(struct display *display, enum metric_reason reason)
+/* The time until the next swap cannot be judged. */
+static void display_doubt(struct display *display, enum metric_reason reason)
 {
 	if (!display->open.is_unknown)
 		display->open.reason = reason;
@@ -78,12 +98,12 @@ void display_doubt(struct display *display, enum metric_reason reason)
 
 static bool is_unknown(struct display *display)
 {
-	if (loss_overlaps(&display->stream->loss, display->open.from, now(display)))
+	if (loss_overlaps(&display->playback->loss, display->open.from, now(display)))
 		display_doubt(display, METRIC_GAP);
 	return display->open.is_unknown;
 }
 
-static void judge(struct display *display, struct stretch *frame)
+static void judge(struct display *display, struct screen_time *frame)
 {
 	double sum = 0;
 	for (size_t i = 0; i < EARLIER_FRAMES; i++)
@@ -95,36 +115,47 @@ static void judge(struct display *display, struct stretch *frame)
 	display->earlier_ms[display->earlier_count++ % EARLIER_FRAMES] = frame->ms;
 }
 
-static void write_frame(struct display *display, const struct stretch *frame, enum cause cause)
+static void write_frame(struct display *display, const struct screen_time *frame,
+                        enum frame_cause cause)
 {
-	stream_emit(display->stream, display->open.from,
-	            json_pack("{ss sf so? so? ss? ss ss}", "type", record_name(RECORD_FRAME), "ms",
-	                      frame->ms, "jank",
-	                      frame->is_judged ? json_boolean(frame->jank) : NULL, "bigJank",
-	                      frame->is_judged ? json_boolean(frame->big_jank) : NULL, "cause",
-	                      cause_names[cause], "event", frame->event, "formula",
-	                      formula_name(frame->idle_aware)));
+	struct busiest_thread thread = loops_busiest(display->loops);
+	playback_emit(display->playback, display->open.from, display->open.from,
+	              json_pack("{ss sf so? so? ss? ss ss ss? so? so?}", "type",
+	                        record_name(RECORD_FRAME), "ms", frame->ms, "jank",
+	                        frame->is_judged ? json_boolean(frame->jank) : NULL, "bigJank",
+	                        frame->is_judged ? json_boolean(frame->big_jank) : NULL, "cause",
+	                        cause_names[cause], "event", frame->event, "formula",
+	                        formula_name(frame->idle_aware), "app", thread.app, "pid",
+	                        thread.pid == NO_PID ? NULL : json_integer(thread.pid), "tid",
+	                        thread.tid ? record_u64(thread.tid) : NULL));
 }
 
 /* For time that is not one whole frame: only the evidence of work makes it a stall. */
-static bool is_stall(enum cause cause)
+static bool is_stall(enum frame_cause cause)
 {
 	return cause == CAUSE_APP || cause == CAUSE_RENDER;
 }
 
 static void end_interval(struct display *display, double ms)
 {
-	enum cause cause = find_cause(display);
-	struct stretch stretch = stretch_of(display, STRETCH_FRAME);
+	enum frame_cause cause = find_cause(display, true);
+	/* With the app's state unknown, a long interval may as well be a still screen. */
+	if (ms > JANK_MS && cause == CAUSE_UNKNOWN && !display->is_game &&
+	    loops_lack_app(display->loops)) {
+		display_doubt(display, METRIC_NO_RUN_LOOP);
+		count(display, stretch_of(display, SCREEN_UNKNOWN));
+		return;
+	}
+	struct screen_time stretch = stretch_of(display, SCREEN_FRAME);
 	stretch.ms = ms;
 	if (cause == CAUSE_IDLE || display->open.has_rested) {
-		stretch.kind = is_stall(cause) ? STRETCH_STALL : STRETCH_IDLE;
+		stretch.kind = is_stall(cause) ? SCREEN_STALL : SCREEN_IDLE;
 		stretch.is_judged = stretch.idle_aware = true;
 		cause = CAUSE_IDLE;
 	} else {
 		judge(display, &stretch);
 	}
-	if (display->each)
+	if (display->each || (stretch.jank && display->playback->has_samples))
 		write_frame(display, &stretch, cause);
 	count(display, stretch);
 }
@@ -132,25 +163,25 @@ static void end_interval(struct display *display, double ms)
 /* `shown` is the swap's time by the clock that frames are measured with. */
 static void swap(struct display *display, uint64_t shown)
 {
-	uint32_t id = display->stream->now.event.id;
+	uint32_t id = display->playback->now.event.id;
 	if (id != display->event_id) {
 		display->event_id = id;
 		display->earlier_count = 0;
 		seconds_start(&display->seconds, now(display));
 	} else {
-		double ms = stream_ms(display->stream, shown - display->open.shown);
+		double ms = playback_ms(display->playback, shown - display->open.shown);
 		if (!is_unknown(display) &&
 		    (shown <= display->open.shown || now(display) == display->open.from ||
 		     fabs(ms - ms_since(display, display->open.from)) > MAX_DISAGREE_MS))
 			display_doubt(display, METRIC_ODD_TIME);
 		if (display->open.is_unknown)
-			count(display, stretch_of(display, STRETCH_UNKNOWN));
+			count(display, stretch_of(display, SCREEN_UNKNOWN));
 		else
 			end_interval(display, ms);
 	}
-	display->open = (struct interval_so_far){ .from = now(display),
-		                                  .shown = shown,
-		                                  .checked = now(display) };
+	display->open = (struct open_frame){ .from = now(display),
+		                             .shown = shown,
+		                             .checked = now(display) };
 	restart_count(display);
 }
 
@@ -169,18 +200,24 @@ static void check(struct display *display)
 {
 	display->open.checked = now(display);
 	if (is_unknown(display)) {
-		count(display, stretch_of(display, STRETCH_UNKNOWN));
-	} else if (find_cause(display) == CAUSE_IDLE) {
+		count(display, stretch_of(display, SCREEN_UNKNOWN));
+	} else if (find_cause(display, true) == CAUSE_IDLE) {
 		display->open.has_rested = true;
-		count(display, stretch_of(display, STRETCH_IDLE));
+		count(display, stretch_of(display, SCREEN_IDLE));
 	}
 }
 
-void display_step(struct display *display)
+void display_step(struct display *display, enum loop_news news)
 {
-	const struct event *event = &display->stream->now.event;
+	const struct event *event = &display->playback->now.event;
 	uint64_t shown = (event->args[2] << 32) + event->args[3];
-	if (event->id == ID_SWAP_ON_GLASS && shown) {
+	if (display->playback->now.follows_damage)
+		display_doubt(display, METRIC_GAP);
+	if (news == LOOP_APP_LEFT) {
+		display_doubt(display, METRIC_NOT_IN_FRONT);
+	} else if (news == LOOP_APP_COMMITTED) {
+		take_commit(display);
+	} else if (event->id == ID_SWAP_ON_GLASS && shown) {
 		if (!is_repeat(display, event->args[0]))
 			swap(display, shown);
 	} else if (event->id == ID_SWAP && display->event_id != ID_SWAP_ON_GLASS) {
@@ -189,8 +226,6 @@ void display_step(struct display *display)
 	} else if (event->id == ID_RETROGRADE_EVENTS || event->id == ID_PAST_EVENTS) {
 		/* The kernel has thrown away a coprocessor's record, and the display is one. */
 		display_doubt(display, METRIC_GAP);
-	} else if (event->id == (ID_COMMIT | FUNC_END) && !display->open.first_commit) {
-		display->open.first_commit = event->ticks;
 	}
 	if (display->event_id && ms_since(display, display->open.checked) >= CHECK_MS)
 		check(display);
@@ -199,25 +234,25 @@ void display_step(struct display *display)
 /* The time after the last swap. If it is short, the trace has merely ended between two frames. */
 static void count_tail(struct display *display)
 {
-	enum cause cause = find_cause(display);
-	if (ms_since(display, display->seconds.reached) <= JANK_MS)
+	enum frame_cause cause = find_cause(display, false);
+	if (ms_since(display, display->counted) <= JANK_MS)
 		return;
 	if (cause == CAUSE_UNKNOWN && !is_unknown(display))
 		display_doubt(display, METRIC_UNTIMED_FRAME);
-	count(display, stretch_of(display, is_unknown(display) ? STRETCH_UNKNOWN
-	                                   : is_stall(cause)   ? STRETCH_STALL
-	                                                       : STRETCH_IDLE));
+	count(display, stretch_of(display, is_unknown(display) ? SCREEN_UNKNOWN
+	                                   : is_stall(cause)   ? SCREEN_STALL
+	                                                       : SCREEN_IDLE));
 }
 
 void display_finish(struct display *display)
 {
 	if (display->event_id) {
 		count_tail(display);
-		seconds_flush(&display->seconds);
+		seconds_finish(&display->seconds);
 	}
-	*display = (struct display){ .stream = display->stream,
+	*display = (struct display){ .playback = display->playback,
 		                     .loops = display->loops,
 		                     .each = display->each,
 		                     .is_game = display->is_game,
-		                     .seconds = { .stream = display->stream } };
+		                     .seconds = { .playback = display->playback } };
 }

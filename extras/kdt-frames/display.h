@@ -1,5 +1,4 @@
-/* From the display's swaps to frames: their times, which were jank, and when the screen was still.
- */
+/* From the display's swaps to frames: their times, their causes, and when the screen was still. */
 #ifndef KDT_FRAMES_DISPLAY_H
 #define KDT_FRAMES_DISPLAY_H
 
@@ -12,35 +11,34 @@ enum {
 };
 
 /* The time since the last swap. */
-struct interval_so_far {
-	uint64_t from, shown;  /* that swap's record, and the display's own time for it */
-	uint64_t checked;      /* when it was last asked whether the screen is still */
-	uint64_t first_commit; /* since the time that the seconds have reached; 0 if none */
-	bool has_rested;       /* some of it has been counted as idle */
+struct open_frame {
+	uint64_t from, shown;    /* that swap's record, and the display's own time for it */
+	uint64_t checked;        /* when it was last asked whether the screen is still */
+	struct interval commits; /* the app's latest run of them, since `counted`; 0 to 0 if none */
+	bool has_empty_commit;   /* one that no swap has answered */
+	bool has_rested;         /* some of it has been counted as idle */
 	bool is_unknown;
 	enum metric_reason reason;
 };
 
 /* All but the first four members start as 0. */
 struct display {
-	struct stream *stream;
-	struct loops *loops;
+	struct playback *playback;
+	struct run_loops *loops;
 	bool each, is_game;
 
 	uint32_t event_id; /* of the records that frames come from; 0 before the first */
-	struct interval_so_far open;
+	struct open_frame open;
+	uint64_t counted; /* the time up to which the seconds have been told */
 	double earlier_ms[EARLIER_FRAMES];
 	size_t earlier_count;
 	uint64_t swap_ids[RECENT_SWAPS];
 	size_t swap_count;
-	struct seconds seconds;
+	struct frame_seconds seconds;
 };
 
-/* Acts on stream->now, which the loops have seen. */
-void display_step(struct display *display);
-
-/* The time until the next swap cannot be judged. */
-void display_doubt(struct display *display, enum metric_reason reason);
+/* Acts on playback->now, of which the loops had that news. */
+void display_step(struct display *display, enum loop_news news);
 
 /* Writes the last seconds, and forgets the capture. */
 void display_finish(struct display *display);

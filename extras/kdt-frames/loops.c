@@ -4,266 +4,436 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "common/kdebug/boundary.h"
+#include "common/ndjson/field.h"
 #include "common/schema/quality.h"
 
 #define HANG_MS 250
-#define MAX_LOOPS 4096
-#define MAX_PROCESSES 4096
+#define DOUBT_MS 5000 /* how long seconds wait for a busy process that may not be in front */
 
-enum role {
+enum {
+	MAX_LOOPS = 4096,
+	MAX_PROCESSES = 4096,
+};
+
+enum task_role {
 	ROLE_IN_FRONT = 1,
 	ROLE_VISIBLE = 2,
 	ROLE_VISIBLE_TOO = 7,
 };
 
-enum state {
-	UNKNOWN,
-	WAITING,
-	BUSY,
+enum loop_state {
+	LOOP_UNKNOWN,
+	LOOP_WAITING,
+	LOOP_BUSY,
 };
 
-/* Why a process is not on the screen. Each has its own records to begin and to end it. */
-enum absence {
-	SENT_BACK,
-	SUSPENDED,
-	ABSENCES,
+/* What the kernel's records say of a process. Each is the time since which it holds, or 0. */
+struct process_standing {
+	uint64_t in_front, sent_back, suspended;
 };
 
-struct loop {
+struct run_loop {
 	uint64_t tid;
 	int32_t pid;
 	char process[EVENT_NAME_CAPACITY];
-	bool is_main, draws;
-	enum state state;
+	bool is_main, draws, was_launched;
+	bool is_launching; /* it has not waited since its exec */
+	enum loop_state state;
 	uint64_t since;
 	uint64_t busy_ticks, counted_from; /* stale unless that is the loops' own `counted_from` */
 };
 
-static uint64_t now(const struct loops *loops)
+static uint64_t now(const struct run_loops *loops)
 {
-	return loops->stream->now.event.ticks;
+	return loops->playback->now.event.ticks;
 }
 
-static enum state state_of(const struct loops *loops, const struct loop *loop)
+static bool is_unbroken(const struct run_loops *loops, uint64_t since)
 {
-	return loss_overlaps(&loops->stream->loss, loop->since, now(loops)) ? UNKNOWN : loop->state;
+	return since && !loss_overlaps(&loops->playback->loss, since, now(loops));
+}
+
+static enum loop_state state_of(const struct run_loops *loops, const struct run_loop *loop)
+{
+	return is_unbroken(loops, loop->since) ? loop->state : LOOP_UNKNOWN;
+}
+
+static const json_t *target_of(const struct run_loops *loops, const struct run_loop *loop)
+{
+	return playback_target(loops->playback, loop->pid, loop->process, loop->was_launched);
+}
+
+static bool counts(const struct run_loops *loops, const struct run_loop *loop)
+{
+	return loops->playback->targets[0] == NULL || target_of(loops, loop);
+}
+
+static struct process_standing standing_of(const struct run_loops *loops,
+                                           const struct run_loop *loop)
+{
+	const struct process_standing *standing = map_get(&loops->standings, (uint64_t)loop->pid);
+	return standing ? *standing : (struct process_standing){ 0 };
 }
 
 /* Its return to the front may lie in a gap. */
-static bool in_background(const struct loops *loops, const struct loop *loop)
+static bool is_away(const struct run_loops *loops, const struct run_loop *loop)
 {
-	const uint64_t *since = map_get(&loops->absent_since, (uint64_t)loop->pid);
-	for (enum absence why = 0; since && why < ABSENCES; why++)
-		if (since[why] && !loss_overlaps(&loops->stream->loss, since[why], now(loops)))
+	struct process_standing standing = standing_of(loops, loop);
+	return is_unbroken(loops, standing.sent_back) || is_unbroken(loops, standing.suspended);
+}
+
+/* Whether it counts and is known to be in front. Daemons are launched too, and have no main loop.
+ */
+static bool is_watched(const struct run_loops *loops, const struct run_loop *loop)
+{
+	struct process_standing standing = standing_of(loops, loop);
+	bool has_role = standing.in_front != 0;
+	bool was_shown = loop->draws || has_role || (loop->was_launched && !standing.sent_back);
+	return was_shown && (loop->is_main || has_role || target_of(loops, loop)) &&
+	       (loop->is_main || loop->is_launching) && !is_away(loops, loop) &&
+	       counts(loops, loop);
+}
+
+static bool is_known(const struct run_loops *loops, const struct run_loop *loop)
+{
+	return loop && state_of(loops, loop) != LOOP_UNKNOWN && is_watched(loops, loop);
+}
+
+static void report_hang(struct run_loops *loops, const struct run_loop *loop, enum quality quality)
+{
+	double ms = playback_ms(loops->playback, now(loops) - loop->since);
+	if (ms <= HANG_MS || !loops->hangs.has_main_loop || state_of(loops, loop) != LOOP_BUSY ||
+	    !is_watched(loops, loop))
+		return;
+	hangs_count(&loops->hangs, loop->since, ms, quality == QUALITY_PARTIAL);
+	playback_emit(
+		loops->playback, loop->since, loop->since,
+		json_pack("{ss so so? so? so sf ss so*}", "type", record_name(RECORD_HANG), "app",
+	                  field_ref(target_of(loops, loop), "app"), "pid",
+	                  loop->pid == NO_PID ? NULL : json_integer(loop->pid), "process",
+	                  *loop->process ? text_json(loop->process, strlen(loop->process)) : NULL,
+	                  "tid", record_u64(loop->tid), "ms", ms, "quality", quality_name(quality),
+	                  "duringLaunch", loop->is_launching ? json_true() : NULL));
+}
+
+/* The gap that has just been passed may hold the ends of the spans that were open. */
+static void cut_spans(struct run_loops *loops)
+{
+	uint64_t last = loops->playback->previous_ticks;
+	map_foreach(&loops->mains, slot) {
+		struct run_loop *loop = slot->value;
+		if (loop->state == LOOP_BUSY && is_watched(loops, loop))
+			hangs_lose(
+				&loops->hangs, loop->since,
+				loops->hangs.has_main_loop && last > loop->since &&
+					playback_ms(loops->playback, last - loop->since) >
+						HANG_MS &&
+					!loss_overlaps(&loops->playback->loss, loop->since, last));
+		loop->state = LOOP_UNKNOWN;
+	}
+}
+
+/* What is known of the time since the previous event. */
+static struct hang_second knowledge(struct run_loops *loops, bool is_lost)
+{
+	struct hang_second like = { .reason = is_lost ? METRIC_GAP : METRIC_NO_RUN_LOOP,
+		                    .pid = NO_PID };
+	const struct run_loop *known = map_get(&loops->mains, loops->known_tid);
+	if (!is_known(loops, known)) {
+		known = NULL;
+		map_foreach(&loops->mains, slot) {
+			const struct run_loop *loop = slot->value;
+			if (is_known(loops, loop))
+				known = loop;
+			else if (loop->is_main && counts(loops, loop) && like.reason != METRIC_GAP)
+				like.reason = is_away(loops, loop) ? METRIC_NOT_IN_FRONT
+				              : is_unbroken(loops, loop->since) || !loop->since
+				                      ? like.reason
+				                      : METRIC_GAP;
+		}
+	}
+	like.is_known = known != NULL;
+	like.pid = known ? known->pid : NO_PID;
+	loops->known_tid = known ? known->tid : 0;
+	return like;
+}
+
+/* Whether a span that began before that time may yet prove a hang. */
+static bool is_undecided(const struct run_loops *loops, uint64_t ticks)
+{
+	map_foreach(&loops->mains, slot) {
+		const struct run_loop *loop = slot->value;
+		if (loop->state == LOOP_BUSY && loop->since < ticks && !is_away(loops, loop) &&
+		    counts(loops, loop) &&
+		    (is_watched(loops, loop) ||
+		     playback_ms(loops->playback, now(loops) - loop->since) < DOUBT_MS))
 			return true;
+	}
 	return false;
 }
 
-static uint64_t counted(const struct loops *loops, const struct loop *loop)
+static void pass_time(struct run_loops *loops)
+{
+	const struct playback *playback = loops->playback;
+	bool is_lost = playback->now.follows_damage ||
+	               loss_overlaps(&playback->loss, playback->previous_ticks, now(loops));
+	if (is_lost && loops->hangs.count)
+		cut_spans(loops);
+	if (now(loops) > playback->previous_ticks || loops->hangs.count == 0)
+		hangs_advance(&loops->hangs, knowledge(loops, is_lost));
+}
+
+/* NULL if there is no room for another. */
+static struct run_loop *present_loop(struct run_loops *loops)
+{
+	const struct queued_event *present = &loops->playback->now;
+	struct run_loop *loop = map_get(&loops->by_tid, present->event.tid);
+	if (loop == NULL) {
+		if (loops->by_tid.count == MAX_LOOPS)
+			return NULL;
+		loop = xmalloc(sizeof *loop);
+		*loop = (struct run_loop){ .tid = present->event.tid };
+		map_put(&loops->by_tid, loop->tid, loop);
+	}
+	loop->pid = present->pid;
+	memcpy(loop->process, present->process, sizeof loop->process);
+	return loop;
+}
+
+static uint64_t counted(const struct run_loops *loops, const struct run_loop *loop)
 {
 	return loop->counted_from == loops->counted_from ? loop->busy_ticks : 0;
 }
 
 /* The part of its present span that is being counted. */
-static uint64_t span_so_far(const struct loops *loops, const struct loop *loop)
+static uint64_t span_so_far(const struct run_loops *loops, const struct run_loop *loop)
 {
 	return now(loops) - (loop->since > loops->counted_from ? loop->since : loops->counted_from);
 }
 
-static void report_hang(struct loops *loops, const struct loop *loop, enum quality quality)
+static void change_state(struct run_loops *loops, enum loop_state state)
 {
-	if (!loop->is_main || in_background(loops, loop) || state_of(loops, loop) != BUSY)
-		return;
-	double ms = stream_ms(loops->stream, now(loops) - loop->since);
-	if (ms <= HANG_MS)
-		return;
-	stream_emit(
-		loops->stream, loop->since,
-		json_pack("{ss so? so? so sf ss}", "type", record_name(RECORD_HANG), "pid",
-	                  loop->pid == NO_PID ? NULL : json_integer(loop->pid), "process",
-	                  *loop->process ? text_json(loop->process, strlen(loop->process)) : NULL,
-	                  "tid", record_u64(loop->tid), "ms", ms, "quality",
-	                  quality_name(quality)));
-}
-
-/* NULL if there is no room for another. */
-static struct loop *present_loop(struct loops *loops)
-{
-	const struct moment *moment = &loops->stream->now;
-	struct loop *loop = map_get(&loops->by_tid, moment->event.tid);
-	if (loop == NULL) {
-		if (loops->by_tid.count == MAX_LOOPS)
-			return NULL;
-		loop = xmalloc(sizeof *loop);
-		*loop = (struct loop){ .tid = moment->event.tid };
-		map_put(&loops->by_tid, loop->tid, loop);
-	}
-	loop->pid = moment->pid;
-	memcpy(loop->process, moment->process, sizeof loop->process);
-	return loop;
-}
-
-static void change_state(struct loops *loops, enum state state)
-{
-	struct loop *loop = present_loop(loops);
+	struct run_loop *loop = present_loop(loops);
 	if (loop == NULL)
 		return;
-	if (state == WAITING) {
+	if (state == LOOP_WAITING) {
 		report_hang(loops, loop, QUALITY_CANDIDATE);
 		/* Whether or not its start was seen, a busy span has ended. */
 		loop->busy_ticks = counted(loops, loop) + span_so_far(loops, loop);
 		loop->counted_from = loops->counted_from;
 	}
+	loop->is_launching = false;
 	loop->state = state;
 	loop->since = now(loops);
 }
 
 /* An iteration tells whether this is the main loop, and that it is not waiting. */
-static void begin_iteration(struct loops *loops, bool is_main)
+static void begin_iteration(struct run_loops *loops, bool is_main)
 {
-	struct loop *loop = present_loop(loops);
+	struct run_loop *loop = present_loop(loops);
 	if (loop == NULL)
 		return;
-	loop->is_main |= is_main;
-	if (loop->state == WAITING)
-		loop->state = UNKNOWN;
-}
-
-static void commit(struct loops *loops, uint64_t tid)
-{
-	struct loop *loop = map_get(&loops->by_tid, tid);
-	if (loop && loop->is_main && !in_background(loops, loop)) {
-		loop->draws = true;
-		loops->drawing_tid = tid;
+	if (is_main && !loop->is_main) {
+		loop->is_main = loops->hangs.has_main_loop = true;
+		map_put(&loops->mains, loop->tid, loop);
 	}
+	if (loop->state == LOOP_WAITING)
+		loop->state = LOOP_UNKNOWN;
 }
 
-static bool stops_drawing(struct loops *loops, uint64_t tid)
+static void execute(struct run_loops *loops)
+{
+	struct run_loop *loop = present_loop(loops);
+	if (loop == NULL)
+		return;
+	event_name(&loops->playback->now.event, loop->process);
+	loop->was_launched = loop->is_launching = true;
+	loop->state = LOOP_BUSY;
+	loop->since = now(loops);
+	map_put(&loops->mains, loop->tid, loop);
+}
+
+static enum loop_news commit(struct run_loops *loops)
+{
+	const struct queued_event *present = &loops->playback->now;
+	struct run_loop *loop = present_loop(loops);
+	if (loop && !is_away(loops, loop)) {
+		loop->draws = true;
+		if (loop->is_main && counts(loops, loop))
+			loops->drawing_tid = loop->tid;
+	}
+	const struct run_loop *drawing = map_get(&loops->mains, loops->drawing_tid);
+	bool is_apps = loops->playback->targets[0] == NULL ||
+	               (drawing && drawing->pid == present->pid) ||
+	               playback_target(loops->playback, present->pid, present->process, false);
+	return is_apps ? LOOP_APP_COMMITTED : LOOP_NO_NEWS;
+}
+
+static enum loop_news stop_drawing(struct run_loops *loops, uint64_t tid)
 {
 	if (tid != loops->drawing_tid)
-		return false;
+		return LOOP_NO_NEWS;
 	loops->drawing_tid = 0;
-	return true;
-}
-
-/* Returns whether it was absent for that reason until now. */
-static bool note_absence(struct loops *loops, uint64_t pid, enum absence why, bool absent)
-{
-	uint64_t *since = map_get(&loops->absent_since, pid);
-	if (since == NULL) {
-		if (!absent || pid > INT32_MAX || loops->absent_since.count == MAX_PROCESSES)
-			return false;
-		map_put(&loops->absent_since, pid, since = xcalloc(ABSENCES, sizeof *since));
-	}
-	bool was_absent = since[why] != 0;
-	since[why] = absent ? now(loops) : 0;
-	if (!since[SENT_BACK] && !since[SUSPENDED])
-		free(map_remove(&loops->absent_since, pid));
-	return was_absent;
+	return LOOP_APP_LEFT;
 }
 
 /* A process that is suspended or sent back is not hanging, however long it stands still. */
-static bool set_absent(struct loops *loops, uint64_t pid, enum absence why, bool absent)
+static enum loop_news interrupt(struct run_loops *loops, uint64_t pid, bool leaves)
 {
-	bool left = false;
-	if (!note_absence(loops, pid, why, absent) && !absent)
-		return false;
+	enum loop_news news = LOOP_NO_NEWS;
 	map_foreach(&loops->by_tid, slot) {
-		struct loop *loop = slot->value;
+		struct run_loop *loop = slot->value;
 		bool is_its = loop->pid != NO_PID && (uint64_t)loop->pid == pid;
+		if (is_its && leaves) {
+			report_hang(loops, loop, QUALITY_PARTIAL);
+			news = stop_drawing(loops, loop->tid) ? LOOP_APP_LEFT : news;
+		}
 		/* A thread whose process is unknown may be this one's. */
-		if ((is_its || loop->pid == NO_PID) && loop->state == BUSY)
-			loop->state = UNKNOWN;
-		left |= is_its && absent && stops_drawing(loops, loop->tid);
+		if ((is_its || loop->pid == NO_PID) && loop->state == LOOP_BUSY)
+			loop->state = LOOP_UNKNOWN;
 	}
-	return left;
+	return news;
 }
 
-/* The pid's next owner is another process. */
-static void end_process(struct loops *loops, uint64_t pid)
+static enum loop_news change_standing(struct run_loops *loops, const struct event *event)
 {
-	for (enum absence why = 0; why < ABSENCES; why++)
-		set_absent(loops, pid, why, false);
+	uint64_t pid = event->args[0], role = event->args[3];
+	struct process_standing *kept = map_get(&loops->standings, pid);
+	struct process_standing old = kept ? *kept : (struct process_standing){ 0 }, next = old;
+	bool is_role = event->id == (ID_ROLE | FUNC_START);
+	bool leaves =
+		is_role ? role != ROLE_IN_FRONT && role != ROLE_VISIBLE && role != ROLE_VISIBLE_TOO
+			: event->id == ID_TASK_SUSPEND || event->id == ID_TASK_SUSPEND_OLD;
+	*(is_role ? &next.sent_back : &next.suspended) = leaves ? now(loops) : 0;
+	if (is_role)
+		next.in_front = leaves ? 0 : now(loops);
+	bool returns = is_role ? old.sent_back : old.suspended || !leaves;
+	enum loop_news news = leaves || returns ? interrupt(loops, pid, leaves) : LOOP_NO_NEWS;
+	if (kept == NULL && pid <= INT32_MAX && loops->standings.count < MAX_PROCESSES)
+		map_put(&loops->standings, pid, kept = xmalloc(sizeof *kept));
+	if (kept)
+		*kept = next;
+	return news;
 }
 
-static bool end_thread(struct loops *loops, uint64_t tid)
+static enum loop_news end_thread(struct run_loops *loops, uint64_t tid)
 {
-	struct loop *loop = map_remove(&loops->by_tid, tid);
+	struct run_loop *loop = map_remove(&loops->by_tid, tid);
 	if (loop == NULL)
-		return false;
+		return LOOP_NO_NEWS;
 	report_hang(loops, loop, QUALITY_PARTIAL);
+	map_remove(&loops->mains, tid);
 	free(loop);
-	return stops_drawing(loops, tid);
+	return stop_drawing(loops, tid);
 }
 
-bool loops_step(struct loops *loops)
+/* The pid's next owner is another process. An exec ends the proxy under the app's own pid. */
+static void end_process(struct run_loops *loops, uint64_t pid)
 {
-	const struct event *event = &loops->stream->now.event;
-	uint64_t role = event->args[3];
+	if (strcmp(loops->playback->now.process, SPAWN_PROXY) == 0)
+		return;
+	map_foreach(&loops->mains, slot) {
+		struct run_loop *loop = slot->value;
+		if ((uint64_t)loop->pid == pid) {
+			report_hang(loops, loop, QUALITY_PARTIAL);
+			loop->state = LOOP_UNKNOWN;
+		}
+	}
+	free(map_remove(&loops->standings, pid));
+}
+
+static enum loop_news take_event(struct run_loops *loops, const struct event *event)
+{
 	switch (event->id) {
 	case ID_LOOP_WAIT | FUNC_START:
 	case ID_LOOP_WAIT | FUNC_END:
-		change_state(loops, id_func(event->id) == FUNC_START ? WAITING : BUSY);
-		return false;
+		change_state(loops, id_func(event->id) == FUNC_START ? LOOP_WAITING : LOOP_BUSY);
+		return LOOP_NO_NEWS;
 	case ID_LOOP_ITERATION | FUNC_START:
 		begin_iteration(loops, event->args[1] == 1);
-		return false;
+		return LOOP_NO_NEWS;
 	case ID_COMMIT | FUNC_END:
-		commit(loops, event->tid);
-		return false;
+		return commit(loops);
+	case ID_STRING_EXEC:
+		if (!is_spawn_proxy(event))
+			execute(loops);
+		return LOOP_NO_NEWS;
 	case ID_ROLE | FUNC_START:
-		return set_absent(loops, event->args[0], SENT_BACK,
-		                  role != ROLE_IN_FRONT && role != ROLE_VISIBLE &&
-		                          role != ROLE_VISIBLE_TOO);
 	case ID_TASK_SUSPEND:
 	case ID_TASK_SUSPEND_OLD:
-		return set_absent(loops, event->args[0], SUSPENDED, true);
 	case ID_TASK_RESUME:
 	case ID_TASK_RESUME_OLD:
-		return set_absent(loops, event->args[0], SUSPENDED, false);
+		return change_standing(loops, event);
 	case ID_PROCESS_EXIT | FUNC_START:
 		end_process(loops, event->args[0]);
-		return false;
+		return LOOP_NO_NEWS;
 	case ID_THREAD_TERMINATE_PID:
 		return end_thread(loops, event->tid);
 	case ID_THREAD_TERMINATE:
 		return end_thread(loops, event->args[0]);
 	default:
-		return false;
+		loops->hangs.has_swaps |= event->id == ID_SWAP || event->id == ID_SWAP_ON_GLASS;
+		return LOOP_NO_NEWS;
 	}
 }
 
-bool loops_know_app(const struct loops *loops)
+enum loop_news loops_step(struct run_loops *loops)
 {
-	const struct loop *loop = map_get(&loops->by_tid, loops->drawing_tid);
-	return loop && loop->draws && state_of(loops, loop) != UNKNOWN;
+	pass_time(loops);
+	enum loop_news news = take_event(loops, &loops->playback->now.event);
+	while (hangs_due(&loops->hangs) != UINT64_MAX &&
+	       !is_undecided(loops, hangs_due(&loops->hangs)))
+		hangs_write(&loops->hangs);
+	return news;
 }
 
-void loops_restart_count(struct loops *loops)
+bool loops_know_app(const struct run_loops *loops)
+{
+	const struct run_loop *loop = map_get(&loops->mains, loops->drawing_tid);
+	return loop && state_of(loops, loop) != LOOP_UNKNOWN;
+}
+
+bool loops_lack_app(const struct run_loops *loops)
+{
+	return !loops_know_app(loops) &&
+	       (loops->drawing_tid || (loops->playback->targets[0] && loops->hangs.has_main_loop));
+}
+
+void loops_restart_count(struct run_loops *loops)
 {
 	loops->counted_from = now(loops);
 }
 
-uint64_t loops_busy_ticks(const struct loops *loops)
+struct busiest_thread loops_busiest(const struct run_loops *loops)
 {
+	const struct run_loop *busiest = map_get(&loops->mains, loops->drawing_tid);
 	uint64_t most = 0;
-	map_foreach(&loops->by_tid, slot) {
-		const struct loop *loop = slot->value;
-		if (!loop->draws || in_background(loops, loop))
+	map_foreach(&loops->mains, slot) {
+		const struct run_loop *loop = slot->value;
+		if (!loop->draws || !loop->is_main || !is_watched(loops, loop))
 			continue;
 		uint64_t ticks = counted(loops, loop);
-		if (state_of(loops, loop) == BUSY)
+		if (state_of(loops, loop) == LOOP_BUSY)
 			ticks += span_so_far(loops, loop);
+		busiest = ticks > most ? loop : busiest;
 		most = ticks > most ? ticks : most;
 	}
-	return most;
+	if (busiest == NULL)
+		return (struct busiest_thread){ .pid = NO_PID };
+	return (struct busiest_thread){ busiest->tid, most, busiest->pid,
+		                        field_text(target_of(loops, busiest), "app") };
 }
 
-void loops_finish(struct loops *loops)
+void loops_finish(struct run_loops *loops)
 {
-	map_foreach(&loops->by_tid, slot)
+	struct playback *playback = loops->playback;
+	map_foreach(&loops->mains, slot)
 		report_hang(loops, slot->value, QUALITY_PARTIAL);
+	while (loops->hangs.count)
+		hangs_write(&loops->hangs);
+	map_clear(&loops->mains, NULL);
 	map_clear(&loops->by_tid, free);
-	map_clear(&loops->absent_since, free);
-	*loops = (struct loops){ .stream = loops->stream };
+	map_clear(&loops->standings, free);
+	*loops = (struct run_loops){ .playback = playback, .hangs.playback = playback };
 }

@@ -1,19 +1,24 @@
 #include "extras/kdt-frames/seconds.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "common/schema/metric.h"
 
 /* Of one stretch; a jump in time must not cost more. */
 #define MAX_SECONDS 60
+#define HITCH_RATIO 1.5
+#define ROUNDING_MS 0.01
 
 static const struct metric fps = { "frame.fps", NULL, true },
 			   worst = { "frame.worstMs", NULL, true },
 			   janks = { "frame.jank", NULL, true },
 			   big_janks = { "frame.bigJank", NULL, true },
-			   stutter = { "frame.stutter", NULL, true };
+			   stutter = { "frame.stutter", NULL, true },
+			   hitch = { "frame.hitchMs", NULL, true };
 
-static struct reading reading_in(const struct second *second, const struct metric *metric,
+static struct reading reading_in(const struct frame_second *second, const struct metric *metric,
                                  double value)
 {
 	if (second->has_unknown)
@@ -22,33 +27,40 @@ static struct reading reading_in(const struct second *second, const struct metri
 		return reading_none(METRIC_IDLE);
 	if (second->has_stall && metric != &fps)
 		return reading_none(METRIC_UNTIMED_FRAME);
-	if (second->has_unjudged && metric != &fps && metric != &worst)
+	if (metric == &hitch ? isnan(value)
+	                     : second->has_unjudged && metric != &fps && metric != &worst)
 		return reading_none(METRIC_NO_EARLIER_FRAMES);
 	return reading_of(value);
 }
 
-static void publish(const struct seconds *seconds, const struct metric *metric, double value)
+static void publish(const struct frame_seconds *seconds, const struct metric *metric, double value)
 {
-	const struct second *second = &seconds->second;
+	const struct frame_second *second = &seconds->second;
 	/* Sums of shares carry rounding errors, which must not put 60 fps under a budget of 60. */
 	json_t *record = metric_new(metric, SOURCE_KDEBUG, "foreground-device",
 	                            formula_name(!second->has_published),
 	                            reading_in(second, metric, round(value * 1e6) / 1e6));
-	double window_ms = stream_ms(seconds->stream, seconds->reached - second->from);
+	double window_ms = playback_ms(seconds->playback, seconds->reached - second->from);
 	json_object_update_new(record, json_pack("{ss sf}", "event", second->event, "windowSeconds",
 	                                         window_ms / 1000));
-	stream_emit(seconds->stream, seconds->reached, record);
+	playback_emit(seconds->playback, seconds->reached, second->from + 1, record);
 }
 
-void seconds_start(struct seconds *seconds, uint64_t ticks)
+static void begin_second(struct frame_seconds *seconds, uint64_t ticks)
 {
 	seconds->reached = ticks;
-	seconds->second = (struct second){ .from = ticks };
+	seconds->second = (struct frame_second){ .from = ticks };
 }
 
-void seconds_flush(struct seconds *seconds)
+void seconds_start(struct frame_seconds *seconds, uint64_t ticks)
 {
-	const struct second *second = &seconds->second;
+	*seconds = (struct frame_seconds){ .playback = seconds->playback };
+	begin_second(seconds, ticks);
+}
+
+static void end_second(struct frame_seconds *seconds)
+{
+	const struct frame_second *second = &seconds->second;
 	if (seconds->reached == second->from)
 		return;
 	double per_ms = second->drawing_ms > 0 ? 1 / second->drawing_ms : 0;
@@ -57,42 +69,45 @@ void seconds_flush(struct seconds *seconds)
 	publish(seconds, &janks, second->janks);
 	publish(seconds, &big_janks, second->big_janks);
 	publish(seconds, &stutter, 100 * second->jank_ms * per_ms);
-	seconds_start(seconds, seconds->reached);
+	publish(seconds, &hitch, 1000 * second->late_ms * per_ms);
+	begin_second(seconds, seconds->reached);
 }
 
-static void add_frame(struct second *second, const struct stretch *frame, double share, bool ends)
+static void add_frame(struct frame_second *second, const struct screen_time *frame, double share,
+                      bool ends)
 {
 	second->frames += share;
 	second->drawing_ms += share * frame->ms;
 	second->jank_ms += frame->jank ? share * frame->ms : 0;
+	second->late_ms += share * frame->late_ms;
 	second->worst_ms = fmax(second->worst_ms, frame->ms);
 	second->janks += ends && frame->jank;
 	second->big_janks += ends && frame->big_jank;
 	second->has_unjudged |= !frame->is_judged;
 }
 
-static void add_part(struct seconds *seconds, const struct stretch *stretch, uint64_t ticks,
-                     uint64_t whole)
+static void add_part(struct frame_seconds *seconds, const struct screen_time *stretch,
+                     uint64_t ticks, uint64_t whole)
 {
-	struct second *second = &seconds->second;
+	struct frame_second *second = &seconds->second;
 	seconds->reached += ticks;
 	second->event = stretch->event;
 	second->has_published |= !stretch->idle_aware;
-	if (stretch->kind == STRETCH_FRAME) {
+	if (stretch->kind == SCREEN_FRAME) {
 		add_frame(second, stretch, (double)ticks / (double)whole,
 		          seconds->reached == stretch->to);
-	} else if (stretch->kind == STRETCH_STALL) {
+	} else if (stretch->kind == SCREEN_STALL) {
 		second->has_stall = true;
-		second->drawing_ms += stream_ms(seconds->stream, ticks);
-	} else if (stretch->kind == STRETCH_UNKNOWN) {
+		second->drawing_ms += playback_ms(seconds->playback, ticks);
+	} else if (stretch->kind == SCREEN_UNKNOWN) {
 		second->has_unknown = true;
 		second->reason = stretch->reason;
 	}
 }
 
-void seconds_add(struct seconds *seconds, const struct stretch *stretch)
+static void share_out(struct frame_seconds *seconds, const struct screen_time *stretch)
 {
-	uint64_t length = timebase_ticks(seconds->stream->capture->timebase, 1);
+	uint64_t length = timebase_ticks(seconds->playback->capture->timebase, 1);
 	uint64_t whole = stretch->to - seconds->reached;
 	length = length ? length : 1;
 	for (int count = 1; seconds->reached < stretch->to; count++) {
@@ -101,8 +116,81 @@ void seconds_add(struct seconds *seconds, const struct stretch *stretch)
 		uint64_t free_ticks = filled < length ? length - filled : 0;
 		add_part(seconds, stretch, left < free_ticks ? left : free_ticks, whole);
 		if (left >= free_ticks)
-			seconds_flush(seconds);
+			end_second(seconds);
 		if (count == MAX_SECONDS && stretch->to - seconds->reached > length)
-			seconds_start(seconds, stretch->to - length);
+			begin_second(seconds, stretch->to - length);
 	}
+}
+
+static int by_ms(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+	return (left > right) - (left < right);
+}
+
+/* Their interval: the second shortest, so that neither other hitches nor one early swap decide. */
+static double usual_ms(const struct frame_row *row)
+{
+	size_t count = row->count < NEIGHBOURS ? row->count : NEIGHBOURS;
+	double sorted[NEIGHBOURS];
+	qsort(memcpy(sorted, row->ms, sizeof sorted), count, sizeof *sorted, by_ms);
+	return count ? sorted[(count - 1) / 3] : 0;
+}
+
+static bool is_cut(const struct frame_row *row)
+{
+	return row->meets_gap && row->count < NEIGHBOURS;
+}
+
+/* A change of rate is no hitch, since the frames on one side of it are as long. */
+static bool clears(const struct frame_row *row, double ms)
+{
+	return !is_cut(row) && ms < HITCH_RATIO * usual_ms(row) - ROUNDING_MS;
+}
+
+static double lateness(const struct screen_time *frame, const struct frame_row *before,
+                       const struct frame_row *after)
+{
+	if (clears(before, frame->ms) || clears(after, frame->ms))
+		return 0;
+	if (is_cut(before) || is_cut(after))
+		return NAN;
+	if (before->count + after->count == 0)
+		return frame->ms <= JANK_MS ? 0 : NAN;
+	return frame->ms - fmax(usual_ms(before), usual_ms(after));
+}
+
+/* Counts the pending frames whose neighbours are known. `ending` is what stops their row, if any.
+ */
+static void settle(struct frame_seconds *seconds, const struct screen_time *ending)
+{
+	struct screen_time *frame = seconds->pending;
+	while (seconds->pending_count && (ending || seconds->pending_count > NEIGHBOURS ||
+	                                  clears(&seconds->before, frame->ms))) {
+		struct frame_row after = { .meets_gap = ending && ending->kind == SCREEN_UNKNOWN };
+		for (; after.count + 1 < seconds->pending_count; after.count++)
+			after.ms[after.count] = frame[after.count + 1].ms;
+		frame->late_ms = lateness(frame, &seconds->before, &after);
+		share_out(seconds, frame);
+		seconds->before.ms[seconds->before.count++ % NEIGHBOURS] = frame->ms;
+		memmove(frame, frame + 1, --seconds->pending_count * sizeof *frame);
+	}
+}
+
+void seconds_add(struct frame_seconds *seconds, const struct screen_time *stretch)
+{
+	if (stretch->kind == SCREEN_FRAME) {
+		seconds->pending[seconds->pending_count++] = *stretch;
+		settle(seconds, NULL);
+		return;
+	}
+	settle(seconds, stretch);
+	share_out(seconds, stretch);
+	seconds->before = (struct frame_row){ .meets_gap = stretch->kind == SCREEN_UNKNOWN };
+}
+
+void seconds_finish(struct frame_seconds *seconds)
+{
+	settle(seconds, &(struct screen_time){ .kind = SCREEN_IDLE });
+	end_second(seconds);
 }

@@ -102,7 +102,8 @@ size_t xml_feed(struct xml_stream *stream, const char *bytes, size_t size)
 	uint64_t start = stream->fed;
 	size = size < FEED_BYTES ? size : FEED_BYTES;
 	stream->fed += size;
-	if (XML_Parse(stream->parser, bytes, (int)size, size == 0) != XML_STATUS_OK && !xml_is_over(stream))
+	if (XML_Parse(stream->parser, bytes, (int)size, size == 0) != XML_STATUS_OK &&
+	    !xml_is_over(stream))
 		stream->why = size ? "the XML is damaged" : "the XML is cut short";
 	if (stream->is_whole)
 		return stream->parsed > start ? (size_t)(stream->parsed - start) : 0;

@@ -49,10 +49,12 @@ static void skip_blanks(struct reader *reader)
 }
 
 /* Parses the bytes that have been read, and leaves them unread. Returns the fault, if any. */
-static const char *peek(const struct reader *reader, size_t limit, const struct xml_handlers *handlers)
+static const char *peek(const struct reader *reader, size_t limit,
+                        const struct xml_handlers *handlers)
 {
 	size_t blanks = strspn(reader->at, " \t\r\n"), size = reader_size(reader) - blanks;
-	return xml_read(&(struct buf){ reader->at + blanks, size < limit ? size : limit, 0 }, handlers);
+	return xml_read(&(struct buf){ reader->at + blanks, size < limit ? size : limit, 0 },
+	                handlers);
 }
 
 static void note_root(void *context, const char *name, const char **attributes)
@@ -63,8 +65,10 @@ static void note_root(void *context, const char *name, const char **attributes)
 
 static bool probe(struct reader *reader)
 {
-	const char *root = NULL, *start = reader->at + text_bom_size(reader->at, reader_size(reader));
-	bool is_utf16 = memcmp(reader->at, "\xff\xfe<", 3) == 0 || memcmp(reader->at, "\xfe\xff\0<", 4) == 0;
+	const char *root = NULL,
+		   *start = reader->at + text_bom_size(reader->at, reader_size(reader));
+	bool is_utf16 = memcmp(reader->at, "\xff\xfe<", 3) == 0 ||
+	                memcmp(reader->at, "\xfe\xff\0<", 4) == 0;
 	if (start[strspn(start, " \t\r\n")] != '<' && !is_utf16)
 		return false;
 	reader_need(reader, PROBE_BYTES);
@@ -78,7 +82,9 @@ static struct run_preview *preview_of(struct export_reader *self, uint64_t run)
 	struct run_preview *preview = map_get(&self->previews, run);
 	if (preview == NULL && self->previews.count < MAX_RUNS) {
 		map_put(&self->previews, run, preview = xmalloc(sizeof *preview));
-		*preview = (struct run_preview){ .hash = HASH_START, .tables = json_object(), .pid = NO_PID };
+		*preview = (struct run_preview){ .hash = HASH_START,
+			                         .tables = json_object(),
+			                         .pid = NO_PID };
 	}
 	return preview;
 }
@@ -108,7 +114,8 @@ static uint64_t hash_row(uint64_t hash, const struct export_row *row)
 	hash = hash_text(hash_u64(hash_u64(hash, row->time), row->length), row->text);
 	if (row->process)
 		hash = hash_text(hash_u64(hash, (uint64_t)row->process->pid), row->process->name);
-	return hash_u64(hash_u64(hash, row->thread ? row->thread->tid : 0), row->stack ? row->stack->hash : 0);
+	return hash_u64(hash_u64(hash, row->thread ? row->thread->tid : 0),
+	                row->stack ? row->stack->hash : 0);
 }
 
 static void preview_table(void *context, uint64_t run, const char *name)
@@ -145,8 +152,8 @@ static void preview_row(void *context, const struct export_row *row)
 static void preview_start(struct export_reader *self)
 {
 	struct xml_handlers handlers;
-	struct export_rows *rows =
-		export_rows_open((struct export_sink){ self, preview_table, preview_row }, &handlers);
+	struct export_rows *rows = export_rows_open(
+		(struct export_sink){ self, preview_table, preview_row }, &handlers);
 	reader_need(self->file->reader, PREVIEW_BYTES);
 	self->previewed_all = peek(self->file->reader, PREVIEW_BYTES, &handlers) == NULL;
 	export_rows_close(rows);
@@ -161,9 +168,11 @@ static json_t *capture_json(const struct export_reader *self)
 	json_t *capture = file_capture("xctrace-export", hash_u64(hash, self->run));
 	json_object_update_new(
 		capture,
-		json_pack("{so sb sO? so? so? sO?}", "run", record_u64(self->run), "lossMarkers", false,
-	                  "process", one ? preview->name : NULL, "pid", one ? json_integer(preview->pid) : NULL,
-	                  "seconds", all && preview->rows ? record_rounded((double)preview->last_ns / 1e9, 9) : NULL,
+		json_pack("{so sb sO? so? so? sO?}", "run", record_u64(self->run), "lossMarkers",
+	                  false, "process", one ? preview->name : NULL, "pid",
+	                  one ? json_integer(preview->pid) : NULL, "seconds",
+	                  all && preview->rows ? record_rounded((double)preview->last_ns / 1e9, 9)
+	                                       : NULL,
 	                  "tables", all ? preview->tables : NULL));
 	return capture;
 }
@@ -196,7 +205,8 @@ static void enter_run(void *context, uint64_t run, const char *table)
 	writer->fixed = fixed;
 }
 
-static void write_fault(struct export_reader *self, uint64_t line, const char *table, const char *why)
+static void write_fault(struct export_reader *self, uint64_t line, const char *table,
+                        const char *why)
 {
 	struct buf reason = { 0 };
 	buf_printf(&reason, "line %" PRIu64 ": ", line);
@@ -225,8 +235,9 @@ static void write_sample(struct export_reader *self, const struct export_row *ro
 			site.is_return = i > 0;
 			/* Instruments stores the program counter plus 1. */
 			site.address &= i == 0 && frame->is_arm ? ~UINT64_C(3) : UINT64_MAX;
-			*written = (struct written_site){ self->captures,
-				                          site_write(&self->file->decoder->writer, &site) };
+			*written = (struct written_site){
+				self->captures, site_write(&self->file->decoder->writer, &site)
+			};
 		}
 		self->sites[i] = written->number;
 	}
@@ -266,9 +277,10 @@ static void write_result(const struct export_reader *self, enum record_type type
 {
 	json_t *record = interval_record(type, row);
 	json_object_update_new(record, fields);
-	json_object_update_new(record, json_pack("{so ss ss}", "traceSeconds",
-	                                         record_rounded((double)row->time / 1e9, 9), "quality",
-	                                         "candidate", "measuredBy", "instruments"));
+	json_object_update_new(record,
+	                       json_pack("{so ss ss}", "traceSeconds",
+	                                 record_rounded((double)row->time / 1e9, 9), "quality",
+	                                 "candidate", "measuredBy", "instruments"));
 	record_emit(capture_stamp(&(struct capture){ .record = self->capture }, record));
 }
 
@@ -278,18 +290,21 @@ static void write_row(void *context, const struct export_row *row)
 	if (row->kind == EXPORT_OTHER)
 		return;
 	if (row->fault || (!row->has_length && row->kind != EXPORT_PERIOD))
-		write_fault(self, xml_line(self->xml), row->table, row->fault ? row->fault : "it has no length");
+		write_fault(self, xml_line(self->xml), row->table,
+		            row->fault ? row->fault : "it has no length");
 	else if (row->kind == EXPORT_PERIOD)
 		write_period(row);
 	else if (row->kind == EXPORT_SAMPLE)
 		write_sample(self, row);
 	else if (row->kind == EXPORT_HANG)
 		write_result(self, RECORD_HANG, row,
-		             json_pack("{so? so}", "tid", row->thread ? record_u64(row->thread->tid) : NULL,
-		                       "kind", record_text(row->text)));
+		             json_pack("{so? so}", "tid",
+		                       row->thread ? record_u64(row->thread->tid) : NULL, "kind",
+		                       record_text(row->text)));
 	else
 		write_result(self, RECORD_HITCH, row,
-		             json_pack("{so? so}", "system", row->is_system < 0 ? NULL : json_boolean(row->is_system),
+		             json_pack("{so? so}", "system",
+		                       row->is_system < 0 ? NULL : json_boolean(row->is_system),
 		                       "description", record_text(row->text)));
 }
 

@@ -34,13 +34,27 @@ static const struct export_tag {
 	const char *name;
 	enum value_type type;
 } tags[] = {
-	{ "frame", VALUE_FRAME }, { "binary", VALUE_BINARY }, { "sample-time", VALUE_NUMBER },
-	{ "thread", VALUE_THREAD }, { "process", VALUE_PROCESS }, { "thread-state", VALUE_TEXT },
-	{ "weight", VALUE_NUMBER }, { "backtrace", VALUE_STACK }, { "tagged-backtrace", VALUE_STACK },
-	{ "cycle-weight", VALUE_NUMBER }, { "sentinel", VALUE_NONE }, { "source", VALUE_SOURCE },
-	{ "path", VALUE_TEXT }, { "start-time", VALUE_NUMBER }, { "duration", VALUE_NUMBER },
-	{ "tid", VALUE_NUMBER }, { "pid", VALUE_NUMBER }, { "boolean", VALUE_NUMBER },
-	{ "string", VALUE_TEXT }, { "app-period", VALUE_TEXT }, { "hang-type", VALUE_TEXT },
+	{ "frame", VALUE_FRAME },
+	{ "binary", VALUE_BINARY },
+	{ "sample-time", VALUE_NUMBER },
+	{ "thread", VALUE_THREAD },
+	{ "process", VALUE_PROCESS },
+	{ "thread-state", VALUE_TEXT },
+	{ "weight", VALUE_NUMBER },
+	{ "backtrace", VALUE_STACK },
+	{ "tagged-backtrace", VALUE_STACK },
+	{ "cycle-weight", VALUE_NUMBER },
+	{ "sentinel", VALUE_NONE },
+	{ "source", VALUE_SOURCE },
+	{ "path", VALUE_TEXT },
+	{ "start-time", VALUE_NUMBER },
+	{ "duration", VALUE_NUMBER },
+	{ "tid", VALUE_NUMBER },
+	{ "pid", VALUE_NUMBER },
+	{ "boolean", VALUE_NUMBER },
+	{ "string", VALUE_TEXT },
+	{ "app-period", VALUE_TEXT },
+	{ "hang-type", VALUE_TEXT },
 	{ "text-addresses", VALUE_DAMAGED }, /* an early form of stack, of which no file is known */
 };
 
@@ -60,34 +74,55 @@ static const struct export_table {
 	const char *name;
 	enum export_kind kind;
 	struct export_column {
-		const char *mnemonic, *tag; /* the tag is NULL if it varies, or the cell may be empty */
+		const char *mnemonic,
+			*tag; /* the tag is NULL if it varies, or the cell may be empty */
 		enum cell_use use;
 	} columns[9];
 } tables[] = {
-	{ "life-cycle-period", EXPORT_PERIOD,
-	  { { "start", "start-time", CELL_TIME }, { "group", "string", CELL_UNUSED },
-	    { "lane", NULL, CELL_UNUSED }, { "duration", "duration", CELL_LENGTH },
-	    { "process", "process", CELL_PROCESS }, { "period", "app-period", CELL_TEXT },
+	{ "life-cycle-period",
+	  EXPORT_PERIOD,
+	  { { "start", "start-time", CELL_TIME },
+	    { "group", "string", CELL_UNUSED },
+	    { "lane", NULL, CELL_UNUSED },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "process", "process", CELL_PROCESS },
+	    { "period", "app-period", CELL_TEXT },
 	    { "narrative", NULL, CELL_UNUSED } } },
-	{ "time-profile", EXPORT_SAMPLE,
-	  { { "time", "sample-time", CELL_TIME }, { "thread", "thread", CELL_THREAD },
-	    { "process", "process", CELL_PROCESS }, { "core", NULL, CELL_UNUSED },
-	    { "thread-state", "thread-state", CELL_TEXT }, { "weight", "weight", CELL_LENGTH },
+	{ "time-profile",
+	  EXPORT_SAMPLE,
+	  { { "time", "sample-time", CELL_TIME },
+	    { "thread", "thread", CELL_THREAD },
+	    { "process", "process", CELL_PROCESS },
+	    { "core", NULL, CELL_UNUSED },
+	    { "thread-state", "thread-state", CELL_TEXT },
+	    { "weight", "weight", CELL_LENGTH },
 	    { "stack", NULL, CELL_STACK } } },
-	{ "cpu-profile", EXPORT_SAMPLE,
-	  { { "time", "sample-time", CELL_TIME }, { "thread", "thread", CELL_THREAD },
-	    { "process", "process", CELL_PROCESS }, { "core", NULL, CELL_UNUSED },
-	    { "thread-state", "thread-state", CELL_TEXT }, { "weight", "cycle-weight", CELL_LENGTH },
+	{ "cpu-profile",
+	  EXPORT_SAMPLE,
+	  { { "time", "sample-time", CELL_TIME },
+	    { "thread", "thread", CELL_THREAD },
+	    { "process", "process", CELL_PROCESS },
+	    { "core", NULL, CELL_UNUSED },
+	    { "thread-state", "thread-state", CELL_TEXT },
+	    { "weight", "cycle-weight", CELL_LENGTH },
 	    { "stack", NULL, CELL_STACK } } },
-	{ "potential-hangs", EXPORT_HANG,
-	  { { "start", "start-time", CELL_TIME }, { "duration", "duration", CELL_LENGTH },
-	    { "hang-type", "hang-type", CELL_TEXT }, { "thread", "thread", CELL_THREAD },
+	{ "potential-hangs",
+	  EXPORT_HANG,
+	  { { "start", "start-time", CELL_TIME },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "hang-type", "hang-type", CELL_TEXT },
+	    { "thread", "thread", CELL_THREAD },
 	    { "process", "process", CELL_PROCESS } } },
-	{ "hitches", EXPORT_HITCH,
-	  { { "start", "start-time", CELL_TIME }, { "duration", "duration", CELL_LENGTH },
-	    { "process", "process", CELL_PROCESS }, { "is-system", "boolean", CELL_SYSTEM },
-	    { "swap-id", NULL, CELL_UNUSED }, { "label", "string", CELL_UNUSED },
-	    { "display", NULL, CELL_UNUSED }, { "narrative-description", NULL, CELL_TEXT } } },
+	{ "hitches",
+	  EXPORT_HITCH,
+	  { { "start", "start-time", CELL_TIME },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "process", "process", CELL_PROCESS },
+	    { "is-system", "boolean", CELL_SYSTEM },
+	    { "swap-id", NULL, CELL_UNUSED },
+	    { "label", "string", CELL_UNUSED },
+	    { "display", NULL, CELL_UNUSED },
+	    { "narrative-description", NULL, CELL_TEXT } } },
 };
 
 struct export_value {
@@ -198,17 +233,21 @@ static void *begin_thread(struct export_rows *self, const char *fmt)
 {
 	static const char main_thread[] = "Main Thread";
 	struct export_thread *thread = keep(self, sizeof *thread);
-	thread->is_main = fmt == NULL ? -1 : strncmp(fmt, main_thread, strlen(main_thread)) == 0 ? 1
-	                  : strncmp(fmt, "main ", strlen("main ")) == 0 ? -1 : 0;
+	thread->is_main = fmt == NULL                                           ? -1
+	                  : strncmp(fmt, main_thread, strlen(main_thread)) == 0 ? 1
+	                  : strncmp(fmt, "main ", strlen("main ")) == 0         ? -1
+	                                                                        : 0;
 	return thread;
 }
 
 /* A <binary> and a <source> are each a frame with only their part filled in. */
-static void begin_frame(struct export_rows *self, struct export_value *value, const char **attributes)
+static void begin_frame(struct export_rows *self, struct export_value *value,
+                        const char **attributes)
 {
 	struct export_frame *frame = value->pointer = keep(self, sizeof *frame);
 	struct site *site = &frame->site;
-	const char *path = xml_attribute(attributes, "path"), *name = xml_attribute(attributes, "name");
+	const char *path = xml_attribute(attributes, "path"),
+		   *name = xml_attribute(attributes, "name");
 	const char *arch = xml_attribute(attributes, "arch");
 	uint64_t line;
 	if (value->type == VALUE_FRAME) {
@@ -226,7 +265,8 @@ static void begin_frame(struct export_rows *self, struct export_value *value, co
 	}
 }
 
-static void begin_value(struct export_rows *self, struct open_element *element, const char **attributes)
+static void begin_value(struct export_rows *self, struct open_element *element,
+                        const char **attributes)
 {
 	struct export_value *value = &element->value;
 	const char *ref = xml_attribute(attributes, "ref");
@@ -239,7 +279,8 @@ static void begin_value(struct export_rows *self, struct open_element *element, 
 		value->pointer = begin_process(self, xml_attribute(attributes, "fmt"));
 	else if (value->type == VALUE_THREAD)
 		value->pointer = begin_thread(self, xml_attribute(attributes, "fmt"));
-	else if (value->type == VALUE_FRAME || value->type == VALUE_BINARY || value->type == VALUE_SOURCE)
+	else if (value->type == VALUE_FRAME || value->type == VALUE_BINARY ||
+	         value->type == VALUE_SOURCE)
 		begin_frame(self, value, attributes);
 }
 
@@ -287,7 +328,8 @@ static void *stack_of(struct export_rows *self, const struct export_value *child
 	for (size_t i = 0; i < count; i++)
 		if (children[i].type == VALUE_STACK)
 			return children[i].pointer;
-	struct export_stack *stack = keep(self, sizeof *stack + count * sizeof(struct export_frame *));
+	struct export_stack *stack =
+		keep(self, sizeof *stack + count * sizeof(struct export_frame *));
 	for (size_t i = 0; i < count; i++) {
 		if (children[i].type != VALUE_FRAME)
 			continue;
@@ -342,8 +384,9 @@ static void recognize(struct export_rows *self, const struct export_value *cells
 static bool take_cell(struct export_row *row, enum cell_use use, struct export_value cell)
 {
 	static const enum value_type types[] = {
-		[CELL_TIME] = VALUE_NUMBER, [CELL_LENGTH] = VALUE_NUMBER, [CELL_PROCESS] = VALUE_PROCESS,
-		[CELL_THREAD] = VALUE_THREAD, [CELL_TEXT] = VALUE_TEXT, [CELL_SYSTEM] = VALUE_NUMBER,
+		[CELL_TIME] = VALUE_NUMBER,     [CELL_LENGTH] = VALUE_NUMBER,
+		[CELL_PROCESS] = VALUE_PROCESS, [CELL_THREAD] = VALUE_THREAD,
+		[CELL_TEXT] = VALUE_TEXT,       [CELL_SYSTEM] = VALUE_NUMBER,
 		[CELL_STACK] = VALUE_STACK,
 	};
 	if (cell.type != types[use])
@@ -401,7 +444,8 @@ static void begin_node(struct export_rows *self, const char *xpath)
 	const char *run = xpath ? strstr(xpath, "/run[") : NULL;
 	char digits[10] = "";
 	if (run)
-		memcpy(digits, run + strlen("/run["), strnlen(run + strlen("/run["), sizeof digits - 1));
+		memcpy(digits, run + strlen("/run["),
+		       strnlen(run + strlen("/run["), sizeof digits - 1));
 	digits[strcspn(digits, "]")] = '\0';
 	if (!parse_u64(digits, 10, &self->run))
 		self->run = 1;
@@ -434,7 +478,8 @@ static void on_open(void *context, const char *name, const char **attributes)
 {
 	struct export_rows *self = context;
 	struct open_element *element = &self->open[self->depth++];
-	*element = (struct open_element){ .value.type = VALUE_UNREAD, .first_child = self->child_count };
+	*element = (struct open_element){ .value.type = VALUE_UNREAD,
+		                          .first_child = self->child_count };
 	if (self->depth > ROW_DEPTH) {
 		if ((element->value.tag = tag_of(name)) != 0)
 			begin_value(self, element, attributes);
@@ -454,13 +499,15 @@ static void on_close(void *context, const char *name, unsigned depth, const char
 	if (element->value.tag && !element->is_ref)
 		end_value(self, element, text);
 	else if (depth == ROW_DEPTH && strcmp(name, "row") == 0)
-		end_row(self, self->children + element->first_child, self->child_count - element->first_child);
+		end_row(self, self->children + element->first_child,
+		        self->child_count - element->first_child);
 	else if (self->table && strcmp(name, "mnemonic") == 0)
 		add_column(self, text);
 	else if (depth < ROW_DEPTH && strcmp(name, "node") == 0)
 		announce(self);
 	self->child_count = element->first_child;
-	self->overflowed = depth > ROW_DEPTH && (self->overflowed || self->child_count == MAX_CHILDREN);
+	self->overflowed =
+		depth > ROW_DEPTH && (self->overflowed || self->child_count == MAX_CHILDREN);
 	if (depth > ROW_DEPTH && !self->overflowed)
 		self->children[self->child_count++] = element->value;
 }

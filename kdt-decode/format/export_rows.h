@@ -22,7 +22,7 @@ struct export_process {
 
 struct export_thread {
 	uint64_t tid;
-	int is_main; /* 1, 0, or -1 if it is unknown */
+	int is_main;                          /* 1, 0, or -1 if it is unknown */
 	const struct export_process *process; /* or NULL */
 };
 
@@ -47,13 +47,14 @@ struct export_row {
 	enum export_kind kind;
 	const char *table; /* its schema's name; NULL if that is unknown */
 	uint64_t run;
-	const char *fault; /* if set, the cells below are not to be used */
+	const char *fault;     /* if set, the cells below are not to be used */
 	uint64_t time, length; /* the length is a duration, or a sample's weight */
 	bool has_length, in_cycles;
 	int is_system; /* as is_main */
 	const struct export_process *process;
 	const struct export_thread *thread;
-	const char *text; /* the period, the thread's state, the kind of hang or the hitch's cause */
+	const char
+		*text; /* the period, the thread's state, the kind of hang or the hitch's cause */
 	const struct export_stack *stack;
 };
 

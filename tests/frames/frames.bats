@@ -1,75 +1,13 @@
 #!/usr/bin/env bats
-# kdt-frames, on traces that are written out here. A tick is a microsecond, and times are in ms.
+# kdt-frames, on traces that are written out here.
 
 load ../helpers/common
-
-ZERO=10000000
-
-# trace: turns lines of `MS WHAT [ARG...]` into a capture. The app is Shop, pid 812, thread 100.
-#   swap, glass ID [SHOWN-MS], wake|sleep|main|commit [TID], role ROLE, clock, exit, id ID [ARG0],
-#   gap CAUSE FROM-MS, and a line of JSON as it is.
-trace() {
-	awk -v zero=$ZERO '
-	function event(tid, id, a, b, d) {
-		printf "{\"type\":\"kdebug\",\"ticks\":%.0f,\"tid\":%d,\"cpu\":%d,\"id\":\"0x%s\",", at, tid, tid ? 0 : 11, id
-		printf "\"args\":[\"0x%x\",\"0x%x\",\"0x0\",\"0x%x\"]}\n", a, b, d
-	}
-	BEGIN {
-		print "{\"type\":\"capture\",\"format\":1,\"captureId\":\"c1\",\"labels\":{\"build\":\"a\"}}"
-		print "{\"type\":\"clock\",\"numer\":1000,\"denom\":1}"
-		print "{\"type\":\"thread\",\"tid\":100,\"pid\":812,\"process\":\"Shop\"}"
-		print "{\"type\":\"thread\",\"tid\":101,\"pid\":812,\"process\":\"Shop\"}"
-		print "{\"type\":\"thread\",\"tid\":50,\"pid\":61,\"process\":\"SpringBoard\"}"
-	}
-	/^[{]/ { print; next }
-	{ at = zero + $1 * 1000; tid = $3 ? $3 : 100 }
-	$2 == "swap" { event(0, "31800318") }
-	$2 == "glass" { event(0, "31800344", $3, 0, 5000000 + (NF > 3 ? $4 : $1) * 1000) }
-	$2 == "wake" { event(tid, "2111000e", 1) }
-	$2 == "sleep" { event(tid, "2111000d", 1) }
-	$2 == "main" { event(tid, "21110009", 1, 1) }
-	$2 == "commit" { event(tid, "31ca0006") }
-	$2 == "role" { event(50, "262a0019", 812, 0, $3) }
-	$2 == "exit" { event(100, "07000010", 812) }
-	$2 == "clock" { event(50, "2b65000c") }
-	$2 == "id" { event(50, $3, $4) }
-	$2 == "gap" { printf "{\"type\":\"gap\",\"cause\":\"%s\",\"fromTicks\":%.0f,\"toTicks\":%.0f}\n", $3, zero + $4 * 1000, at }
-	END { print "{\"type\":\"end\",\"reason\":\"done\"}" }'
-}
-
-# swaps START FRAME-TIME...
-swaps() {
-	local at=$1 ms
-	echo "$at swap"
-	for ms in "${@:2}"; do
-		echo "$((at += ms)) swap"
-	done
-}
-
-# drawn START COUNT: frames of 20 ms that the main thread commits. The last is shown at START + 20 x COUNT.
-drawn() {
-	local at
-	for ((at = $1; at < $1 + 20 * $2; at += 20)); do
-		printf '%s\n' "$((at + 1)) wake" "$((at + 2)) main" "$((at + 4)) commit" "$((at + 5)) sleep" "$((at + 20)) swap"
-	done
-}
-
-frames() {
-	trace | kdt-frames --each "$@"
-}
-
-# values METRIC: a jq filter for its values, or the reasons for them.
-values() {
-	echo "map(select(.metric == \"frame.$1\") | .value // .reason)"
-}
-
-LONG='map(select(.type == "frame" and .ms > 84) | [.ms, .cause, .jank])'
-HANGS='map(select(.type == "hang") | [.ms, .quality])'
+load ../helpers/frames
 
 @test "frames: the published example has 3 janks, 2 big ones, 48.72% stutter and 16.67 fps" {
 	swaps 0 20 20 20 100 20 20 20 130 100 60 60 60 150 | frames | holds '
 		map(select(.jank) | [.ms, .bigJank]) == [[100, false], [130, true], [150, true]] and
-		(map(select(.type == "metric")) | map([.metric, .value, .unit]) == [["frame.fps", 16.666667, "fps"],
+		(map(select(.type == "metric")) | map([.metric, .value, .unit])[:5] == [["frame.fps", 16.666667, "fps"],
 			["frame.worstMs", 150, "ms"], ["frame.jank", 3, "count"], ["frame.bigJank", 2, "count"],
 			["frame.stutter", 48.717949, "percent"]] and
 			all(.scope == "foreground-device" and .windowSeconds == 0.78)) and
@@ -189,19 +127,19 @@ HANGS='map(select(.type == "hang") | [.ms, .quality])'
 }
 
 @test "hangs: the published example lasts 429.17 ms" {
-	printf '%s\n' '0 wake' '1 main' '2 sleep' | trace |
+	printf '%s\n' '0 wake' '1 main' '1 commit' '2 sleep' | trace |
 		sed 's/"numer":1000,"denom":1/"numer":125,"denom":3/; s/:10000000,/:1000000,/; s/:10002000,/:11300168,/' |
-		kdt-frames | holds 'map([.type, .pid, .process, .tid, .ticks, (.ms * 100 | round), .quality, .experimental]) ==
+		kdt-frames | holds 'map(select(.type == "hang") | [.type, .pid, .process, .tid, .ticks, (.ms * 100 | round), .quality, .experimental]) ==
 			[["hang", 812, "Shop", 100, 1000000, 42917, "candidate", true]]'
 }
 
 @test "hangs: only a main thread's, of over 250 ms, between two waits" {
-	printf '%s\n' '0 main' '500 sleep' '600 wake' '850 sleep' '900 wake' '901 wake 101' '1151 sleep' '2000 sleep 101' |
+	printf '%s\n' '0 main' '0 commit' '500 sleep' '600 wake' '850 sleep' '900 wake' '901 wake 101' '1151 sleep' '2000 sleep 101' |
 		frames | holds "$HANGS == [[251, \"candidate\"]]"
 }
 
 @test "hangs: none crosses a loss or a suspension, and one that ends in a kill is partial" {
-	printf '%s\n' '0 main' '1 wake' '300 gap device 100' '900 sleep' \
+	printf '%s\n' '0 main' '0 commit' '1 wake' '300 gap device 100' '900 sleep' \
 		'1000 wake' '1100 role 8' '1900 role 1' '2000 sleep' \
 		'3000 wake' '3100 id 01210000 812' '3900 id 01210004 812' '4000 sleep' \
 		'5000 role 8' '5100 wake' '5900 sleep' \
@@ -210,7 +148,7 @@ HANGS='map(select(.type == "hang") | [.ms, .quality])'
 
 @test "hangs: none in an app that began in the background, or is resumed there, until its pid is another's" {
 	busy() {
-		printf '%s\n' "$1 wake" "$(($1 + 1)) main" "$(($1 + $2)) sleep"
+		printf '%s\n' "$1 wake" "$(($1 + 1)) main" "$(($1 + 1)) commit" "$(($1 + $2)) sleep"
 	}
 	{
 		echo '0 role 8' && busy 100 300
@@ -221,18 +159,18 @@ HANGS='map(select(.type == "hang") | [.ms, .quality])'
 }
 
 @test "hangs: a thread whose process is unknown may be the one that was suspended" {
-	printf '%s\n' '0 main 7' '1 wake 7' '100 id 01210000 900' '9000 id 01210004 900' '9010 sleep 7' \
+	printf '%s\n' '0 main 7' '0 commit 7' '1 wake 7' '100 id 01210000 900' '9000 id 01210004 900' '9010 sleep 7' \
 		'9100 wake 7' '9400 sleep 7' | frames | holds 'map([.pid, .ms]) == [[null, 300]]'
 }
 
-@test "frames: the seconds of a freeze keep their own scenes, though they are written after it" {
+@test "frames: the seconds of a freeze keep the scenes in which they began, though they are written after it" {
 	{
 		echo '{"type":"mark","name":"pay"}'
 		swaps 0 20 20 20
 		printf '%s\n' '2500 clock' '{"type":"mark","name":"wait"}' '2600 clock' '3010 clock'
 		printf '%s\n' '{"type":"mark","name":"done"}' '4000 swap'
 	} | frames | holds 'map(select(.metric == "frame.worstMs") | [.scene, .value]) ==
-		[["pay", 3940], ["pay", 3940], ["wait", 3940], ["done", 3940]]'
+		[["pay", 3940], ["pay", 3940], ["pay", 3940], ["wait", 3940]]'
 }
 
 @test "frames: results carry their scene and the host's time, and a trace that dies early gives an extent" {
@@ -259,7 +197,7 @@ HANGS='map(select(.type == "hang") | [.ms, .quality])'
 
 @test "frames: records that repeat give no frame and no hang twice" {
 	{
-		printf '%s\n' '0 main' '1 wake' '401 sleep' '0 main' '1 wake' '401 sleep'
+		printf '%s\n' '0 main' '0 commit' '1 wake' '401 sleep' '0 main' '1 wake' '401 sleep'
 		swaps 500 20 20 20 -40 20 20 20
 	} | trace | kdt-frames --each | holds 'map(select(.type == "hang").ms) == [400] and
 		map(select(.type == "frame").ticks) == [10500000, 10520000, 10540000, 10560000]'

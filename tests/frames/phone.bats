@@ -9,9 +9,9 @@ teardown() {
 	phone_stop
 }
 
-@test "frames: every result is true, in whole traces and after any loss that the stream shows" {
+@test "frames: every result is true, in whole traces and after any loss that is marked or lasts half a second" {
 	python3 "$TESTS/helpers/frame_property.py" |
-		holds '.[0] | all(.frame, .hang, .metric, .idle, .app, .render, .gap; . > 5)'
+		holds '.[0] | all(.frame, .hang, .metric, .idle, .app, .render, .gap, .["hang.count"], .["frame.hitchMs"]; . > 5)'
 }
 
 @test "frames: a live capture gives the phone's rate, janks and hangs" {

@@ -27,8 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	size_t tables = 0, at = 0;
 	struct xml_handlers handlers;
-	struct export_rows *rows =
-		export_rows_open((struct export_sink){ &tables, check_table, check_row }, &handlers);
+	struct export_rows *rows = export_rows_open(
+		(struct export_sink){ &tables, check_table, check_row }, &handlers);
 	struct xml_stream *stream = xml_open(&handlers);
 	while (!xml_is_over(stream)) {
 		at += xml_feed(stream, (const char *)bytes + at, at ? size - at : (size + 1) / 2);

@@ -1,6 +1,7 @@
 """Checks kdt-frames against the simulated phone's truth, in whole traces and after losses."""
 import argparse
 import collections
+import itertools
 import json
 import pathlib
 import random
@@ -9,14 +10,16 @@ import subprocess
 import sys
 import tempfile
 
+import wire
 from phone.offline import Recorder
 
 RECORD = struct.Struct("<6QIIQ")
 MS, LOST, SWAP, ON_GLASS = 24000, 0x07020008, 0x31800318, 0x31800344
 ACTS = ["scroll=0.3", "scroll=0.05", "stutter", "idle=0.4", "idle=2.3", "hang=0.2", "hang=0.3",
-        "hang=1.4", "late=0.3"]
+        "hang=1.4", "late=0.3", "hitch", "rates=2", "spin=1.3", "dark=2.6"]
+RESTS = ("idle", "dark")
 # `begin` and `end` are the times of the display's records.
-Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank")
+Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank late", defaults=[0])
 
 
 def true_frames(acts, record_times):
@@ -25,7 +28,7 @@ def true_frames(acts, record_times):
     for act in acts:
         swaps += [(ticks, "idle" if rested and not index else act["act"])
                   for index, ticks in enumerate(act["swaps"])]
-        rested = act["act"] == "idle"
+        rested = act["act"] in RESTS
     frames, earlier = [], []
     for (before, _), (ticks, act), begin, end in zip(swaps, swaps[1:], record_times,
                                                      record_times[1:]):
@@ -35,7 +38,17 @@ def true_frames(acts, record_times):
             "render" if act == "late" else "app")
         frames.append(Frame(begin, end, ms, cause, jank, jank and ms > 125))
         earlier += [ms] * (act != "idle")
-    return frames
+    return [late for _, row in itertools.groupby(frames, lambda frame: frame.cause == "idle")
+            for late in with_lateness(list(row))]
+
+
+def with_lateness(frames):
+    """Each side's interval is that a third of the way up its six frames, and the longer counts."""
+    for at, frame in enumerate(frames):
+        sides = [sorted(other.ms for other in side)
+                 for side in (frames[max(0, at - 6):at], frames[at + 1:at + 7]) if side]
+        usual = max((side[(len(side) - 1) // 3] for side in sides), default=frame.ms)
+        yield frame._replace(late=frame.ms - usual) if frame.ms >= 1.5 * usual - 0.01 else frame
 
 
 class Run:
@@ -43,19 +56,23 @@ class Run:
 
     def __init__(self, rng, number):
         # A still screen ends with a touch, and the frame that answers it comes on time.
-        acts = [act + ",scroll=0.02" * act.startswith("idle") for act in rng.choices(ACTS, k=12)]
+        acts = [act + ",scroll=0.02" * act.startswith(RESTS) for act in rng.choices(ACTS, k=12)]
         display = ["glass", "swap"][number // 2 % 2]
+        self.follows = number % 4 in (1, 2)
         recorder = Recorder("--daemons", 0, "--ios", 26, "--preset", "runtime",
-                            "--running", "com.example.shop", "--display", display,
+                            "--running", "com.example.shop", "--running", "com.example.shop.widget",
+                            *["--neighbours"] * self.follows,
+                            "--display", display,
                             "--refresh", 60 << number % 2,
                             "--use", ",".join(["scroll=0.1", *acts, "scroll=60"]))
         self.opening = recorder.opening()
         self.records = list(RECORD.iter_unpack(recorder.wait(1)))
-        while len([line for line in recorder.truth if line["type"] == "act"]) < 30:
+        while [(line["act"], len(line["swaps"]) > 59) for line in recorder.truth[-4:]
+               if line["type"] == "act"] != [("scroll", True)] * 4:
             self.records += RECORD.iter_unpack(recorder.wait(1))
-            if recorder.truth[-1]["swaps"][59:] and recorder.truth[-1]["act"] == "scroll":
-                break
         acts = [line for line in recorder.truth if line["type"] == "act"]
+        self.target = wire.line("target", app="com.example.shop", process="Shop",
+                                pid=acts[0]["pid"]) * self.follows
         wanted = SWAP if display == "swap" else ON_GLASS
         times = [r[0] for r in self.records if r[6] == wanted and r[7] == 11]
         self.frames = true_frames(acts, times)
@@ -66,15 +83,22 @@ class Run:
         records = self.records
         for _ in range(losses):
             begin = rng.choice(records)[0] + rng.choice([-1, 1, rng.randrange(100 * MS)])
-            end = min(begin + int(MS * 10 ** rng.uniform(-1, 3.3)), records[-1][0])
-            if begin < end:
-                records = ([r for r in records if r[0] < begin] + [(end, *[0] * 5, LOST, 0, 0)]
+            # Half of them leave no marker. Those last from half a second on.
+            marked = rng.random() < 0.5
+            end = min(begin + int(MS * 10 ** rng.uniform(-1 if marked else 2.7, 3.3)),
+                      records[-1][0] - 1000 * MS)
+            if end - begin > (0 if marked else 500 * MS):
+                records = ([r for r in records if r[0] < begin]
+                           + [(end, *[0] * 5, LOST, 0, 0)] * marked
                            + [r for r in records if r[0] >= end])
         return self.opening + b"".join(RECORD.pack(*record) for record in records)
 
     def second(self, metric):
         end = metric["ticks"]
         begin = end - round(metric["windowSeconds"] * 1000 * MS)
+        hangs = [ms for ticks, ms in self.hangs if begin <= ticks < end]
+        if metric["metric"].startswith("hang."):
+            return len(hangs) if metric["metric"] == "hang.count" else max(hangs, default=0)
         shares = [(frame, (min(end, frame.end) - max(begin, frame.begin))
                    / (frame.end - frame.begin)) for frame in self.frames
                   if frame.begin < end and frame.end > begin and frame.cause != "idle"]
@@ -87,6 +111,7 @@ class Run:
                 "frame.jank": sum(frame.jank for frame in ended),
                 "frame.bigJank": sum(frame.big_jank for frame in ended),
                 "frame.stutter": 100 * sum(f.ms * share for f, share in shares if f.jank) / ms,
+                "frame.hitchMs": 1000 * sum(frame.late * share for frame, share in shares) / ms,
                 }[metric["metric"]]
 
     def is_right(self, result, whole):
@@ -101,6 +126,8 @@ class Run:
         true = self.second(result)
         if result["value"] is None:
             return true is None if result["reason"] == "idle" else not whole
+        if result["quality"] == "partial":
+            return not whole and 0 < result["value"] < true + 1e-3
         return true is not None and abs(result["value"] - true) < 1e-3
 
 
@@ -114,13 +141,14 @@ def damage(rng, decoded):
     return b"".join(lines)
 
 
-def measure(rng, traces):
+def measure(rng, traces, target):
     """The results of each trace."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [pathlib.Path(folder, str(number)) for number in range(len(traces))]
         for path, trace in zip(paths, traces):
             path.write_bytes(trace)
         decoded = subprocess.run(["kdt-decode", *paths], stdout=subprocess.PIPE, check=True).stdout
+    decoded = decoded.replace(b'{"type":"clock"', target + b'{"type":"clock"')
     measured = subprocess.run(["kdt-frames", "--each", "-p"], input=damage(rng, decoded),
                               capture_output=True)
     assert measured.returncode == 3, measured.stderr
@@ -144,7 +172,7 @@ def main():
     for number in range(args.runs):
         run = Run(rng, number)
         traces = [run.trace(rng, copy and rng.randint(1, 6)) for copy in range(args.losses + 1)]
-        for copy, results in enumerate(measure(rng, traces)):
+        for copy, results in enumerate(measure(rng, traces, run.target)):
             for result in results:
                 if not run.is_right(result, whole=copy == 0):
                     sys.exit(f"run {number}, copy {copy} has a wrong result: {result}")
@@ -153,6 +181,7 @@ def main():
                 sys.exit(f"run {number} lacks frames or hangs: {kinds}")
             seen.update(kinds)
             seen.update(r.get("reason") or r.get("cause") or "plain" for r in results)
+            seen.update(r["metric"] for r in results if r.get("value"))
     print(json.dumps(seen))
 
 

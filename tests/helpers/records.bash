@@ -88,6 +88,9 @@ records_of_files() {
 	END
 	kdt-decode X.trace | kdt-phases -p >bundle.out
 	kdt-decode call.dtx >dtx.out
+	python3 "$TESTS/helpers/export_xml.py" runs 1 0 | kdt-decode | kdt-phases -p >export.out
+	python3 -m phone --write-trace hang.bin --preset runtime --fault slow=1 --seconds 1 >/dev/null
+	kdt-decode hang.bin | kdt-frames >hang.out
 	bytes 'v2([thread(5, 812, "Shop")]) + call(1, 1, 5, errno=2, path="/usr/nothing>>>>")'
 	kdt-decode "$IN" | kdt-spans >cut.out
 	bytes 'v2() + switch(10, 1, 2) + switch(20, 3, 4)'

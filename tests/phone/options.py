@@ -81,6 +81,7 @@ def add_metrics(add):
     add("--fps", type=integers, default=[60], metavar="N,...")
     add("--leak", type=int, default=0, metavar="BYTES_PER_SECOND")
     add("--use", type=user.plan, default=[], metavar="ACT[=SECONDS],...")
+    add("--neighbours", action="store_true")
     add("--refresh", type=int, choices=[60, 120], default=60)
     add("--display", choices=["glass", "swap"], default="glass")
     add("--sysmon-period", type=float, default=0.0, metavar="SECONDS")

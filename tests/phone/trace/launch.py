@@ -102,6 +102,10 @@ class Launch:
         self._elsewhere(self._table.thread_of("SpringBoard"), scenes.commit)
         main.work_until(end - 200 * US)
         main.emit(events.uikit(90), 0x33)
+        # The main run loop starts, and finds the system's request for a scene waiting.
+        main.emit(events.LOOP_ITERATION | events.START, 1, 1, scenes.DEFAULT_MODE)
+        scenes.loop_wait(main, events.START, scenes.FOREVER)
+        scenes.loop_wake(main)
         main.work_until(end)
 
     def _piece(self, begin, next_code):

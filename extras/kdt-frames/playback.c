@@ -1,0 +1,302 @@
+#include "extras/kdt-frames/playback.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/kdebug/order.h"
+#include "common/ndjson/field.h"
+#include "common/schema/metric.h"
+
+#define WAIT_SECONDS 1     /* for an unmarked gap, which shows only some records after its end */
+#define SILENCE_MS 84      /* a shorter hole can make no frame a jank */
+#define CLOCK_SECONDS 0.05 /* of the events that only show that time goes on, one in so long */
+
+enum {
+	MAX_ARRIVALS = 4096
+};
+
+/* The events up to `ticks`, and after those of the arrival before, came at these times. */
+struct arrival {
+	uint64_t ticks;
+	double host_time, host_mono; /* NAN if unknown */
+};
+
+/* Of each pair in the older half, only the later stays. */
+static void thin_arrivals(struct playback *self)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < self->arrival_count; i++)
+		if (i >= MAX_ARRIVALS / 2 || i % 2)
+			self->arrivals[kept++] = self->arrivals[i];
+	self->arrival_count = kept;
+}
+
+static bool same_time(double a, double b)
+{
+	return a == b || (isnan(a) && isnan(b));
+}
+
+static void note_arrival(struct playback *self, uint64_t ticks)
+{
+	const struct capture *capture = self->capture;
+	struct arrival now = { ticks, capture->has_host_time ? capture->host_time : NAN,
+		               capture->has_host_mono ? capture->host_mono : NAN };
+	struct arrival *last =
+		self->arrival_count ? &self->arrivals[self->arrival_count - 1] : NULL;
+	if (last && same_time(last->host_time, now.host_time) &&
+	    same_time(last->host_mono, now.host_mono)) {
+		last->ticks = ticks;
+		return;
+	}
+	if (self->arrival_count == MAX_ARRIVALS)
+		thin_arrivals(self);
+	self->arrivals =
+		xgrow(self->arrivals, &self->arrival_capacity, self->arrival_count + 1, sizeof now);
+	self->arrivals[self->arrival_count++] = now;
+}
+
+/* That of the first event at or after that time. */
+static const struct arrival *arrival_at(const struct playback *self, uint64_t ticks)
+{
+	size_t low = 0, high = self->arrival_count - 1;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (self->arrivals[middle].ticks < ticks)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return &self->arrivals[low];
+}
+
+static struct scene_start *scene_number(struct playback *self, size_t index)
+{
+	return &self->scenes[(self->first_scene + index) % KEPT_SCENES];
+}
+
+/* NULL if there was none, or it is forgotten. */
+static json_t *scene_at(struct playback *self, uint64_t ticks)
+{
+	for (size_t i = self->scene_count; i-- > 0;)
+		if (scene_number(self, i)->ticks <= ticks)
+			return scene_number(self, i)->scene;
+	return NULL;
+}
+
+static void begin_scene(struct playback *self, uint64_t ticks, json_t *scene)
+{
+	while (self->scene_count && scene_number(self, self->scene_count - 1)->ticks >= ticks)
+		json_decref(scene_number(self, --self->scene_count)->scene);
+	if (self->scene_count == KEPT_SCENES) {
+		json_decref(scene_number(self, 0)->scene);
+		self->first_scene++;
+		self->scene_count--;
+	}
+	*scene_number(self, self->scene_count++) =
+		(struct scene_start){ ticks, json_incref(scene) };
+}
+
+/* The log runs ahead of the trace, but its marks have the trace's time. The host's have none. */
+static void note_scene(struct playback *self, const struct record *record)
+{
+	uint64_t ticks = self->queued_ticks + 1;
+	if (self->capture->scene == scene_at(self, UINT64_MAX))
+		return;
+	if (record->type == RECORD_MARK)
+		field_u64(record->json, "ticks", &ticks);
+	begin_scene(self, ticks, self->capture->scene);
+}
+
+void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, json_t *stolen)
+{
+	const struct arrival *arrival = arrival_at(playback, began);
+	json_t *scene = scene_at(playback, began);
+	json_object_update_new(
+		stolen, json_pack("{so sf so? so? sb}", "ticks", record_u64(ticks), "traceSeconds",
+	                          timebase_seconds(playback->capture->timebase, ticks), "hostTime",
+	                          json_real(arrival->host_time), "hostMono",
+	                          json_real(arrival->host_mono), "experimental", true));
+	if (field_is(stolen, "type", record_name(RECORD_METRIC))) {
+		json_object_set_new(stolen, "timedAtStart", json_true());
+		metric_emit_in(playback->capture, scene, stolen);
+		return;
+	}
+	if (scene)
+		json_object_update(stolen, scene);
+	record_emit(capture_stamp(playback->capture, stolen));
+}
+
+/* Apps may share the name of their executable, so a name alone counts only while no pid can. */
+const json_t *playback_target(const struct playback *playback, int32_t pid, const char *name,
+                              bool is_new)
+{
+	const json_t *by_name = NULL;
+	bool has_pids = false;
+	for (size_t i = 0; i < KEPT_TARGETS && playback->targets[i]; i++) {
+		const json_t *target = playback->targets[i];
+		const char *executable = field_text(target, "process");
+		bool comparable = executable && *executable && *name;
+		bool named = comparable && text_is_process(name, strlen(name), executable);
+		int32_t followed = NO_PID;
+		has_pids |= field_pid(target, "pid", &followed);
+		if (pid != NO_PID && pid == followed && (named || !comparable))
+			return target;
+		if (named && i == 0 && followed == NO_PID)
+			by_name = target;
+	}
+	return is_new || !has_pids ? by_name : NULL;
+}
+
+static void release(struct playback *self, bool all)
+{
+	uint64_t wait = timebase_ticks(self->capture->timebase, WAIT_SECONDS);
+	for (const struct queued_event *next; (next = spool_front(&self->waiting)) != NULL;
+	     spool_pop(&self->waiting)) {
+		if (!all && (self->has_switches || next->follows_silence) &&
+		    self->queued_ticks - next->event.ticks < wait)
+			break;
+		self->previous_ticks =
+			self->now.event.ticks ? self->now.event.ticks : next->event.ticks;
+		self->now = *next;
+		self->step(self->context);
+	}
+}
+
+static void stop(struct playback *self)
+{
+	release(self, true);
+	self->stop(self->context);
+	json_t *scene = json_incref(scene_at(self, UINT64_MAX));
+	begin_scene(self, 0, scene);
+	json_decref(scene);
+	self->arrival_count = 0;
+	self->now = (struct queued_event){ 0 };
+	self->holes = (struct holes){ 0 };
+}
+
+static bool is_wanted(const struct playback *self, const struct event *event)
+{
+	uint32_t subclass = id_subclass(event->id);
+	switch (event->id) {
+	case ID_TASK_SUSPEND:
+	case ID_TASK_SUSPEND_OLD:
+	case ID_TASK_RESUME:
+	case ID_TASK_RESUME_OLD:
+	case ID_PROCESS_EXIT | FUNC_START:
+	case ID_STRING_EXEC:
+	case ID_THREAD_TERMINATE:
+	case ID_THREAD_TERMINATE_PID:
+	case ID_RETROGRADE_EVENTS:
+	case ID_PAST_EVENTS:
+		return true;
+	default:
+		return subclass == SUBCLASS_DISPLAY || subclass == SUBCLASS_RUN_LOOP ||
+		       subclass == SUBCLASS_COMMIT || subclass == SUBCLASS_ROLE ||
+		       subclass == SUBCLASS_SIGNPOST ||
+		       (event->tid && event->ticks > self->queued_ticks &&
+		        playback_ms(self, event->ticks - self->queued_ticks) >=
+		                CLOCK_SECONDS * 1000);
+	}
+}
+
+static bool has_timebase(struct playback *self, const struct event *event)
+{
+	uint32_t subclass = id_subclass(event->id);
+	if (self->capture->timebase.numer)
+		return true;
+	if (!self->told_no_timebase &&
+	    (subclass == SUBCLASS_DISPLAY || subclass == SUBCLASS_RUN_LOOP)) {
+		self->told_no_timebase = true;
+		complain(STATUS_DONE, "no frames or hangs without a clock; give --timebase");
+	}
+	return false;
+}
+
+static bool lies_in_silence(const struct playback *self, uint64_t ticks)
+{
+	for (size_t i = 0; i < KEPT_SILENCES; i++)
+		if (ticks > self->silences[i].from && ticks < self->silences[i].to)
+			return true;
+	return false;
+}
+
+void playback_event(struct playback *playback, const struct event *event, const struct owner *owner)
+{
+	struct timebase timebase = playback->capture->timebase;
+	bool timed = has_timebase(playback, event), wanted = timed && is_wanted(playback, event);
+	if (wanted && event->ticks < playback->queued_ticks) {
+		/* Only a record that came late, and not one that repeats, takes anything back. */
+		if (!playback->has_switches && !lies_in_silence(playback, event->ticks))
+			release(playback, true);
+		if (order_step_back(&playback->loss, timebase, playback->queued_ticks,
+		                    event->ticks))
+			return;
+		stop(playback); /* time that goes far back is another recording's */
+		playback->queued_ticks = event->ticks;
+	}
+	loss_event(&playback->loss, event);
+	playback->has_samples |= id_subclass(event->id) == SUBCLASS_SAMPLE_STACK;
+	if (timed && (wanted || event->tid))
+		holes_event(&playback->holes, event, timebase, &playback->loss);
+	if (!wanted)
+		return;
+	if (playback->was_restarted && playback->queued_ticks)
+		loss_add(&playback->loss,
+		         (struct gap){ { playback->queued_ticks, event->ticks }, GAP_UNMARKED });
+	struct queued_event *queued = spool_push(&playback->waiting, sizeof *queued);
+	*queued = (struct queued_event){
+		.event = *event,
+		.pid = owner ? owner->pid : NO_PID,
+		.follows_damage = playback->met_damage,
+		.follows_silence =
+			playback->queued_ticks &&
+			playback_ms(playback, event->ticks - playback->queued_ticks) > SILENCE_MS,
+	};
+	if (queued->follows_silence)
+		playback->silences[playback->silence_count++ % KEPT_SILENCES] =
+			(struct interval){ playback->queued_ticks, event->ticks };
+	playback->met_damage = playback->was_restarted = false;
+	if (owner && owner->name && owner->name_size < sizeof queued->process)
+		memcpy(queued->process, owner->name, owner->name_size);
+	playback->queued_ticks = event->ticks;
+	note_arrival(playback, event->ticks);
+	release(playback, false);
+}
+
+static void add_target(struct playback *self, json_t *target)
+{
+	json_decref(self->targets[KEPT_TARGETS - 1]);
+	memmove(self->targets + 1, self->targets, (KEPT_TARGETS - 1) * sizeof(json_t *));
+	self->targets[0] = json_incref(target);
+}
+
+void playback_record(struct playback *playback, const struct record *record)
+{
+	playback->met_damage |= record_is_damage(record);
+	playback->has_switches |= record->type == RECORD_CONTINUITY;
+	playback->was_restarted |= record->type == RECORD_SOURCE &&
+	                           record->source == SOURCE_KDEBUG &&
+	                           field_is(record->json, "state", "stalled");
+	if (record->type == RECORD_TARGET)
+		add_target(playback, record->json);
+	note_scene(playback, record);
+	loss_record(&playback->loss, record);
+}
+
+void playback_finish(struct playback *playback)
+{
+	stop(playback);
+	begin_scene(playback, 0, NULL);
+	spool_free(&playback->waiting);
+	loss_clear(&playback->loss);
+	free(playback->arrivals);
+	for (size_t i = 0; i < KEPT_TARGETS; i++)
+		json_decref(playback->targets[i]);
+	*playback = (struct playback){ .capture = playback->capture,
+		                       .context = playback->context,
+		                       .step = playback->step,
+		                       .stop = playback->stop,
+		                       .told_no_timebase = playback->told_no_timebase };
+}

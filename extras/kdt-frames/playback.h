@@ -1,0 +1,78 @@
+/*
+ * The trace as the rest of this program sees it: the events that matter, in order, each only once
+ * the losses before it are known. It also knows the followed app, and writes the results.
+ */
+#ifndef KDT_FRAMES_PLAYBACK_H
+#define KDT_FRAMES_PLAYBACK_H
+
+#include "common/base/spool.h"
+#include "common/kdebug/threads.h"
+#include "common/schema/capture.h"
+#include "extras/kdt-frames/holes.h"
+
+enum {
+	KEPT_TARGETS = 8,
+	KEPT_SILENCES = 16,
+	KEPT_SCENES = 1024,
+};
+
+struct queued_event {
+	struct event event;
+	int32_t pid;                       /* or NO_PID */
+	char process[EVENT_NAME_CAPACITY]; /* empty if unknown */
+	bool follows_damage;  /* its `gap` comes only with a thread's event, which a swap is not */
+	bool follows_silence; /* so it waits for records that are out of order */
+};
+
+/* All but the first four members start as 0. */
+struct playback {
+	struct capture *capture;
+	void *context;
+	void (*step)(void *context); /* `now` has changed */
+	void (*stop)(void *context); /* nothing is to be measured across this place */
+
+	struct queued_event now;
+	uint64_t previous_ticks; /* of the event before it */
+	struct loss loss;
+	bool has_samples;
+
+	struct holes holes;
+	struct spool waiting;
+	uint64_t queued_ticks;
+	struct interval silences[KEPT_SILENCES]; /* a ring */
+	size_t silence_count;
+	bool has_switches, met_damage, was_restarted, told_no_timebase;
+	struct arrival *arrivals; /* in order of time */
+	size_t arrival_count, arrival_capacity;
+	struct scene_start {
+		uint64_t ticks;
+		json_t *scene; /* owned; may be NULL */
+	} scenes[KEPT_SCENES]; /* a ring, in order of time */
+	size_t first_scene, scene_count;
+	json_t *targets[KEPT_TARGETS]; /* the newest first; NULL after the last */
+};
+
+void playback_event(struct playback *playback, const struct event *event,
+                    const struct owner *owner);
+void playback_record(struct playback *playback, const struct record *record);
+
+/* Plays what is left, stops, and forgets the capture. */
+void playback_finish(struct playback *playback);
+
+static inline double playback_ms(const struct playback *playback, uint64_t ticks)
+{
+	struct timebase timebase = playback->capture->timebase;
+	return (double)ticks * timebase.numer / (timebase.denom * 1e6);
+}
+
+/*
+ * The `target` record of the followed app whose process that is; NULL if it is another's. `name` is
+ * empty if unknown. `is_new` says that the trace has its exec, so the tap may not know it yet.
+ */
+const json_t *playback_target(const struct playback *playback, int32_t pid, const char *name,
+                              bool is_new);
+
+/* Adds `ticks`, and the scene and the host's times of `began`. Then writes and releases it. */
+void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, json_t *stolen);
+
+#endif
