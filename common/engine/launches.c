@@ -278,8 +278,12 @@ struct run *run_set_add(struct run_set *set, const json_t *launch, const struct 
 		run_set_name(set, launch);
 		set->damaged_windows += damaged;
 		set->warmups += !damaged;
-		set->failed_warmups += !damaged && launch_failed(launch);
-		set->exited_warmups += !damaged && launch_exited(launch);
+		if (!damaged && launch_failed(launch)) {
+			struct run *warmup = runs_add(&set->failed_warmups);
+			warmup->conditions = conditions_of(launch);
+			warmup->exited = launch_exited(launch);
+			field_real(launch, "hostTime", &warmup->host_time);
+		}
 		return NULL;
 	}
 	struct run *run = add_run(set, &set->launches, launch);
@@ -310,6 +314,7 @@ void run_set_free(struct run_set *set)
 	map_clear(&set->captures, NULL);
 	runs_free(&set->launches);
 	runs_free(&set->passes);
+	runs_free(&set->failed_warmups);
 }
 
 json_t *stamp_from(const json_t *origin, json_t *result)

@@ -45,9 +45,10 @@ struct run_set {
 	json_t *processes;   /* those that occur, as keys */
 	struct map captures; /* a set: those of the launches */
 	struct runs launches;
-	struct runs passes; /* the runs of metrics: captures, or passes through a scene */
-	size_t warmups, failed_warmups, exited_warmups, damaged_windows; /* none is a run */
-	unsigned absorbed; /* a bit for each callback that some runs lack */
+	struct runs passes;         /* the runs of metrics: captures, or passes through a scene */
+	struct runs failed_warmups; /* they have no values */
+	size_t warmups, damaged_windows; /* neither is a run */
+	unsigned absorbed;               /* a bit for each callback that some runs lack */
 	bool too_many_marks;
 };
 

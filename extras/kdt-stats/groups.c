@@ -1,5 +1,6 @@
 #include "extras/kdt-stats/groups.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -119,6 +120,16 @@ static struct group *find_group(struct groups *groups, const json_t *origin, boo
 }
 
 /* Gives the run its fingerprint, and its point: of a trend, or else its round of kdt ab. */
+static void place_in_trend(struct groups *groups, struct run *run, const json_t *origin)
+{
+	groups->latest_time = fmax(groups->latest_time, run->host_time);
+	if (groups->options->axis) {
+		json_t *value = identity_value(origin, json_string_value(groups->options->axis));
+		run->point = intern_add(&groups->points, json_string_value(value));
+		json_decref(value);
+	}
+}
+
 static void place_run(struct groups *groups, struct group *group, struct run *run,
                       const json_t *origin, uint64_t fingerprint, bool baseline)
 {
@@ -131,11 +142,7 @@ static void place_run(struct groups *groups, struct group *group, struct run *ru
 	run->point = groups->options->trend ? 0 : round.number;
 	if (map_get(&groups->seen[!baseline], fingerprint))
 		fingerprint_add(&groups->on_both_sides, fingerprint);
-	if (groups->options->axis) {
-		json_t *value = identity_value(origin, json_string_value(groups->options->axis));
-		run->point = intern_add(&groups->points, json_string_value(value));
-		json_decref(value);
-	}
+	place_in_trend(groups, run, origin);
 }
 
 /* Each part outweighs all that follow it. */
@@ -174,7 +181,11 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 		group->repeats++;
 		return NULL;
 	}
+	struct runs *warmups = &group->set.failed_warmups;
+	size_t failed = warmups->count;
 	struct run *run = run_set_add(&group->set, launch, &groups->options->rules);
+	if (warmups->count > failed)
+		place_in_trend(groups, &warmups->all[failed], launch);
 	if (run)
 		place_run(groups, group, run, launch, launch_fingerprint(launch), baseline);
 	const char *until = field_text(launch, "until");

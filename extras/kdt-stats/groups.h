@@ -47,6 +47,7 @@ struct groups {
 	struct map index;
 	struct map seen[2], on_both_sides; /* sets of fingerprints; seen[true] is the baseline's */
 	struct intern points;              /* the values of the trend's key */
+	double latest_time;                /* the hostTime of any run */
 };
 
 /* Returns its run, valid until the next call; NULL if it is none. */

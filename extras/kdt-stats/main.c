@@ -64,7 +64,7 @@ static void take_launch(void *context, const struct record *record)
 		reject(stats, record, reason);
 	}
 	struct run *run = groups_add_launch(&judge->groups, record->json, stats->in_baseline);
-	if (run && options_compare(judge->options))
+	if (run && (options_compare(judge->options) || judge->options->trend))
 		run->profile =
 			profiles_add_launch(&judge->profiles, record->json, stats->in_baseline);
 	else

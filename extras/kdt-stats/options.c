@@ -1,5 +1,6 @@
 #include "extras/kdt-stats/options.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -363,6 +364,9 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 		options->axis = json_incref(json_array_get(options->by, keys - 1));
 		json_array_remove(options->by, keys - 1);
 	}
+	if (options->since && options->axis == NULL &&
+	    fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", options->since, 0) != 0)
+		cli_wrong("--since takes a day, as 2026-12-01, unless --by makes other points");
 }
 
 bool options_select(const struct stats_options *options, const char *app)

@@ -50,9 +50,14 @@ measured() {
 	done
 }
 
-@test "1,000 months" {
-	measured '.step >= 0.93 and .steady >= 0.97 and .["bad-night"] >= 0.97 and .["two-steps"] >= 0.93' \
-		months 1000 step steady bad-night two-steps
+@test "1,000 histories of each kind" {
+	measured 'all(.right >= 0.9)' months 1000 step bad-night two-steps
+	measured '.drift.regression >= 0.95' months 1000 drift
+	measured 'all(.regression <= 0.03)' months 1000 steady modes steady-year modes-year
+}
+
+@test "200 hours of memory of each shape" {
+	measured 'all(.healthy.regression == 0 and .leaking.pass == 0)' memory 200 flat ramp easing sawtooth purge peak
 }
 
 @test "500 comparisons of equal builds on five metrics whose seconds are correlated" {

@@ -17,28 +17,96 @@ trend() {
 @test "a step is found on its first UTC day, with its size and its phase" {
 	TZ=Asia/Tokyo trend 1 '(range(9) | 200), (range(6) | 220)'
 	holds 'length == 1 and (.[0] | .type == "trend" and .key == null and (.points | length) == 15 and
-		.points[0] == {at: "2026-12-01", n: 3, median: 199, failed: 0, outlier: false} and
-		(.changes | map(del(.p))) == [{at: "2026-12-10", shiftMs: 20, shift: 20, shiftPercent: 10,
-			before: 200, after: 220, suspect: "staticRuntime"}])' <<<"$output"
-	contains "$stderr" 'regression: the total got worse at 2026-12-10, from 200 to 220'
+		.points[0] == {at: "2026-12-01", version: "42", n: 3, median: 199, failed: 0, outlier: false} and
+		(.changes | map({at, shiftMs, shift, shiftPercent, before, after, suspect, lab, blame})) ==
+			[{at: "2026-12-10", shiftMs: 20, shift: 20, shiftPercent: 10, before: 200, after: 220,
+				suspect: "staticRuntime", lab: null, blame: null}] and
+		(.worsening | [.kind, .at, .shift]) == ["step", "2026-12-10", 20])' <<<"$output"
+	contains "$stderr" 'got worse at 2026-12-10 (version 42), from 200 ms to 220 ms (+10.0%)'
 }
 
-@test "the latest change above the threshold decides" {
-	trend 0 '(200, 240, 210) as $level | range(6) | $level'
-	same "$(the trend '.changes[] | [.at, .shiftMs]')" '[["2026-12-07",40],["2026-12-13",-30]]'
-	trend 1 '(200, 240, 232) as $level | range(6) | $level'
-	same "$(the trend '.changes | length')" '[2]'
-	trend 0 '(200, 260, 240) as $level | range(6) | $level'
-	contains "$stderr" 'the latest level is 20.0% worse than the first'
+@test "the latest level is held against every earlier one, until --since accepts it" {
+	trend 0 '(200, 240, 208) as $level | range(6) | $level'
+	same "$(the trend '.changes[] | [.at, .shiftMs]')" '[["2026-12-07",40],["2026-12-13",-32]]'
+	for levels in '200, 400, 370' '200, 208, 216' '240, 200, 230'; do
+		trend 1 "($levels) as \$level | range(6) | \$level"
+	done
+	trend 1 '(200, 400, 370) as $level | range(6) | $level'
+	same "$(the trend '.worsening | .kind, .at, .before, .after')" '["steps","2026-12-07",200,370]'
+	trend 0 '(200, 400, 370) as $level | range(6) | $level' . --since 2026-12-07
 	trend 0 '(200, 240) as $level | range(6) | $level' . --threshold 20
+	trend 6 'range(6) | 200' . --since 2027-01-01
+	run -2 kdt-stats --trend --since yesterday </dev/null
+}
+
+@test "a drift is a regression, though no night differs much from the last" {
+	trend 1 'range(30) | 200 + . / 2'
+	holds '.[0].worsening | .kind == "drift" and .at == "2026-12-01" and (.shift - 14.5 | fabs) < 0.5' <<<"$output"
+	trend 0 'range(30) | 215 - . / 2'
+}
+
+@test "a change that comes with another OS build, preset, phone or heat is the lab's" {
+	for case in 'os .device.build = "22A1"' 'preset .sourceQuality.preset = "profile"' 'phone .device.udid = "u2"'; do
+		trend 6 '(200, 240) as $level | range(6) | $level' "if .run > 18 then ${case#* } else . end"
+		same "$(the trend '.reason, .changes[].lab')" "[\"unlike-sides\",[\"${case%% *}\"]]"
+	done
+	trend 6 '(200, 240) as $level | range(6) | $level' '.thermal = (if .run > 18 then "serious" else "nominal" end)'
+	same "$(the trend '.changes[].lab')" '[["thermal"]]'
+	update='if .run > 18 then .device.build = "22A1" else . end'
+	trend 0 '(200, 240) as $level | range(6) | $level' "$update" --since 2026-12-07
+	trend 1 '(200, 240) as $level | range(6) | $level' "$update" --allow os
+	# Levels are not compared across it, so a faster OS hides no slower build.
+	trend 0 '(240, 200) as $level | range(6) | $level' "$update"
+	trend 1 '(240, 180, 220) as $level | range(6) | $level' "$update"
+	trend 6 '(200, 260, 190) as $level | range(6) | $level' "${update/18/36}"
+	# An update on the night before a large step is not its cause.
+	trend 1 '(range(7) | 200), (range(6) | 300)' "$update"
+}
+
+@test "phones of one model that are measured side by side have a trend each" {
+	trend 1 'range(12) | 200' '.device.udid = "u\(.run % 3)" | if .run > 18 and .run % 3 == 1 then .total.ms += 50 else . end'
+	same "$(the trend '[.device.udid, .verdict]' | jq -c sort)" '[["u0","pass"],["u1","regression"],["u2","pass"]]'
+}
+
+@test "an app that is no longer measured does not pass on its old nights" {
+	trend 6 'range(12) | 200' 'if .run % 3 == 0 and .run <= 21 then .app = "gone" else . end'
+	same "$(the trend '[.app, .reason]' | jq -c sort)" '[["com.example.shop",null],["gone","not-measured"]]'
+}
+
+@test "a warm-up that crashed counts on its own night" {
+	crash='.warmup = true | .failed = true | .closeReason = "timeout" | .total = {quality: "missing", ms: null}'
+	trend 6 'range(9) | 200' "if .run == 27 then $crash else . end"
+	trend 0 'range(9) | 200' "if .run == 3 then $crash else . end" --at-most total=300
+}
+
+@test "with a trend, a budget holds the latest point" {
+	trend 1 '(range(11) | 200), 209' . --at-most total=205
+	same "$(the budget '.n, .value')" '[3,210]'
+}
+
+@test "versions are in the order of their numbers, whenever they were measured" {
+	trend 1 '(range(6) | 240), (range(6) | 200)' '.version = "1.\((.run / 3 | ceil) as $n | if $n > 6 then $n - 3 else $n + 9 end)"' --by version
+	same "$(the trend '.points[0].at, .points[-1].at, .worsening.at')" '["1.4","1.15","1.10"]'
+}
+
+@test "the histories that release 1.1 misjudged" {
+	need_data
+	judged() {
+		kdt-decode "$SHARED_DATA/../cases/$2.ndjson.zst" | exits "$1" kdt-stats --trend "${@:3}" 2>/dev/null |
+			jq -c 'select(.type == "trend") | [.worsening.kind, .changes[0].at, .changes[0].lab]'
+	}
+	contains "$(judged 1 drift)" '["drift",'
+	same "$(judged 0 twomodes)" '[null,null,null]'
+	same "$(judged 6 rig)" '[null,"2026-10-03",["os"]]'
+	same "$(judged 1 order --by version)" '["step","107",null]'
 }
 
 @test "one bad night is no change, wherever it falls, and two are" {
 	for night in 0 5 11; do
-		trend 0 "range(12) | if . == $night then 300 else 200 end"
+		trend $((night == 11 ? 6 : 0)) "range(12) | if . == $night then 300 else 200 end"
 		same "$(the trend '.changes, (.points | map(.outlier) | indices(true))')" "[[],[$night]]"
 	done
-	contains "$stderr" 'the latest point is far from those before it'
+	same "$(the trend .reason)" '["unconfirmed"]'
 	for nights in '300, 300' '300, 900' '900, 300'; do
 		trend 1 "(range(12) | 200), $nights"
 		same "$(the trend '.changes[].at')" '["2026-12-13"]'
@@ -50,20 +118,22 @@ trend() {
 	same "$(the trend '.key, .by, .points[0].at, .changes[0].at')" '["commit",{"lab":"a"},"c99","c93"]'
 }
 
-@test "too few points give no verdict, and none, or a latest one that fails, no pass" {
-	trend 0 '200, 200, 300'
-	same "$(the trend '.verdict, .changes')" '[null,[]]'
+@test "too few points, none, or a latest one that fails are no pass" {
+	trend 6 '200, 200, 400, 400'
+	same "$(the trend '.reason, .changes')" '["too-few-points",[]]'
+	trend 6 '200, 200, 200, 400, 400'
+	same "$(the trend .reason)" '["unconfirmed"]'
 	trend 6 '(range(9) | 200), null'
 	same "$(the trend '.reason, .points[-1].median')" '["not-measured",null]'
-	trend 6 '(range(9) | 200), null' "$HUNG"
+	trend 1 '(range(9) | 200), null' "$HUNG"
 	same "$(the trend '.reason, .points[-1].failed')" '["failed-runs",3]'
-	trend 6 'range(9) | 200' 'del(.hostTime)'
-	contains "$stderr" 'runs with no hostTime belong to no point: 27'
+	trend 6 'range(9) | 200' 'if .run > 24 then del(.hostTime) else . end'
+	contains "$stderr" '3 runs have no hostTime, and may be the latest'
 	run -6 kdt-stats --trend </dev/null
 }
 
 @test "hangs that began long ago and go on are no pass, and those that have stopped are" {
-	trend 6 'range(30) | 200' "if .run > 45 and .run % 3 == 0 then .total.ms = null | .total.quality = \"missing\" else . end | $HUNG"
+	trend 1 'range(30) | 200' "if .run > 45 and .run % 3 == 0 then .total.ms = null | .total.quality = \"missing\" else . end | $HUNG"
 	same "$(the trend .reason)" '["failed-runs"]'
 	trend 0 '(range(9) | 200), null, null, 200' "$HUNG"
 }
@@ -75,7 +145,9 @@ trend() {
 }
 
 @test "in seeded months a 7% step is found, two are both found, and noise or one bad night is none" {
-	experiment months 50 step two-steps steady bad-night | holds '.[0] | all(. >= 0.92)'
+	experiment months 40 step two-steps steady bad-night drift modes | holds '.[0] |
+		all(.step, .["two-steps"], .steady, .["bad-night"]; .right >= 0.9) and
+		.drift.regression >= 0.95 and .modes.regression <= 0.05'
 }
 
 @test "a trend cannot pass on the few runs that the latest nights left usable" {
@@ -105,7 +177,6 @@ nightly_metric() {
 	run --separate-stderr -0 kdt-stats --trend --on cpu.usage < <(nights '200, 200, 200')
 	run --separate-stderr -6 kdt-stats --trend --on cpu.usage < <(nights 'null, null, null')
 	same "$(the trend '.reason, .points[-2:][].failed')" '["failed-runs",0,1]'
-	contains "$stderr" '3 of the latest 3 runs hung or ended too soon, against 0 of 33 before'
 }
 
 @test "a trend of a sum that lost time alone keeps level, or raises, is inconclusive" {

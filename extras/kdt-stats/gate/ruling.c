@@ -83,6 +83,13 @@ void basis_add(struct basis *basis, enum side side, const struct runs *runs, siz
 	}
 }
 
+void basis_add_warmup(struct basis *basis, enum side side, const struct run *failed)
+{
+	basis->sides[side].launches.runs++;
+	basis->sides[side].launches.failed++;
+	basis->sides[side].exited += failed->exited;
+}
+
 void basis_add_group(struct basis *basis, enum side side, const struct group *group)
 {
 	if (group == NULL)
@@ -98,9 +105,8 @@ void basis_add_group(struct basis *basis, enum side side, const struct group *gr
 		for (size_t i = 0; i < set->launches.count; i++)
 			note_launch(self, &set->launches, i, NAME_TOTAL);
 	}
-	self->launches.runs += set->failed_warmups;
-	self->launches.failed += set->failed_warmups;
-	self->exited += set->exited_warmups;
+	for (size_t i = 0; i < set->failed_warmups.count; i++)
+		basis_add_warmup(basis, side, &set->failed_warmups.all[i]);
 }
 
 void basis_add_capture(struct basis *basis, const struct metric_capture *capture)

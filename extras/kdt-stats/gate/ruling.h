@@ -59,6 +59,7 @@ struct basis {
 };
 
 void basis_add(struct basis *basis, enum side side, const struct runs *runs, size_t index);
+void basis_add_warmup(struct basis *basis, enum side side, const struct run *failed);
 
 /* All its runs, and its warm-ups. `group` may be NULL. */
 void basis_add_group(struct basis *basis, enum side side, const struct group *group);

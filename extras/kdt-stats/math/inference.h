@@ -29,4 +29,12 @@ double tail_fisher(size_t a, size_t m, size_t b, size_t n);
 /* The two-sided p of Student's t. */
 double tail_student(double t, double degrees);
 
+/* A number below `count`. Its own generator, since the same input must give the same bytes
+ * everywhere. */
+static inline size_t shuffle_pick(uint64_t *random, size_t count)
+{
+	*random = *random * 6364136223846793005u + 1442695040888963407u;
+	return (size_t)((*random >> 32) * count >> 32);
+}
+
 #endif

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "common/base/alloc.h"
-#include "common/engine/statistics.h"
+#include "extras/kdt-stats/math/inference.h"
 
 enum {
 	MAX_DEALS = 1000,
@@ -87,13 +87,10 @@ static bool advance(struct deal *deal)
 	return true;
 }
 
-/* Its own generator, since the same input must give the same bytes everywhere. */
 static bool shuffle(struct deal *deal)
 {
-	for (size_t i = deal->runs; i > 1; i--) {
-		deal->random = deal->random * 6364136223846793005u + 1442695040888963407u;
-		swap(deal, i - 1, (size_t)((deal->random >> 32) * i >> 32));
-	}
+	for (size_t i = deal->runs; i > 1; i--)
+		swap(deal, i - 1, shuffle_pick(&deal->random, i));
 	return true;
 }
 

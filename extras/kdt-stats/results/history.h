@@ -2,41 +2,54 @@
 #ifndef KDT_STATS_HISTORY_H
 #define KDT_STATS_HISTORY_H
 
-#include "common/engine/intern.h"
-#include "common/engine/runs.h"
+#include "extras/kdt-stats/groups.h"
 
 enum {
 	HISTORY_MAX_POINTS = 5000 /* the latest; it bounds the record and the search for changes */
 };
 
-struct point {
+struct history_point {
 	const size_t *runs; /* their indices */
 	size_t count;
-	double began; /* the earliest hostTime, or NaN */
+	double key;                   /* its day, or the number of its value */
+	const char *value;            /* of the key; NULL if the points are days */
+	double began;                 /* the earliest hostTime, or NaN */
+	struct conditions conditions; /* those of most of its runs */
 };
 
 struct history {
+	const struct groups *groups;
 	const struct runs *runs;
-	const struct intern *values; /* of the key; NULL if the points are days */
-	struct point *points;        /* the oldest first */
+	struct conditions only;       /* what its runs must have, where it is not NULL */
+	struct history_point *points; /* the oldest first, from --since on */
 	size_t count;
-	size_t unplaced,
-		dropped; /* runs with no day or no value of the key; points past the limit */
+	size_t unplaced; /* runs with no day or no value of the key, which may be the latest */
+	size_t dropped;  /* points past the limit */
 	size_t *indices;
 };
 
-void history_open(struct history *history, const struct runs *runs, const struct intern *values);
-void history_close(struct history *history);
+/*
+ * A new array of *count histories, and at least one. Phones or presets that were measured side by
+ * side have one each. Those that follow each other share one.
+ */
+struct history *histories_open(const struct groups *groups, const struct runs *runs, size_t *count);
+void histories_close(struct history *histories, size_t count);
 
 /* A new string: its UTC day, or its value of the key. */
 json_t *history_at(const struct history *history, size_t point);
+
+/* Whether a run, which need not be one of the history's, belongs to that point. */
+bool history_holds(const struct history *history, size_t point, const struct run *run);
 
 /* A new array with the median of each point; NaN where it has no value. See runs_values(). */
 double *history_medians(const struct history *history, const char *name, bool with_partial);
 
 struct run_counts history_count(const struct history *history, size_t point, const char *name);
 
-/* The same over all points. */
-struct run_counts history_count_all(const struct history *history, const char *name);
+/* The days from its latest point to that of the whole input, if it never paused so long; else 0. */
+double history_days_missed(const struct history *history);
+
+/* Leaves the group only the launches of its latest points. */
+void history_keep_latest(const struct groups *groups, struct group *group);
 
 #endif

@@ -90,12 +90,19 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 		struct group *group = judge->groups.all[i];
 		if (group_runs(group, name->is_metric)->count == 0 || !group_rests_on(group, name))
 			continue;
-		json_t *warnings = json_array();
-		warnings_of_group(warnings, group);
-		json_t *trend = trend_json(judge, group, name, warnings, &ruling);
-		judge_warn(trend, warnings);
-		judge_tell(judge, trend, &ruling);
-		emit(judge, trend, warnings);
+		size_t count;
+		struct history *histories =
+			histories_open(&judge->groups, group_runs(group, name->is_metric), &count);
+		for (size_t k = 0; k < count; k++) {
+			json_t *trend = trend_json(judge, group, &histories[k], name, &ruling),
+			       *warnings = json_array();
+			warnings_of_group(warnings, group);
+			warnings_of_history(warnings, &histories[k]);
+			judge_warn(trend, warnings);
+			judge_tell(judge, trend, &ruling);
+			emit(judge, trend, warnings);
+		}
+		histories_close(histories, count);
 		any = true;
 	}
 	if (any)
@@ -126,6 +133,11 @@ void results_write(struct judge *judge)
 	if (judge->groups.count + judge->metrics.capture_count)
 		judge_warn(NULL, warnings);
 	json_decref(warnings);
+	for (size_t i = 0; options->trend && i < options->on_count; i++)
+		write_trends(judge, &options->on[i]);
+	/* Earlier points would water down what a budget says of the present. */
+	for (size_t i = 0; options->trend && i < judge->groups.count; i++)
+		history_keep_latest(&judge->groups, judge->groups.all[i]);
 	for (size_t i = 0; i < judge->groups.count; i++) {
 		const struct group *group = judge->groups.all[i];
 		if (group->has_launch && !(options->baseline && group->id.side == SIDE_OLD))
@@ -138,6 +150,4 @@ void results_write(struct judge *judge)
 	budgets_of_nothing(judge);
 	if (options_compare(options))
 		write_comparisons(judge);
-	for (size_t i = 0; options->trend && i < options->on_count; i++)
-		write_trends(judge, &options->on[i]);
 }

@@ -1,221 +1,489 @@
 #include "extras/kdt-stats/results/trend.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-stats/gate/shift.h"
-#include "extras/kdt-stats/groups.h"
+#include "extras/kdt-stats/blame/blame.h"
 #include "extras/kdt-stats/math/change.h"
-#include "extras/kdt-stats/results/history.h"
-#include "extras/kdt-stats/results/warning.h"
+
+/* A point this far along a step, from either end, may belong to the other level. */
+#define DOUBTFUL_SHARE 0.25
+
+enum {
+	BLAMED_RUNS = 50,    /* on each side of a change */
+	DRIFT_END_PARTS = 5, /* a drift is explained by its first and last fifth */
+};
 
 struct trend {
 	const struct judge *judge;
 	const struct figure_name *name;
-	struct history history;
-	struct history launches; /* only they can hang, whatever the trend is of */
-	double *medians;
-	bool *outliers;
-	struct change *changes;
-	size_t change_count;
+	const struct history *history;
+	struct levels levels;
+	double sign; /* 1 if more is worse, else -1 */
 };
 
-static void find_changes(struct trend *trend, bool with_partial)
-{
-	size_t count = trend->history.count;
-	trend->medians = history_medians(&trend->history, name_column(trend->name), with_partial);
-	trend->outliers = xcalloc(count, sizeof *trend->outliers);
-	trend->changes = xcalloc(count, sizeof *trend->changes);
-	trend->change_count = change_find(trend->medians, count, trend->outliers, trend->changes);
-}
-
-static void free_changes(struct trend *trend)
-{
-	free(trend->medians);
-	free(trend->outliers);
-	free(trend->changes);
-}
-
-/* The medians of the levels on either side of a change. */
-struct step {
+/* From one stretch of points to a later one. */
+struct shift {
+	const char *kind; /* NULL for none */
+	struct stretch old, new;
+	size_t at;
 	double before, after;
 };
 
-static struct step step_of(const struct trend *trend, const double *medians, size_t change)
+struct point_name {
+	char text[160];
+};
+
+static struct shift shift_between(const struct levels *levels, size_t old, size_t new)
 {
-	size_t from = change ? trend->changes[change - 1].at : 0, at = trend->changes[change].at;
-	size_t to = change + 1 < trend->change_count ? trend->changes[change + 1].at
-	                                             : trend->history.count;
-	double *kept = xcalloc(to - from, sizeof *kept);
-	for (size_t i = from; i < to; i++)
-		kept[i - from] = trend->outliers[i] ? NAN : medians[i];
-	struct step step = { quantile_median(kept, at - from),
-		             quantile_median(kept + (at - from), to - at) };
-	free(kept);
-	return step;
+	struct shift shift = { new == old + 1 ? "step" : "steps",
+		               level_points(levels, old),
+		               level_points(levels, new),
+		               level_points(levels, new).from,
+		               0,
+		               0 };
+	shift.before = levels_median(levels, levels->points, shift.old);
+	shift.after = levels_median(levels, levels->points, shift.new);
+	return shift;
 }
 
 /* Infinite from a level of 0. */
-static double percent_of(struct step step)
+static double percent_of(struct shift shift)
 {
-	double percent = 100 * (step.after - step.before) / fabs(step.before);
+	double percent = 100 * (shift.after - shift.before) / fabs(shift.before);
 	return isinf(percent) ? percent : figure_places(percent);
 }
 
+static bool is_too_bad(const struct trend *trend, struct shift shift)
+{
+	return trend->sign * percent_of(shift) > trend->judge->options->threshold;
+}
+
+/* The nearest point with a value, before this one or after it; or this one. */
+static size_t neighbour(const struct levels *levels, size_t point, bool after)
+{
+	for (size_t i = after ? point + 1 : point - 1; i < levels->count; i = after ? i + 1 : i - 1)
+		if (!isnan(levels->points[i]))
+			return i;
+	return point;
+}
+
+/* Whether the point has a value of the condition that no point had since `from`. */
+static bool is_new_condition(const struct history *history, size_t from, size_t point,
+                             enum condition condition)
+{
+	const char *value = history->points[point].conditions.of[condition];
+	bool known = false;
+	for (size_t i = from; value && i < point; i++) {
+		const char *earlier = history->points[i].conditions.of[condition];
+		if (earlier && strcmp(earlier, value) == 0)
+			return false;
+		known |= earlier != NULL;
+	}
+	return known;
+}
+
+/* A new array of the words for what else changed with the level; NULL if nothing did. */
+static json_t *lab_words(const struct trend *trend, size_t change)
+{
+	static const enum condition lab[] = { CONDITION_PRESET, CONDITION_OS, CONDITION_PHONE,
+		                              CONDITION_THERMAL };
+	const struct levels *levels = &trend->levels;
+	struct shift step = shift_between(levels, change, change + 1);
+	size_t before = neighbour(levels, step.at, false), first = before + 1, last = step.at;
+	if ((levels->points[before] - step.before) / (step.after - step.before) > DOUBTFUL_SHARE)
+		first = neighbour(levels, before, false) + 1;
+	if ((step.after - levels->points[step.at]) / (step.after - step.before) > DOUBTFUL_SHARE)
+		last = neighbour(levels, step.at, true);
+	json_t *words = NULL;
+	for (size_t c = 0; c < COUNT_OF(lab); c++) {
+		size_t point = first;
+		/* Heat comes and goes, so only its state just before counts. */
+		while (point <= last &&
+		       !is_new_condition(trend->history,
+		                         lab[c] == CONDITION_THERMAL ? point - 1 : step.old.from,
+		                         point, lab[c]))
+			point++;
+		if (point > last || options_allow(trend->judge->options, lab[c]))
+			continue;
+		words = words ? words : json_array();
+		json_array_append_new(words, json_string(condition_words[lab[c]]));
+	}
+	return words;
+}
+
+static bool is_of_lab(const struct trend *trend, size_t change)
+{
+	json_t *words = lab_words(trend, change);
+	json_decref(words);
+	return words != NULL;
+}
+
+/* The first level that no change of the lab's parts from that one. */
+static size_t first_comparable(const struct trend *trend, size_t level)
+{
+	while (level > 0 && !is_of_lab(trend, level - 1))
+		level--;
+	return level;
+}
+
+/* The furthest drift for the worse that ends in level `last`, or else its shift from the best
+ * level. */
+static struct shift find_worsening(const struct trend *trend, size_t last, bool *sure)
+{
+	struct levels levels = trend->levels;
+	levels.count = level_points(&levels, last).to;
+	levels.change_count = last;
+	size_t first = first_comparable(trend, last);
+	struct shift worst = { 0 };
+	*sure = false;
+	for (size_t level = first; level <= last; level++) {
+		size_t from = level_points(&levels, level).from;
+		size_t part = (levels.count - from + DRIFT_END_PARTS - 1) / DRIFT_END_PARTS;
+		struct shift drift = { "drift",
+			               { from, from + part },
+			               { levels.count - part, levels.count },
+			               from,
+			               0,
+			               0 };
+		if (level_drifts(&levels, level, &drift.before, &drift.after) &&
+		    is_too_bad(trend, drift)) {
+			*sure = true;
+			return drift;
+		}
+	}
+	for (size_t level = first; level < last; level++) {
+		struct shift shift = shift_between(&levels, level, last);
+		bool differs = is_too_bad(trend, shift) && level_differs_from_last(&levels, level);
+		if (!is_too_bad(trend, shift) || (*sure && !differs) ||
+		    (worst.kind && *sure == differs &&
+		     trend->sign * (shift.before - worst.before) > 0))
+			continue;
+		/* It has been too bad since the earliest change after which every level is. */
+		for (size_t since = last;
+		     since > level && is_too_bad(trend, shift_between(&levels, level, since));
+		     since--)
+			shift.at = level_points(&levels, since).from;
+		worst = shift;
+		*sure = differs;
+	}
+	return worst;
+}
+
+static struct point_name point_name(const struct trend *trend, size_t point)
+{
+	struct point_name name;
+	json_t *at = history_at(trend->history, point);
+	snprintf(name.text, sizeof name.text, "%s", json_string_value(at));
+	json_decref(at);
+	return name;
+}
+
+/* As in "from 200 ms to 220 ms (+10.0%)". */
+static struct point_name shift_in_words(const struct trend *trend, struct shift shift)
+{
+	struct point_name words;
+	const char *unit = judge_unit(trend->judge, trend->name);
+	bool is_slope = trend->name->statistic == STAT_SLOPE;
+	int size = snprintf(words.text, sizeof words.text, "from %.50s to %.50s",
+	                    quantity_beside(shift.before, shift.after, unit, is_slope).text,
+	                    quantity_beside(shift.after, shift.before, unit, is_slope).text);
+	if (fabs(percent_of(shift)) < 1e6)
+		snprintf(words.text + size, sizeof words.text - (size_t)size, " (%+.1f%%)",
+		         percent_of(shift));
+	return words;
+}
+
+static struct ruling rule_worse(const struct trend *trend, struct shift shift)
+{
+	const struct history_point *point = &trend->history->points[shift.at];
+	const char *version = point->conditions.of[CONDITION_VERSION];
+	if (version && point->value && strcmp(version, point->value) == 0)
+		version = NULL;
+	struct point_name at = point_name(trend, shift.at);
+	struct ruling ruling =
+		ruling_of(VERDICT_REGRESSION, VERDICT_REASON_NONE, "%s %s %s%s%.80s%s, %s",
+	                  name_in_words(trend->name),
+	                  strcmp(shift.kind, "drift") == 0 ? "has drifted for the worse since"
+	                                                   : "got worse at",
+	                  at.text, version ? " (version " : "", version ? version : "",
+	                  version ? ")" : "", shift_in_words(trend, shift).text);
+	return ruling_next(ruling, "mend it, or accept it with --since %.100s",
+	                   point_name(trend, shift.new.from).text);
+}
+
+/* The lab hides what the build did, if its change was for the worse or came after a regression. */
+static struct ruling rule_lab(const struct trend *trend)
+{
+	for (size_t change = trend->levels.change_count; change-- > 0;) {
+		json_t *words = lab_words(trend, change);
+		if (words == NULL)
+			continue;
+		bool sure;
+		struct shift step = shift_between(&trend->levels, change, change + 1);
+		struct shift hidden = find_worsening(trend, change, &sure);
+		bool worse = trend->sign * (step.after - step.before) > 0;
+		struct buf list = { 0 };
+		for (size_t i = 0; i < json_array_size(words); i++) {
+			const char *word = json_string_value(json_array_get(words, i));
+			buf_printf(&list, "%s%s", i ? " and " : "",
+			           strcmp(word, "os") == 0        ? "OS build"
+			           : strcmp(word, "thermal") == 0 ? "thermal state"
+			                                          : word);
+		}
+		struct point_name at = point_name(trend, step.at);
+		struct ruling ruling = ruling_unsure(
+			UNLIKE_SIDES, "%s got worse at %s, %s, %s %s changed%s%s",
+			name_in_words(trend->name),
+			point_name(trend, worse || !hidden.kind ? step.at : hidden.at).text,
+			shift_in_words(trend, worse ? step : hidden).text,
+			worse ? "when the" : "and the", list.data, worse ? " too" : " at ",
+			worse ? "" : at.text);
+		buf_free(&list);
+		json_decref(words);
+		if (worse || hidden.kind)
+			return ruling_next(ruling,
+			                   "compare the builds on one phone, and start anew with "
+			                   "--since %.80s",
+			                   at.text);
+	}
+	return ruling_pass("%s is not over %g%% worse than at any earlier level",
+	                   name_in_words(trend->name), trend->judge->options->threshold);
+}
+
+static struct ruling rule_levels(const struct trend *trend, struct shift *worsening)
+{
+	const struct levels *levels = &trend->levels;
+	const struct stats_options *options = trend->judge->options;
+	size_t usable = 0;
+	bool sure;
+	*worsening = (struct shift){ 0 };
+	for (size_t i = 0; i < levels->count; i++)
+		usable += isnan(levels->points[i]) ? 0 : 1;
+	if (levels->count == 0 && options->since)
+		return ruling_next(
+			ruling_unsure(NOT_MEASURED, "no point is at --since %s", options->since),
+			"give a day, as 2026-12-01, or a value of the last key of --by");
+	if (usable == 0)
+		return ruling_unsure(NOT_MEASURED, "no point has a usable %s", trend->name->label);
+	struct shift shift = find_worsening(trend, levels->change_count, &sure);
+	if (sure) {
+		*worsening = shift;
+		return rule_worse(trend, shift);
+	}
+	/* A level that looks fine says nothing of a build that no longer gives values. */
+	if (isnan(levels->points[levels->count - 1]))
+		return ruling_unsure(NOT_MEASURED, "no run of the latest point has a usable %s",
+		                     trend->name->label);
+	if (usable < CHANGE_MIN_POINTS)
+		return ruling_unsure(TOO_FEW_POINTS,
+		                     "finding a change takes %d points, and there %s only %zu",
+		                     CHANGE_MIN_POINTS, usable == 1 ? "is" : "are", usable);
+	struct ruling ruling = rule_lab(trend);
+	if (ruling.verdict != VERDICT_PASS)
+		return ruling;
+	size_t far = shift.kind ? 0
+	                        : level_far_points(levels, trend->sign, options->threshold / 100,
+	                                           &shift.before, &shift.after);
+	if (far)
+		shift.at = levels->count - 1;
+	for (size_t i = 1; i < far; i++)
+		shift.at = neighbour(levels, shift.at, false);
+	if (shift.kind || far)
+		return ruling_unsure(UNCONFIRMED, "%s went %s at %s, which may be %s",
+		                     name_in_words(trend->name), shift_in_words(trend, shift).text,
+		                     point_name(trend, shift.at).text,
+		                     far == 1 ? "one bad point" : "chance");
+	if (history_days_missed(trend->history) > 0)
+		return ruling_next(
+			ruling_unsure(
+				NOT_MEASURED,
+				"its latest point, %s, is %.0f days behind the rest of the input",
+				point_name(trend, levels->count - 1).text,
+				history_days_missed(trend->history)),
+			"see why it is no longer measured, or leave its files out");
+	if (trend->history->unplaced)
+		return ruling_next(ruling_unsure(NOT_MEASURED,
+		                                 "%zu runs have no %s, and may be the latest",
+		                                 trend->history->unplaced,
+		                                 options->axis ? json_string_value(options->axis)
+		                                               : "hostTime"),
+		                   "give --by a key that every run has");
+	return ruling;
+}
+
+/* Slow runs are the likeliest to be partial, and a sum lacks whatever was lost. */
+static struct ruling rule_with_partial(const struct trend *trend, struct ruling ruling)
+{
+	struct trend full = *trend;
+	struct shift shift;
+	size_t count = trend->levels.count;
+	double *medians = history_medians(trend->history, name_column(trend->name), true);
+	if (memcmp(medians, trend->levels.points, count * sizeof *medians) == 0) {
+		free(medians);
+		return ruling;
+	}
+	full.levels = levels_find(medians, count);
+	bool worse = rule_levels(&full, &shift).verdict == VERDICT_REGRESSION;
+	bool is_sum = trend->name->is_metric && trend->name->statistic == STAT_SUM;
+	levels_free(&full.levels);
+	if (ruling.verdict == VERDICT_PASS
+	            ? !worse
+	            : worse || !is_sum || ruling.verdict != VERDICT_REGRESSION)
+		return ruling;
+	return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", name_in_words(trend->name),
+	                     !worse   ? "because less time was lost"
+	                     : is_sum ? "once every second counts"
+	                              : "once the partial values count");
+}
+
+/* Where the runs that speak for the present begin: the latest point, or where lost runs became
+ * common. */
+static size_t first_of_latest(const struct trend *trend)
+{
+	const struct history *history = trend->history;
+	struct run_counts sides[2] = { 0 }, *counts = xcalloc(history->count, sizeof *counts);
+	size_t first = history->count - 1;
+	double least = RANK_ALPHA / (double)history->count;
+	for (size_t i = 0; i < history->count; i++) {
+		counts[i] = history_count(history, i, name_column(trend->name));
+		if (counts[i].runs - counts[i].usable > counts[i].failed)
+			counts[i].failed = counts[i].runs - counts[i].usable;
+		sides[SIDE_OLD].runs += counts[i].runs;
+		sides[SIDE_OLD].failed += counts[i].failed;
+	}
+	for (size_t i = history->count - 1; i > 0 && counts[history->count - 1].failed; i--) {
+		sides[SIDE_NEW].runs += counts[i].runs;
+		sides[SIDE_NEW].failed += counts[i].failed;
+		sides[SIDE_OLD].runs -= counts[i].runs;
+		sides[SIDE_OLD].failed -= counts[i].failed;
+		double p = failed_runs_p(sides);
+		if (p < least) {
+			least = p;
+			first = i;
+		}
+	}
+	free(counts);
+	return first;
+}
+
+static struct ruling rule_basis(const struct trend *trend, const struct group *group,
+                                struct ruling ruling)
+{
+	const struct history *history = trend->history;
+	const struct runs *warmups = &group->set.failed_warmups;
+	struct basis basis = judge_basis(trend->judge, trend->name);
+	basis.is_trend = true;
+	for (size_t i = 0, first = history->count ? first_of_latest(trend) : 0; i < history->count;
+	     i++) {
+		enum side side = i < first ? SIDE_OLD : SIDE_NEW;
+		for (size_t k = 0; k < history->points[i].count; k++)
+			basis_add(&basis, side, history->runs, history->points[i].runs[k]);
+		for (size_t k = 0; k < warmups->count; k++)
+			if (history_holds(history, i, &warmups->all[k]))
+				basis_add_warmup(&basis, side, &warmups->all[k]);
+	}
+	return basis_rule(&basis, ruling);
+}
+
+/* The usable runs of the stretch that are nearest to its end, or else to its beginning. */
+static struct blame_runs runs_to_blame(const struct trend *trend, struct stretch stretch,
+                                       bool at_end)
+{
+	const struct history *history = trend->history;
+	const struct column *column = runs_column(history->runs, name_column(trend->name));
+	struct blame_runs side = { xcalloc(BLAMED_RUNS, sizeof(struct profile *)), 0 };
+	for (size_t n = 0; n < stretch.to - stretch.from; n++) {
+		size_t i = at_end ? stretch.to - 1 - n : stretch.from + n;
+		for (size_t k = 0; k < history->points[i].count && side.count < BLAMED_RUNS; k++) {
+			size_t run = history->points[i].runs[k];
+			if (!trend->levels.outliers[i] && !isnan(column_at(column, run)))
+				side.runs[side.count++] = history->runs->all[run].profile;
+		}
+	}
+	return side;
+}
+
 /* The phase that moved furthest the same way. */
-static const char *find_suspect(const struct trend *trend, double *const phases[PHASE_COUNT],
-                                size_t change, double shift)
+static const char *find_suspect(const struct trend *trend, struct shift shift)
 {
 	const char *suspect = NULL;
 	double furthest = 0;
-	for (int i = 0; i < PHASE_COUNT; i++) {
-		struct step step = step_of(trend, phases[i], change);
-		if ((step.after - step.before) * shift > furthest) {
-			furthest = (step.after - step.before) * shift;
+	for (int i = 0; i < PHASE_COUNT && !trend->name->is_metric; i++) {
+		double *medians = history_medians(trend->history, phase_info[i].key, false);
+		double moved = (levels_median(&trend->levels, medians, shift.new) -
+		                levels_median(&trend->levels, medians, shift.old)) *
+		               (shift.after - shift.before);
+		if (moved > furthest) {
+			furthest = moved;
 			suspect = phase_info[i].key;
 		}
+		free(medians);
 	}
 	return suspect;
+}
+
+static json_t *shift_json(const struct trend *trend, struct shift shift)
+{
+	double size = shift.after - shift.before;
+	json_t *json = json_pack(
+		"{so so so so so so so ss?}", "at", history_at(trend->history, shift.at), "version",
+		record_text(trend->history->points[shift.at].conditions.of[CONDITION_VERSION]),
+		"shiftMs", figure_json(judge_in_ms(trend->judge, trend->name) ? size : NAN),
+		"shift", figure_json(size), "shiftPercent", figure_json(percent_of(shift)),
+		"before", figure_json(shift.before), "after", figure_json(shift.after), "suspect",
+		find_suspect(trend, shift));
+	struct blame_runs old = runs_to_blame(trend, shift.old, true),
+			  new = runs_to_blame(trend, shift.new, false);
+	blame_between(json, &trend->judge->profiles, old, new);
+	free(old.runs);
+	free(new.runs);
+	return json;
 }
 
 static json_t *changes_json(const struct trend *trend)
 {
 	json_t *changes = json_array();
-	double *phases[PHASE_COUNT];
-	bool in_ms = judge_in_ms(trend->judge, trend->name);
-	for (int i = 0; i < PHASE_COUNT; i++)
-		phases[i] = history_medians(&trend->history, phase_info[i].key, false);
-	for (size_t i = 0; i < trend->change_count; i++) {
-		struct step step = step_of(trend, trend->medians, i);
-		double shift = step.after - step.before;
-		json_array_append_new(
-			changes,
-			json_pack("{so so so so so so so ss?}", "at",
-		                  history_at(&trend->history, trend->changes[i].at), "shiftMs",
-		                  figure_json(in_ms ? shift : NAN), "shift", figure_json(shift),
-		                  "shiftPercent", figure_json(percent_of(step)), "before",
-		                  figure_json(step.before), "after", figure_json(step.after), "p",
-		                  figure_chance(trend->changes[i].p), "suspect",
-		                  find_suspect(trend, phases, i, shift)));
+	for (size_t i = 0; i < trend->levels.change_count; i++) {
+		json_t *change = shift_json(trend, shift_between(&trend->levels, i, i + 1));
+		json_object_update_new(change, json_pack("{so so?}", "p",
+		                                         figure_chance(trend->levels.changes[i].p),
+		                                         "lab", lab_words(trend, i)));
+		json_array_append_new(changes, change);
 	}
-	for (int i = 0; i < PHASE_COUNT; i++)
-		free(phases[i]);
 	return changes;
 }
 
 static json_t *points_json(const struct trend *trend)
 {
+	const struct history *history = trend->history;
 	json_t *points = json_array();
-	for (size_t i = 0; i < trend->history.count; i++) {
-		struct run_counts counts =
-			history_count(&trend->history, i, name_column(trend->name));
-		json_array_append_new(points, json_pack("{so so so so sb}", "at",
-		                                        history_at(&trend->history, i), "n",
-		                                        record_u64(counts.usable), "median",
-		                                        figure_json(trend->medians[i]), "failed",
-		                                        record_u64(counts.failed), "outlier",
-		                                        trend->outliers[i]));
+	for (size_t i = 0; i < history->count; i++) {
+		struct run_counts counts = history_count(history, i, name_column(trend->name));
+		json_array_append_new(
+			points,
+			json_pack("{so so so so so sb}", "at", history_at(history, i), "version",
+		                  record_text(history->points[i].conditions.of[CONDITION_VERSION]),
+		                  "n", record_u64(counts.usable), "median",
+		                  figure_json(trend->levels.points[i]), "failed",
+		                  record_u64(counts.failed), "outlier", trend->levels.outliers[i]));
 	}
 	return points;
 }
 
-/* The latest change that is larger than the threshold; false if there is none. */
-static bool find_decisive(const struct trend *trend, size_t *change)
-{
-	for (*change = trend->change_count; (*change)-- > 0;)
-		if (fabs(percent_of(step_of(trend, trend->medians, *change))) >
-		    trend->judge->options->threshold)
-			return true;
-	return false;
-}
-
-static bool is_worse(const struct trend *trend, size_t change)
-{
-	return (percent_of(step_of(trend, trend->medians, change)) > 0) !=
-	       name_higher_is_better(trend->name);
-}
-
-static struct ruling judge_changes(const struct trend *trend, const json_t *changes)
-{
-	size_t usable = 0, change;
-	if (find_decisive(trend, &change)) {
-		struct step step = step_of(trend, trend->medians, change);
-		bool worse = is_worse(trend, change);
-		return ruling_of(worse ? VERDICT_REGRESSION : VERDICT_PASS, VERDICT_REASON_NONE,
-		                 "%s got %s at %s, from %.6g to %.6g", name_in_words(trend->name),
-		                 worse ? "worse" : "better",
-		                 field_text(json_array_get(changes, change), "at"), step.before,
-		                 step.after);
-	}
-	for (size_t i = 0; i < trend->history.count; i++)
-		usable += isnan(trend->medians[i]) ? 0 : 1;
-	if (usable < CHANGE_MIN_POINTS)
-		return ruling_of(VERDICT_UNKNOWN, VERDICT_REASON_NONE,
-		                 "finding a change takes %d points, and there are only %zu",
-		                 CHANGE_MIN_POINTS, usable);
-	return ruling_pass("%s has no change larger than the %g%% threshold",
-	                   name_in_words(trend->name), trend->judge->options->threshold);
-}
-
-/* A sum lacks whatever was lost, so its verdict must stand once every second counts. */
-static struct ruling judge_sum(const struct trend *trend, struct ruling ruling)
-{
-	struct trend full = *trend;
-	size_t change;
-	find_changes(&full, true);
-	bool worse = find_decisive(&full, &change) && is_worse(&full, change);
-	free_changes(&full);
-	if (worse == (ruling.verdict == VERDICT_REGRESSION))
-		return ruling;
-	return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", name_in_words(trend->name),
-	                     worse ? "once every second counts" : "because less time was lost");
-}
-
-/* A level that looks fine says nothing of a build that no longer gives values. */
-static struct ruling judge_latest(const struct trend *trend, struct ruling ruling)
-{
-	const struct history *history = &trend->history;
-	const char *column = name_column(trend->name);
-	struct run_counts all = history_count_all(history, column);
-	if (ruling.verdict == VERDICT_REGRESSION)
-		return ruling;
-	if (all.usable == 0 || history_count(history, history->count - 1, column).usable == 0)
-		ruling = ruling_unsure(NOT_MEASURED, "%s has a usable %s",
-		                       all.usable ? "no run of the latest point" : "no point",
-		                       trend->name->label);
-	struct basis basis = judge_basis(trend->judge, trend->name);
-	basis.is_trend = true;
-	for (size_t i = 0; i < history->count; i++)
-		for (size_t k = 0; k < history->points[i].count; k++)
-			basis_add(&basis, i + 1 < history->count ? SIDE_OLD : SIDE_NEW,
-			          history->runs, history->points[i].runs[k]);
-	return basis_rule(&basis, ruling);
-}
-
-/* How much worse the latest level is than the first, in percent. */
-static double net_worsening(const struct trend *trend)
-{
-	if (trend->change_count == 0)
-		return 0;
-	double percent = percent_of(
-		(struct step){ step_of(trend, trend->medians, 0).before,
-	                       step_of(trend, trend->medians, trend->change_count - 1).after });
-	return name_higher_is_better(trend->name) ? -percent : percent;
-}
-
-/* The points and the changes are stolen. */
 static json_t *trend_record(const struct judge *judge, const struct group *group,
-                            const struct figure_name *name, const struct ruling *ruling,
-                            json_t *points, json_t *changes)
+                            const struct figure_name *name, const struct ruling *ruling)
 {
 	const struct stats_options *options = judge->options;
 	json_t *record = group_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
 	json_object_update_new(ruling_add(judge_add_name(judge, record, name), ruling),
-	                       json_pack("{sO? so sf so so}", "key", options->axis, "scene",
-	                                 record_text(options->scene), "thresholdPercent",
-	                                 options->threshold, "points", points, "changes", changes));
+	                       json_pack("{sO? so so sf s[] s[] sn}", "key", options->axis, "scene",
+	                                 record_text(options->scene), "since",
+	                                 record_text(options->since), "thresholdPercent",
+	                                 options->threshold, "points", "changes", "worsening"));
 	return stamp_from(group->set.shared, record);
 }
 
@@ -224,32 +492,43 @@ json_t *trend_of_nothing(const struct judge *judge, const struct figure_name *na
 {
 	struct group none = { .id = { .model = json_null(), .by = json_object() } };
 	*ruling = ruling_unsure(NOT_MEASURED, "no run has a %s to follow", name->label);
-	json_t *record = trend_record(judge, &none, name, ruling, json_array(), json_array());
+	json_t *record = trend_record(judge, &none, name, ruling);
 	json_decref(none.id.by);
 	return record;
 }
 
-json_t *trend_json(const struct judge *judge, struct group *group, const struct figure_name *name,
-                   json_t *warnings, struct ruling *ruling)
+/* Sets a member of one of the record's objects, which others may share. */
+static void set_within(json_t *record, const char *object, const char *key, const char *text)
 {
-	const struct stats_options *options = judge->options;
-	struct trend trend = { .judge = judge, .name = name };
-	const struct intern *values = options->axis ? &judge->groups.points : NULL;
-	history_open(&trend.history, group_runs(group, name->is_metric), values);
-	history_open(&trend.launches, &group->set.launches, values);
-	size_t count = trend.history.count;
-	find_changes(&trend, false);
-	json_t *changes = changes_json(&trend);
-	*ruling = judge_changes(&trend, changes);
-	if (name->is_metric && name->statistic == STAT_SUM)
-		*ruling = judge_sum(&trend, *ruling);
-	*ruling = judge_latest(&trend, *ruling);
-	warnings_of_history(warnings, &trend.history, count && trend.outliers[count - 1]);
-	if (ruling->verdict != VERDICT_REGRESSION && net_worsening(&trend) > options->threshold)
-		warnings_of_drift(warnings, net_worsening(&trend));
-	json_t *record = trend_record(judge, group, name, ruling, points_json(&trend), changes);
-	history_close(&trend.history);
-	history_close(&trend.launches);
-	free_changes(&trend);
+	json_t *copy = json_object();
+	json_object_update(copy, json_object_get(record, object));
+	json_object_set_new(copy, key, record_text(text));
+	json_object_set_new(record, object, copy);
+}
+
+json_t *trend_json(const struct judge *judge, const struct group *group,
+                   const struct history *history, const struct figure_name *name,
+                   struct ruling *ruling)
+{
+	struct trend trend = { judge, name, history,
+		               levels_find(history_medians(history, name_column(name), false),
+		                           history->count),
+		               name_higher_is_better(name) ? -1 : 1 };
+	struct shift worsening;
+	*ruling = rule_basis(&trend, group,
+	                     rule_with_partial(&trend, rule_levels(&trend, &worsening)));
+	json_t *record = trend_record(judge, group, name, ruling);
+	json_object_set_new(record, "points", points_json(&trend));
+	json_object_set_new(record, "changes", changes_json(&trend));
+	if (worsening.kind && ruling->verdict == VERDICT_REGRESSION) {
+		json_t *json = shift_json(&trend, worsening);
+		json_object_set_new(json, "kind", json_string(worsening.kind));
+		json_object_set_new(record, "worsening", json);
+	}
+	if (history->only.of[CONDITION_PHONE])
+		set_within(record, "device", "udid", history->only.of[CONDITION_PHONE]);
+	if (history->only.of[CONDITION_PRESET])
+		set_within(record, "by", "preset", history->only.of[CONDITION_PRESET]);
+	levels_free(&trend.levels);
 	return record;
 }

@@ -50,9 +50,9 @@ static void warn_of_runs(json_t *warnings, const struct group *a, const struct g
 		warn(warnings,
 		     "runs are left out so that the sides are alike in heat and setup: %zu",
 		     a->unmatched + b->unmatched);
-	if (a->set.failed_warmups + b->set.failed_warmups)
+	if (a->set.failed_warmups.count + b->set.failed_warmups.count)
 		warn(warnings, "warm-ups that hung or crashed count among the failed runs: %zu",
-		     a->set.failed_warmups + b->set.failed_warmups);
+		     a->set.failed_warmups.count + b->set.failed_warmups.count);
 	if (a->set.damaged_windows + b->set.damaged_windows)
 		warn(warnings, "launches whose window is damaged are left out: %zu",
 		     a->set.damaged_windows + b->set.damaged_windows);
@@ -96,21 +96,8 @@ void warnings_of_pair(json_t *warnings, struct pair pair)
 	warn_of_runs(warnings, old ? old : &no_group, new ? new : &no_group);
 }
 
-void warnings_of_history(json_t *warnings, const struct history *history, bool ends_in_outlier)
+void warnings_of_history(json_t *warnings, const struct history *history)
 {
-	if (history->unplaced)
-		warn(warnings, "runs with no %s belong to no point: %zu",
-		     history->values ? "value of the key" : "hostTime", history->unplaced);
 	if (history->dropped)
 		warn(warnings, "only the latest %d points are followed", HISTORY_MAX_POINTS);
-	if (ends_in_outlier)
-		warn(warnings, "the latest point is far from those before it; one more like it "
-		               "would be a change");
-}
-
-void warnings_of_drift(json_t *warnings, double percent)
-{
-	warn(warnings,
-	     "the latest level is %.1f%% worse than the first, all changes taken together",
-	     percent);
 }

@@ -17,9 +17,6 @@ void warnings_of_group(json_t *warnings, const struct group *group);
 /* With those of its two groups. */
 void warnings_of_pair(json_t *warnings, struct pair pair);
 
-void warnings_of_history(json_t *warnings, const struct history *history, bool ends_in_outlier);
-
-/* Small steps, or a large one that was only partly mended, add up to that many percent. */
-void warnings_of_drift(json_t *warnings, double percent);
+void warnings_of_history(json_t *warnings, const struct history *history);
 
 #endif
