@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import big_app
+import commands
 import disk
 import filters
 import frames
@@ -26,6 +27,7 @@ PARTS = {"speed": filters.speed, "scaling": filters.scaling, "gauges": gauges.ga
          "spans": spans.spans, "frames": frames.frames,
          "stats": stats.stats, "zstd": filters.zstd, "size": filters.size, "live": live.live,
          "archive": live.archive, "tunnel": tunnel, "disk": disk.disk,
+         "show": commands.show_trace, "trend": commands.trend,
          "compare": big_app.compare}
 
 if not set(sys.argv[1:]) <= set(PARTS):

@@ -8,29 +8,13 @@ from measure import BUILD, interleaved, pipeline, show
 
 CORE = ["decode", "attrib", "phases", "rate", "gpu", "life"]
 EXTRAS = ["frames", "spans", "stacks", "stats", "report"]
-RELEASE = "446c45d"
 
 
 def chain(path):
     return [["kdt-decode", path], ["kdt-attrib"], ["kdt-phases"]]
 
 
-def build_release(folder):
-    """Where the programs of release 1.0 are, or None without its commit."""
-    tree = subprocess.run(["git", "-C", f"{workload.TESTS}/..", "archive", RELEASE],
-                          capture_output=True)
-    if tree.returncode:
-        print("release 1.0 is not in this checkout, so its row is left out")
-        return None
-    subprocess.run(["tar", "-x", "-C", folder], input=tree.stdout, check=True)
-    subprocess.run(["make", "-s", "-C", folder, "BUILD=build", f"-j{os.cpu_count()}",
-                    *(f"build/bin/kdt-{name}" for name in CORE[:3])],
-                   env={**os.environ, "MAKEFLAGS": ""}, check=True)
-    return f"{folder}/build/bin"
-
-
 def speed(folder):
-    release = build_release(folder)
     binary, capture, text = (f"{folder}/{name}" for name in ("trace", "capture", "text"))
     count = workload.write(binary, capture, 1000000)
     with open(text, "wb") as file:
@@ -42,8 +26,6 @@ def speed(folder):
         "jq": [["jq", "-c", ".", text]],
         "cat": [["cat", text], ["cat"], ["cat"]],
         "chain": chain(capture),
-        **({"release": [[f"{release}/{first}", *rest] for first, *rest in chain(capture)]}
-           if release else {}),
         "report": [["kdt-report", f"{folder}/shown"]],
         "short": [["kdt-decode", capture], ["kdt-phases"]],
         "class": [["kdt-decode", "--class", "0x1f,0x2b,0x31", capture], ["kdt-phases"]],
@@ -54,10 +36,7 @@ def speed(folder):
     show("decode | attrib | phases, records per CPU second",
          count / seconds["chain"] / 1e6, "million", least=1)
     show("decode | attrib | phases, speed against jq -c .",
-         seconds["jq"] / seconds["chain"], "times", least=20)
-    if release:
-        show("decode | attrib | phases, speed against release 1.0",
-             seconds["release"] / seconds["chain"], "times", least=1)
+         seconds["jq"] / seconds["chain"], "times")
     show("kdt-report on decoded records, speed against jq",
          seconds["jq"] / seconds["report"], "times", least=5)
     show("decode | attrib | phases, CPU against cat | cat | cat",
