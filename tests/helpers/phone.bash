@@ -25,7 +25,7 @@ phone_start() {
 	PHONE_DIR=$(mktemp -d /tmp/phone.XXXXXX)
 	export PHONE_DIR PHONE_UDID=00008110-0000000000000001
 	export USBMUXD_SOCKET_ADDRESS="UNIX:$PHONE_DIR/usbmuxd"
-	${PHONE_WRAPPER[@]+"${PHONE_WRAPPER[@]}"} python3 "$PHONE_PACKAGE" --dir "$PHONE_DIR" "$@" \
+	${PHONE_WRAPPER[@]+"${PHONE_WRAPPER[@]}"} python3 -S "$PHONE_PACKAGE" --dir "$PHONE_DIR" "$@" \
 		</dev/null >"$PHONE_DIR/stderr" 2>&1 3>&- &
 	PHONE_PID=$!
 	phone_until 60 test -e "$PHONE_DIR/ready"

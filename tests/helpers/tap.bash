@@ -187,3 +187,11 @@ side_by_side() {
 	done
 	return "$failed"
 }
+
+rate() {
+	echo ".metric == \"$1\" and .source == \"$2\" and .quality == \"candidate\""
+}
+
+taps_stopped_by_us() {
+	phone_count '.event == "tap" and .state == "stopped" and .reason == "stop"'
+}

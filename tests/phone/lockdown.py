@@ -5,7 +5,6 @@ import plistlib
 import socket
 import struct
 import sys
-import sys
 
 from . import tls, wire
 

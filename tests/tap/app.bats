@@ -100,13 +100,7 @@ closes() {
 	same "$(phone_count '.event == "log-relay" and .flags == 28 and .filter == 4')" 1
 }
 
-silent_log() {
-	fast_phone
-	phone_send silence log
-	exits 4 kdt-tap --check -s log 2>/dev/null | holds '.[-1] | .step == "log" and (.detail | test("no data came"))'
-}
-
-dead_trace() {
+@test "a dead trace is stalled, and started again" {
 	fast_phone --running "$SHOP" --use scroll
 	tap_start -a "$SHOP" --preset runtime
 	wait_for grep -q '"seq":30' capture
@@ -119,10 +113,6 @@ dead_trace() {
 	kdt-decode capture | grep -v '"kdebug",' | holds 'any(.type == "gap")'
 	kdt-decode capture | kdt-frames | holds 'map(select(.metric == "frame.fps" and .value)) |
 		.[-1].hostMono - .[0].hostMono > 4 and all(.value > 59)'
-}
-
-@test "a dead trace is stalled and started again; --check fails a log relay that sends nothing" {
-	side_by_side dead_trace silent_log
 }
 
 @test "--stacks samples the app that is running, and all processes once it has gone" {

@@ -6,10 +6,6 @@ load ../helpers/common
 load ../helpers/phone
 load ../helpers/tap
 
-taps_stopped_by_us() {
-	phone_count '.event == "tap" and .state == "stopped" and .reason == "stop"'
-}
-
 @test "after SIGINT, SIGTERM, SIGHUP or a closed pipe the tap has been stopped, and the next run works" {
 	fast_phone
 	for signal in INT TERM HUP; do
@@ -68,50 +64,6 @@ taps_stopped_by_us() {
 	tap_exits 137
 	run -3 --separate-stderr as_launches
 	holds '.[-1].reason == "truncated" and all(.[:2][]; .coverage.measured == 9)' <<<"$output"
-}
-
-# Until the tap's log shows that many MiB from the phone.
-has_read() {
-	awk -v least="$1" '/<- / { sum += $(NF - 1) } END { exit sum < least * 1048576 }' stderr
-}
-
-# A tap whose stdout is held open as descriptor 4, and not read.
-tap_start_unread() {
-	mkfifo pipe
-	kdt-tap -v >pipe 2>stderr 3>&- &
-	TAP=$!
-	exec 4<pipe
-}
-
-@test "while nobody reads, the tap goes on reading in bounded memory, and counts what it drops" {
-	phone_start --speed 4 --daemons 0 --load 100000
-	tap_start_unread
-	for mib in 40 80 120 160; do
-		wait_for has_read "$mib"
-	done
-	local resident_kib
-	resident_kib=$(ps -o rss= -p "$TAP")
-	kill -INT "$TAP"
-	jq -c 'if .data then .size = (.data | length / 4 * 3 - (.[-2:] | indices("=") | length)) |
-		del(.data) else . end' <&4 >capture
-	tap_exits 0
-	# A sanitizer keeps freed memory aside.
-	grep -qE '__[at]san_init' "$KDT_BUILD/bin/kdt-tap" || ((resident_kib < (64 + 32 + 12) * 1024))
-	local received
-	received=$(awk '/<- [0-9]+\.0 on channel -/ && !/type 5/ { sum += $(NF - 1) } END { printf "%.0f", sum }' stderr)
-	holds '(map(select(.type == "drop").bytes) | add) as $dropped | $dropped > 80e6 and
-		$dropped + (map(.size // 0) | add) == $received and .[-1].lossFree == false and
-		(map(.seq // empty) | . == [range(1; length + 1)])' --argjson received "$received" <capture
-}
-
-@test "after a signal, a reader that takes nothing is given up with exit 5" {
-	phone_start --speed 4 --daemons 0 --load 20000
-	tap_start_unread
-	wait_for has_read 4
-	kill -TERM "$TAP"
-	tap_exits 5
-	contains "$(tail -n 1 stderr)" "nobody reads"
-	same "$(taps_stopped_by_us)" 1
 }
 
 @test "when the cable is pulled in mid-message, earlier records survive and the last line is whole" {

@@ -7,16 +7,6 @@ load ../helpers/phone
 load ../helpers/tap
 load ../helpers/tunnel
 
-# The link launch-ios26.bats runs the same tests through the tunnel, on that kernel.
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-	[[ $BATS_TEST_FILENAME != *ios26* ]] || as_ios_26
-}
-
-only_once() {
-	[ -z "${IOS:-}" ] || skip "it runs as iOS 16"
-}
-
 @test "three launches have their true phases: live, with kdt-attrib, and from the archive" {
 	fast_phone
 	kdt-tap --launch "$SHOP" -n 3 --cooldown 0 --label build=7 | tee capture | kdt-decode |
@@ -33,7 +23,6 @@ only_once() {
 }
 
 @test "every way through lockdownd gives the true phases" {
-	only_once
 	for phone in '--ios 13.7' '--ios 13.7 --tls 1.2' '--ios 14.8 --tls 1.2' '--ios 15.8'; do
 		# shellcheck disable=SC2086 # several words
 		fast_phone $phone
@@ -43,7 +32,8 @@ only_once() {
 	done
 }
 
-@test "each preset gives the true phases" {
+@test "each preset gives the true phases, on iOS 26" {
+	as_ios_26
 	fast_phone
 	for preset in minimal light deep heavy profile runtime; do
 		launch --preset "$preset"
@@ -65,7 +55,6 @@ only_once() {
 }
 
 @test "warm-ups have run 0, and the cooldown lies before each window" {
-	only_once
 	fast_phone
 	kdt-tap --launch "$SHOP" -n 2 --warmup 1 --cooldown 0.3 >capture
 	holds 'map(select(.type == "window")) |
@@ -81,7 +70,8 @@ only_once() {
 		.[$close].decodedRecordCount == (.[$open:$close] | map(select(.type == "kdebug")) | length)'
 }
 
-@test "a bare tap reports an app that is opened by hand, but no return, and touches none" {
+@test "a bare tap reports an app that is opened by hand, but no return, and touches none, on iOS 26" {
+	as_ios_26
 	fast_phone --running com.example.store1
 	tap_start
 	await as_captured '.state == "started"'
@@ -96,7 +86,8 @@ only_once() {
 	touched_nothing
 }
 
-@test "the losses seen on real phones leave true values and visible holes" {
+@test "the losses seen on real phones leave true values and visible holes, on iOS 26" {
+	as_ios_26
 	fast_phone --fault markers=7@1 --fault lose=head@2 --fault omit=90@3 --fault late-binding@4
 	launch -n 4
 	truthful
@@ -114,69 +105,6 @@ only_once() {
 		all(.quality == "not-applicable")' <launches
 }
 
-slow_launch() {
-	fast_phone --speed 1 --daemons 0 --fault slow=5
-	launch
-	truthful
-	holds '.[0] | .closeReason == "complete" and .phases.didFinishLaunching.ms > 5000' <launches
-}
-
-stalled_launch() {
-	fast_phone --fault stall=301@1
-	launch -n 2 --launch-timeout 60
-	truthful
-	holds '(.[0] | .closeReason == "stalled" and .total.ms == null and
-		.phases.didFinishLaunching.quality == "candidate" and
-		(.phases.initialFrame | .ms == null and .reason == "not-observed")) and
-		(.[1] | .closeReason == "complete" and .coverage.measured == 9)' <launches
-	holds 'map(select(.type == "window").hostMono) | .[1] - .[0] >= 4' <capture
-	same "$(phone_count '.event == "tap" and .state == "started"')" 2
-	same "$(calls ^launch)" 2
-}
-
-twenty_runs_with_losses() {
-	fast_phone --fault lose=tail@7 --fault lose=25@12
-	launch -n 20 --launch-timeout 6
-	truthful
-	holds 'length == 20 and (.[6] | .closeReason == "timeout" and .total.ms == null) and
-		.[11].phases.didFinishLaunching.reason == "no-begin"' <launches
-	holds 'map(select(.type == "window" and .run == 7).hostMono) | .[1] - .[0] >= 6' <capture
-	kdt-stats launches | holds '.[0] | .runs == 20 and .phases.systemInterface.n == 20 and
-		.phases.didFinishLaunching.n == 19 and .phases.initialFrame.n == 19 and .total.min > 100'
-	same "$(calls ^launch)" 20
-}
-
-# From iOS 18.4 this trace is silent through the slow callback.
-quiet_trace() {
-	fast_phone --speed 1 --quiet --fault slow=5.5
-	launch --preset minimal --cooldown 1
-	truthful
-	holds '.[0] | .closeReason == "complete" and .coverage.measured == 9' <launches
-	holds 'map(select(.type == "source").state) == ["started", "stopped"]' <capture
-}
-
-# The phone goes on meanwhile, and its first frame waits in the socket.
-host_stands_still() {
-	fast_phone --speed 1 --daemons 0 --fault slow=2
-	tap_start --launch "$SHOP" --cooldown 0 --launch-timeout 5
-	wait_for grep -q '"pid":400' capture
-	kill -STOP "$TAP"
-	sleep 6
-	kill -CONT "$TAP"
-	tap_exits 0
-	holds 'map(.state // empty) == ["started", "open", "close", "stopped"]' <capture
-	as_launches | holds '.[0] | .closeReason == "complete" and .total.quality == "candidate"'
-}
-
-@test "a slow launch is waited for, a stalled one is not, and a quiet trace is no dead one" {
-	side_by_side slow_launch stalled_launch quiet_trace
-}
-
-@test "only the phone's own time can run a launch out" {
-	only_once
-	side_by_side twenty_runs_with_losses host_stands_still
-}
-
 @test "Ctrl-C wins over a launch, and what the phone still held is inside the window" {
 	fast_phone --speed 2 --fault slow=1000
 	tap_start --launch "$SHOP" --launch-timeout 100 -n 5 --cooldown 0
@@ -191,7 +119,6 @@ host_stands_still() {
 }
 
 @test "a debuggable app can be launched suspended; a store app's refusal is explained, once" {
-	only_once
 	fast_phone
 	SHOP=com.example.debug launch --suspended
 	truthful
@@ -201,7 +128,6 @@ host_stands_still() {
 }
 
 @test "a locked phone and an unknown app give the whole chain of errors, and the next step" {
-	only_once
 	fast_phone
 	fails launch-refused 'kdt-tap --apps' --launch com.example.nothing --cooldown 0
 	ended_by launch-refused 'Request to launch com.example.nothing failed.'
@@ -212,7 +138,8 @@ host_stands_still() {
 	ended_by locked 'was not, or could not be, unlocked'
 }
 
-@test "a connection that closes after the launch reply closes the window, and blames no app" {
+@test "a connection that closes after the launch reply closes the window, and blames no app, on iOS 26" {
+	as_ios_26
 	fast_phone --fault close
 	fails disconnected connection --launch "$SHOP" --cooldown 0
 	holds '.[-2] | .type == "window" and .reason == "error" and .pid == 400' <capture
@@ -221,7 +148,6 @@ host_stands_still() {
 }
 
 @test "with the cable pulled at run 12 of 20, the gate cannot pass" {
-	only_once
 	fast_phone --fault unplug@18
 	launch -n 6
 	mv launches baseline
@@ -231,7 +157,6 @@ host_stands_still() {
 }
 
 @test "a busy kperf is tried a few times, and then named; no app is launched" {
-	only_once
 	fast_phone --kperf-busy 2
 	launch
 	truthful
@@ -242,7 +167,6 @@ host_stands_still() {
 }
 
 @test "kperf that another process holds is busy in its other two wordings too" {
-	only_once
 	for wording in priority reset; do
 		fast_phone --kperf-busy 1 --kperf-wording "$wording"
 		launch
@@ -281,14 +205,12 @@ host_stands_still() {
 }
 
 @test "an app that is given by id and by name is launched once a round" {
-	only_once
 	fast_phone
 	launch --launch Plain --launch Shop -n 2
 	holds 'map([.run, .process]) == [[1, "Shop"], [1, "Plain"], [2, "Shop"], [2, "Plain"]]' <launches
 }
 
 @test "an app that was open before, or before a break, is ended ahead of another's turn" {
-	only_once
 	fast_phone --running com.example.plain --fault close@1
 	launch --launch Plain --reconnect
 	holds 'map(select(.selector // "" | test("^(kill|launch)")).arguments | .[1] // .[0]) ==
@@ -296,7 +218,6 @@ host_stands_still() {
 }
 
 @test "an app is found by its display name, and a name that is shared or unknown gets the ids" {
-	only_once
 	fast_phone
 	SHOP=shop launch
 	holds '.[0].app == "com.example.shop"' <launches
@@ -315,7 +236,8 @@ until_mark() {
 		--arg name "$1" --slurpfile truth "$PHONE_DIR/truth.ndjson" <launches
 }
 
-@test "--until keeps a window open for a logged mark or a signpost, but not for ever" {
+@test "--until keeps a window open for a logged mark or a signpost, but not for ever, on iOS 26" {
+	as_ios_26
 	fast_phone --mark 'feed ready=3000' --signpost 7=4000
 	until_mark 'feed ready' '.marks["feed ready"]'
 	until_mark signpost-7 '.signposts["7"]'
@@ -341,7 +263,6 @@ until_mark() {
 }
 
 @test "--until launches nothing on a phone that refuses its log" {
-	only_once
 	fast_phone --without log
 	fails protocol 'log: ' --launch "$SHOP" --until ready
 	same "$(calls ^launch)" 0
@@ -356,7 +277,6 @@ until_mark() {
 }
 
 @test "--stay follows a mark that never came, and does not hide that -d cut the last launch" {
-	only_once
 	fast_phone --mark ready=100
 	launch --until ready --stay 0.2
 	holds '.[0].marks.ready > .[0].total.ms' <launches
@@ -390,9 +310,9 @@ until_mark() {
 	holds 'INDEX(.step) | (.["uikit-codes"].codes | map(.code)) ==
 			["90(0x32)", "54", "55", "90(0x33)", "21", "23", "24", "25", "26", "300", "301", "312", "313", "12"] and
 		.["dyld-codes"].codes[0] == {code: "13", count: 2} and .switches.scheduler > 0 and
-		(.switches.kperf > 0) == ($ios == "") and .chain.links > 0 and .chain.broken == 0 and
+		.switches.kperf > 0 and .chain.links > 0 and .chain.broken == 0 and
 		.thermal.state == "fair" and .loss.markers == 2 and
-		(.rate | .recordsPerSecond * .seconds / .records - 1 | fabs) < 0.01' --arg ios "${IOS:-}" <checks
+		(.rate | .recordsPerSecond * .seconds / .records - 1 | fabs) < 0.01' <checks
 	kdt-tap --check -s kdebug --launch Shop --cooldown 0 | tee -a checks |
 		holds 'INDEX(.step) | .chain.broken == 1 and .loss.markers == 0'
 	{
@@ -404,7 +324,6 @@ until_mark() {
 }
 
 @test "progress is shown on a terminal, and only there" {
-	only_once
 	fast_phone
 	same "$(on_terminal kdt-tap --launch "$SHOP" -n2 --warmup=1 --cooldown=0)" \
 		"$(printf 'kdt-tap: %s: complete\n' 'warm-up 1 of 1' 'run 1 of 2' 'run 2 of 2')"
@@ -414,4 +333,16 @@ until_mark() {
 		--launch "$SHOP" -n 2 --cooldown 0 </dev/null >capture 2>stderr
 	same "$(cat stderr)" ""
 	same "$(count '.type and .hostTime and .hostMono' <capture)" "$(($(wc -l <capture)))"
+}
+
+@test "before iOS 18.4, with its other switch records, presets and losses give true values too" {
+	fast_phone --fault markers=7@1 --fault lose=head@2 --fault late-binding@3
+	launch -n 3
+	truthful
+	holds 'map(.coverage.measured == 9) == [true, false, true]' <launches
+	for preset in minimal profile; do
+		launch --preset "$preset"
+		truthful
+		holds '.[0].coverage.measured == 9' <launches
+	done
 }

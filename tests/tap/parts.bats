@@ -11,7 +11,7 @@ actions() {
 
 # bytes EXPRESSION: writes what the Python expression gives.
 bytes() {
-	python3 - "$1" <<-'EOF'
+	python3 -S - "$1" <<-'EOF'
 		import datetime, plistlib, struct, sys
 		from plistlib import UID
 

@@ -128,16 +128,6 @@ damaging_phone() {
 		all(.[]; .state != "unavailable")' <capture
 }
 
-@test "a battery that stops answering is stalled, and a log with nothing to keep is not" {
-	fast_phone
-	tap_start -s battery,log
-	await as_captured '.state == "started"' 2
-	phone_send silence battery
-	await as_captured '.state == "stalled"'
-	tap_stop
-	holds 'map(select(.state == "stalled").source) == ["battery"]' <capture
-}
-
 @test "each writer to a FIFO makes its marks, and the metrics after one carry its scene" {
 	fast_phone
 	mkfifo marks

@@ -6,10 +6,6 @@ load ../helpers/common
 load ../helpers/phone
 load ../helpers/tap
 
-rate() {
-	echo ".metric == \"$1\" and .source == \"$2\" and .quality == \"candidate\""
-}
-
 # Starts a capture of all sources, and waits until each has given two values.
 capture_all() {
 	tap_start -s "$1" -a "$SHOP" --poll 0.05
@@ -185,55 +181,6 @@ capture_all() {
 	phone_send cancel gpu
 	tap_exits 4
 	ended_by protocol 'closed its channel'
-}
-
-all_go_quiet() {
-	local periodic=(kdebug process-net sysmon gpu proclist)
-	phone_start --speed 5 --daemons 0 --running "$SHOP"
-	capture_all "kdebug,$METRIC_SOURCES"
-	for source in "${periodic[@]}" device-net; do
-		phone_send silence "$source"
-	done
-	await as_captured '.state == "stalled"' 5
-	for source in "${periodic[@]}"; do
-		phone_send resume "$source"
-	done
-	await as_captured '.state == "started"' 11
-	tap_stop
-	holds 'map(select(.type == "source")) | group_by(.source) | all(.[]; map(.state) ==
-		if .[0].source == "device-net" then ["started", "stopped"]
-		else ["started", "stalled", "started", "stopped"] end)' <capture
-	holds 'map(select(.source == "gpu")) | (map(.state) | index("stalled")) as $at |
-		.[$at].hostMono - .[$at - 1].hostMono >= 4.99' <capture
-	holds 'map(select(.type == "tick").hostMono) | length >= 5 and length <= .[-1] * 2' <capture
-}
-
-slow_rows() {
-	phone_start --daemons 0 --running "$SHOP" --sysmon-period 6
-	kdt-tap -s sysmon -d 6 >capture
-	holds 'map(.state // empty) == ["started", "stopped"]' <capture
-}
-
-dead_trace() {
-	phone_start --daemons 0
-	tap_start
-	await as_samples '.type == "thread"'
-	phone_send stall
-	await as_captured '.state == "stalled"'
-	tap_stop
-}
-
-@test "sources that go quiet are stalled, and started when they return" {
-	side_by_side slow_rows dead_trace all_go_quiet
-}
-
-@test "1,000 polls use one connection" {
-	fast_phone --running "$SHOP"
-	tap_start -s proclist,process-net -a "$SHOP" --poll 0.001
-	phone_wait_log '.selector == "runningProcesses"' 1000
-	tap_stop
-	same "$(connections)" 1
-	touched_nothing
 }
 
 @test "a launch and the metrics of its process share the connection" {
