@@ -36,7 +36,7 @@ static const struct cli cli = {
 	},
 };
 
-struct program {
+struct stacks_program {
 	struct filter filter;
 	struct symbols symbols;
 	struct profiler profiler;
@@ -45,7 +45,7 @@ struct program {
 
 static void on_event(void *context, const struct event_line *line, struct owner *owner)
 {
-	struct program *self = context;
+	struct stacks_program *self = context;
 	struct sampler *sampler = &self->profiler.sampler;
 	self->had_event = true;
 	if (!order_is_stale(&sampler->order, &sampler->loss, self->filter.capture.timebase,
@@ -55,39 +55,40 @@ static void on_event(void *context, const struct event_line *line, struct owner 
 
 static void on_loss(void *context, const struct record *record)
 {
-	loss_record(&((struct program *)context)->profiler.sampler.loss, record);
+	loss_record(&((struct stacks_program *)context)->profiler.sampler.loss, record);
 }
 
 static void on_mapping(void *context, const struct record *record)
 {
-	images_mapping(&((struct program *)context)->profiler.sampler.images, record->json);
+	images_mapping(&((struct stacks_program *)context)->profiler.sampler.images, record->json);
 }
 
 static void on_site(void *context, const struct record *record)
 {
-	struct program *self = context;
+	struct stacks_program *self = context;
 	recording_site(&self->profiler.recording, record->json, &self->symbols.names);
 }
 
 static void on_backtrace(void *context, const struct record *record)
 {
-	profiler_backtrace(&((struct program *)context)->profiler, record->json);
+	profiler_backtrace(&((struct stacks_program *)context)->profiler, record->json);
 }
 
 static void on_capture(void *context, const struct record *record)
 {
-	((struct program *)context)->had_recording |=
+	((struct stacks_program *)context)->had_recording |=
 		json_object_get(record->json, "tables") != NULL;
 }
 
 static void on_window(void *context, const struct record *record)
 {
-	((struct program *)context)->profiler.window_open = field_is(record->json, "state", "open");
+	((struct stacks_program *)context)->profiler.window_open =
+		field_is(record->json, "state", "open");
 }
 
 static void on_launch(void *context, const struct record *record)
 {
-	struct program *self = context;
+	struct stacks_program *self = context;
 	self->had_launch = true;
 	if (self->filter.passing != PASS_ALL)
 		record_pass(record);
@@ -96,10 +97,10 @@ static void on_launch(void *context, const struct record *record)
 
 static void finish_capture(void *context)
 {
-	profiler_finish(&((struct program *)context)->profiler);
+	profiler_finish(&((struct stacks_program *)context)->profiler);
 }
 
-static void read_options(struct program *self, int argc, char *argv[])
+static void read_options(struct stacks_program *self, int argc, char *argv[])
 {
 	for (int key; (key = filter_option(&self->filter, &cli, argc, argv)) != -1;) {
 		if (key == KEY_SYMBOLS)
@@ -117,7 +118,7 @@ static void read_options(struct program *self, int argc, char *argv[])
 	}
 }
 
-static const char *why_no_stacks(const struct program *self)
+static const char *why_no_stacks(const struct stacks_program *self)
 {
 	if (self->profiler.seen)
 		return "no sample is of that process; leave out --pid and --process to see whose "
@@ -138,10 +139,10 @@ static const char *why_no_stacks(const struct program *self)
 	       "through kdt-decode";
 }
 
-static void explain(const struct program *self)
+static void explain(const struct stacks_program *self)
 {
 	const struct outcome *outcome = &self->filter.outcome;
-	const struct writer *writer = &self->profiler.writer;
+	const struct stack_writer *writer = &self->profiler.writer;
 	if (self->profiler.selected == 0) {
 		if (!self->filter.optional &&
 		    (self->had_event || (!outcome->damaged && !outcome->broken)))
@@ -163,7 +164,7 @@ static void explain(const struct program *self)
 
 int main(int argc, char *argv[])
 {
-	struct program self = {
+	struct stacks_program self = {
 		.filter = { .context = &self,
 		            .event = on_event,
 		            .on = { [RECORD_CAPTURE] = on_capture,

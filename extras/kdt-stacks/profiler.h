@@ -2,10 +2,21 @@
 #ifndef KDT_STACKS_PROFILER_H
 #define KDT_STACKS_PROFILER_H
 
+#include "common/base/spool.h"
 #include "common/kdebug/threads.h"
 #include "extras/kdt-stacks/profile/tally.h"
 #include "extras/kdt-stacks/profile/writer.h"
-#include "extras/kdt-stacks/trace/hold.h"
+#include "extras/kdt-stacks/trace/sample.h"
+
+enum {
+	HOLD_QUEUES = 8 /* by pid, so that a launch reads only a part of what is held */
+};
+
+/* { 0 } is empty. */
+struct hold {
+	struct spool queues[HOLD_QUEUES];
+	uint64_t serial;
+};
 
 struct profiler {
 	const struct capture *capture;
@@ -14,10 +25,10 @@ struct profiler {
 	uint64_t weightless;     /* stacks that answer no request, which only --each shows */
 
 	struct sampler sampler;
-	struct recording recording;
+	struct recorded_samples recording;
 	struct hold hold;
 	struct tally tally;
-	struct writer writer;
+	struct stack_writer writer;
 	bool window_open;
 	uint64_t released_ticks; /* samples up to here have left the hold */
 	uint64_t slot_ticks; /* when the stacks now in tally.outside began; 0 if there are none */

@@ -15,7 +15,7 @@ static void as_symbolizer(const char *text, size_t size)
 
 static void as_demangler(const char *text, size_t size)
 {
-	struct names names = { .demangler = "never run" };
+	struct name_table names = { .demangler = "never run" };
 	const struct name *first = names_function(&names, "a"), *last = names_function(&names, "b");
 	if (!names_take_answer(&names.queues[DEMANGLE_GIVEN], text, size))
 		assert(strcmp(first->quoted, "\"a\"") == 0);

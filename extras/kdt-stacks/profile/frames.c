@@ -21,7 +21,7 @@ struct frame_block {
 };
 
 /* One sample's view of its process's memory. */
-struct view {
+struct memory_view {
 	struct frames *frames;
 	const struct image_list *list;
 	uint64_t ticks;
@@ -30,7 +30,7 @@ struct view {
 };
 
 /* An app's library may be loaded above the cache. */
-static enum code_owner owner_of(const struct loaded *image, bool in_cache)
+static enum code_owner owner_of(const struct loaded_image *image, bool in_cache)
 {
 	bool is_system = image->path ? path_in_system(image->path) ||
 	                                       (in_cache && !strstr(image->path, ".app/"))
@@ -39,17 +39,18 @@ static enum code_owner owner_of(const struct loaded *image, bool in_cache)
 	                                                                      : CODE_APP;
 }
 
-static struct loaded *intern_image(struct frames *self, const struct image *image, bool in_cache)
+static struct loaded_image *intern_image(struct frames *self, const struct image *image,
+                                         bool in_cache)
 {
 	uint64_t key = image->address ^ le64(image->uuid);
-	struct loaded *newest = map_get(&self->images, key), *loaded = newest;
+	struct loaded_image *newest = map_get(&self->images, key), *loaded = newest;
 	while (loaded && (loaded->address != image->address ||
 	                  memcmp(loaded->uuid, image->uuid, UUID_BYTES) != 0))
 		loaded = loaded->older;
 	if (loaded)
 		return loaded;
 	loaded = xmalloc(sizeof *loaded);
-	*loaded = (struct loaded){
+	*loaded = (struct loaded_image){
 		.address = image->address,
 		.module = symbols_module(self->symbols, image->uuid),
 		.path = image->path ? xstrdup(image->path) : NULL,
@@ -68,13 +69,13 @@ static struct loaded *intern_image(struct frames *self, const struct image *imag
 }
 
 /* An image ends where its file says. With no file it ends at the next, if none can be missing. */
-static struct loaded *announced_at(const struct view *view, uint64_t address)
+static struct loaded_image *announced_at(const struct memory_view *view, uint64_t address)
 {
 	const struct image *image = image_list_find(view->list, address, view->ticks);
 	uint64_t cache = view->list->cache.address;
 	if (image == NULL || (image->address < cache && cache <= address))
 		return NULL;
-	struct loaded *loaded =
+	struct loaded_image *loaded =
 		intern_image(view->frames, image, image_list_in_cache(view->list, image->address));
 	uint64_t size = loaded->module        ? loaded->module->text_size
 	                : view->all_announced ? MAX_IMAGE_BYTES
@@ -83,7 +84,7 @@ static struct loaded *announced_at(const struct view *view, uint64_t address)
 }
 
 /* A library keeps the path that dyld has announced, and shows no folder of this machine. */
-static struct loaded *library_at(const struct view *view, uint64_t address)
+static struct loaded_image *library_at(const struct memory_view *view, uint64_t address)
 {
 	const struct shared_cache *cache = view->system->cache;
 	uint64_t slide = view->list->cache.address - (cache ? cache->base : CACHE_BASE);
@@ -106,11 +107,11 @@ static struct loaded *library_at(const struct view *view, uint64_t address)
 }
 
 /* Code in the cache that is in no known library, such as a stub, is the cache's own. */
-static struct loaded *image_at(const struct view *view, uint64_t address)
+static struct loaded_image *image_at(const struct memory_view *view, uint64_t address)
 {
 	if (!image_list_in_cache(view->list, address))
 		return announced_at(view, address);
-	struct loaded *image = view->system ? library_at(view, address) : NULL;
+	struct loaded_image *image = view->system ? library_at(view, address) : NULL;
 	if (image)
 		return image;
 	image = announced_at(view, address);
@@ -135,7 +136,7 @@ static struct frame *new_frame(struct frames *self)
 }
 
 /* A call may be a function's last instruction, so a return address is looked up less one. */
-static struct frame *intern_frame(struct frames *self, struct loaded *image, uint64_t address,
+static struct frame *intern_frame(struct frames *self, struct loaded_image *image, uint64_t address,
                                   bool is_return, const struct location *recorded)
 {
 	uint64_t key = address ^ (image ? le64(image->uuid) : 0);
@@ -158,7 +159,7 @@ static struct frame *intern_frame(struct frames *self, struct loaded *image, uin
 	return frame;
 }
 
-static struct frame *frame_at(const struct view *view, uint64_t address, bool is_return)
+static struct frame *frame_at(const struct memory_view *view, uint64_t address, bool is_return)
 {
 	return intern_frame(view->frames, image_at(view, address - is_return), address, is_return,
 	                    NULL);
@@ -170,7 +171,7 @@ static size_t recorded_frames(struct frames *self, const struct sample *sample,
 	for (size_t i = 0; i < sample->stack.count; i++) {
 		const struct recorded_site *site =
 			map_get(&sample->recording->sites, sample->words[i]);
-		struct loaded *image =
+		struct loaded_image *image =
 			site->image.address ? intern_image(self, &site->image, false) : NULL;
 		list[i] = intern_frame(self, image, site->address, site->is_return, site->location);
 	}
@@ -181,9 +182,9 @@ static size_t recorded_frames(struct frames *self, const struct sample *sample,
  * A leaf function has no frame record, so only the link register names its caller. In any other
  * function the register repeats the first return address, or is left from a call that has ended.
  */
-static bool names_caller(const struct view *view, const struct frame *pc, uint64_t link)
+static bool names_caller(const struct memory_view *view, const struct frame *pc, uint64_t link)
 {
-	struct loaded *image = link && pc->image ? image_at(view, link - 1) : NULL;
+	struct loaded_image *image = link && pc->image ? image_at(view, link - 1) : NULL;
 	if (image == NULL)
 		return false;
 	if (image != pc->image)
@@ -200,12 +201,13 @@ size_t frames_of(struct frames *frames, const struct sample *sample, bool all_an
 {
 	if (sample->recording)
 		return recorded_frames(frames, sample, list);
-	const struct stack *stack = &sample->stack;
+	const struct sampled_stack *stack = &sample->stack;
 	const uint64_t *words = sample->words;
 	const struct image_list *images = sample->process.images;
-	struct view view = { frames, images, stack->ticks, all_announced,
-		             symbols_system(frames->symbols, images,
-		                            json_object_get(frames->capture->record, "device")) };
+	struct memory_view view = { frames, images, stack->ticks, all_announced,
+		                    symbols_system(
+					    frames->symbols, images,
+					    json_object_get(frames->capture->record, "device")) };
 	size_t count = 0, native = stack->count - 1;
 	uint64_t link = native ? words[native] & ADDRESS_MASK : 0;
 	if (words[0]) {
@@ -224,7 +226,7 @@ size_t frames_of(struct frames *frames, const struct sample *sample, bool all_an
 
 static void free_images(void *newest)
 {
-	for (struct loaded *image = newest, *older; image; image = older) {
+	for (struct loaded_image *image = newest, *older; image; image = older) {
 		older = image->older;
 		free(image->path);
 		buf_free(&image->members);

@@ -8,7 +8,7 @@
 #include "extras/kdt-stacks/trace/recording.h"
 
 /* An image at one load address. */
-struct loaded {
+struct loaded_image {
 	uint64_t address;
 	uint8_t uuid[UUID_BYTES];
 	char uuid_text[UUID_TEXT_CAPACITY];
@@ -17,13 +17,13 @@ struct loaded {
 	const char *name;      /* NULL if neither the trace nor a file gave one */
 	enum code_owner owner;
 	struct buf members; /* the writer's: what all its frames have in common, as JSON */
-	struct loaded *older;
+	struct loaded_image *older;
 };
 
 struct frame {
 	uint64_t address;
 	bool is_return;                  /* so the call is just before it */
-	struct loaded *image;            /* NULL if unknown */
+	struct loaded_image *image;      /* NULL if unknown */
 	const struct location *location; /* NULL if unknown */
 	const struct location *recorded; /* what Instruments has found, or NULL */
 	struct frame *older;

@@ -1,19 +1,163 @@
 #include "extras/kdt-stacks/profile/tally.h"
 
+#include <string.h>
+
 #include "common/base/alloc.h"
 
+static const struct {
+	const char *state, *reason;
+} kinds[] = {
+#define ROW(symbol, state, reason) { state, reason },
+	WEIGHT_KINDS(ROW)
+#undef ROW
+};
+
+const char *weight_state(enum weight_kind kind)
+{
+	return kinds[kind].state;
+}
+
+const char *weight_reason(enum weight_kind kind)
+{
+	return kinds[kind].reason;
+}
+
+static struct weight weight_of(const struct sampler *sampler, const struct sample_request *request)
+{
+	struct interval wait = request->wait;
+	if (request->cause == CAUSE_TIMER) {
+		uint64_t period = assembly_period(&sampler->assembly, request);
+		return (struct weight){ period ? WEIGHT_RUNNING : WEIGHT_NO_PERIOD, period,
+			                period };
+	}
+	if (request->cause == CAUSE_CYCLES)
+		return (struct weight){ .kind = WEIGHT_CYCLES };
+	if (wait.to && !loss_overlaps(&sampler->loss, wait.from, wait.to))
+		return (struct weight){ WEIGHT_BLOCKED, wait.to - wait.from, 0 };
+	bool waited = wait.to || request->cause == CAUSE_WAITING;
+	return (struct weight){ .kind = waited ? WEIGHT_UNMEASURED : WEIGHT_NOT_BLOCKED };
+}
+
+/* A thread that was preempted used no time that a stack is weighed by. */
+static bool adds_nothing(struct weight weight)
+{
+	return weight.kind == WEIGHT_NO_REQUEST || weight.kind == WEIGHT_NOT_BLOCKED;
+}
+
+static bool is_wait(struct weight weight)
+{
+	return weight.kind == WEIGHT_BLOCKED || weight.kind == WEIGHT_UNMEASURED;
+}
+
+/* The weight of one stack that answers both. Start from WEIGHT_NO_REQUEST. */
+static struct weight weight_join(struct weight a, struct weight b)
+{
+	if (adds_nothing(a))
+		return b;
+	if (adds_nothing(b))
+		return a;
+	if (a.kind == b.kind)
+		return (struct weight){ a.kind, a.ticks + b.ticks,
+			                a.period == b.period ? a.period : 0 };
+	return (struct weight){ .kind = is_wait(a) && is_wait(b) ? WEIGHT_UNMEASURED
+		                                                 : WEIGHT_MIXED };
+}
+
+static struct stack_row *append(struct stack_table *table, const struct stack_row *row)
+{
+	size_t list_size = row->frame_count * sizeof(struct frame *);
+	struct stack_row *copy = xmalloc(sizeof *copy + list_size);
+	*copy = *row;
+	copy->frames = memcpy(copy + 1, (const void *)row->frames, list_size);
+	table->rows =
+		xgrow(table->rows, &table->capacity, table->count + 1, sizeof(struct stack_row *));
+	table->rows[table->count++] = copy;
+	table->bytes += sizeof *copy + list_size;
+	return copy;
+}
+
+/* Adds a copy as a row of its own, and takes its requests over. */
+static void table_add_single(struct stack_table *table, const struct stack_row *row)
+{
+	append(table, row);
+	table->bytes += (size_t)row->samples * sizeof *row->requests;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+	return hash ^ hash >> 29;
+}
+
+static uint64_t hash_of(const struct stack_row *row)
+{
+	uint64_t hash = mix(mix(HASH_START, row->tid), row->weight.period);
+	hash = mix(hash, (uint64_t)row->process.pid << 16 | row->phase << 8 | row->weight.kind);
+	for (size_t i = 0; i < row->frame_count; i++)
+		hash = mix(hash, (uintptr_t)row->frames[i]);
+	return hash;
+}
+
+static bool same_key(const struct stack_row *a, const struct stack_row *b)
+{
+	return a->tid == b->tid && a->process.pid == b->process.pid && a->phase == b->phase &&
+	       a->weight.kind == b->weight.kind && a->weight.period == b->weight.period &&
+	       a->truncated == b->truncated && a->is_async == b->is_async &&
+	       a->frame_count == b->frame_count &&
+	       memcmp((const void *)a->frames, (const void *)b->frames,
+	              a->frame_count * sizeof(struct frame *)) == 0;
+}
+
+/* Adds to the row of the same thread, phase, state and stack, or else adds a copy. */
+static void table_add(struct stack_table *table, const struct stack_row *row)
+{
+	uint64_t hash = hash_of(row);
+	struct stack_row *newest = map_get(&table->by_hash, hash), *same = newest;
+	while (same && !same_key(same, row))
+		same = same->older;
+	if (same == NULL) {
+		same = append(table, row);
+		same->older = newest;
+		map_put(&table->by_hash, hash, same);
+		return;
+	}
+	same->samples += row->samples;
+	same->weight.ticks += row->weight.ticks;
+	if (row->ticks.from < same->ticks.from)
+		same->ticks.from = row->ticks.from;
+	if (row->ticks.to > same->ticks.to)
+		same->ticks.to = row->ticks.to;
+	/* A name comes cut at first, or not at all. */
+	if (strlen(row->process.name) >= strlen(same->process.name))
+		same->process = row->process;
+	if (row->main_thread != MAIN_UNKNOWN)
+		same->main_thread = row->main_thread;
+}
+
+void table_clear(struct stack_table *table)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		free(table->rows[i]->requests);
+		free(table->rows[i]);
+	}
+	free((void *)table->rows);
+	map_clear(&table->by_hash, NULL);
+	frames_clear(&table->frames);
+	*table = (struct stack_table){ .frames = table->frames };
+}
+
 /* A sample's frames belong to one table, and are looked up when a row of it first needs them. */
-struct side {
-	struct table *table;
+struct tally_side {
+	struct stack_table *table;
 	bool looked_up;
 	struct frame *frames[STACK_MAX_FRAMES];
 	size_t count;
 };
 
-struct work {
+struct tally_work {
 	const struct tally *tally;
 	const struct sample *sample;
-	struct side sides[2]; /* by in_launch */
+	struct tally_side sides[2]; /* by in_launch */
 };
 
 /* An unmarked gap shows only after the records on both sides of it have been put together. */
@@ -25,7 +169,7 @@ static bool answers(const struct tally *tally, const struct sample *sample, uint
 }
 
 /* What was lost after a launch's end cannot have announced the images that ran in it. */
-static bool all_announced(const struct work *work, bool in_launch)
+static bool all_announced(const struct tally_work *work, bool in_launch)
 {
 	const struct image_list *list = work->sample->process.images;
 	uint64_t until = in_launch ? work->tally->launch->ticks.to : UINT64_MAX;
@@ -52,17 +196,18 @@ static enum main_thread main_thread_of(const struct tally *tally, const struct s
 	return program->starter == 0 || in_doubt ? MAIN_UNKNOWN : MAIN_NO;
 }
 
-static struct row row_of(struct work *work, struct position position, bool has_stack)
+static struct stack_row row_of(struct tally_work *work, struct launch_position position,
+                               bool has_stack)
 {
 	const struct sample *sample = work->sample;
-	struct side *side = &work->sides[position.in_launch];
+	struct tally_side *side = &work->sides[position.in_launch];
 	if (has_stack && !side->looked_up) {
 		side->count = frames_of(&side->table->frames, sample,
 		                        all_announced(work, position.in_launch), side->frames);
 		side->looked_up = true;
 	}
 	has_stack = has_stack && side->count;
-	struct row row = {
+	struct stack_row row = {
 		.process = sample->process,
 		.tid = sample->tid,
 		.main_thread = main_thread_of(work->tally, sample),
@@ -76,10 +221,11 @@ static struct row row_of(struct work *work, struct position position, bool has_s
 	return row;
 }
 
-static void add_share(struct work *work, const struct request *request, struct position position,
-                      struct weight weight, uint64_t samples)
+static void add_share(struct tally_work *work, const struct sample_request *request,
+                      struct launch_position position, struct weight weight, uint64_t samples)
 {
-	struct row row = row_of(work, position, answers(work->tally, work->sample, request->ticks));
+	struct stack_row row =
+		row_of(work, position, answers(work->tally, work->sample, request->ticks));
 	row.weight = weight;
 	row.samples = samples;
 	row.ticks = (struct interval){ request->ticks, request->ticks };
@@ -87,34 +233,34 @@ static void add_share(struct work *work, const struct request *request, struct p
 }
 
 /* The request counts where it was made. Its wait is cut wherever a phase begins or ends. */
-static void add_request(struct work *work, const struct request *request)
+static void add_request(struct tally_work *work, const struct sample_request *request)
 {
-	const struct launch *launch = work->tally->launch;
+	const struct launch_times *launch = work->tally->launch;
 	struct weight weight = weight_of(work->tally->sampler, request), share = weight;
 	if (weight.kind == WEIGHT_BLOCKED)
 		share.ticks = 0;
 	add_share(work, request, launch_position(launch, request->ticks), share, 1);
 	for (uint64_t from = request->wait.from;
 	     weight.kind == WEIGHT_BLOCKED && from < request->wait.to; from += share.ticks) {
-		struct position position = launch_position(launch, from);
+		struct launch_position position = launch_position(launch, from);
 		share.ticks =
 			interval_shared(request->wait, (struct interval){ from, position.until });
 		add_share(work, request, position, share, 0);
 	}
 }
 
-static void add_single(struct work *work)
+static void add_single(struct tally_work *work)
 {
 	const struct sample *sample = work->sample;
 	if (!answers(work->tally, sample, sample->stack.ticks))
 		return;
-	struct position position = launch_position(work->tally->launch, first_ticks(sample));
-	struct row row = row_of(work, position, true);
+	struct launch_position position = launch_position(work->tally->launch, first_ticks(sample));
+	struct stack_row row = row_of(work, position, true);
 	row.weight.kind = WEIGHT_NO_REQUEST;
 	row.ticks = (struct interval){ sample->stack.ticks, sample->stack.ticks };
 	row.requests = xcalloc(sample->request_count, sizeof *row.requests);
 	for (size_t i = 0; i < sample->request_count; i++) {
-		const struct request *request = &sample->requests[i];
+		const struct sample_request *request = &sample->requests[i];
 		if (!answers(work->tally, sample, request->ticks))
 			continue;
 		struct weight weight = weight_of(work->tally->sampler, request);
@@ -137,7 +283,7 @@ bool tally_touches_launch(const struct tally *tally, const struct sample *sample
 
 void tally_add(struct tally *tally, const struct sample *sample)
 {
-	struct work work; /* its lists are large, and are filled before they are read */
+	struct tally_work work; /* its lists are large, and are filled before they are read */
 	work.tally = tally;
 	work.sample = sample;
 	for (int in_launch = 0; in_launch < 2; in_launch++) {

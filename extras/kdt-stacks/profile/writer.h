@@ -2,11 +2,11 @@
 #ifndef KDT_STACKS_WRITER_H
 #define KDT_STACKS_WRITER_H
 
-#include "extras/kdt-stacks/profile/table.h"
+#include "extras/kdt-stacks/profile/tally.h"
 #include "extras/kdt-stacks/trace/launch.h"
 
 /* The rest start as 0. */
-struct writer {
+struct stack_writer {
 	const struct capture *capture;
 	struct symbols *symbols;
 
@@ -16,8 +16,9 @@ struct writer {
 };
 
 /* Writes every row, and empties the table. `launch` is NULL for stacks outside launches. */
-void writer_flush(struct writer *writer, struct table *table, const struct launch *launch);
+void writer_flush(struct stack_writer *writer, struct stack_table *table,
+                  const struct launch_times *launch);
 
-void writer_free(struct writer *writer);
+void writer_free(struct stack_writer *writer);
 
 #endif

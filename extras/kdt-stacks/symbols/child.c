@@ -60,7 +60,7 @@ static bool open_pipe(int ends[2])
 	return ends[0] >= 0 && ends[1] >= 0;
 }
 
-bool child_start(struct child *child, const char *const argv[])
+bool child_start(struct tool_process *child, const char *const argv[])
 {
 	int input[2] = { -1, -1 }, output[2] = { -1, -1 };
 	pid_t pid = 0;
@@ -73,12 +73,12 @@ bool child_start(struct child *child, const char *const argv[])
 		close_end(&input[1]);
 		close_end(&output[0]);
 	}
-	*child = (struct child){ error ? 0 : pid, input[1], output[0] };
+	*child = (struct tool_process){ error ? 0 : pid, input[1], output[0] };
 	errno = error;
 	return error == 0;
 }
 
-static const char *await_exit(struct child *child, double deadline)
+static const char *await_exit(struct tool_process *child, double deadline)
 {
 	siginfo_t info = { 0 };
 	/* It stays a zombie, so that its number is still its own when child_stop uses it. */
@@ -91,7 +91,8 @@ static const char *await_exit(struct child *child, double deadline)
 	return info.si_pid && (info.si_code != CLD_EXITED || info.si_status) ? "failed" : NULL;
 }
 
-static void send_more(struct child *child, const struct child_exchange *exchange, size_t *sent)
+static void send_more(struct tool_process *child, const struct child_exchange *exchange,
+                      size_t *sent)
 {
 	const struct buf *question = exchange->question;
 	ssize_t size = write(child->input, question->data + *sent, question->size - *sent);
@@ -103,7 +104,7 @@ static void send_more(struct child *child, const struct child_exchange *exchange
 		close_end(&child->input);
 }
 
-const char *child_exchange(struct child *child, const struct child_exchange *exchange)
+const char *child_exchange(struct tool_process *child, const struct child_exchange *exchange)
 {
 	struct buf *answer = exchange->answer;
 	double deadline = monotonic_seconds() + exchange->seconds;
@@ -136,7 +137,7 @@ const char *child_exchange(struct child *child, const struct child_exchange *exc
 	return LATE;
 }
 
-void child_stop(struct child *child)
+void child_stop(struct tool_process *child)
 {
 	if (child->pid == 0)
 		return;

@@ -7,7 +7,7 @@
 
 #include "common/base/buf.h"
 
-struct child {
+struct tool_process {
 	pid_t pid; /* 0 if none is running */
 	int input, output;
 };
@@ -21,12 +21,12 @@ struct child_exchange {
 };
 
 /* Runs it from the PATH. False, with errno, on failure. */
-bool child_start(struct child *child, const char *const argv[]);
+bool child_start(struct tool_process *child, const char *const argv[]);
 
 /* Returns NULL, or what the child did wrong. After the last one it has ended, if all is well. */
-const char *child_exchange(struct child *child, const struct child_exchange *exchange);
+const char *child_exchange(struct tool_process *child, const struct child_exchange *exchange);
 
 /* Kills it and all that it started. */
-void child_stop(struct child *child);
+void child_stop(struct tool_process *child);
 
 #endif

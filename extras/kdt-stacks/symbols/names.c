@@ -33,7 +33,7 @@ static const struct language {
 };
 
 /* NULL if the name needs no demangler. */
-static struct name_queue *queue_of(struct names *names, const char *text)
+static struct name_queue *queue_of(struct name_table *names, const char *text)
 {
 	if (names->demangler)
 		return &names->queues[DEMANGLE_GIVEN];
@@ -56,7 +56,7 @@ static void show_as(struct name *name, const char *text, size_t size)
 }
 
 /* By a hash of 64 bits, so that the text need not be kept too. */
-static struct name *intern(struct names *names, const char *text, bool is_function)
+static struct name *intern(struct name_table *names, const char *text, bool is_function)
 {
 	size_t size = strlen(text);
 	uint64_t key = hash_bytes(HASH_START + is_function, text, size);
@@ -80,12 +80,12 @@ static struct name *intern(struct names *names, const char *text, bool is_functi
 	return name;
 }
 
-const struct name *names_function(struct names *names, const char *text)
+const struct name *names_function(struct name_table *names, const char *text)
 {
 	return intern(names, text, true);
 }
 
-const struct name *names_file(struct names *names, const char *text)
+const struct name *names_file(struct name_table *names, const char *text)
 {
 	return intern(names, text, false);
 }
@@ -116,7 +116,8 @@ bool names_take_answer(struct name_queue *queue, const char *text, size_t size)
 }
 
 /* A run for each batch, to its end, since most filters hold their output back in a pipe. */
-static const char *filter_names(struct name_queue *queue, struct child *child, double seconds)
+static const char *filter_names(struct name_queue *queue, struct tool_process *child,
+                                double seconds)
 {
 	struct buf answer = { 0 };
 	buf_add_text(&answer, "");
@@ -136,8 +137,8 @@ static const char *filter_names(struct name_queue *queue, struct child *child, d
 }
 
 /* Returns the command that was tried last, or NULL if none is installed. */
-static const char *start_demangler(const struct names *names, const struct language *language,
-                                   struct child *child)
+static const char *start_demangler(const struct name_table *names, const struct language *language,
+                                   struct tool_process *child)
 {
 	if (names->demangler) {
 		child_start(child, (const char *[]){ "/bin/sh", "-c", names->demangler, NULL });
@@ -150,9 +151,9 @@ static const char *start_demangler(const struct names *names, const struct langu
 	return NULL;
 }
 
-static bool demangle(struct names *names, enum demangling kind, double seconds)
+static bool demangle(struct name_table *names, enum demangling kind, double seconds)
 {
-	struct child child = { 0 };
+	struct tool_process child = { 0 };
 	const char *command = start_demangler(names, &languages[kind], &child);
 	const char *fault = child.pid ? filter_names(&names->queues[kind], &child, seconds)
 	                              : "could not be started";
@@ -164,7 +165,7 @@ static bool demangle(struct names *names, enum demangling kind, double seconds)
 	return fault == NULL;
 }
 
-void names_demangle(struct names *names, double seconds)
+void names_demangle(struct name_table *names, double seconds)
 {
 	for (enum demangling kind = 0; kind < DEMANGLING_COUNT; kind++) {
 		struct name_queue *queue = &names->queues[kind];
@@ -181,7 +182,7 @@ static void free_name(void *name)
 	free(self);
 }
 
-void names_free(struct names *names)
+void names_free(struct name_table *names)
 {
 	map_clear(&names->by_hash, free_name);
 	buf_free(&names->scratch);

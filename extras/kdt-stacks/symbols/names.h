@@ -30,22 +30,22 @@ struct name_queue {
 };
 
 /* { 0 } is an empty table that uses the demanglers on the PATH. */
-struct names {
+struct name_table {
 	const char *demangler; /* a shell command to use in their place */
 	struct map by_hash;
 	struct buf scratch;
 	struct name_queue queues[DEMANGLING_COUNT];
 };
 
-const struct name *names_function(struct names *names, const char *text);
-const struct name *names_file(struct names *names, const char *text);
+const struct name *names_function(struct name_table *names, const char *text);
+const struct name *names_file(struct name_table *names, const char *text);
 
 /* Runs each demangler once over the new names, if there are any. */
-void names_demangle(struct names *names, double seconds);
+void names_demangle(struct name_table *names, double seconds);
 
 /* Takes a line for each name. False, with no name changed, if it is anything else. */
 bool names_take_answer(struct name_queue *queue, const char *text, size_t size);
 
-void names_free(struct names *names);
+void names_free(struct name_table *names);
 
 #endif

@@ -14,7 +14,7 @@ enum {
 
 /* { 0 } has not started yet. */
 struct symbolizer {
-	struct child child;
+	struct tool_process child;
 	bool given_up;
 	struct buf question, answer;
 };

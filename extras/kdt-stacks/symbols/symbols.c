@@ -200,13 +200,13 @@ static struct location *new_location(struct symbols *self, const struct function
 {
 	size_t count = calls->count ? calls->count : 1;
 	struct location *location =
-		xcalloc(1, sizeof *location + count * sizeof(struct site) +
+		xcalloc(1, sizeof *location + count * sizeof(struct source_line) +
 	                           function->alias_count * sizeof(struct name *));
 	location->start = function->range.start;
 	location->count = count;
 	for (size_t i = 0; i < calls->count; i++) {
 		const struct symbolizer_call *call = &calls->items[i];
-		struct site *site = &location->sites[i];
+		struct source_line *site = &location->sites[i];
 		if (call->function && i < count - 1)
 			site->function = names_function(&self->names, call->function);
 		site->file = call->file ? names_file(&self->names, call->file) : NULL;

@@ -26,7 +26,7 @@ struct location {
 	uint64_t start;                    /* the function's offset */
 	const struct name *const *aliases; /* other names of the function */
 	size_t alias_count, count;
-	struct site {
+	struct source_line {
 		const struct name *function, *file; /* NULL if unknown */
 		uint32_t line;                      /* 0 if unknown */
 	} sites[];
@@ -36,7 +36,7 @@ struct location {
 struct symbols {
 	double timeout_seconds; /* for each answer of the symbolizer, and each run of the demangler
 	                         */
-	struct names names;
+	struct name_table names;
 	struct symbol_index index;
 	struct symbolizer symbolizer;
 	struct map modules; /* by the address of their first file in the index */

@@ -29,7 +29,7 @@ static bool has_true_ends(const json_t *phase)
 	        (reason == LAUNCH_PAUSED || reason == LAUNCH_PREWARMED));
 }
 
-static void add_piece(struct launch *launch, const json_t *piece, enum phase phase,
+static void add_piece(struct launch_times *launch, const json_t *piece, enum phase phase,
                       struct timebase timebase)
 {
 	uint64_t start, length = 0;
@@ -40,10 +40,10 @@ static void add_piece(struct launch *launch, const json_t *piece, enum phase pha
 	if (ticks.to > launch->ticks.to)
 		launch->ticks.to = ticks.to;
 	if (phase != PHASE_COUNT && launch->count < LAUNCH_MAX_PIECES)
-		launch->pieces[launch->count++] = (struct piece){ ticks, phase };
+		launch->pieces[launch->count++] = (struct phase_piece){ ticks, phase };
 }
 
-static void add_phase(struct launch *launch, const json_t *json, enum phase phase,
+static void add_phase(struct launch_times *launch, const json_t *json, enum phase phase,
                       struct timebase timebase)
 {
 	const json_t *pieces = json_object_get(json, "pieces");
@@ -55,7 +55,7 @@ static void add_phase(struct launch *launch, const json_t *json, enum phase phas
 		add_piece(launch, json_array_get(pieces, i), phase, timebase);
 }
 
-bool launch_read(struct launch *launch, const json_t *record, struct timebase timebase,
+bool launch_read(struct launch_times *launch, const json_t *record, struct timebase timebase,
                  uint64_t now)
 {
 	int32_t pid;
@@ -63,7 +63,7 @@ bool launch_read(struct launch *launch, const json_t *record, struct timebase ti
 	if (!field_pid(record, "pid", &pid) || !field_u64(record, "startTicks", &start) ||
 	    start > UINT64_MAX - 2 * EXACT_LIMIT)
 		return false;
-	*launch = (struct launch){ .pid = pid, .ticks = { start, start } };
+	*launch = (struct launch_times){ .pid = pid, .ticks = { start, start } };
 	field_u64(record, "mainTid", &launch->main_tid);
 	const json_t *phases = json_object_get(record, "phases");
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -73,15 +73,15 @@ bool launch_read(struct launch *launch, const json_t *record, struct timebase ti
 	return true;
 }
 
-static void stop_at(struct position *position, uint64_t boundary, uint64_t ticks)
+static void stop_at(struct launch_position *position, uint64_t boundary, uint64_t ticks)
 {
 	if (boundary > ticks && boundary < position->until)
 		position->until = boundary;
 }
 
-struct position launch_position(const struct launch *launch, uint64_t ticks)
+struct launch_position launch_position(const struct launch_times *launch, uint64_t ticks)
 {
-	struct position position = { false, PHASE_COUNT, UINT64_MAX };
+	struct launch_position position = { false, PHASE_COUNT, UINT64_MAX };
 	if (launch == NULL)
 		return position;
 	stop_at(&position, launch->ticks.from, ticks);

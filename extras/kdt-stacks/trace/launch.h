@@ -10,11 +10,11 @@ enum {
 	LAUNCH_MAX_PIECES = 256 /* time in further ones has no phase */
 };
 
-struct launch {
+struct launch_times {
 	int32_t pid;
 	uint64_t main_tid; /* 0 if unknown */
 	struct interval ticks;
-	struct piece {
+	struct phase_piece {
 		struct interval ticks;
 		enum phase phase;
 	} pieces[LAUNCH_MAX_PIECES];
@@ -22,17 +22,17 @@ struct launch {
 };
 
 /* Where a moment belongs, and until when that stays so. */
-struct position {
+struct launch_position {
 	bool in_launch;
 	enum phase phase; /* PHASE_COUNT for none */
 	uint64_t until;
 };
 
 /* False if it has no pid or no start. One that never drew a frame lasts until `now`. */
-bool launch_read(struct launch *launch, const json_t *record, struct timebase timebase,
+bool launch_read(struct launch_times *launch, const json_t *record, struct timebase timebase,
                  uint64_t now);
 
 /* `launch` may be NULL. A phase includes its start and not its end. */
-struct position launch_position(const struct launch *launch, uint64_t ticks);
+struct launch_position launch_position(const struct launch_times *launch, uint64_t ticks);
 
 #endif

@@ -8,7 +8,7 @@ enum {
 	MAX_SITES = 2000000
 };
 
-static struct location *location_of(const json_t *record, struct names *names)
+static struct location *location_of(const json_t *record, struct name_table *names)
 {
 	const char *function = field_text(record, "function"), *file = field_text(record, "file");
 	uint64_t line = 0;
@@ -24,7 +24,8 @@ static struct location *location_of(const json_t *record, struct names *names)
 }
 
 /* Held samples refer to a site, so it is never replaced. */
-void recording_site(struct recording *recording, const json_t *record, struct names *names)
+void recording_site(struct recorded_samples *recording, const json_t *record,
+                    struct name_table *names)
 {
 	uint64_t number, address;
 	if (!field_u64(record, "id", &number) || !field_hex(record, "address", &address) ||
@@ -39,7 +40,7 @@ void recording_site(struct recording *recording, const json_t *record, struct na
 }
 
 /* Returns the count. With a frame lost, the others would call the wrong ones: there are none. */
-static uint32_t read_sites(const struct recording *recording, const json_t *list,
+static uint32_t read_sites(const struct recorded_samples *recording, const json_t *list,
                            uint64_t numbers[STACK_MAX_FRAMES])
 {
 	size_t count =
@@ -51,14 +52,14 @@ static uint32_t read_sites(const struct recording *recording, const json_t *list
 	return (uint32_t)count;
 }
 
-void recording_backtrace(const struct recording *recording, const json_t *record,
+void recording_backtrace(const struct recorded_samples *recording, const json_t *record,
                          sample_handler *handler, void *context)
 {
 	uint64_t numbers[STACK_MAX_FRAMES];
 	const json_t *sites = json_object_get(record, "sites"),
 		     *is_main = json_object_get(record, "mainThread");
 	const char *name = field_text(record, "process");
-	struct request request = { 0 };
+	struct sample_request request = { 0 };
 	struct sample sample = {
 		.words = numbers, .requests = &request, .request_count = 1, .recording = recording
 	};
@@ -74,8 +75,9 @@ void recording_backtrace(const struct recording *recording, const json_t *record
 	                     : json_is_false(is_main) ? MAIN_NO
 	                                              : MAIN_UNKNOWN;
 	sample.stack =
-		(struct stack){ request.ticks, request.ticks, read_sites(recording, sites, numbers),
-		                .truncated = json_array_size(sites) > STACK_MAX_FRAMES };
+		(struct sampled_stack){ request.ticks, request.ticks,
+		                        read_sites(recording, sites, numbers),
+		                        .truncated = json_array_size(sites) > STACK_MAX_FRAMES };
 	if (name)
 		memcpy(sample.process.name, name,
 		       text_whole(name, strnlen(name, sizeof sample.process.name - 1)));
@@ -90,7 +92,7 @@ static void free_site(void *context)
 	free(site);
 }
 
-void recording_clear(struct recording *recording)
+void recording_clear(struct recorded_samples *recording)
 {
 	map_clear(&recording->sites, free_site);
 }

@@ -14,16 +14,17 @@ struct recorded_site {
 };
 
 /* One capture's. { 0 } is empty. */
-struct recording {
+struct recorded_samples {
 	struct map sites; /* by number */
 };
 
-void recording_site(struct recording *recording, const json_t *record, struct names *names);
+void recording_site(struct recorded_samples *recording, const json_t *record,
+                    struct name_table *names);
 
 /* Gives the sample to the handler. Its words are the numbers of its sites. */
-void recording_backtrace(const struct recording *recording, const json_t *record,
+void recording_backtrace(const struct recorded_samples *recording, const json_t *record,
                          sample_handler *handler, void *context);
 
-void recording_clear(struct recording *recording);
+void recording_clear(struct recorded_samples *recording);
 
 #endif

@@ -18,7 +18,7 @@ enum cause {
 	CAUSE_OTHER,   /* any other switch or event */
 };
 
-struct request {
+struct sample_request {
 	uint64_t ticks;
 	uint64_t period;      /* in ticks; 0 if the timer had not yet shown it */
 	struct interval wait; /* both ends are 0 unless a wait was measured */
@@ -26,7 +26,7 @@ struct request {
 	uint32_t action;
 };
 
-struct stack {
+struct sampled_stack {
 	uint64_t ticks, end_ticks;
 	/* `count` words are the PC, the return addresses and the link register; the async ones
 	 * follow. */
@@ -35,7 +35,7 @@ struct stack {
 };
 
 /* A process between two execs. */
-struct process {
+struct sampled_process {
 	struct image_list *images;
 	int32_t pid;
 	char name[PROCESS_NAME_CAPACITY]; /* empty if unknown */
@@ -49,20 +49,20 @@ enum main_thread {
 
 /* All of it is borrowed. */
 struct sample {
-	struct process process;
+	struct sampled_process process;
 	uint64_t tid;
-	struct stack stack; /* its count is 0 if the requests got no stack */
+	struct sampled_stack stack; /* its count is 0 if the requests got no stack */
 	const uint64_t *words;
-	const struct request *requests; /* in order of time */
+	const struct sample_request *requests; /* in order of time */
 	size_t request_count;
 	/* These two are 0 unless Instruments took it. Its words are then the numbers of sites. */
-	const struct recording *recording;
+	const struct recorded_samples *recording;
 	enum main_thread main_thread;
 };
 
 typedef void sample_handler(void *context, const struct sample *sample);
 
-static inline size_t stack_words(const struct stack *stack)
+static inline size_t stack_words(const struct sampled_stack *stack)
 {
 	return stack->count + stack->async_count;
 }

@@ -72,7 +72,7 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 		[BLAME_LOAD] = "load",         [BLAME_DLOPEN] = "dlopen",
 		[BLAME_WAIT] = "wait",
 	};
-	const struct account *account = finding->account;
+	const struct blame_account *account = finding->account;
 	struct cost_frame frame = finding->posting->frame;
 	store_ref item = account->sampled ? 0 : frame.function.texts;
 	store_ref function = account->sampled && !account->whole_image ? frame.function.texts : 0;

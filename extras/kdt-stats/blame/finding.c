@@ -29,14 +29,14 @@ enum {
 
 /* An account that surely grew. */
 struct suspect {
-	const struct account *account;
+	const struct blame_account *account;
 	double p, whole_shift;
 	double ms[PERMUTE_MAX_RUNS], shift; /* of the entries that count for it in this step */
 	size_t last_entry;
 	bool large, dismissed;
 };
 
-struct search {
+struct blame_search {
 	const struct ledger *ledger;
 	bool grew[PHASE_COUNT + 1]; /* for time in no phase, the total */
 	double growth, cap;         /* what is left to explain, and the most that may be blamed */
@@ -90,7 +90,7 @@ static double cap_of(struct growth growth)
 }
 
 /* What grew is the total, or the phases that grew where others shrank. */
-static void measure_growth(struct search *self)
+static void measure_growth(struct blame_search *self)
 {
 	const struct ledger *ledger = self->ledger;
 	struct growth total = growth_of_part(ledger->runs, ledger->old, ledger->count, TOTAL);
@@ -115,7 +115,7 @@ static double shift_of(const struct ledger *ledger, const double *ms)
 	return estimate_shift_within(ms, ledger->old, ledger->count - ledger->old);
 }
 
-static void find_suspects(struct search *self)
+static void find_suspects(struct blame_search *self)
 {
 	const struct ledger *ledger = self->ledger;
 	const double **rows = xcalloc(ledger->account_count, sizeof(double *));
@@ -130,7 +130,7 @@ static void find_suspects(struct search *self)
 		                                      ledger->least_ms / 2 },
 		             p);
 	for (size_t i = 0, row = 0; i < ledger->account_count; i++) {
-		const struct account *account = &ledger->accounts[i];
+		const struct blame_account *account = &ledger->accounts[i];
 		if (account->ms == NULL || !(p[row++] < BLAME_ALPHA))
 			continue;
 		self->suspects =
@@ -146,7 +146,7 @@ static void find_suspects(struct search *self)
 }
 
 /* The posting of the entry's innermost large account, or NULL. */
-static const struct posting *innermost_large(const struct search *self, size_t index)
+static const struct posting *innermost_large(const struct blame_search *self, size_t index)
 {
 	const struct ledger_entry *entry = &self->ledger->entries[index];
 	for (size_t i = 0; !self->taken[index] && i < entry->count; i++) {
@@ -159,7 +159,7 @@ static const struct posting *innermost_large(const struct search *self, size_t i
 
 /* Sums the entries that are left for each suspect that they hold, or for the innermost large one.
  */
-static void sum_suspects(struct search *self, bool innermost)
+static void sum_suspects(struct blame_search *self, bool innermost)
 {
 	const struct ledger *ledger = self->ledger;
 	for (struct suspect *suspect = self->suspects; suspect < self->suspects + self->count;
@@ -192,7 +192,7 @@ static void sum_suspects(struct search *self, bool innermost)
 
 /* A suspect that grew by more than `cap` has taken work over from others, which its caller shows.
  */
-static struct suspect *largest(const struct search *self, double cap)
+static struct suspect *largest(const struct blame_search *self, double cap)
 {
 	struct suspect *best = NULL;
 	for (struct suspect *suspect = self->suspects; suspect < self->suspects + self->count;
@@ -230,7 +230,7 @@ static struct weight_by_key heaviest(struct map *weights)
 }
 
 /* The entry's posting, if it counts for that suspect in this round. */
-static const struct posting *posting_for(const struct search *self, size_t index,
+static const struct posting *posting_for(const struct blame_search *self, size_t index,
                                          const struct suspect *suspect)
 {
 	const struct posting *posting = innermost_large(self, index);
@@ -251,7 +251,8 @@ static uint64_t library_of(const struct ledger *ledger, const struct ledger_entr
 }
 
 /* Says where the suspect's entries grew most: the phase, the place in its code, and the library. */
-static struct finding describe_growth(const struct search *self, const struct suspect *suspect)
+static struct finding describe_growth(const struct blame_search *self,
+                                      const struct suspect *suspect)
 {
 	const struct ledger *ledger = self->ledger;
 	struct map phases = { 0 }, places = { 0 }, libraries = { 0 }, leaves = { 0 }, keys = { 0 };
@@ -303,14 +304,14 @@ static bool is_added(const struct ledger *ledger, const struct finding *finding)
 {
 	const struct posting *end = finding->entry->postings + finding->entry->count;
 	for (const struct posting *caller = finding->posting + 1; caller < end; caller++) {
-		const struct account *account = &ledger->accounts[caller->account];
+		const struct blame_account *account = &ledger->accounts[caller->account];
 		if (account->on_old_side && account->ms)
 			return shift_of(ledger, account->ms) >= MIN_IN_CALLER * finding->shift;
 	}
 	return true;
 }
 
-static bool stands(const struct search *self, const struct suspect *suspect,
+static bool stands(const struct blame_search *self, const struct suspect *suspect,
                    const struct finding *finding)
 {
 	const struct ledger *ledger = self->ledger;
@@ -322,7 +323,7 @@ static bool stands(const struct search *self, const struct suspect *suspect,
 	       (suspect->account->on_old_side || is_added(ledger, finding));
 }
 
-static size_t find_in_stacks(struct search *self, struct finding *findings)
+static size_t find_in_stacks(struct blame_search *self, struct finding *findings)
 {
 	size_t count = 0;
 	double growth = self->growth, cap = self->cap;
@@ -352,7 +353,7 @@ static size_t find_in_stacks(struct search *self, struct finding *findings)
 }
 
 /* The items of `why` hold no others, so each has all of its growth. */
-static size_t find_in_lists(struct search *self, struct finding *findings)
+static size_t find_in_lists(struct blame_search *self, struct finding *findings)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < self->count; i++) {
@@ -371,7 +372,7 @@ static size_t find_in_lists(struct search *self, struct finding *findings)
 /* A function says more than an item of `why`, and that more than an image. */
 static double rank_of(const struct finding *finding)
 {
-	const struct account *account = finding->account;
+	const struct blame_account *account = finding->account;
 	return finding->shift * (account->whole_image ? ALIKE * ALIKE
 	                         : account->sampled   ? 1
 	                                              : ALIKE);
@@ -391,7 +392,7 @@ static void sort_findings(struct finding *findings, size_t count)
 /* `why` and the stacks can show one cause. The stack knows the code, and `why` who ended a wait. */
 static bool merge(struct finding *kept, size_t count, const struct finding *finding)
 {
-	const struct account *account = finding->account;
+	const struct blame_account *account = finding->account;
 	for (struct finding *other = kept; other < kept + count; other++) {
 		if (other->account->sampled == account->sampled ||
 		    (other->account->kind == BLAME_WAIT) != (account->kind == BLAME_WAIT) ||
@@ -409,7 +410,7 @@ static bool merge(struct finding *kept, size_t count, const struct finding *find
 size_t findings_of(const struct ledger *ledger, struct finding findings[MAX_FINDINGS])
 {
 	struct finding all[2 * MAX_FINDINGS];
-	struct search self = {
+	struct blame_search self = {
 		.ledger = ledger,
 		.by_account = xcalloc(ledger->account_count, sizeof(struct suspect *)),
 		.taken = xcalloc(ledger->entry_count, sizeof(bool)),

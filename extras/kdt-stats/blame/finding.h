@@ -9,7 +9,7 @@ enum {
 };
 
 struct finding {
-	const struct account *account;
+	const struct blame_account *account;
 	double shift; /* less what other findings explain */
 	double p;
 	uint8_t phase; /* in which it grew most */

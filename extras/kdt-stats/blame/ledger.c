@@ -179,7 +179,7 @@ static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64
 	if (number == 0) {
 		ledger->accounts = xgrow(ledger->accounts, &ledger->account_capacity,
 		                         ledger->account_count + 1, sizeof *ledger->accounts);
-		ledger->accounts[ledger->account_count] = (struct account){
+		ledger->accounts[ledger->account_count] = (struct blame_account){
 			.kind = cost->kind, .sampled = cost->sampled, .whole_image = whole_image
 		};
 		number = ++ledger->account_count;
@@ -240,7 +240,7 @@ static void match(struct ledger *ledger)
 }
 
 /* Whether this is the entry's first posting to that account. */
-static bool is_first(struct account *account, size_t entry)
+static bool is_first(struct blame_account *account, size_t entry)
 {
 	bool first = account->last_entry != entry + 1;
 	account->last_entry = (uint32_t)(entry + 1);
@@ -252,7 +252,8 @@ static void count_large_runs(struct ledger *ledger)
 	for (size_t i = 0; i < ledger->entry_count; i++) {
 		const struct ledger_entry *entry = &ledger->entries[i];
 		for (size_t j = 0; j < entry->count; j++) {
-			struct account *account = &ledger->accounts[entry->postings[j].account];
+			struct blame_account *account =
+				&ledger->accounts[entry->postings[j].account];
 			if (account->last_entry &&
 			    ledger->entries[account->last_entry - 1].run != entry->run)
 				account->run_ms = 0;
@@ -273,7 +274,7 @@ static void count_large_runs(struct ledger *ledger)
 static void open_rows(struct ledger *ledger)
 {
 	for (size_t i = 0; i < ledger->account_count; i++) {
-		struct account *account = &ledger->accounts[i];
+		struct blame_account *account = &ledger->accounts[i];
 		size_t known[2] = { 0, 0 };
 		account->last_entry = 0;
 		for (size_t run = 0; account->large_runs && run < ledger->count; run++)
@@ -294,7 +295,8 @@ static void fill_rows(struct ledger *ledger)
 	for (size_t i = 0; i < ledger->entry_count; i++) {
 		const struct ledger_entry *entry = &ledger->entries[i];
 		for (size_t j = 0; j < entry->count; j++) {
-			struct account *account = &ledger->accounts[entry->postings[j].account];
+			struct blame_account *account =
+				&ledger->accounts[entry->postings[j].account];
 			if (account->ms && is_first(account, i))
 				account->ms[entry->run] += entry->cost.ms;
 		}
@@ -302,7 +304,7 @@ static void fill_rows(struct ledger *ledger)
 }
 
 /* What a full list left out may have taken as long as its last item: the growth is a least one. */
-static void allow_for_unlisted(const struct ledger *ledger, struct account *account)
+static void allow_for_unlisted(const struct ledger *ledger, struct blame_account *account)
 {
 	for (size_t run = 0; account->ms && !account->sampled && run < ledger->old; run++) {
 		double unlisted = ledger->runs[run]->lists[account->kind].unlisted_ms;

@@ -12,7 +12,7 @@ struct blame_runs {
 };
 
 /* One thing that may have grown, matched across the builds. */
-struct account {
+struct blame_account {
 	double *ms;    /* by run, with its callees; NaN where it is unknown. NULL for a trifle */
 	double run_ms; /* while the ledger is opened: in the run being read */
 	uint32_t last_entry; /* that was added, plus one, so that a recursion counts once */
@@ -47,7 +47,7 @@ struct ledger {
 	double least_ms;              /* less growth is not worth anyone's time */
 	struct ledger_entry *entries; /* by run */
 	size_t entry_count, entry_capacity;
-	struct account *accounts;
+	struct blame_account *accounts;
 	size_t account_count, account_capacity;
 };
 

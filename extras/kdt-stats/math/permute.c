@@ -17,7 +17,7 @@ struct entry {
 	size_t run;
 };
 
-struct row {
+struct permute_row {
 	struct entry *entries; /* ascending, so that any deal gives two sorted samples */
 	size_t count, index;
 	double t;
@@ -50,7 +50,7 @@ static struct trimmed trim(const double *sorted, size_t count)
 		                 fmax(0, squares) / (double)(kept * (kept - 1)) };
 }
 
-static double yuen_t(const struct row *row, const struct deal *deal, double noise)
+static double yuen_t(const struct permute_row *row, const struct deal *deal, double noise)
 {
 	double sides[2][PERMUTE_MAX_RUNS];
 	size_t counts[2] = { 0 };
@@ -114,14 +114,16 @@ static int by_value(const void *left, const void *right)
 
 static int by_t(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct permute_row *a = left, *b = right;
 	return a->t != b->t ? quantile_compare(a->t, b->t)
 	                    : (a->index < b->index) - (a->index > b->index);
 }
 
-static struct row read_row(const struct permute_input *input, size_t index, const struct deal *deal)
+static struct permute_row read_row(const struct permute_input *input, size_t index,
+                                   const struct deal *deal)
 {
-	struct row row = { .entries = xcalloc(deal->runs, sizeof *row.entries), .index = index };
+	struct permute_row row = { .entries = xcalloc(deal->runs, sizeof *row.entries),
+		                   .index = index };
 	for (size_t run = 0; run < deal->runs; run++)
 		if (!isnan(input->rows[index][run]))
 			row.entries[row.count++] = (struct entry){ input->rows[index][run], run };
@@ -133,7 +135,7 @@ static struct row read_row(const struct permute_input *input, size_t index, cons
 void permute_test(const struct permute_input *input, double *p)
 {
 	struct deal deal = true_deal(input->old, input->new);
-	struct row *rows = xcalloc(input->count, sizeof *rows);
+	struct permute_row *rows = xcalloc(input->count, sizeof *rows);
 	size_t deals = 0;
 	for (size_t i = 0; i < input->count; i++)
 		rows[i] = read_row(input, i, &deal);
