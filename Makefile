@@ -115,6 +115,7 @@ test: all $(call test_programs,unit)
 interop: all
 	@.ci/install-go-ios
 	@.ci/install-pprof-format
+	@.ci/install-swift-demangle
 	@tests/helpers/run-bats tests/interop/*.bats
 
 ## test-slow: the tests that take minutes
