@@ -12,6 +12,7 @@
 
 /* A function with less of the whole profile is listed only if it is its part's heaviest. */
 #define MIN_SHARE 0.005
+#define MIN_NOTED 0.05 /* of a function's own time, for the library beneath it */
 
 enum {
 	LEADING_RATIO = 10,
@@ -21,6 +22,8 @@ enum {
 	MAX_PROCESSES = 5,
 	MAX_SCENES = 24, /* that get a flame graph */
 	MAX_IMAGES = 10,
+	NOTE_COLUMN = 5, /* of cost_table */
+	LONG_NAME = 48,  /* bytes */
 };
 
 static const char *source_of(const struct code_function *function, uint32_t line)
@@ -135,7 +138,8 @@ static const char *note_of(const struct view *view, const struct function_cost *
 	const char *text = function ? source_of(function, cost->line) : NULL;
 	if ((cost->label & LABEL_KIND) == LABEL_LIBRARY)
 		text = "the system's code alone";
-	if (cost->beneath != LABEL_NONE)
+	if (cost->beneath != LABEL_NONE &&
+	    cost->in_library >= MIN_NOTED * (cost->self + cost->blocked))
 		text = phrase_join(text, "; ",
 		                   phrase("%s in %s",
 		                          phrase_share(fmin(1, cost->in_library / (cost->self +
@@ -172,6 +176,26 @@ static void add_cost(struct table *table, const struct page *page, const struct 
 		table_shape(table, SHAPE_BAR, 0, cost->self);
 }
 
+/* In text, a long name would push the numbers out of sight. They then come first. */
+static void show_costs(struct page *page, struct table *table)
+{
+	bool long_names = false;
+	for (size_t i = 0; i < table->count; i++)
+		long_names |=
+			!table->rows[i].heading && strlen(table->rows[i].cells[0]) > LONG_NAME;
+	if (long_names && page->style == &page_text) {
+		table->titles[NOTE_COLUMN] = table->titles[0];
+		table->titles[0] = NULL;
+		for (struct row *row = table->rows; row < table->rows + table->count; row++)
+			if (!row->heading && row->cells[NOTE_COLUMN])
+				row->cells[NOTE_COLUMN] =
+					phrase("%s  (%s)", row->cells[0], row->cells[NOTE_COLUMN]);
+			else if (!row->heading)
+				row->cells[NOTE_COLUMN] = row->cells[0];
+	}
+	page_table(page, table);
+}
+
 static bool is_listed(const struct page *page, const struct view *view,
                       const struct function_cost *costs, size_t rank, size_t max)
 {
@@ -187,7 +211,7 @@ static void show_own_times(struct page *page, const struct view *view)
 	struct function_cost *costs = view_costs(view, false, &count);
 	for (size_t i = 0; i < count && is_listed(page, view, costs, i, MAX_FUNCTIONS); i++)
 		add_cost(&table, page, view, &costs[i]);
-	page_table(page, &table);
+	show_costs(page, &table);
 	free(costs);
 }
 
@@ -242,7 +266,7 @@ static void show_parts(struct page *page, const struct view *view, bool by_phase
 	if (shown < part_count)
 		table_heading(&table,
 		              phrase("and %zu more processes; see --all", part_count - shown));
-	page_table(page, &table);
+	show_costs(page, &table);
 	free(parts);
 	free(costs);
 }

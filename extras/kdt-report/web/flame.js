@@ -114,12 +114,12 @@ function counterpart(call, root) {
 }
 
 /**
- * From 0 to 1, the same for each function of an image.
+ * From 0 to 1. The system's frames have their image's, so that a library shows as one.
  * @param {Call} call
  */
 function shade(call) {
 	let hash = 0;
-	for (const letter of (call.source || call.name.split("+")[0]).split(", ").pop() || "")
+	for (const letter of call.kind === "system" ? call.source || call.name.split("+")[0] : call.name)
 		hash = (hash * 31 + letter.charCodeAt(0)) % 997;
 	return hash % 48 / 48;
 }
