@@ -185,10 +185,11 @@ sum_ads or sum_cart 0.0 0.0 700.0"
 	need_browser
 	records blamed | jq -c 'if .frames[0].function == "warm_cache" then
 			.frames |= [{function: "malloc", system: true}] + . else . end' |
-		kdt-report -f html | browse 'click .graph>b warm_cache' | holds '.[0] | .errors == [] and
-		(.steps[0].flame.cells | map({(.name): (.colour[0] - .colour[2])}) | add |
+		kdt-report -f html | browse "click .flame>*>button Fold the system's frames" 'click .graph>b warm_cache' |
+		holds '.[0] | .errors == [] and all(.steps[0].flame.cells[]; .name != "malloc") and
+		(.steps[1].flame.cells | map({(.name): (.colour[0] - .colour[2])}) | add |
 			.warm_cache > .all and .all > .hash and .hash == .walk and .malloc == .all) and
-		.steps[1].flame.status == "warm_cache (shop.c:11, Shop): +20 sampled ms, from 50 to 70"'
+		.steps[2].flame.status == "warm_cache (shop.c:11, Shop): +20 sampled ms, from 50 to 70"'
 }
 
 @test "the slowest calls and files leave out what has no time, and add no disk time to a call's" {

@@ -28,7 +28,7 @@
  */
 
 const ROW_PX = 19;
-const MAX_ROWS = 32;
+const MIN_ROWS = 12.5, MAX_ROWS = 32.5; // half a row shows that there are more
 const MIN_NAMED_PX = 24;
 const MIN_DRAWN = 0.0008, MIN_LEGIBLE = 0.02; // shares of the view's width
 const MAX_THIN_MATCHES = 500;
@@ -132,7 +132,8 @@ class Flame {
 	constructor(box, data) {
 		this.data = data;
 		this.trees = data.trees.map(tree => readCalls(data, tree));
-		this.tree = 0;
+		// What grew is the app's function, which lies deep beneath the system's.
+		this.tree = data.differential ? this.trees.length - 1 : 0;
 		this.side = 0;
 		this.widthPx = 0;
 		this.zoomed = this.selected = this.root;
@@ -159,8 +160,9 @@ class Flame {
 		// Set once, so that no zoom moves what follows on the page.
 		const legible = this.calls.reduce((depth, call) =>
 			this.share(call) > MIN_LEGIBLE ? Math.max(depth, call.depth) : depth, 0);
-		const deepest = this.calls[this.calls.length - 1].depth;
-		this.window.style.height = `${ROW_PX * Math.min(legible + 3.5, deepest + 1, MAX_ROWS + 0.5)}px`;
+		const deepest = Math.max(...this.trees.map(calls => calls[calls.length - 1].depth));
+		const rows = Math.min(Math.max(legible + 3.5, MIN_ROWS), deepest + 1, MAX_ROWS);
+		this.window.style.height = `${ROW_PX * rows}px`;
 	}
 
 	get calls() {
@@ -187,7 +189,7 @@ class Flame {
 				this.window.scrollTop = 0;
 				this.find();
 			});
-			fold.setAttribute("aria-pressed", "false");
+			fold.setAttribute("aria-pressed", String(this.tree === 1));
 		}
 		if (this.data.differential) {
 			const swap = button(tools, "Old widths", () => {
@@ -204,7 +206,7 @@ class Flame {
 	 * @param {Element} legend
 	 */
 	addLegend(colours, legend) {
-		const kinds = new Set(this.calls.map(call => String(call.kind)));
+		const kinds = new Set(this.trees[0].map(call => String(call.kind)));
 		const keys = this.data.differential ?
 			[["grew", "grew"], ["shrank", "shrank; pale where a callee did"]] :
 			Object.entries(KIND_NAMES).filter(([kind]) => kinds.has(kind));
