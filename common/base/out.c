@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,14 +19,32 @@ enum {
 };
 
 struct out out_buffer;
+static FILE *diverted;
+static bool outlives_reader;
 
 static _Noreturn void give_up(int error)
 {
 	status_place.file = NULL;
-	if (error != EPIPE)
-		complain(STATUS_OUTPUT, "cannot write the output: %s; it is incomplete",
-		         strerror(error));
+	complain(STATUS_OUTPUT, "cannot write the output: %s; it is incomplete", strerror(error));
 	_exit((int)status_worst());
+}
+
+void out_divert(FILE *file)
+{
+	diverted = file;
+}
+
+void out_outlive_reader(void)
+{
+	outlives_reader = true;
+}
+
+void out_lose_reader(void)
+{
+	int sink = outlives_reader ? open("/dev/null", O_WRONLY) : -1;
+	if (sink < 0 || dup2(sink, STDOUT_FILENO) < 0)
+		_exit((int)status_worst());
+	close(sink);
 }
 
 /* After a signal, a reader that has stopped reading must not keep the program alive. */
@@ -51,6 +70,8 @@ void out_flush(void)
 			done += (size_t)n;
 		else if (errno == EAGAIN)
 			poll(&(struct pollfd){ .fd = STDOUT_FILENO, .events = POLLOUT }, 1, -1);
+		else if (errno == EPIPE)
+			out_lose_reader();
 		else if (errno != EINTR)
 			give_up(errno);
 	}
@@ -59,6 +80,10 @@ void out_flush(void)
 
 void out_write(const void *bytes, size_t size)
 {
+	if (diverted && size) {
+		fwrite(bytes, 1, size, diverted);
+		return;
+	}
 	for (const char *from = bytes; size;) {
 		size_t piece = size < OUT_CAPACITY ? size : OUT_CAPACITY;
 		char *to = out_reserve(piece);

@@ -6,6 +6,7 @@
 #define KDT_OUT_H
 
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/status.h"
@@ -23,6 +24,15 @@ extern struct out out_buffer;
 void out_flush(void);
 void out_write(const void *bytes, size_t size);
 void out_printf(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Sends what out_write and out_printf are given to a file, or with NULL to stdout again. */
+void out_divert(FILE *file);
+
+/* From now on a closed pipe only discards the output: the program goes on to its exit status. */
+void out_outlive_reader(void);
+
+/* For when nobody reads stdout any more. It returns only after out_outlive_reader. */
+void out_lose_reader(void);
 
 /* Flushes, and returns the exit status. */
 int out_finish(void);

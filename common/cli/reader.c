@@ -119,7 +119,7 @@ static bool wait_for_input(struct reader *reader)
 		if (fds[0].revents)
 			return true;
 		if (fds[1].revents & (POLLERR | POLLHUP))
-			_exit((int)status_worst()); /* nobody reads our output any more */
+			out_lose_reader();
 		if (reader->idle)
 			reader->idle(reader->context);
 		out_flush();

@@ -216,6 +216,7 @@ static void plan_show(struct job *job)
 	add(job,
 	    "| kdt-spans * --kind bsd,disk,signpost --optional -p | kdt-stats * --optional -p");
 	add_report(job, false);
+	add(job, "--optional --brief");
 }
 
 static bool is_stdin(const char *path)

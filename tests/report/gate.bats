@@ -30,13 +30,13 @@ runs() {
 	records blamed | kdt-report -f pprof | gzip -d | grep -aF "blame: $blame" >/dev/null
 }
 
-@test "through kdt-stats -p the verdict comes first, and every waterfall follows" {
+@test "through kdt-stats -p the verdict comes first, and each side follows as a summary" {
 	{ runs old 200 && runs new 230; } | exits 1 kdt-stats -p --compare build=old,new 2>/dev/null >in
 	run -0 kdt-report < <(cat in)
 	same "${lines[0]}" "com.example.shop: regression, +14.9%"
-	same "$(grep -c '^com.example.shop, run ' <<<"$output")" 40
-	run -0 python3 "$TESTS/report/terminal.py" 200 100 kdt-report in </dev/null
 	lacks "$output" ", run "
+	contains "$output" "each total: 230.1 230.2 230.3"
+	same "$(kdt-report --all in | grep -c '^com.example.shop, run ')" 40
 }
 
 @test "every reason of the gate is given in words" {
@@ -64,17 +64,17 @@ runs() {
 
 @test "budgets open with the worst, and are a table in which nothing measured is no 0" {
 	run -0 kdt-report < <(records budgets)
-	same "${lines[0]}" "Verdict: regression"
+	same "${lines[0]}" "Verdict: budget missed"
 	same "${lines[1]}" "  frame.fps:p5 is 41.5 fps, and may be at least 55 fps; experimental"
 	contains "$(row "$output" "")" "Budget verdict value limit n covered
-frame.fps:p5 regression 41.5 fps at least 55 fps 54 90% experimental
-memory.footprint:slope inconclusive - at most 1000 bytes/s 0 0% nothing of that name was measured (not-measured)
+frame.fps:p5 budget missed 41.5 fps at least 55 fps 54 90% experimental
+memory.footprint:slope inconclusive - at most 1.00 kB/s 0 0% not-measured
 thermal.state:max pass nominal at most fair 60 100%"
 }
 
 @test "a trend is a chart with its change marked, and no point for a night with no run" {
 	run -0 kdt-report < <(records trend)
-	same "${lines[0]}" "com.example.shop, trend of total: regression"
+	same "${lines[0]}" "com.example.shop, trend of total: regression, +10.0% since 2027-01-06"
 	contains "$output" "220 ms |               *  *  *  *"$'\n'
 	contains "$output" "200 ms |*  *  *  *  *  :"$'\n'
 	contains "$output" "+---------------^--------------"
@@ -97,7 +97,7 @@ thermal.state:max pass nominal at most fair 60 100%"
 	for input in summaries launches; do
 		run -0 kdt-report -f markdown $input
 		same "$(row "$output" "| two" | sed 's/^| two[^|]*//')" "\
-| 30.0 | 20.0 | 25.0 | 25.0 | 5.0 | 75.0 | | 10.0 | 50.0 | 300.9 |
+| 300.9 | 17 | 30.0 | 20.0 | 25.0 | 25.0 | 5.0 | 75.0 | | 10.0 | 50.0 |
 | 20 | 17 | 300.10 | 301.70 | 2 failed, 1 with a partial or missing total; loss markers in 5% of runs |"
 		contains "$(row "$output" "| one")" "| 20 | 20 | 200.10 | 202.00 | none seen |"
 	done
@@ -127,8 +127,8 @@ thermal.state:max pass nominal at most fair 60 100%"
 		run -6 kdt-report --verdict < <(edited summary ".budget = ({maxMs: 100} | $edit)")
 	done
 	run -6 kdt-report --verdict < <(edited trend '.verdict = "worse"')
-	# A trend with too few points has none, and kdt-stats exits 0.
-	run -0 kdt-report --verdict < <(edited trend '.verdict = null')
+	# Release 1.1 gave a trend of too few points none.
+	run -6 kdt-report --verdict < <(edited trend '.verdict = null')
 }
 
 @test "no verdict of kdt-stats lacks a record, so --verdict exits as it did" {

@@ -17,7 +17,7 @@ teardown() {
 		($truth[] | select(.type == "launch") | .phases + {total}) as $parts |
 		length == 10 and all((.ms | tonumber) - $parts[.phase].ms | fabs < 0.001)'
 	run -0 kdt-report "$BATS_TEST_TMPDIR/launch"
-	contains "$(grep -A1 'static initializers' <<<"$output")" "Analytics.framework  4"
+	contains "$(grep -A1 'static initializers' <<<"$output" | tr -s ' ')" "Analytics.framework 4"
 	contains "$output" "coverage: 9 of 9"
 }
 

@@ -20,12 +20,14 @@ worker 16.0 16.0 shop.c:10, Shop; other threads"
 	same "$(row "$output" '| warm')" '| warm\_cache | 40.0 | 50.0 | | shop.c:11, Shop |'
 }
 
-@test "in text only a profile's first launch is whole, unless all are asked for" {
-	run -0 kdt-report < <(records profile)
+@test "in text a series is explained by the run nearest its median, and never by a warm-up" {
+	edited explained '.mode = "controlled-launch" | range(4) as $run | .run = $run | .startTicks = $run |
+		.warmup = ($run == 0) | .total.ms = [260, 250, 260, 290][$run]' >in
+	run -0 kdt-report < <(cat in)
+	same "${lines[0]}" "com.example.shop, build=old: median 260.00 ms"
+	same "$(grep '^com.example.shop, [rw]' <<<"$output")" "com.example.shop, run 2, nearest the median: 260.00 ms"
 	same "$(grep -c 'the slowest images' <<<"$output")" 1
-	contains "$output" "  com.example.shop, run 2: 260.00 ms"
-	contains "$output" "median 260.00 ms"
-	same "$(records profile | kdt-report --all | grep -c 'the slowest images')" 2
+	same "$(kdt-report --all in | grep -c 'the slowest images')" 4
 }
 
 @test "a warm-up, a launch that comes twice and a baseline do not change the means" {

@@ -192,7 +192,8 @@ FORMATS=(text markdown html csv perfetto)
 	run -0 kdt-report < <(kdt-decode "$SHARED_DATA/instruments/macos26-tool.trace" | kdt-phases)
 	same "$(row "$output" Phase)" "Phase ms Instruments differs"
 	[[ $(row "$output" System) =~ ^System.*\ 8.18\ 8.18\ [-+]?[012]\ ns\ # ]]
-	same "$(row "$output" "UIKit Init")" "UIKit Initialization - - missing: not-observed"
+	contains "${lines[0]}" "a process that is no app"
+	lacks "$output" missing
 	contains "$(row "$output" source)" "device loss not checked"
 }
 
@@ -209,7 +210,7 @@ FORMATS=(text markdown html csv perfetto)
 		for case in 2:lacks 3:contains; do
 			run -0 kdt-report -af "$format" < <(edited launch "range(4) as \$i | .run = \$i |
 				.sourceQuality.unmarkedGapCount = (if \$i < ${case%:*} then 7 else 0 end)")
-			"${case#*:}" "$output" "kdt-decode --no-continuity"
+			"${case#*:}" "$output" --no-continuity
 			[ "$format" = csv ] || contains "$output" "7 unmarked gaps"
 		done
 	done

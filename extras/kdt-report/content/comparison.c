@@ -28,12 +28,17 @@ static const json_t *decisive(const json_t *comparison)
 	return json_array_get(on, 0);
 }
 
-static const char *comparison_result(const json_t *comparison)
+const json_t *comparison_basis(const json_t *comparison)
+{
+	const json_t *judged = decisive(comparison);
+	return judged ? judged : part_of(comparison, PART_TOTAL);
+}
+
+const char *comparison_result(const json_t *comparison)
 {
 	const json_t *judged = decisive(comparison);
 	const char *result = phrase_field(comparison, "verdict", "no verdict");
-	const char *shift = phrase_signed(judged ? judged : part_of(comparison, PART_TOTAL),
-	                                  "shiftPercent", 1, "%");
+	const char *shift = phrase_signed(comparison_basis(comparison), "shiftPercent", 1, "%");
 	if (strcmp(shift, NO_VALUE) != 0)
 		phrase_list(&result, phrase_join(judged ? judged_name(judged) : NULL, " ", shift));
 	return result;
@@ -100,7 +105,8 @@ static void show_phases(struct page *page, const json_t *comparison)
 	struct ranked_member *marks = members_sorted(json_object_get(comparison, "marks"), "");
 	for (size_t i = 0; i < PART_COUNT; i++)
 		if (!comparison_hides(part_of(comparison, i), page->all))
-			add_difference(&table, page, part_name(i), part_of(comparison, i),
+			add_difference(&table, page, part_name_in(comparison, i),
+			               part_of(comparison, i),
 			               field_is(comparison, "suspect", part_key(i)) ? TONE_BAD
 			               : i == PART_TOTAL                            ? TONE_STRONG
 			                                                            : TONE_PLAIN);
@@ -119,15 +125,19 @@ static const char *scaled_median(const json_t *judged, const char *side)
 	               : NO_VALUE;
 }
 
-static void show_judged(struct page *page, const json_t *on)
+static void show_judged(struct page *page, const json_t *comparison)
 {
+	const json_t *on = json_object_get(comparison, "on");
 	struct table table = { .titles = { "<Judged on", ">old", ">new", ">%", ">95% interval",
 		                           ">p", "#", "~" },
 		               .unit = "%" };
 	for (size_t i = 0; i < json_array_size(on); i++) {
 		const json_t *judged = json_array_get(on, i);
-		const char *note = phrase_join(phrase_field(judged, "verdict", NULL), ": ",
-		                               verdict_reason(judged));
+		const char *note =
+			phrase_join(phrase_field(judged, "verdict", NULL), ": ",
+		                    verdict_reason_of(judged) == verdict_reason_of(comparison)
+		                            ? phrase_field(judged, "reason", NULL)
+		                            : verdict_reason(judged));
 		phrase_list(&note,
 		            field_is(judged, "better", "higher") ? "higher is better" : NULL);
 		phrase_list(&note, phrase_experimental(judged));
@@ -150,7 +160,8 @@ static const char *side_name(const json_t *comparison, const char *side)
 	/* The name of a baseline that came through a pipe tells nothing. */
 	if (name == NULL || (!key && strstr(name, "/dev/") == name))
 		return side;
-	return phrase("%s: %s", side, phrase_join(key, "=", name));
+	return phrase("%s: %s", side,
+	              key ? phrase("%s=%s", key, phrase_public(name)) : phrase_public_file(name));
 }
 
 static const char *side_details(const json_t *comparison, const char *side)
@@ -188,23 +199,24 @@ static bool has_launches(const json_t *comparison)
 	return found;
 }
 
-void comparison_show(struct page *page, const json_t *comparison)
+void comparison_show(struct page *page, const json_t *comparison, json_t *said)
 {
 	size_t suspect = phase_in(comparison, "suspect");
 	const char *details =
 		phrase_join(side_details(comparison, "old"), "; ", side_details(comparison, "new"));
 	page_open(page, group_title(comparison), comparison_result(comparison),
 	          verdict_tone(comparison), NULL);
-	verdict_show(page, comparison);
+	verdict_show(page, comparison, said);
 	if (suspect < PHASE_COUNT)
 		page_line(page, "look at", TONE_PLAIN,
-		          phrase("%s (%s), %s", part_name(suspect), part_key(suspect),
+		          phrase("%s (%s), %s", part_name_in(comparison, suspect),
+		                 part_key(suspect),
 		                 phrase_signed(part_of(comparison, suspect), "shiftMs", 2, " ms")));
-	verdict_show_warnings(page, comparison);
+	verdict_show_warnings(page, comparison, said);
 	page_line(page, "runs", TONE_QUIET, phrase_join(details, "; ", phrase_origin(comparison)));
 	if (page->graphic)
 		show_runs(page, comparison);
-	show_judged(page, json_object_get(comparison, "on"));
+	show_judged(page, comparison);
 	if (has_launches(comparison))
 		show_phases(page, comparison);
 	page_close(page);

@@ -41,6 +41,12 @@ enum {
 	MAX_IMAGES = 10, /* in each list */
 };
 
+/* Whether the trace has no events of that figure's kind, so that a table would only say so. */
+static bool is_unrecorded(const json_t *figure)
+{
+	return launch_reason_of(figure) == LAUNCH_NOT_RECORDED;
+}
+
 static const json_t *figures_of(const json_t *why, size_t part)
 {
 	return json_object_get(json_object_get(why, "phases"), part_key(part));
@@ -69,8 +75,9 @@ static void add_split(struct table *table, const json_t *figures)
 	}
 }
 
-static void show_main_thread(struct page *page, const json_t *why)
+static void show_main_thread(struct page *page, const json_t *launch)
 {
+	const json_t *why = json_object_get(launch, "why");
 	struct table table = { .titles = { "<Phase", ">on CPU", ">off CPU", ">blocked", ">no core",
 		                           ">page-ins", ">paging", "#" },
 		               .unit = "ms" };
@@ -78,7 +85,8 @@ static void show_main_thread(struct page *page, const json_t *why)
 	for (size_t i = 0; i < PART_COUNT; i++) {
 		if (!json_is_object(figures_of(why, i)))
 			continue;
-		table_row(&table, i == PART_TOTAL ? TONE_STRONG : TONE_PLAIN, part_name(i));
+		table_row(&table, i == PART_TOTAL ? TONE_STRONG : TONE_PLAIN,
+		          part_name_in(launch, i));
 		const char **cells = table.rows[table.count - 1].cells;
 		cells[1] = cell(why, i, "onCpu", "ms", &reasons);
 		cells[2] = cell(why, i, "offCpu", "ms", &reasons);
@@ -89,7 +97,7 @@ static void show_main_thread(struct page *page, const json_t *why)
 		if (page->graphic && i != PART_TOTAL)
 			add_split(&table, figures_of(why, i));
 	}
-	if (!table_shows(&table, 1))
+	if (!table_shows(&table, 1) && !table_shows(&table, 5))
 		table.count = 0;
 	page_subheading(page, page->graphic
 	                              ? "Why: the main thread's time, in ms (solid: on the CPU)"
@@ -112,13 +120,14 @@ static const char *busiest(const json_t *list)
 	return text ? text : "none";
 }
 
-static void show_busiest(struct page *page, const json_t *why)
+static void show_busiest(struct page *page, const json_t *launch)
 {
+	const json_t *why = json_object_get(launch, "why");
 	struct table table = { .titles = { "<Phase", "<Processes" } };
 	for (size_t i = 0; i < PART_COUNT; i++) {
 		const json_t *list = json_object_get(figures_of(why, i), "busiest");
 		if (json_is_object(list))
-			table_row(&table, TONE_PLAIN, part_name(i), busiest(list));
+			table_row(&table, TONE_PLAIN, part_name_in(launch, i), busiest(list));
 	}
 	if (table.count)
 		page_subheading(page, "Why: the busiest other processes, in ms of CPU");
@@ -144,28 +153,31 @@ static void add_images(struct table *table, const struct page *page, const json_
 		table_row(table, TONE_QUIET, "none");
 }
 
+static const char *const image_lists[][2] = {
+	{ "initializers", "static initializers" },
+	{ "loads", "+load passes" },
+	{ "dlopens", "dlopen calls" },
+	{ "pageIns", "page-ins" },
+};
+
 static void show_images(struct page *page, const json_t *why)
 {
-	static const char *const lists[][2] = {
-		{ "initializers", "static initializers" },
-		{ "loads", "+load passes" },
-		{ "dlopens", "dlopen calls" },
-	};
 	struct table table = { .titles = { "<Image", ">ms", ">count", "#" }, .unit = "ms" };
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		const json_t *items = json_object_get(json_object_get(why, lists[i][0]), "items");
+	for (size_t i = 0; i < COUNT_OF(image_lists); i++) {
+		const json_t *items =
+			json_object_get(json_object_get(why, image_lists[i][0]), "items");
 		if (json_is_array(items)) {
-			table_heading(&table, lists[i][1]);
+			table_heading(&table, image_lists[i][1]);
 			add_images(&table, page, items);
 		}
 	}
 	if (table.count)
 		page_subheading(page, "Why: the slowest images");
 	page_table(page, &table);
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		const json_t *list = json_object_get(why, lists[i][0]);
-		if (json_is_object(list))
-			page_line(page, lists[i][1], TONE_QUIET, part_note(list));
+	for (size_t i = 0; i < COUNT_OF(image_lists); i++) {
+		const json_t *list = json_object_get(why, image_lists[i][0]);
+		if (json_is_object(list) && !is_unrecorded(list))
+			page_line(page, image_lists[i][1], TONE_QUIET, part_note(list));
 	}
 }
 
@@ -185,37 +197,64 @@ static const char *wakers(const json_t *wait)
 	return text ? phrase("woken by %s", text) : NULL;
 }
 
-static void add_wait(struct table *table, const json_t *wait)
+static void add_wait(struct table *table, const json_t *launch, const json_t *wait)
 {
 	const char *path = phrase_field(wait, "path", NULL);
-	const char *about = phase_name_in(wait, "phase");
+	const char *about = phase_name_in(launch, wait, "phase");
 	const char *doing = phrase_field(wait, "call", phrase_field(wait, "doing", "unknown"));
 	table_row(table, TONE_PLAIN, doing, phrase_ms(wait, "ms"), phrase_ms(wait, "startMs"),
+	          phrase_field(wait, "function", NULL),
 	          phrase_join(phrase_join(about, "; ", path ? phrase_path(path) : NULL), "; ",
 	                      wakers(wait)));
 }
 
-static void show_waits(struct page *page, const json_t *waits)
+static void show_waits(struct page *page, const json_t *launch, const json_t *waits)
 {
 	const json_t *items = json_object_get(waits, "items");
-	struct table table = { .titles = { "<Waiting in", ">ms", ">from", "~" } };
+	struct table table = { .titles = { "<Waiting in", ">ms", ">from", "<called by", "~" } };
 	for (size_t i = 0; i < json_array_size(items); i++)
-		add_wait(&table, json_array_get(items, i));
+		add_wait(&table, launch, json_array_get(items, i));
 	if (table.count)
 		page_subheading(page, "Why: the main thread's longest waits");
 	page_table(page, &table);
-	if (json_is_object(waits))
+	if (json_is_object(waits) && !is_unrecorded(waits))
 		page_line(page, "waits", TONE_QUIET, part_note(waits));
 }
 
-static void why_show(struct page *page, const json_t *why)
+static bool is_never_recorded(const json_t *why, const char *name)
 {
+	bool seen = false;
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		const json_t *figure = json_object_get(figures_of(why, i), name);
+		if (figure && !is_unrecorded(figure))
+			return false;
+		seen |= figure != NULL;
+	}
+	return seen || json_object_size(json_object_get(why, "phases")) == 0;
+}
+
+/* What the trace cannot tell has one line, and no tables. */
+static void why_show(struct page *page, const json_t *launch)
+{
+	const json_t *why = json_object_get(launch, "why");
+	const char *lacking = NULL;
 	if (!json_is_object(why))
 		return;
-	show_main_thread(page, why);
-	show_waits(page, json_object_get(why, "waits"));
-	show_busiest(page, why);
+	if (is_never_recorded(why, "onCpu") && is_never_recorded(why, "pageIns"))
+		lacking = "the main thread's time";
+	else
+		show_main_thread(page, launch);
+	show_waits(page, launch, json_object_get(why, "waits"));
+	phrase_list(&lacking, is_unrecorded(json_object_get(why, "waits")) ? "its waits" : NULL);
+	if (is_never_recorded(why, "busiest"))
+		phrase_list(&lacking, "other processes");
+	else
+		show_busiest(page, launch);
 	show_images(page, why);
+	for (size_t i = 0; i < COUNT_OF(image_lists); i++)
+		if (is_unrecorded(json_object_get(why, image_lists[i][0])))
+			phrase_list(&lacking, image_lists[i][1]);
+	page_line(page, "not recorded", TONE_QUIET, lacking);
 }
 
 static void visit_piece(const json_t *start, const json_t *length, piece_visit *visit,
@@ -239,7 +278,8 @@ void launch_pieces(const json_t *launch, size_t part, piece_visit *visit, void *
 
 const char *launch_title(const json_t *launch)
 {
-	const char *title = phrase_app(launch, "unknown app");
+	const char *title = phrase_field(launch, "app", phrase_process(launch));
+	title = title ? title : "unknown app";
 	phrase_list(&title,
 	            field_true(launch, "warmup") ? "warm-up" : phrase_named("run", launch, "run"));
 	phrase_list(&title, field_true(launch, "cold") ? "cold" : NULL);
@@ -277,7 +317,7 @@ static const char *details(const json_t *launch)
 	if (phrase_field(launch, "app", NULL))
 		list = phrase_field(launch, "process", NULL);
 	phrase_list(&list, phrase_named("version", launch, "version"));
-	phrase_list(&list, phrase_named("pid", launch, "pid"));
+	phrase_list(&list, phrase_app(launch, NULL) ? phrase_named("pid", launch, "pid") : NULL);
 	phrase_list(&list, phrase_origin(launch));
 	phrase_list(&list,
 	            phrase_named("preset", json_object_get(launch, "sourceQuality"), "preset"));
@@ -327,9 +367,10 @@ static void add_part(struct table *table, const json_t *launch, size_t index)
 	                 : note                      ? TONE_WARN
 	                 : index == PART_TOTAL       ? TONE_STRONG
 	                                             : TONE_PLAIN;
-	table_row(table, tone, part_name(index), phrase_ms(part, "ms"),
-	          json_object_get(part, "instrumentsMs") ? phrase_ms(part, "instrumentsMs") : NULL,
-	          from_instruments(part), NULL, note);
+	bool beside = json_object_get(part, "instrumentsMs") && !field_text(launch, "measuredBy");
+	table_row(table, tone, part_name_in(launch, index), phrase_ms(part, "ms"),
+	          beside ? phrase_ms(part, "instrumentsMs") : NULL,
+	          beside ? from_instruments(part) : NULL, NULL, note);
 	launch_pieces(launch, index, add_bar,
 	              &(struct bars){ table, note ? SHAPE_PARTIAL_BAR : SHAPE_BAR });
 }
@@ -355,9 +396,11 @@ static void show_waterfall(struct page *page, const json_t *launch)
 	struct table table = { .titles = { "<Phase", ">ms", ">Instruments", ">differs", "#", "~" },
 		               .unit = "ms" };
 	struct reasons reasons = { 0 };
+	bool is_tool = !page->all && launch_is_of_tool(launch);
 	for (size_t i = 0; i < PART_COUNT; i++) {
 		const json_t *part = part_of(launch, i);
-		if (part_is_hidden(part, page->all || has_instruments(part)))
+		if (part_is_hidden(part, page->all || has_instruments(part)) ||
+		    (is_tool && !part_is_dyld(i)))
 			continue;
 		add_part(&table, launch, i);
 		if (launch_reason_of(part) != LAUNCH_REASON_NONE)
@@ -386,7 +429,10 @@ static void show_conditions(struct page *page, const json_t *launch)
 	page_line(page, "thermal state", cool ? TONE_PLAIN : TONE_WARN,
 	          phrase_field(launch, "thermal", NULL));
 	if (field_true(launch, "failed"))
-		page_line(page, "failed", TONE_BAD, "the app hung or ended before its first frame");
+		page_line(page, "failed", TONE_BAD,
+		          has_ms(part_of(launch, PART_TOTAL))
+		                  ? "the app ended by itself after its first frame"
+		                  : "the app hung or ended before its first frame");
 	if (field_true(launch, "damagedWindow"))
 		page_line(page, "warning", TONE_WARN,
 		          "its window's open or close was lost, so it counts as no run");
@@ -406,20 +452,23 @@ static void show_coverage(struct page *page, const json_t *launch)
 	text = phrase_join(text, "; ",
 	                   lacking ? phrase("%s missing", phrase_count(lacking, "required phase"))
 	                           : "all required phases present");
-	if (!field_is(launch, "closeReason", "complete"))
+	if (!field_is(launch, "closeReason", "complete") &&
+	    !field_is(launch, "closeReason", "recorded"))
 		text = phrase_join(text, "; ",
 		                   phrase_named("window closed:", launch, "closeReason"));
 	page_line(page, "coverage", lacking ? TONE_WARN : TONE_PLAIN, text);
 }
 
-static void show_audit(struct page *page, const json_t *audit)
+static void show_audit(struct page *page, const json_t *launch)
 {
+	const json_t *audit = json_object_get(launch, "audit");
 	struct table table = { .titles = { "<Phase", ">begin", ">end" } };
 	if (!json_is_object(audit))
 		return;
 	for (size_t i = 0; i < PHASE_COUNT; i++) {
 		const json_t *counts = json_object_get(audit, part_key(i));
-		table_row(&table, TONE_PLAIN, part_name(i), phrase_field(counts, "begin", NO_VALUE),
+		table_row(&table, TONE_PLAIN, part_name_in(launch, i),
+		          phrase_field(counts, "begin", NO_VALUE),
 		          phrase_field(counts, "end", NO_VALUE));
 	}
 	page_subheading(page, "Audit: boundary events on any thread");
@@ -431,6 +480,10 @@ const char *launch_result(const json_t *launch, enum tone *tone)
 	const json_t *total = part_of(launch, PART_TOTAL);
 	bool failed = field_true(launch, "failed");
 	*tone = failed ? TONE_BAD : part_note(total) ? TONE_WARN : TONE_STRONG;
+	if (launch_is_of_tool(launch)) {
+		*tone = TONE_PLAIN;
+		return "the start of a process that is no app";
+	}
 	if (failed || !has_ms(total))
 		return failed ? "failed" : "no total";
 	if (*tone == TONE_STRONG)
@@ -443,17 +496,25 @@ void launch_show(struct page *page, const json_t *launch, const char *remark)
 	enum tone tone;
 	const char *text = launch_result(launch, &tone);
 	/* A folded launch shows its title alone, and runs of two builds have the same numbers. */
-	const char *labels = page->graphic ? phrase_pairs(json_object_get(launch, "labels")) : NULL;
+	const char *labels =
+		page->graphic ? phrase_public(phrase_pairs(json_object_get(launch, "labels")))
+			      : NULL;
 	phrase_list(&labels, remark);
 	page_open(page, phrase_join(launch_title(launch), ", ", labels), text, tone,
 	          details(launch));
 	show_waterfall(page, launch);
 	show_marks(page, json_object_get(launch, "marks"));
-	show_coverage(page, launch);
+	if (page->all || !launch_is_of_tool(launch))
+		show_coverage(page, launch);
+	else
+		page_line(page, NULL, TONE_QUIET,
+		          "It sent no event of UIKit or AppKit, so it has no later phases and no "
+		          "total.");
 	text = launch_source_quality(launch, &tone);
-	page_line(page, "source quality", tone, text);
+	page_line(page, "source quality", tone,
+	          field_text(launch, "measuredBy") ? "as Instruments measured it" : text);
 	show_conditions(page, launch);
-	show_audit(page, json_object_get(launch, "audit"));
-	why_show(page, json_object_get(launch, "why"));
+	show_audit(page, launch);
+	why_show(page, launch);
 	page_close(page);
 }

@@ -405,7 +405,8 @@ void overview_show_trouble(struct page *page, const struct activity *activity)
 	if (trouble->count == 0)
 		return;
 	for (size_t i = 0; i < trouble->count; i++) {
-		table_row(&table, trouble->kinds[i].tone, trouble->kinds[i].kind,
+		table_row(&table, trouble->kinds[i].tone,
+		          phrase_public_error(trouble->kinds[i].kind),
 		          phrase("%zu", trouble->kinds[i].count));
 		broken |= trouble->kinds[i].tone == TONE_BAD;
 	}
@@ -425,7 +426,8 @@ void phone_show(struct page *page, const json_t *checks)
 		const json_t *check = json_array_get(checks, i);
 		bool ok = field_true(check, "ok");
 		table_row(&table, ok ? TONE_PLAIN : TONE_BAD, phrase_field(check, "step", NO_VALUE),
-		          ok ? "ok" : "FAILED", phrase_field(check, "detail", NULL));
+		          ok ? "ok" : "FAILED",
+		          phrase_public_error(phrase_field(check, "detail", NULL)));
 		failed += !ok;
 	}
 	page_open(page, "Check of the phone", failed ? phrase("%zu failed", failed) : "ok",

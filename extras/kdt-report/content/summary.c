@@ -1,8 +1,10 @@
 #include "extras/kdt-report/content/summary.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/content/verdict.h"
@@ -75,7 +77,8 @@ bool runs_interval(const json_t *object, const char *key, struct axis *interval)
 }
 
 enum {
-	MAX_STATES = 4
+	MAX_STATES = 4,
+	MAX_LISTED_RUNS = 40,
 };
 
 static double number(const json_t *object, const char *key)
@@ -114,8 +117,9 @@ static void show_table(struct page *page, const json_t *summary)
 		                           ">max", "~" } };
 	struct ranked_member *marks = members_sorted(json_object_get(summary, "marks"), "median");
 	for (size_t i = 0; i < PART_COUNT; i++)
-		if (!part_is_hidden(part_of(summary, i), page->all))
-			add_series(&table, page, part_name(i), part_of(summary, i),
+		if (!part_is_hidden(part_of(summary, i), page->all) &&
+		    (page->all || part_is_dyld(i) || !launch_is_of_tool(summary)))
+			add_series(&table, page, part_name_in(summary, i), part_of(summary, i),
 			           i == PART_TOTAL);
 	for (struct ranked_member *mark = marks; mark->name; mark++)
 		add_series(&table, page, phrase("Until the mark %s", mark->name), mark->value,
@@ -183,7 +187,7 @@ static void show_trust(struct page *page, const json_t *summary)
 	page_line(page, "thermal state", hot ? TONE_WARN : TONE_PLAIN, states);
 	if (number(summary, "failed") > 0)
 		page_line(page, "failed", TONE_BAD,
-		          phrase("%s hung or ended before a first frame",
+		          phrase("in %s the app hung, or ended by itself",
 		                 phrase_count(number(summary, "failed"), "run")));
 }
 
@@ -200,7 +204,21 @@ static const char *details(const json_t *summary)
 	return list;
 }
 
-void summary_show(struct page *page, const json_t *summary)
+/* On a page with no dots for them. */
+static const char *run_totals(const json_t *total)
+{
+	const json_t *values = json_object_get(total, "values");
+	const char *list = NULL;
+	double ms;
+	for (size_t i = 0;
+	     i < json_array_size(values) && json_array_size(values) <= MAX_LISTED_RUNS; i++)
+		list = phrase_join(list, " ",
+		                   value_real(json_array_get(values, i), &ms) ? phrase("%.1f", ms)
+		                                                              : NO_VALUE);
+	return list;
+}
+
+void summary_show(struct page *page, const json_t *summary, json_t *said)
 {
 	const json_t *total = part_of(summary, PART_TOTAL);
 	bool measured = json_is_number(json_object_get(total, "median"));
@@ -212,49 +230,63 @@ void summary_show(struct page *page, const json_t *summary)
 	if (runs_interval(total, "ci95", &interval))
 		page_line(page, "median total", TONE_PLAIN,
 		          phrase("95%% interval %.2f to %.2f ms", interval.from, interval.to));
+	page_line(page, "each total", TONE_QUIET,
+	          measured && !page->graphic ? run_totals(total) : NULL);
 	show_trust(page, summary);
-	verdict_show_warnings(page, summary);
+	verdict_show_warnings(page, summary, said);
 	page_close(page);
 }
 
-/* A terminal that is narrower has no columns to spare for decimals. */
 enum {
-	WIDE_TERMINAL = 100
+	WIDE_TERMINAL = 100, /* a narrower one has no columns to spare for decimals */
+	MIN_PHASE_COLUMNS = 80,
 };
 
-static const char *const short_names[PART_COUNT] = {
-	"system", "static", "UIKit", "scene", "will", "did", "conn.", "fore.", "frame", "total",
+static const char *const short_names[PHASE_COUNT] = {
+	"system", "static", "init", "scene", "will", "did", "conn.", "fore.", "frame",
 };
 
-bool matrix_fits(const json_t *summaries)
-{
-	const char *first = phrase_app(json_array_get(summaries, 0), "");
-	for (size_t i = 1; i < json_array_size(summaries); i++)
-		if (strcmp(phrase_app(json_array_get(summaries, i), ""), first) != 0)
-			return true;
-	return false;
-}
-
-/* A new array with each one's title, and its version and phone where another has the same title. */
+/* A new array of their names: each one's title, and what tells it from another of that title. */
 static json_t *row_names(const json_t *summaries)
 {
-	json_t *shared = json_object(), *names = json_array();
-	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const char *title = summary_title(json_array_get(summaries, i));
-		json_object_set_new_nocheck(shared, title,
-		                            json_boolean(json_object_get(shared, title)));
-	}
-	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
-		const char *name = summary_title(summary);
-		if (field_true(shared, name)) {
-			phrase_list(&name, phrase_named("version", summary, "version"));
-			phrase_list(&name, phrase_origin(summary));
-		}
-		json_array_append_new(names, json_string_nocheck(name));
-	}
-	json_decref(shared);
+	json_t *names = phrase_places(summaries, summary_title);
+	for (size_t i = 0; i < json_array_size(summaries); i++)
+		json_array_set_new(
+			names, i,
+			json_string(phrase_join(summary_title(json_array_get(summaries, i)), ", ",
+		                                phrase_of(json_array_get(names, i)))));
 	return names;
+}
+
+struct ranked_summary {
+	json_t *summary;
+	double total;
+	size_t index;
+};
+
+static int by_total(const void *a, const void *b)
+{
+	const struct ranked_summary *left = a, *right = b;
+	return left->total != right->total
+	               ? (left->total < right->total) - (left->total > right->total)
+	       : left->index < right->index ? -1
+	                                    : 1;
+}
+
+json_t *matrix_ranked(const json_t *summaries)
+{
+	size_t count = json_array_size(summaries);
+	struct ranked_summary *order = xcalloc(count + 1, sizeof *order);
+	json_t *ranked = json_array();
+	for (size_t i = 0; i < count; i++) {
+		order[i] = (struct ranked_summary){ json_array_get(summaries, i), INFINITY, i };
+		field_real(part_of(order[i].summary, PART_TOTAL), "median", &order[i].total);
+	}
+	qsort(order, count, sizeof *order, by_total);
+	for (size_t i = 0; i < count; i++)
+		json_array_append(ranked, order[i].summary);
+	free(order);
+	return ranked;
 }
 
 static const char *matrix_cell(const struct page *page, const json_t *series)
@@ -268,20 +300,34 @@ static const char *matrix_cell(const struct page *page, const json_t *series)
 	                             : phrase("%.1f", ms);
 }
 
+/* What its runs lost, or suffered; NULL if nothing. */
+static const char *troubles_of(const json_t *summary)
+{
+	bool hot;
+	const char *states = summary_thermal(summary, &hot);
+	return phrase_join(summary_losses(summary), "; ",
+	                   hot ? phrase("thermal state %s", states) : NULL);
+}
+
+/* The total stands beside the name, so that a narrow screen keeps the two together. */
 static void show_phases(struct page *page, const json_t *summaries, const json_t *names)
 {
-	struct table table = { .titles = { "<Median, in ms" }, .rigid = true };
+	struct table table = { .titles = { "<Median, in ms", ">total", ">n" }, .rigid = true };
+	size_t phases = page->columns && page->columns < MIN_PHASE_COLUMNS ? 0 : PHASE_COUNT;
 	const char *legend = NULL;
 	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
+		const json_t *summary = json_array_get(summaries, i),
+			     *total = part_of(summary, PART_TOTAL);
 		struct row *row =
-			table_row(&table, TONE_PLAIN, json_string_value(json_array_get(names, i)));
-		for (size_t part = 0; part < PART_COUNT; part++)
-			row->cells[1 + part] = matrix_cell(page, part_of(summary, part));
+			table_row(&table, troubles_of(summary) ? TONE_WARN : TONE_PLAIN,
+		                  phrase_of(json_array_get(names, i)), matrix_cell(page, total),
+		                  phrase_field(total, "n", NO_VALUE));
+		for (size_t part = 0; part < phases; part++)
+			row->cells[3 + part] = matrix_cell(page, part_of(summary, part));
 	}
-	for (size_t part = 0; part < PART_COUNT; part++) {
-		table.titles[1 + part] = phrase(">%s", short_names[part]);
-		if (part < PHASE_COUNT && table_shows(&table, 1 + part))
+	for (size_t part = 0; part < phases; part++) {
+		table.titles[3 + part] = phrase(">%s", short_names[part]);
+		if (table_shows(&table, 3 + part))
 			phrase_list(&legend, phrase("%s: %s", short_names[part], part_key(part)));
 	}
 	page_table(page, &table);
@@ -296,14 +342,11 @@ static void show_rounds(struct page *page, const json_t *summaries, const json_t
 	for (size_t i = 0; i < json_array_size(summaries); i++) {
 		const json_t *summary = json_array_get(summaries, i);
 		const json_t *total = part_of(summary, PART_TOTAL);
-		bool hot;
-		const char *states = summary_thermal(summary, &hot),
-			   *lost = summary_losses(summary);
+		const char *lost = troubles_of(summary);
 		if (!json_is_number(json_object_get(summary, "lossMarkerRate")))
 			lost = phrase_join(lost, "; ", "device loss not checked");
-		lost = phrase_join(lost, "; ", hot ? phrase("thermal state %s", states) : NULL);
 		table_row(&table, lost ? TONE_WARN : TONE_PLAIN,
-		          json_string_value(json_array_get(names, i)),
+		          phrase_of(json_array_get(names, i)),
 		          phrase_field(summary, "runs", NO_VALUE),
 		          phrase_field(total, "n", NO_VALUE), phrase_ms(total, "min"),
 		          phrase_ms(total, "max"), NULL, lost ? lost : "none seen");
@@ -314,19 +357,43 @@ static void show_rounds(struct page *page, const json_t *summaries, const json_t
 	page_table(page, &table);
 }
 
-void matrix_show(struct page *page, const json_t *summaries)
+/* "10 apps, from 180.0 to 912.5 ms". */
+static const char *matrix_result(const json_t *ranked)
 {
-	const char *origin = phrase_origin(json_array_get(summaries, 0));
-	for (size_t i = 1; origin && i < json_array_size(summaries); i++) {
-		const char *other = phrase_origin(json_array_get(summaries, i));
+	double least = NAN, most = NAN, ms;
+	size_t lacking = 0;
+	for (size_t i = 0; i < json_array_size(ranked); i++) {
+		ms = NAN;
+		lacking +=
+			!field_real(part_of(json_array_get(ranked, i), PART_TOTAL), "median", &ms);
+		least = fmin(least, ms);
+		most = fmax(most, ms);
+	}
+	const char *text = phrase_spread(ranked);
+	phrase_list(&text, isnan(least) ? NULL : phrase("from %.1f down to %.1f ms", most, least));
+	return phrase_join(text, "; ", lacking ? phrase("%zu with no total", lacking) : NULL);
+}
+
+void matrix_show(struct page *page, const json_t *ranked, json_t *said)
+{
+	const char *origin = phrase_origin(json_array_get(ranked, 0));
+	bool brief = page->style == &page_text && !page->all;
+	for (size_t i = 1; origin && i < json_array_size(ranked); i++) {
+		const char *other = phrase_origin(json_array_get(ranked, i));
 		origin = other && strcmp(other, origin) == 0 ? origin : NULL;
 	}
-	json_t *names = row_names(summaries);
-	page_open(page, "Apps by phases", NULL, TONE_PLAIN, origin);
-	show_phases(page, summaries, names);
-	show_rounds(page, summaries, names);
-	for (size_t i = 0; i < json_array_size(summaries); i++)
-		verdict_show_warnings(page, json_array_get(summaries, i));
+	json_t *names = row_names(ranked);
+	page_open(page, "Launches", matrix_result(ranked), TONE_STRONG, origin);
+	show_phases(page, ranked, names);
+	if (!brief)
+		show_rounds(page, ranked, names);
+	for (size_t i = 0; i < json_array_size(ranked); i++) {
+		const char *troubles = brief ? troubles_of(json_array_get(ranked, i)) : NULL;
+		page_line(page, NULL, TONE_WARN,
+		          troubles ? phrase("%s: %s", phrase_of(json_array_get(names, i)), troubles)
+		                   : NULL);
+		verdict_show_warnings(page, json_array_get(ranked, i), said);
+	}
 	page_close(page);
 	json_decref(names);
 }

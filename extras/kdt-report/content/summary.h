@@ -24,13 +24,14 @@ const char *summary_losses(const json_t *summary);
 /* The thermal states of its runs; NULL if none is known. *hot is false if all were nominal. */
 const char *summary_thermal(const json_t *summary, bool *hot);
 
-void summary_show(struct page *page, const json_t *summary);
+/* `said` is as for verdict_show. */
+void summary_show(struct page *page, const json_t *summary, json_t *said);
 
-/* Whether they are of more than one app. */
-bool matrix_fits(const json_t *summaries);
+/* A new array of the summaries: those with no total, and then the slowest first. */
+json_t *matrix_ranked(const json_t *summaries);
 
 /* Apps by phases, and each app's rounds. */
-void matrix_show(struct page *page, const json_t *summaries);
+void matrix_show(struct page *page, const json_t *ranked, json_t *said);
 
 /* Each group's runs as dots, on one axis. */
 void matrix_show_runs(struct page *page, const json_t *summaries);

@@ -189,6 +189,7 @@ static void on_notice(struct report *report, json_t *record, const struct notice
 
 const struct report_format format_csv = {
 	.name = "csv",
+	.suffix = ".csv",
 	.begin = begin,
 	.result = on_result,
 	.metric = on_metric,

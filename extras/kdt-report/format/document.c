@@ -44,6 +44,17 @@ void chapter_flush(struct chapter *chapter)
 	page_flush(&chapter->page);
 }
 
+struct buf chapter_start(struct chapter *chapter, size_t size)
+{
+	struct buf text = { 0 };
+	const struct piece *piece;
+	chapter_page(chapter);
+	for (; text.size < size && (piece = spool_front(&chapter->earlier)) != NULL;
+	     spool_pop(&chapter->earlier))
+		buf_add(&text, piece->text, piece->size);
+	return text;
+}
+
 void chapter_free(struct chapter *chapter)
 {
 	spool_free(&chapter->earlier);
@@ -95,8 +106,8 @@ enum {
 };
 
 const char *const chapter_names[CHAPTER_COUNT] = {
-	"Verdict", "Trouble",  "Phone", "Watch",     "Statistics",
-	"Profile", "Launches", "Calls", "Over time", "Series",
+	"Verdict", "Recording", "Trouble", "Phone",     "Watch",  "Statistics",
+	"Profile", "Launches",  "Calls",   "Over time", "Series", "Left out",
 };
 
 static struct page *page_of(struct document *document, enum chapter_id which)
@@ -143,6 +154,9 @@ void document_add(struct document *document, const struct record *result)
 
 void document_add_activity(struct document *document, const struct activity *activity)
 {
+	for (size_t i = 0; i < activity->series_count && document->watched == NULL; i++)
+		if (activity->series[i]->track->app)
+			document->watched = xstrdup(activity->series[i]->subject);
 	enum chapter_id chapter = overview_is_watch(activity) ? CHAPTER_WATCH : CHAPTER_ACTIVITY;
 	overview_show(page_of(document, chapter), activity, true);
 	overview_show_trouble(page_of(document, CHAPTER_TROUBLE), activity);
@@ -158,34 +172,55 @@ void document_forget_activities(struct document *document)
 /* The summary of a single run says what its launch does. */
 static bool is_said_by_launch(const struct document *document, const json_t *summary)
 {
-	return document->results->set_count &&
+	return (document->results->set_count || document->results->described) &&
 	       json_number_value(json_object_get(summary, "runs")) <= 1 &&
 	       !json_array_size(json_object_get(summary, "warnings"));
 }
 
-static void show_summaries(struct document *document, const json_t *summaries, bool each)
+/* A new object with the warnings of the checks, as keys. */
+static json_t *warnings_of(const json_t *checks)
 {
+	json_t *said = json_object();
+	for (size_t i = 0; i < json_array_size(checks) && !checks_are_many(checks); i++) {
+		const json_t *warnings = json_object_get(json_array_get(checks, i), "warnings");
+		for (size_t k = 0; k < json_array_size(warnings); k++)
+			verdict_is_news(said,
+			                phrase_public(phrase_of(json_array_get(warnings, k))));
+	}
+	return said;
+}
+
+/* Beside a matrix or a table of verdicts, each group's own summary is detail. */
+static void show_summaries(struct document *document, bool each)
+{
+	const struct results *results = document->results;
+	const json_t *summaries = results_summaries(results);
 	struct page *page = page_of(document, CHAPTER_SUMMARIES);
-	bool matrix = !document->results->compares && matrix_fits(summaries);
+	bool matrix = !results->compares && phrase_spread(summaries);
+	bool detail = matrix || checks_are_many(results->checks);
+	json_t *ordered = matrix ? matrix_ranked(summaries) : json_copy((json_t *)summaries);
+	json_t *said = warnings_of(results->checks);
 	if (matrix)
-		matrix_show(page, summaries);
-	else if (page->graphic && !document->results->compares && json_array_size(summaries) > 1)
-		matrix_show_runs(page, summaries);
-	for (size_t i = 0; each && i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
+		matrix_show(page, ordered, said);
+	else if (page->graphic && !results->compares && json_array_size(ordered) > 1)
+		matrix_show_runs(page, ordered);
+	for (size_t i = 0; each && i < json_array_size(ordered); i++) {
+		const json_t *summary = json_array_get(ordered, i);
 		page = page_of(document, CHAPTER_SUMMARIES);
-		page->folded = matrix || field_text(summary, "side");
+		page->folded = detail || field_text(summary, "side");
 		if (page->all ||
-		    ((page->graphic || !matrix) && !is_said_by_launch(document, summary)))
-			summary_show(page, summary);
+		    ((page->graphic || !detail) && !is_said_by_launch(document, summary)))
+			summary_show(page, summary, said);
 		phrase_release();
 	}
+	json_decref(ordered);
+	json_decref(said);
 }
 
 static void show_checks(struct document *document)
 {
 	struct page *page = page_of(document, CHAPTER_VERDICT);
-	gate_show(page, document->results->checks);
+	gate_show(page, document->results->checks, document->results->doubt);
 	for (size_t i = 0; page->graphic && i < json_array_size(document->results->checks); i++) {
 		const json_t *check = json_array_get(document->results->checks, i);
 		if (record_type_of(check) == RECORD_COMPARISON &&
@@ -194,29 +229,76 @@ static void show_checks(struct document *document)
 	}
 }
 
-void document_finish(struct document *document, enum launches_shown launches)
+static void show_hidden(struct page *page, size_t count)
+{
+	if (count == 0)
+		return;
+	page_open(page, "Other apps", "left out", TONE_PLAIN,
+	          phrase("%zu of the launches and hangs were theirs; --all shows them", count));
+	page_close(page);
+}
+
+void document_finish(struct document *document, bool logged)
 {
 	struct results *results = document->results;
-	const json_t *own = results->own_summaries;
-	bool summarised = json_array_size(results->summaries) || results->compares;
+	bool brief = results->compares || phrase_spread(results->own_summaries);
 	show_checks(document);
+	if (results->described && !results->compares)
+		inventory_show(page_of(document, CHAPTER_INPUT), &results->inventory);
 	phone_show(page_of(document, CHAPTER_PHONE), results->phone);
-	show_summaries(document, results_summaries(results),
-	               summarised || launches != LAUNCHES_LOGGED);
-	if (launches == LAUNCHES_LISTED)
-		show_every_launch(&document->chapters[CHAPTER_LAUNCHES], results);
-	else if (launches == LAUNCHES_SUMMARISED)
-		show_launches(&document->chapters[CHAPTER_LAUNCHES], results,
-		              results->compares || matrix_fits(own));
+	inventory_show_listed(page_of(document, CHAPTER_PHONE), results->listed);
+	show_summaries(document, !logged || results_summaries(results) != results->own_summaries);
+	if (!logged)
+		show_launches(&document->chapters[CHAPTER_LAUNCHES], results, brief);
 	functions_show(page_of(document, CHAPTER_PROFILE), &results->profile, results->images,
 	               results->compares);
 	calls_show(page_of(document, CHAPTER_CALLS), &results->spans);
 	flush_series(document);
+	show_hidden(page_of(document, CHAPTER_HIDDEN), results->hidden);
+}
+
+/* The one app of an array of records, or how many there are; or NULL. */
+static const char *subject_of(const json_t *records)
+{
+	const char *spread = phrase_spread(records);
+	return spread ? spread : phrase_app(json_array_get(records, 0), NULL);
+}
+
+static const char *verdict_title(const struct results *results)
+{
+	json_t *ranked = checks_ranked(results->checks);
+	const json_t *worst = json_array_get(ranked, 0);
+	const char *result =
+		json_array_size(ranked) == 1 ? check_result(worst) : verdict_word(worst);
+	if (results->doubt && verdict_of(worst) == VERDICT_PASS)
+		result = verdict_name(VERDICT_INCONCLUSIVE);
+	const char *subject = phrase_join(subject_of(results->checks), ", ",
+	                                  json_array_size(ranked) == 1 ? check_name(worst) : NULL);
+	json_decref(ranked);
+	return phrase("%s: %s", subject ? subject : "Verdict", result);
+}
+
+const char *document_title(const struct document *document)
+{
+	const struct results *results = document->results;
+	const char *launched = subject_of(results_summaries(results));
+	if (json_array_size(results->checks))
+		return verdict_title(results);
+	if (results->described)
+		return inventory_title(&results->inventory);
+	if (launched)
+		return phrase("%s of %s", results->profile.subject_count ? "Profile" : "Launches",
+		              launched);
+	if (json_array_size(results->phone))
+		return "Check of the phone";
+	return phrase_join(results->profile.subject_count ? "Profile" : "Capture", " of ",
+	                   document->watched);
 }
 
 void document_free(struct document *document)
 {
 	json_decref(document->series);
+	free(document->watched);
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
 		chapter_free(&document->chapters[i]);
 }

@@ -16,6 +16,9 @@ struct page *chapter_page(struct chapter *chapter);
 
 bool chapter_has_text(const struct chapter *chapter);
 
+/* Takes its text, or at least that many bytes of it. The caller frees it. */
+struct buf chapter_start(struct chapter *chapter, size_t size);
+
 /* Moves all its text to stdout. */
 void chapter_flush(struct chapter *chapter);
 
@@ -23,6 +26,7 @@ void chapter_free(struct chapter *chapter);
 
 enum chapter_id {
 	CHAPTER_VERDICT,
+	CHAPTER_INPUT,
 	CHAPTER_TROUBLE,
 	CHAPTER_PHONE,
 	CHAPTER_WATCH,
@@ -32,6 +36,7 @@ enum chapter_id {
 	CHAPTER_CALLS,
 	CHAPTER_ACTIVITY,
 	CHAPTER_SERIES,
+	CHAPTER_HIDDEN,
 	CHAPTER_COUNT,
 };
 extern const char *const chapter_names[CHAPTER_COUNT];
@@ -39,6 +44,7 @@ extern const char *const chapter_names[CHAPTER_COUNT];
 struct document {
 	struct chapter chapters[CHAPTER_COUNT];
 	struct results *results;
+	char *watched;  /* the first app that had a metric, or NULL */
 	json_t *series; /* `series` records of one capture, which wait for their table */
 };
 
@@ -51,22 +57,16 @@ void document_add_activity(struct document *document, const struct activity *act
 /* For a format that has shown them in another way. */
 void document_forget_activities(struct document *document);
 
-/* What becomes of the launches. */
-enum launches_shown {
-	LAUNCHES_SUMMARISED, /* their summary, and the one that is nearest its median */
-	LAUNCHES_LISTED,     /* their summary, and every one */
-	LAUNCHES_ABRIDGED,   /* their summary alone: each has had a line */
-	LAUNCHES_LOGGED,     /* each has been shown whole */
-};
+/* Words what had to wait for the whole input. `logged` launches have been shown one by one. */
+void document_finish(struct document *document, bool logged);
 
-/* Words what had to wait for the whole input. */
-void document_finish(struct document *document, enum launches_shown launches);
+/* What the report is about, and its verdict. */
+const char *document_title(const struct document *document);
 
 void document_free(struct document *document);
 
 /* The steps of a format whose state is a document, and nothing else. */
-#define WHOLE_STEPS \
-	.reads_results = true, .result = whole_result, .capture_over = whole_capture_over
+#define WHOLE_STEPS .posted = true, .result = whole_result, .capture_over = whole_capture_over
 
 void whole_begin(struct report *report, const struct page *look);
 void whole_result(struct report *report, const struct record *record);

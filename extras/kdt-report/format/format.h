@@ -11,6 +11,9 @@
 	ROW(markdown) \
 	ROW(html) \
 	ROW(csv) \
+	ROW(ndjson) \
+	ROW(junit) \
+	ROW(openmetrics) \
 	ROW(perfetto) \
 	ROW(folded) \
 	ROW(pprof)
@@ -20,10 +23,12 @@ struct report;
 /* Any step may be NULL. A metric, a happening or a notice is already part of the activity. */
 struct report_format {
 	const char *name;
+	const char *suffix; /* that chooses it for --report; or NULL */
 	bool binary;
-	bool stacks_only;   /* it has nothing to say of other results, nor of trouble */
-	bool reads_results; /* it is drawn from `results` */
+	bool stacks_only; /* it has nothing to say of other results, nor of trouble */
+	bool posted;      /* it is drawn from `results`, and holds only the capture's own apps */
 	void (*begin)(struct report *report);
+	void (*record)(struct report *report, const struct record *record); /* any but a repeat */
 	/* Any result that belongs to no activity, and a `gate`. */
 	void (*result)(struct report *report, const struct record *record);
 	/* The record has no `json`: see record_build. */
@@ -46,8 +51,10 @@ REPORT_FORMATS(ROW)
 /* One output. */
 struct report {
 	const struct report_format *format;
-	void *state; /* the format's own */
-	bool all, brief, by_time;
+	void *state;      /* the format's own */
+	const char *path; /* NULL for stdout */
+	FILE *file;
+	bool all, brief, by_time, optional;
 	const char *title;
 	bool stored;               /* all input is in files, so nobody waits for a result */
 	bool beside_stderr;        /* it is text, and is read together with the messages */

@@ -24,7 +24,7 @@ static void write_text(const char *text)
 static void write_title(const char *title)
 {
 	struct buf text = { 0 };
-	html_text(&text, phrase("%s", title ? title : "Performance report"));
+	html_text(&text, phrase("%s", title));
 	out_write(text.data, text.size);
 	buf_free(&text);
 }
@@ -75,11 +75,11 @@ static void end(struct report *report)
 {
 	struct document *document = report->state;
 	const char *rest = page_html_file;
-	document_finish(document, LAUNCHES_SUMMARISED);
+	document_finish(document, false);
 	for (const char *slot; (slot = strstr(rest, "{{")) != NULL; rest = strstr(slot, "}}") + 2) {
 		out_write(rest, (size_t)(slot - rest));
 		fill_slot(phrase("%.*s", (int)strcspn(slot + 2, "}"), slot + 2), document,
-		          report->title);
+		          report->title ? report->title : document_title(document));
 	}
 	write_text(rest);
 	document_free(document);
@@ -87,5 +87,5 @@ static void end(struct report *report)
 }
 
 const struct report_format format_html = {
-	.name = "html", .begin = begin, WHOLE_STEPS, .end = end
+	.name = "html", .suffix = ".html", .begin = begin, WHOLE_STEPS, .end = end
 };

@@ -254,7 +254,9 @@ static void add_part(struct perfetto *perfetto, const json_t *launch, size_t ind
 	const char *note = launch_part_note(launch, index);
 	struct slices slices = { perfetto, .part = part };
 	slices.event = (struct trace_event){
-		"X", note ? phrase("%s (%s)", part_name(index), note) : part_name(index),
+		"X",
+		note ? phrase("%s (%s)", part_name_in(launch, index), note)
+		     : part_name_in(launch, index),
 		perfetto->processes,
 		.tid = index == PART_TOTAL ? TRACK_TOTAL : TRACK_FIRST_PHASE + (json_int_t)index
 	};
@@ -353,7 +355,8 @@ static void perfetto_statistic(struct perfetto *perfetto, const struct record *r
 		perfetto_emit(perfetto,
 		              (struct trace_event){
 				      "i",
-				      phrase("blame: %s", blame_text(json_array_get(blame, i))),
+				      phrase("blame: %s",
+		                             blame_text(record->json, json_array_get(blame, i))),
 				      pid, .tid = TRACK_TOTAL + 1 + (json_int_t)i });
 }
 

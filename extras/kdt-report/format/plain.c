@@ -1,6 +1,7 @@
 /*
  * The text format: for a terminal, a log or mail. Launches and metrics go to a log as they arrive.
- * The log is held back if a verdict may follow, which then opens the report in its place.
+ * The log is held back for a verdict, a series of launches or a recording, whose report opens with
+ * the whole and takes its place.
  */
 #include <math.h>
 #include <string.h>
@@ -33,18 +34,17 @@ struct plain {
 	struct document document;
 	struct live live;
 	bool terminal;
-	bool watched;   /* the input has made us wait, so it is live */
-	bool in_lines;  /* the last thing logged was a line, not a section */
-	bool explained; /* a launch has had the long tables of --why */
-	bool abridged;  /* a launch of a profile has had only a line */
-	bool logged;    /* some of the log has been written */
+	bool watched;  /* the input has made us wait, so it is live */
+	bool in_lines; /* the last thing logged was a line, not a section */
+	bool logged;   /* some of the log has been written */
 };
 
 static void begin(struct report *report)
 {
 	struct plain *plain = report->state = xcalloc(1, sizeof *plain);
 	const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
-	plain->terminal = isatty(STDOUT_FILENO) && !(term && strcmp(term, "dumb") == 0);
+	plain->terminal =
+		!report->path && isatty(STDOUT_FILENO) && !(term && strcmp(term, "dumb") == 0);
 	plain->page = (struct page){
 		.style = &page_text,
 		.all = report->all,
@@ -60,8 +60,10 @@ static void begin(struct report *report)
 
 static bool is_held(const struct report *report)
 {
+	const struct results *results = report->results;
 	return !((struct plain *)report->state)->logged &&
-	       (report->stored || report->results->awaits_verdict);
+	       (report->stored || results->awaits_verdict || results->in_series ||
+	        (report->optional && results->inventory.files));
 }
 
 static void flush(struct report *report, bool line)
@@ -86,21 +88,15 @@ static void on_result(struct report *report, const struct record *record)
 	struct plain *plain = report->state;
 	enum tone tone;
 	document_add(&plain->document, record);
-	if (record->type != RECORD_LAUNCH)
+	if (record->type != RECORD_LAUNCH || launch_is_empty(record->json))
 		return;
-	const char *line =
-		phrase("%s: %s", launch_title(record->json), launch_result(record->json, &tone));
-	/* A profile is of all its runs together, and should not lie under pages of them. */
-	bool abridged = report->results->profile.stack_count && plain->explained && !report->all;
-	if (abridged)
-		page_line(&plain->page, NULL, tone == TONE_STRONG ? TONE_PLAIN : tone, line);
-	else
+	if (!report->results->in_series) {
 		launch_show(&plain->page, record->json, NULL);
-	flush(report, abridged);
-	plain->abridged |= abridged;
-	plain->explained |= json_is_object(json_object_get(record->json, "why"));
-	if (is_held(report))
-		live_note(&plain->live, line);
+		flush(report, false);
+	}
+	if (is_held(report) || report->results->in_series)
+		live_note(&plain->live, phrase("%s: %s", launch_title(record->json),
+		                               launch_result(record->json, &tone)));
 }
 
 static void add_column(struct plain *plain, const char *text, long width)
@@ -161,7 +157,7 @@ static void on_notice(struct report *report, json_t *record, const struct notice
 		return;
 	if (!isnan(report->activity->time))
 		add_column(plain, phrase_time(report->activity->time), TIME_WIDTH);
-	end_line(report, notice->tone, notice_text(notice));
+	end_line(report, notice->tone, phrase_public_error(notice_text(notice)));
 }
 
 static void tick(struct report *report, bool waiting)
@@ -194,29 +190,24 @@ static void capture_over(struct report *report)
 		document_add_activity(&plain->document, activity);
 }
 
-/* Under a verdict, too many waterfalls would push it off a screen, or bloat a mail. */
-static enum launches_shown launches_shown(const struct plain *plain, bool judged)
-{
-	if (judged)
-		return plain->terminal || plain->explained ? LAUNCHES_SUMMARISED : LAUNCHES_LISTED;
-	return plain->abridged ? LAUNCHES_ABRIDGED : LAUNCHES_LOGGED;
-}
-
 static void end(struct report *report)
 {
 	struct plain *plain = report->state;
 	struct document *document = &plain->document;
 	struct chapter *chapters = document->chapters;
-	bool judged = is_held(report) && json_array_size(report->results->checks);
+	const struct results *results = report->results;
+	bool replaced = is_held(report) &&
+	                (json_array_size(results->checks) || results->in_series ||
+	                 results->described || phrase_spread(results_summaries(results)));
 	live_erase(&plain->live);
 	live_note(&plain->live, NULL);
-	if (!judged) {
+	if (!replaced) {
 		chapter_flush(&plain->held);
 		document_forget_activities(document);
 	}
-	document_finish(document, launches_shown(plain, judged));
+	document_finish(document, !replaced && !results->in_series);
 	for (size_t i = 0; i < CHAPTER_COUNT; i++) {
-		if (!judged && plain->in_lines && chapter_has_text(&chapters[i])) {
+		if (!replaced && plain->in_lines && chapter_has_text(&chapters[i])) {
 			out_write("\n", 1);
 			plain->in_lines = false;
 		}
@@ -230,7 +221,8 @@ static void end(struct report *report)
 
 const struct report_format format_text = {
 	.name = "text",
-	.reads_results = true,
+	.suffix = ".txt",
+	.posted = true,
 	.begin = begin,
 	.result = on_result,
 	.metric = on_metric,

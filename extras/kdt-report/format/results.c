@@ -19,6 +19,7 @@ void results_init(struct results *results)
 	results->summaries = json_array();
 	results->images = json_array();
 	results->phone = json_array();
+	results->listed = json_array();
 	results->image_names = json_object();
 }
 
@@ -66,7 +67,8 @@ void results_add(struct results *results, const struct record *result)
 	json_t *json = result->json;
 	enum record_type type = result->type;
 	profile_add(&results->profile, result);
-	if (type == RECORD_LAUNCH) {
+	if (type == RECORD_LAUNCH && !launch_is_empty(json)) {
+		results->in_series |= launch_is_in_series(json);
 		run_set_add(&set_of(results, json)->runs, json, NULL);
 		keep_line(&results->launches, result->text, result->size);
 	} else if (type == RECORD_IMAGE) {
@@ -75,6 +77,8 @@ void results_add(struct results *results, const struct record *result)
 		spans_add(&results->spans, json);
 	} else if (type == RECORD_CHECK) {
 		json_array_append(results->phone, json);
+	} else if (type == RECORD_APP || type == RECORD_DEVICE) {
+		json_array_append(results->listed, json);
 	} else if (type == RECORD_SUMMARY) {
 		json_array_append(results->summaries, json);
 		json_array_append_new(results->checks, gate_budget_of(json));
@@ -120,8 +124,24 @@ static void consider(struct launch_set *set, json_t *launch, const json_t *summa
 	set->distance = distance;
 }
 
+/* An `image` record does not say whose it is. Only those in the stacks that are shown are kept. */
+static void keep_sampled_images(struct results *results)
+{
+	const struct stack_reader *reader = &results->profile.reader;
+	json_t *sampled = json_object();
+	for (size_t i = 0; i < reader->image_count; i++)
+		json_object_set_new(sampled, reader->images[i]->uuid, json_true());
+	for (size_t i = json_array_size(results->images); i-- > 0;)
+		if (!json_object_get(sampled,
+		                     field_text(json_array_get(results->images, i), "uuid")))
+			json_array_remove(results->images, i);
+	json_decref(sampled);
+}
+
 void results_settle(struct results *results)
 {
+	if (results->hides_stacks)
+		keep_sampled_images(results);
 	results->own_summaries = json_array();
 	for (size_t i = 0; i < results->set_count; i++)
 		json_array_append_new(results->own_summaries, summary_of(&results->sets[i].runs));
@@ -145,8 +165,9 @@ const json_t *results_summaries(const struct results *results)
 
 void results_free(struct results *results)
 {
-	json_t *owned[] = { results->checks, results->summaries,   results->images,
-		            results->phone,  results->image_names, results->own_summaries };
+	json_t *owned[] = { results->checks,       results->summaries,   results->images,
+		            results->phone,        results->image_names, results->listed,
+		            results->own_summaries };
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		json_decref(owned[i]);
 	for (size_t i = 0; i < results->set_count; i++) {
@@ -157,5 +178,6 @@ void results_free(struct results *results)
 	intern_free(&results->set_names);
 	spool_free(&results->launches);
 	profile_free(&results->profile);
+	inventory_free(&results->inventory);
 	spans_free(&results->spans);
 }

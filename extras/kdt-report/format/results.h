@@ -5,6 +5,7 @@
 #include "common/engine/intern.h"
 #include "common/engine/launches.h"
 #include "extras/kdt-report/content/calls.h"
+#include "extras/kdt-report/content/inventory.h"
 #include "extras/kdt-report/profile/profile.h"
 
 /* Launches that are summarised together; see launch_group. */
@@ -16,8 +17,8 @@ struct launch_set {
 
 struct results {
 	/* Arrays of records. `checks` has each comparison, trend and budget. */
-	json_t *checks, *summaries, *images, *phone;
-	json_t *image_names; /* a member for each of `images` */
+	json_t *checks, *summaries, *images, *phone, *listed; /* the last: apps and phones */
+	json_t *image_names;                                  /* a member for each of `images` */
 	struct launch_set *sets;
 	size_t set_count, set_capacity;
 	struct intern set_names;
@@ -25,6 +26,12 @@ struct results {
 	struct spool launches; /* their lines */
 	struct profile profile;
 	struct spans spans;
+	struct inventory inventory;
+	size_t hidden; /* launches and hangs of other apps, which are left out */
+	bool hides_stacks;
+	const char *doubt; /* at the end: why the verdicts may not be the whole; or NULL */
+	bool described;    /* at the end: the report says what the input is */
+	bool in_series;    /* a launch is one of a series, which is shown as a whole */
 	bool has_metrics;
 	bool compares;       /* a check is a comparison or a trend */
 	bool awaits_verdict; /* a `gate` record or --verdict has announced one */

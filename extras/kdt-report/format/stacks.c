@@ -28,7 +28,8 @@ static void on_result(struct report *report, const struct record *record)
 	for (size_t i = 0; i < json_array_size(blame); i++)
 		json_array_append_new(
 			stacks->comments,
-			json_string(phrase("blame: %s", blame_text(json_array_get(blame, i)))));
+			json_string(phrase("blame: %s",
+		                           blame_text(record->json, json_array_get(blame, i)))));
 }
 
 /* The file has no place for it. */

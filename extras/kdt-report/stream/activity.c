@@ -148,6 +148,16 @@ void activity_clock(struct activity *activity, const json_t *record)
 	         seconds_of(record, "traceSeconds"));
 }
 
+/* Instruments counts its times from the start of the run, and so do we. */
+void activity_begin(struct activity *activity, const json_t *capture)
+{
+	if (!field_is(capture, "file", "instruments") &&
+	    !field_is(capture, "file", "xctrace-export"))
+		return;
+	activity->trace_zero = activity->first = 0;
+	activity->last = fmax(0, seconds_of(capture, "seconds"));
+}
+
 void activity_extend(struct activity *activity, const json_t *extent)
 {
 	if (isnan(activity->trace_zero))
@@ -230,13 +240,15 @@ struct series *activity_add_metric(struct activity *activity, const struct metri
 	return series;
 }
 
-struct happening activity_add_happening(struct activity *activity, const struct record *record)
+struct happening activity_add_happening(struct activity *activity, const struct record *record,
+                                        bool of_other_app)
 {
 	note_result(activity, record->json);
 	/* Release 1.1 gave a hang or a frame, with no `app`, the host's time of its end. */
 	bool at_end = isnan(activity->trace_zero) && !json_object_get(record->json, "app");
 	double before = at_end ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
-	return timeline_add(&activity->timeline, record, activity->time - before);
+	return timeline_add(of_other_app ? &activity->others : &activity->timeline, record,
+	                    activity->time - before);
 }
 
 const char *activity_heading(const struct activity *activity, size_t index)
@@ -256,6 +268,7 @@ static void activity_free(struct activity *activity)
 	for (size_t i = 0; i < activity->series_count; i++)
 		series_free(activity->series[i]);
 	timeline_free(&activity->timeline);
+	timeline_free(&activity->others);
 	notice_counts_free(&activity->trouble);
 	free(activity->state);
 	free(activity);

@@ -55,9 +55,13 @@ struct activity {
 	size_t series_count;
 	const struct metric_capture *capture; /* the engine's, once it has a metric */
 	struct timeline timeline;
+	struct timeline others; /* of other apps: it only words their lines, and is never drawn */
 	struct notice_counts trouble;
 	void *state; /* the format's own, which is freed with the activity */
 };
+
+/* Takes its `capture` record. */
+void activity_begin(struct activity *activity, const json_t *capture);
 
 /* Takes the time of any record. */
 void activity_clock(struct activity *activity, const json_t *record);
@@ -73,7 +77,8 @@ struct series *activity_add_metric(struct activity *activity, const struct metri
                                    json_t *origin);
 
 /* The record's time must have been taken. */
-struct happening activity_add_happening(struct activity *activity, const struct record *record);
+struct happening activity_add_happening(struct activity *activity, const struct record *record,
+                                        bool of_other_app);
 
 /* Scope, subject and quality, if the series at `index` is the first to have them; else NULL. */
 const char *activity_heading(const struct activity *activity, size_t index);

@@ -24,6 +24,11 @@ const json_t *part_of(const json_t *record, size_t part)
 	                       part_key(part));
 }
 
+bool part_is_dyld(size_t part)
+{
+	return part == PHASE_SYSTEM_INTERFACE || part == PHASE_STATIC_RUNTIME;
+}
+
 bool part_is_hidden(const json_t *part, bool all)
 {
 	return !all && quality_of(part) == QUALITY_NOT_APPLICABLE;
@@ -66,10 +71,49 @@ int launch_lacks(const json_t *launch)
 	return count;
 }
 
-const char *phase_name_in(const json_t *object, const char *key)
+const char *part_name_in(const json_t *record, size_t part)
+{
+	return part == PART_TOTAL ? part_name(part)
+	                          : phase_name((enum phase)part, field_text(record, "framework"));
+}
+
+const char *phase_name_in(const json_t *record, const json_t *object, const char *key)
 {
 	size_t phase = phase_in(object, key);
-	return phase < PHASE_COUNT ? part_name(phase) : NULL;
+	return phase < PHASE_COUNT ? part_name_in(record, phase) : NULL;
+}
+
+static bool is_measured(const json_t *part)
+{
+	return json_is_number(json_object_get(part, "ms")) ||
+	       json_is_number(json_object_get(part, "median")) ||
+	       json_is_number(json_object_get(part, "instrumentsMs"));
+}
+
+bool launch_is_of_tool(const json_t *record)
+{
+	const json_t *failed = json_object_get(record, "failed");
+	bool lossy = json_array_size(json_object_get(record, "gaps")) ||
+	             json_number_value(json_object_get(record, "lossMarkerRate")) > 0;
+	if (!json_is_null(json_object_get(record, "framework")) || field_text(record, "app") ||
+	    json_is_true(failed) || json_number_value(failed) > 0 || lossy)
+		return false;
+	for (size_t i = 0; i < PART_COUNT; i++)
+		if (!part_is_dyld(i) && is_measured(part_of(record, i)))
+			return false;
+	return true;
+}
+
+bool launch_is_empty(const json_t *launch)
+{
+	return field_is(launch, "closeReason", "recorded") && launch_is_of_tool(launch) &&
+	       !is_measured(part_of(launch, PHASE_SYSTEM_INTERFACE)) &&
+	       !is_measured(part_of(launch, PHASE_STATIC_RUNTIME));
+}
+
+bool launch_is_in_series(const json_t *launch)
+{
+	return field_is(launch, "mode", "controlled-launch") || field_text(launch, "measuredBy");
 }
 
 uint64_t launch_key(const json_t *record)

@@ -215,13 +215,105 @@ const char *phrase_date(double seconds)
 	return keep(text, strlen(text));
 }
 
+static const char *text_or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+static const char *model_of(const json_t *record)
+{
+	return phrase_field(json_object_get(record, "device"), "model",
+	                    phrase_field(record, "model", NULL));
+}
+
+static const char *os_of(const json_t *record)
+{
+	return phrase_named("iOS", json_object_get(record, "device"), "ios");
+}
+
+static const char *labels_of(const json_t *record)
+{
+	return phrase_public(phrase_pairs(json_object_get(record, "labels")));
+}
+
 const char *phrase_origin(const json_t *record)
 {
-	const json_t *device = json_object_get(record, "device");
-	const char *list = phrase_field(device, "model", phrase_field(record, "model", NULL));
-	phrase_list(&list, phrase_named("iOS", device, "ios"));
-	phrase_list(&list, phrase_pairs(json_object_get(record, "labels")));
-	return list;
+	return phrase_join(phrase_join(model_of(record), ", ", os_of(record)), ", ",
+	                   labels_of(record));
+}
+
+const char *phrase_spread(const json_t *records)
+{
+	json_t *apps = json_object(), *phones = json_object(), *models = json_object();
+	for (size_t i = 0; i < json_array_size(records); i++) {
+		const json_t *record = json_array_get(records, i);
+		json_object_set_new(apps, phrase_app(record, NULL), json_true());
+		json_object_set_new(phones, phrase_phone(record), json_true());
+		json_object_set_new(models, model_of(record), json_true());
+	}
+	double app_count = (double)json_object_size(apps);
+	double phone_count =
+		fmax((double)json_object_size(phones), (double)json_object_size(models));
+	json_decref(apps);
+	json_decref(phones);
+	json_decref(models);
+	if (app_count < 2 && phone_count < 2)
+		return NULL;
+	return phrase_join(app_count ? phrase_count(app_count, "app") : NULL, ", ",
+	                   phone_count > 1 ? phrase_count(phone_count, "phone") : NULL);
+}
+
+static const char *version_of(const json_t *record)
+{
+	return phrase_named("version", record, "version");
+}
+
+static const char *capture_of(const json_t *record)
+{
+	return phrase_named("capture", record, "captureId");
+}
+
+/* Adds the attribute to the place of each record that it tells from another of its name and place.
+ */
+static void tell_apart(const json_t *records, json_t *keys, json_t *places,
+                       const char *(*attribute)(const json_t *record))
+{
+	json_t *values = json_object(); /* for each key, those that occur */
+	for (size_t i = 0; i < json_array_size(records); i++) {
+		const char *key = json_string_value(json_array_get(keys, i));
+		if (!json_object_get(values, key))
+			json_object_set_new(values, key, json_object());
+		json_object_set_new(json_object_get(values, key),
+		                    text_or_empty(attribute(json_array_get(records, i))),
+		                    json_true());
+	}
+	for (size_t i = 0; i < json_array_size(records); i++) {
+		const char *key = json_string_value(json_array_get(keys, i));
+		const char *own = attribute(json_array_get(records, i));
+		if (own == NULL || json_object_size(json_object_get(values, key)) < 2)
+			continue;
+		json_array_set_new(
+			places, i,
+			json_string(phrase_join(phrase_of(json_array_get(places, i)), ", ", own)));
+		json_array_set_new(keys, i, json_string(phrase("%s, %s", key, own)));
+	}
+	json_decref(values);
+}
+
+json_t *phrase_places(const json_t *records, const char *(*name_of)(const json_t *record))
+{
+	static const char *(*const attributes[])(const json_t *record) = { model_of,  version_of,
+		                                                           labels_of, phrase_phone,
+		                                                           os_of,     capture_of };
+	json_t *keys = json_array(), *places = json_array();
+	for (size_t i = 0; i < json_array_size(records); i++) {
+		json_array_append_new(keys, json_string(name_of(json_array_get(records, i))));
+		json_array_append_new(places, json_null());
+	}
+	for (size_t i = 0; i < COUNT_OF(attributes); i++)
+		tell_apart(records, keys, places, attributes[i]);
+	json_decref(keys);
+	return places;
 }
 
 const char *phrase_app(const json_t *record, const char *otherwise)

@@ -82,6 +82,29 @@ const char *phrase_path(const char *path);
 /* The first members of an array, as a list; NULL if it has none. */
 const char *phrase_items(const json_t *array, size_t max);
 
+/* "10 apps, 3 phones", of an array of records; NULL unless there are several of either. */
+const char *phrase_spread(const json_t *records);
+
+/* A new array: for each record that shares its name, the phone or capture that tells it apart. */
+json_t *phrase_places(const json_t *records, const char *(*name_of)(const json_t *record));
+
+/*
+ * Text that is safe to post: a UDID becomes a pseudonym, and a path loses its folders. An error's
+ * network addresses go too. Each takes and may return NULL, but the last.
+ */
+const char *phrase_public(const char *text);
+const char *phrase_public_error(const char *text);
+const char *phrase_public_file(const char *path);
+
+/* The pseudonym of a record's phone; or NULL. */
+const char *phrase_phone(const json_t *record);
+
+/* From now on that record's UDID is known wherever it stands. */
+void phrase_note_phone(const json_t *record);
+
+/* From now on nothing is left out. */
+void phrase_reveal(void);
+
 void phrase_release(void);
 
 /* For a long loop: phrase_rewind releases only the phrases that came after the mark. */

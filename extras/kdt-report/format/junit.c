@@ -1,0 +1,128 @@
+/* The JUnit format: a test case for each verdict, and for each step of a check of the phone. */
+#include <string.h>
+
+#include "common/base/out.h"
+#include "common/ndjson/field.h"
+#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/format/format.h"
+#include "extras/kdt-report/text/phrase.h"
+
+struct test_case {
+	const char *group, *name;
+	enum verdict verdict;
+	const char *reason, *message, *details; /* each may be NULL */
+};
+
+struct test_suite {
+	struct buf xml;
+	size_t tests, failures, errors;
+};
+
+/* Phrases have no control characters. Of the rest, XML forbids only U+FFFE and U+FFFF. */
+static void add_escaped(struct buf *xml, const char *text)
+{
+	for (; *text; text++) {
+		bool fffe = strncmp(text, "\xef\xbf\xbe", 3) == 0;
+		if (fffe || strncmp(text, "\xef\xbf\xbf", 3) == 0) {
+			buf_add_text(xml, fffe ? "\\ufffe" : "\\uffff");
+			text += 2;
+		} else if (strchr("<>&\"'", *text)) {
+			buf_printf(xml, "&#%d;", *text);
+		} else {
+			buf_add(xml, text, 1);
+		}
+	}
+}
+
+static void add_attribute(struct buf *xml, const char *name, const char *value)
+{
+	if (value == NULL)
+		return;
+	buf_printf(xml, " %s=\"", name);
+	add_escaped(xml, value);
+	buf_add_text(xml, "\"");
+}
+
+static void add_case(struct test_suite *suite, struct test_case test)
+{
+	bool passed = test.verdict == VERDICT_PASS, failed = test.verdict == VERDICT_REGRESSION;
+	const char *element = passed ? "system-out" : failed ? "failure" : "error";
+	struct buf *xml = &suite->xml;
+	suite->tests++;
+	suite->failures += failed;
+	suite->errors += !passed && !failed;
+	buf_add_text(xml, "    <testcase");
+	add_attribute(xml, "classname", test.group);
+	add_attribute(xml, "name", test.name);
+	buf_printf(xml, ">\n      <%s", element);
+	add_attribute(xml, "type", passed ? NULL : test.reason);
+	add_attribute(xml, "message", passed ? NULL : test.message);
+	buf_add_text(xml, ">");
+	add_escaped(xml, test.details ? test.details : test.message ? test.message : "");
+	buf_printf(xml, "</%s>\n    </testcase>\n", element);
+}
+
+static void add_checks(struct test_suite *suite, const json_t *checks)
+{
+	json_t *ranked = checks_ranked(checks), *places = checks_places(ranked);
+	for (size_t i = 0; i < json_array_size(ranked); i++) {
+		const json_t *check = json_array_get(ranked, i);
+		struct page page = { .style = &page_text };
+		check_show(&page, check, NULL);
+		add_case(suite,
+		         (struct test_case){
+				 .group = phrase_join(check_subject(check), ", ",
+		                                      phrase_of(json_array_get(places, i))),
+				 .name = check_name(check),
+				 .verdict = verdict_of(check),
+				 .reason = phrase_field(check, "reason",
+		                                        phrase_field(check, "verdict", NULL)),
+				 .message = phrase_join(check_result(check), ": ",
+		                                        verdict_sentence(check)),
+				 .details = page.text.data });
+		buf_free(&page.text);
+		phrase_release();
+	}
+	json_decref(places);
+	json_decref(ranked);
+}
+
+static void add_steps(struct test_suite *suite, const json_t *steps)
+{
+	for (size_t i = 0; i < json_array_size(steps); i++) {
+		const json_t *step = json_array_get(steps, i);
+		add_case(suite,
+		         (struct test_case){ .group = "phone",
+		                             .name = phrase_field(step, "step", NO_VALUE),
+		                             .verdict = field_true(step, "ok") ? VERDICT_PASS
+		                                                               : VERDICT_REGRESSION,
+		                             .message = phrase_public_error(
+						     phrase_field(step, "detail", NULL)) });
+	}
+}
+
+static void end(struct report *report)
+{
+	const struct results *results = report->results;
+	struct test_suite suite = { 0 };
+	struct buf counts = { 0 };
+	buf_add_text(&suite.xml, "");
+	/* The file must never look better than the exit status. */
+	if (results->doubt)
+		add_case(&suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
+		                                     .message = results->doubt });
+	add_checks(&suite, results->checks);
+	add_steps(&suite, results->phone);
+	add_attribute(&counts, "name", phrase("%s", report->title ? report->title : "kdt"));
+	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite.tests,
+	           suite.failures, suite.errors);
+	out_printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites%s>\n"
+	           "  <testsuite%s skipped=\"0\">\n%s  </testsuite>\n</testsuites>\n",
+	           counts.data, counts.data, suite.xml.data);
+	buf_free(&counts);
+	buf_free(&suite.xml);
+}
+
+const struct report_format format_junit = {
+	.name = "junit", .suffix = ".xml", .posted = true, .end = end
+};
