@@ -142,10 +142,15 @@ static bool is_cut(const struct frame_row *row)
 	return row->meets_gap && row->count < NEIGHBOURS;
 }
 
+static bool is_late(double ms, double usual)
+{
+	return ms >= HITCH_RATIO * usual - ROUNDING_MS;
+}
+
 /* A change of rate is no hitch, since the frames on one side of it are as long. */
 static bool clears(const struct frame_row *row, double ms)
 {
-	return !is_cut(row) && ms < HITCH_RATIO * usual_ms(row) - ROUNDING_MS;
+	return !is_cut(row) && !is_late(ms, usual_ms(row));
 }
 
 static double lateness(const struct screen_time *frame, const struct frame_row *before,
@@ -157,7 +162,13 @@ static double lateness(const struct screen_time *frame, const struct frame_row *
 		return NAN;
 	if (before->count + after->count == 0)
 		return frame->ms <= JANK_MS ? 0 : NAN;
-	return frame->ms - fmax(usual_ms(before), usual_ms(after));
+	/* The first or last of a row has one side, where the rate may have changed only just now.
+	 */
+	double next_to_it = before->count == 0  ? after->ms[0]
+	                    : after->count == 0 ? before->ms[(before->count - 1) % NEIGHBOURS]
+	                                        : 0;
+	double usual = fmax(next_to_it, fmax(usual_ms(before), usual_ms(after)));
+	return is_late(frame->ms, usual) ? frame->ms - usual : 0;
 }
 
 /* Counts the pending frames whose neighbours are known. `ending` is what stops their row, if any.
@@ -191,6 +202,11 @@ void seconds_add(struct frame_seconds *seconds, const struct screen_time *stretc
 
 void seconds_finish(struct frame_seconds *seconds)
 {
-	settle(seconds, &(struct screen_time){ .kind = SCREEN_IDLE });
+	/* A lone slower frame at the trace's end may be the first of another rate. */
+	bool in_doubt = seconds->pending_count == 1 && seconds->before.count &&
+	                seconds->pending->ms <= JANK_MS &&
+	                is_late(seconds->pending->ms,
+	                        seconds->before.ms[(seconds->before.count - 1) % NEIGHBOURS]);
+	settle(seconds, &(struct screen_time){ .kind = in_doubt ? SCREEN_UNKNOWN : SCREEN_IDLE });
 	end_second(seconds);
 }

@@ -104,6 +104,8 @@ field_case() {
 	# 30 + 10 + 2 x 20 ms late, in 400 ms; 29 ms is under one and a half times 20.
 	swaps 0 20 20 50 20 29 20 30 20 20 40 40 20 20 20 11 20 | frames | holds "$(values hitchMs) == [200]"
 	swaps 0 10 10 10 10 10 10 40 40 40 40 40 40 40 40 40 40 40 40 10 10 10 10 10 10 | frames | holds "$(values hitchMs) == [0]"
+	swaps 0 20 20 20 10 10 10 10 10 10 20 20 20 | frames | holds "$(values hitchMs) == [0]"
+	swaps 0 10 10 10 10 10 10 20 | frames | holds "$(values hitchMs) == [\"no-earlier-frames\"]"
 }
 
 @test "a hole with no marker is a gap, by the thermal state's pace or by the swaps' ids" {

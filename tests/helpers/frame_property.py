@@ -48,6 +48,8 @@ def with_lateness(frames):
         sides = [sorted(other.ms for other in side)
                  for side in (frames[max(0, at - 6):at], frames[at + 1:at + 7]) if side]
         usual = max((side[(len(side) - 1) // 3] for side in sides), default=frame.ms)
+        if sides and at in (0, len(frames) - 1):
+            usual = max(usual, frames[at - 1 if at else 1].ms)
         yield frame._replace(late=frame.ms - usual) if frame.ms >= 1.5 * usual - 0.01 else frame
 
 
