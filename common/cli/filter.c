@@ -49,29 +49,42 @@ static void finish(struct filter *self)
 		self->finish(self->context);
 }
 
+/* The `capture` record goes no further, so an `end` must say whose it is. */
+static void pass_trouble(const struct record *record, const json_t *open)
+{
+	if (record->type != RECORD_END || open == NULL ||
+	    json_object_get(record->json, "captureId")) {
+		record_pass(record);
+		return;
+	}
+	json_t *end = json_copy(record->json);
+	json_object_set(end, "captureId", json_object_get(open, "captureId"));
+	record_emit(end);
+}
+
 static void take_record(void *filter, const struct record *record)
 {
 	struct filter *self = filter;
-	bool broken = record_breaks_capture(record), stopped = record_is_interruption(record);
 	if (record->type == RECORD_CAPTURE)
 		finish(self);
+	bool was_open = !self->capture.ended;
 	capture_note(&self->capture, record);
+	const json_t *open = was_open ? self->capture.record : NULL;
 	if (record->type == RECORD_END && self->before_end)
 		self->before_end(self->context, record);
 	if (record->type == RECORD_END)
 		finish(self);
-	self->outcome.broken |= broken;
-	self->outcome.stopped |= stopped;
-	self->outcome.damaged |=
-		record_is_damage(record) || (record->type == RECORD_RAW && !self->binary.file);
+	bool is_trouble = trouble_note(&self->trouble, record, open);
+	self->outcome.damaged |= record->type == RECORD_RAW && !self->binary.file;
 	/* Stored results may go through a whole chain of filters, and lose nothing. */
 	if (!self->optional || self->passing == PASS_TROUBLE)
 		stage_check(&self->stage, status_program, record->type,
 		            self->on[record->type] != NULL,
 		            self->passing != PASS_TROUBLE && !self->last);
-	if (self->passing == PASS_ALL || (self->passing == PASS_TROUBLE &&
-	                                  (broken || stopped || record->type == RECORD_REJECTED)))
+	if (self->passing == PASS_ALL)
 		record_pass(record);
+	else if (self->passing == PASS_TROUBLE && is_trouble)
+		pass_trouble(record, open);
 	if (self->on[record->type])
 		self->on[record->type](self->context, record);
 	if (self->on_any)
@@ -113,8 +126,8 @@ void filter_run(struct filter *filter, int count, char *const paths[])
 	input_run(&input, count, paths);
 	if (filter->attributes)
 		attribution_finish(&filter->attribution);
-	/* A pipe is read to its end after a signal, but its writer got the signal too. */
-	filter->outcome.stopped |= stop_requested();
+	trouble_finish(&filter->trouble, stop_requested(), &filter->outcome);
+	filter->trouble = (struct trouble){ 0 };
 	finish(filter);
 	capture_free(&filter->capture);
 }

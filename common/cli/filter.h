@@ -9,6 +9,7 @@
 #include "common/cli/input.h"
 #include "common/cli/stage.h"
 #include "common/kdebug/attribution.h"
+#include "common/schema/integrity.h"
 
 /* Rows for a program's table of options. filter_option() acts on them. */
 #define FILTER_PASS_OPTION \
@@ -48,17 +49,9 @@ enum {
 
 /* What the runner writes on, before the program's handler sees it. */
 enum passing {
-	PASS_TROUBLE, /* `rejected` records, and an `end` that is an error, truncated or interrupted
-	               */
+	PASS_TROUBLE, /* those that trouble_note asks for */
 	PASS_ALL,     /* -p */
 	PASS_NOTHING, /* the program writes the whole of its output */
-};
-
-/* What the input was like, whichever stage met the trouble: for results that rest on all of it. */
-struct outcome {
-	bool damaged; /* some of it could not be read, and was left out */
-	bool broken;  /* a capture failed or is truncated, or a file could not be read */
-	bool stopped; /* a signal ended it early */
 };
 
 typedef void record_handler(void *context, const struct record *record);
@@ -90,6 +83,7 @@ struct filter {
 	struct capture capture;
 	struct outcome outcome;
 	bool optional;
+	struct trouble trouble;
 	struct attribution attribution;
 	bool hold_given, shows_progress;
 	struct stage_check stage;

@@ -70,7 +70,6 @@ static void read_lines(struct parser *parser, struct reader *reader)
 {
 	for (char last = '\n'; last;) {
 		char *end = await_line(reader);
-		parser->integrity.pipe_read = reader->read_time;
 		const char *rest = parser_events(parser, reader->at);
 		if (last == '\r' && *reader->at == '\n')
 			rest++;
@@ -125,14 +124,13 @@ static void read_plain(const struct input *input, struct parser *parser, struct 
 		integrity->quiet = !container;
 	}
 	if (container) {
-		integrity->ends_damaged = true;
+		integrity->ends_damaged = integrity->unreadable = true;
 		return;
 	}
 	integrity->piped = reader->piped;
-	integrity->pipe_made = reader->made_time;
 	read_lines(parser, reader);
-	/* An empty archive is a capture that was cut before its first byte. */
-	integrity->ends_damaged |= integrity->decoder && reader->total == 0;
+	/* An empty file is a capture that never began, but an empty pipe had a writer that died. */
+	integrity->ends_damaged |= integrity->decoder && reader->total == 0 && reader->piped;
 }
 
 static void read_file(const struct input *input, struct parser *parser, struct reader *reader)
@@ -163,7 +161,7 @@ static bool read_path(const struct input *input, struct parser *parser, const ch
 		return false;
 	}
 	if (!reader_open(&reader, path)) {
-		parser->integrity.ends_damaged = true;
+		parser->integrity.ends_damaged = parser->integrity.unreadable = true;
 		return false;
 	}
 	if ((reader.progress = input->progress) != NULL)
@@ -172,6 +170,7 @@ static bool read_path(const struct input *input, struct parser *parser, const ch
 	if (reader.progress)
 		progress_clear(reader.progress);
 	parser->integrity.ends_damaged |= reader.failed;
+	parser->integrity.unreadable |= reader.failed;
 	reader_close(&reader);
 	return reader.stopped;
 }
@@ -188,6 +187,7 @@ void input_run(const struct input *input, int count, char *const paths[])
 			integrity_close_capture(&parser.integrity, false);
 	}
 	integrity_close_capture(&parser.integrity, stopped);
+	integrity_finish(&parser.integrity);
 	parser_free(&parser);
 	status_place.file = NULL;
 }

@@ -3,10 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/base/clock.h"
+#include "common/base/map.h"
 #include "common/ndjson/field.h"
 
 #define CAPTURE_START "{\"type\":\"capture\""
 #define MAX_CLOCK_SLIP_SECONDS 1
+#define MAX_LIVE_SECONDS 60
 
 enum {
 	MAX_MESSAGES = 100, /* about damage; a wrong file would otherwise flood cron's mail */
@@ -29,41 +32,42 @@ void integrity_close_gap(struct integrity *self, uint64_t ticks)
 	give(self, record_gap("input", self->last_ticks, ticks));
 }
 
-/* Whether a program before this one in the pipeline has printed the error. */
+/* Whether a program before this one in the pipeline has printed it. An archive keeps the mark. */
 static bool was_told(const struct integrity *self, const json_t *end)
 {
-	double time;
-	/* An error that is younger than the pipe is live, and kdt-tap has just printed it. */
-	bool live = field_real(end, "hostTime", &time) && time > self->pipe_made &&
-	            time <= self->pipe_read;
-	return self->piped && (live || field_true(end, "told"));
+	double time = 0;
+	field_real(end, "hostTime", &time);
+	return self->piped && field_true(end, "told") &&
+	       (!self->decoder || fabs(unix_seconds() - time) < MAX_LIVE_SECONDS);
 }
 
-static void tell_error(const struct integrity *self, const json_t *end)
+static void tell_end(const struct integrity *self, const json_t *end)
 {
 	const json_t *error = json_object_get(end, "error");
 	const char *kind = field_text(error, "kind"), *message = field_text(error, "message");
 	if (was_told(self, end))
-		status_raise(STATUS_DEVICE);
-	else
-		complain(STATUS_DEVICE, "%s (the capture failed: %s)",
+		return;
+	if (field_is(end, "reason", "error"))
+		complain(STATUS_DONE, "%s (the capture failed: %s)",
 		         message ? message : "no message given", kind ? kind : "no kind given");
+	else
+		complain(STATUS_DONE, "the capture is truncated; the results cover only its start");
 }
 
 /* Returns the flag that later stages need on this `end`, or NULL. */
 static const char *note_end(struct integrity *self, const json_t *end)
 {
-	bool cut_series = self->controlled && field_is(end, "reason", "stopped");
+	/* A stored capture does not say what it was asked for, but launches have a number. */
+	const json_t *finished = json_object_get(end, "finished");
+	bool cut_short = field_is(end, "reason", "stopped") &&
+	                 (finished ? json_is_false(finished) : self->controlled);
 	self->owes_end = self->controlled = false;
 	self->may_reconnect &=
 		field_is(end, "reason", "reconnect") || field_is(end, "reason", "restart");
-	if (field_is(end, "reason", "truncated"))
-		complain(STATUS_INPUT,
-		         "the capture is truncated; the results cover only its start");
-	if (!field_is(end, "reason", "error"))
-		return cut_series ? "interrupted" : NULL;
-	tell_error(self, end);
-	return self->decoder ? "told" : NULL;
+	if (!field_is(end, "reason", "error") && !field_is(end, "reason", "truncated"))
+		return cut_short ? "interrupted" : NULL;
+	tell_end(self, end);
+	return "told";
 }
 
 /* These end a launch, which must know of the loss though no event has followed it. */
@@ -76,10 +80,19 @@ static void close_last_gap(struct integrity *self)
 static void give_end(struct integrity *self, bool interrupted)
 {
 	json_t *end = record_end(interrupted ? "stopped" : "truncated");
+	bool cut_line = self->in_damage && self->may_be_cut && !self->unreadable;
 	if (interrupted)
 		json_object_set_new(end, "interrupted", json_true());
+	if (self->unreadable)
+		json_object_set_new(end, "unreadable", json_true());
+	if (cut_line)
+		json_object_set_new(end, "cutLine", json_true());
+	self->cut_lines += cut_line;
+	self->may_be_cut = self->unreadable = false;
 	close_last_gap(self);
-	note_end(self, end);
+	const char *flag = note_end(self, end);
+	if (flag)
+		json_object_set_new(end, flag, json_true());
 	give(self, end);
 }
 
@@ -204,13 +217,16 @@ void integrity_record(struct integrity *self, const struct record *record)
 
 void integrity_damage(struct integrity *self, const char *why, const char *text, size_t size)
 {
+	/* A NUL stands for a zstd frame that is lost. */
+	self->may_be_cut =
+		!self->in_damage && !self->quiet && size && (*text == '{' || *text == '\0');
 	bool told = !self->quiet && ++self->damaged <= MAX_MESSAGES;
 	if (told)
-		complain(STATUS_INPUT, "%s; skipped%s%.*s%s", why, size ? ": " : "",
+		complain(STATUS_DONE, "%s; skipped%s%.*s%s", why, size ? ": " : "",
 		         size < SHOWN_BYTES ? (int)size : SHOWN_BYTES, text,
 		         size > SHOWN_BYTES ? "..." : "");
 	else if (!self->quiet && self->damaged == MAX_MESSAGES + 1)
-		complain(STATUS_INPUT, "more lines are damaged; they are skipped with no message");
+		complain(STATUS_DONE, "more lines are damaged; they are skipped with no message");
 	if (told || !self->in_damage)
 		give(self, record_damage(why, text, size));
 	/* Whatever is left of it, the line may have swallowed records of the trace. */
@@ -237,4 +253,74 @@ void integrity_close_capture(struct integrity *self, bool interrupted)
 	if (interrupted || self->owes_end || self->may_reconnect || self->ends_damaged)
 		give_end(self, interrupted);
 	self->ends_damaged = false;
+}
+
+void integrity_finish(const struct integrity *self)
+{
+	if (self->damaged > self->cut_lines)
+		status_raise(STATUS_INPUT);
+}
+
+static uint64_t hash_of_id(const json_t *record)
+{
+	const char *id = field_text(record, "captureId");
+	return id ? hash_bytes(HASH_START, id, strlen(id)) : 0;
+}
+
+/* Results that were stored with no -p have no `end` for a capture that finished. */
+static bool is_of_later_capture(const struct trouble *trouble, const struct record *record)
+{
+	if (record->type != RECORD_LAUNCH && record->type != RECORD_METRIC)
+		return false;
+	json_t *json = record_build(record);
+	bool later = hash_of_id(json) && hash_of_id(json) != trouble->capture &&
+	             !field_true(json, "best");
+	json_decref(json);
+	return later;
+}
+
+static void note_bad_end(struct trouble *trouble, const struct record *end, const json_t *open)
+{
+	if (field_is(end->json, "reason", "error"))
+		trouble->status = STATUS_DEVICE;
+	else if (record_breaks_capture(end) && trouble->status == STATUS_DONE)
+		trouble->status = STATUS_INPUT;
+	trouble->interrupted |= record_is_interruption(end);
+	trouble->unreadable |= field_true(end->json, "unreadable");
+	trouble->damaged_lines -= trouble->damaged_lines && field_true(end->json, "cutLine");
+	trouble->capture = hash_of_id(json_object_get(end->json, "captureId") ? end->json : open);
+}
+
+bool trouble_note(struct trouble *trouble, const struct record *record, const json_t *open)
+{
+	bool pending = trouble->status || trouble->interrupted;
+	if (record->type == RECORD_CAPTURE)
+		trouble->finished_by_signal = false;
+	if (record_breaks_capture(record) || record_is_interruption(record)) {
+		note_bad_end(trouble, record, open);
+		return true;
+	}
+	if (record->type == RECORD_END) {
+		/* After a restart or a reconnection the same capture goes on. */
+		trouble->finished_by_signal = field_is(record->json, "reason", "stopped");
+		if (!trouble->finished_by_signal && !field_is(record->json, "reason", "done"))
+			return false;
+	} else if (!pending || !is_of_later_capture(trouble, record)) {
+		trouble->damaged_lines += record_is_damage(record);
+		return record->type == RECORD_REJECTED;
+	}
+	trouble->status = STATUS_DONE;
+	trouble->interrupted = false;
+	return record->type == RECORD_END && (pending || trouble->finished_by_signal);
+}
+
+void trouble_finish(const struct trouble *trouble, bool signalled, struct outcome *outcome)
+{
+	status_raise(trouble->status);
+	if (trouble->unreadable)
+		status_raise(STATUS_INPUT);
+	outcome->broken |= trouble->status || trouble->unreadable;
+	outcome->damaged |= trouble->damaged_lines > 0;
+	/* A pipe is read to its end after a signal, but its writer got the signal too. */
+	outcome->stopped |= trouble->interrupted || (signalled && !trouble->finished_by_signal);
 }

@@ -121,7 +121,9 @@ static void lose_frame(struct archive *archive, struct reader *packed, size_t re
 	if (!cut || archive->produced < MAGIC_SIZE)
 		archive->plain.size = 0;
 	if (archive->plain.size || !archive->in_loss) {
-		complain(STATUS_INPUT, "offset %" PRIu64 ": %s", archive->frame_offset,
+		/* In text the loss becomes a damaged line, which decides the exit status. */
+		complain(cut && !archive->binary ? STATUS_DONE : STATUS_INPUT,
+		         "offset %" PRIu64 ": %s", archive->frame_offset,
 		         fault_words(archive, result, cut));
 		archive->lost = archive->in_loss = true;
 	}

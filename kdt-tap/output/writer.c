@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -382,10 +383,14 @@ void writer_tick(struct capture_writer *writer, double now)
 void writer_end(struct capture_writer *writer, const char *reason, bool finished,
                 const struct fault *fault)
 {
+	struct stat output;
+	/* The next program in a pipeline shares our stderr, and need not repeat the error. */
+	bool told = fault && fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
 	write_with_last_seq(writer,
-	                    json_pack("{ss ss sb so? sb}", "type", record_name(RECORD_END),
+	                    json_pack("{ss ss sb so? sb so*}", "type", record_name(RECORD_END),
 	                              "reason", reason, "finished", finished, "error",
-	                              fault ? fault_json(fault) : NULL, "lossFree", !writer->lost));
+	                              fault ? fault_json(fault) : NULL, "lossFree", !writer->lost,
+	                              "told", told ? json_true() : NULL));
 	writer->open = false;
 }
 

@@ -61,7 +61,7 @@ has_lines() {
 	fast_phone
 	launch -n 2
 	size=$(wc -c <capture)
-	for bytes in 0 1 40 "$(head -n 1 capture | wc -c)" $((size / 2)) $((size * 7 / 8)) $((size - 2)); do
+	for bytes in 1 40 "$(head -n 1 capture | wc -c)" $((size / 2)) $((size * 7 / 8)) $((size - 2)); do
 		head -c "$bytes" capture >part
 		keeps_all part
 		fails_to_the_end part

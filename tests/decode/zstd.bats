@@ -89,7 +89,7 @@ all_but() {
 	all_but 20 1.zst >cut.zst
 	kept='(length > 2000 and length < 3000 and . == [range(1; length + 1)])'
 	exits 3 kdt-decode cut.zst | holds "$times | $kept"
-	cat cut.zst 2.zst | exits 3 kdt-decode | holds "($times | .[-1] == 9000 and (.[:-1] | $kept)) and map(select(.type == \"end\").reason) == [\"truncated\", \"done\"]"
+	cat cut.zst 2.zst | kdt-decode | holds "($times | .[-1] == 9000 and (.[:-1] | $kept)) and map(select(.type == \"end\").reason) == [\"truncated\", \"done\"]"
 }
 
 @test "in a kdebug file, records go on after a lost frame only where their start is certain" {

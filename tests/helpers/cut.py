@@ -102,7 +102,7 @@ def check_joined():
     layout = capture()
     for cut in range(1, len(layout.data) - 1):
         status, records, _ = run("kdt-decode", layout.data[:cut] + layout.data)
-        assert status == 3 and records[-1]["reason"] == "done", (cut, status, records)
+        assert status == 0 and records[-1]["reason"] == "done", (cut, status, records)
         assert any(one.get("reason") == "truncated" for one in records), (cut, records)
         assert gist(records) == layout.held(cut) + [10, 20, 30, 7], (cut, records)
 

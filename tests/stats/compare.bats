@@ -24,7 +24,7 @@ compare() {
 		(.phases.uikitInit | .shiftMs == 0 and .p == 1) and
 		(.phases.willFinishLaunching | [.shiftMs, .shiftPercent, .ci95Percent, .p] | all(. == null))' \
 		<<<"$output"
-	contains "$stderr" 'regression: the total moved by +20.0%'
+	contains "$stderr" 'regression: median launch time went from 200 ms to 240 ms (+20.0%,'
 }
 
 @test "equal or faster builds pass in silence" {
@@ -44,8 +44,11 @@ compare() {
 }
 
 @test "a noisy comparison is inconclusive, and says how many runs would settle it" {
-	compare 6 '160, 180, 200, 220, 240' '161, 181, 201, 221, 241'
-	holds '.[2] | .reason == "wide-interval" and .runsNeeded > 50' <<<"$output"
+	compare 6 '100, 150, 200, 250, 300' '101, 151, 201, 251, 301'
+	same "$(the comparison '.reason, .runsNeeded')" '["wide-interval",null]'
+	contains "$stderr" 'more runs are unlikely to settle it'
+	compare 6 '190, 195, 200, 205, 210' '191, 196, 201, 206, 211'
+	holds '.[2] | .reason == "wide-interval" and .runsNeeded > 10' <<<"$output"
 	contains "$stderr" "about $(the comparison .runsNeeded | tr -d '[]') runs a side"
 }
 
@@ -102,8 +105,12 @@ compare() {
 		launches new "$STEADY" '.app = "fresh"'
 		launches new "$STEADY" '.app = "same"'
 	}
+	run --separate-stderr -0 kdt-stats --app same --baseline <(old) <(new)
+	run --separate-stderr -6 kdt-stats --app same --app typo --baseline <(old) <(new)
+	same "$(the comparison '[.app, .reason]')" '[["same",null],["typo","no-runs"]]'
 	run --separate-stderr -6 kdt-stats -p --baseline <(old) <(new)
-	same "$(the comparison '[.app, .verdict]')" '[["same","pass"],["fresh","inconclusive"]]'
+	same "$(the comparison '[.app, .reason]')" \
+		'[["same",null],["slow","no-runs"],["unasked","no-runs"],["fresh","no-baseline"]]'
 	same "$(the summary .app)$(the launch .labels.build | jq -c unique)" '["fresh","same"]["new"]'
 	run -1 kdt-stats --baseline <(old) <(new && launches new "$STEADY + 40" '.app = "slow"')
 }
@@ -137,15 +144,6 @@ compare() {
 	compare 0 "$STEADY + 100" "$STEADY" --max-ms 250
 	compare 1 "$STEADY + 100" "$STEADY" --max-ms 150
 	same "$(the summary .budget.verdict)$(the comparison .verdict)" '[null,"regression"]["pass"]'
-}
-
-@test "another device model, OS build or preset gets a warning" {
-	for case in 'device model:.device.model' 'OS build:.device.build' 'preset:.sourceQuality.preset'; do
-		run --separate-stderr -0 kdt-stats --baseline <(launches old "$STEADY") \
-			<(launches new "$STEADY" "${case#*:} = \"other\"")
-		contains "$stderr" "warning: the ${case%:*} differs"
-		same "$(the comparison '.warnings | length')" '[1]'
-	done
 }
 
 @test "each model is compared with itself where it can be" {

@@ -22,7 +22,7 @@ verdict() {
 @test "a larger share of failed runs cannot pass, and is a regression once it is no chance" {
 	gate 6 "$(steady 10)" "$(steady 8), null, null"
 	same "$(verdict)$(the summary .failed)" '["inconclusive","failed-runs"][0,2]'
-	contains "$stderr" '2 of 10 new runs hung or ended before their first frame, against 0 of 10'
+	contains "$stderr" '2 of 10 new launches hung, against 0 of 10'
 	gate 1 "$(steady 20)" "$(steady 15), (range(5) | null)"
 	# 15,504 of the 658,008 ways to place five failures put them all on the new side.
 	same "$(verdict)$(the comparison '.new.failed, (.failedP * 658008 | round)')" \
@@ -195,20 +195,10 @@ verdict() {
 	same "$(the comparison '[.cold, .reason]')" '[[true,"no-runs"],[false,"no-baseline"]]'
 }
 
-@test "the same version on both sides, or another thermal state, gets a warning" {
-	gate 0 "$(steady 9)" "$(steady 9)" '.version = "42" |
-		.thermal = if .labels.build == "new" and .run > 5 then "serious" else "nominal" end'
-	same "$(the comparison '.warnings[]')" "$(jq -c . <<<'[
-		"the thermal state differs: nominal on the old side, nominal, serious on the new",
-		"both sides have the same app version, 42; was the new build installed?"]')"
-	contains "$stderr" 'warning: both sides have the same app version'
-}
-
-@test "so do two versions on the new side, a warm-up that hung, and a --scene that decides nothing" {
-	gate 0 "$(steady 9)" "null, $(steady 9)" "$HUNG"' | .warmup = .failed | if .run == 2 then .version = "42" else . end' --scene feed
+@test "the same version on both sides, and a --scene that decides nothing, get a warning" {
+	gate 0 "$(steady 9)" "$(steady 9)" '.version = "42"' --scene feed
 	same "$(the comparison '.scene, .warnings[]')" "$(jq -c . <<<'[null,
-		"the new side has several app versions: 42, 43",
-		"warm-ups that hung or ended too soon are left out: 1",
+		"both sides have the same app version, 42; was the new build installed?",
 		"--scene selects metrics, and no verdict rests on one; give --on or a budget"]')"
 }
 

@@ -31,8 +31,8 @@ BY_SCENE='(10, 20, 90, 40) as $value | range(10) | $value'
 
 @test "a restart does not hide a leak" {
 	run --separate-stderr -1 kdt-stats --at-most memory.footprint:slope=1000 \
-		<(metrics c memory.footprint 'range(100) | 8e7 + 5000 * (. % 10)' '.pid += ((.hostMono - 1) / 10 | floor)')
-	contains "$stderr" 'memory.footprint:slope of 5000 x a second is above the budget of 1000'
+		<(metrics c memory.footprint 'range(100) | 8e7 + 5000 * (. % 10)' '.unit = "bytes" | .pid += ((.hostMono - 1) / 10 | floor)')
+	contains "$stderr" 'growth in memory of 5 kB/s is over the budget of 1 kB/s'
 }
 
 @test "each budget gives a record, a value on the limit passes, and the worst sets the exit code" {
@@ -127,7 +127,7 @@ BY_SCENE='(10, 20, 90, 40) as $value | range(10) | $value'
 @test "the sum of a rate that is read every 6 s does not pass for a sixth of the bytes, nor fail for twice" {
 	input=$(metrics c disk.write 'range(10) | 1000' '.unit = "bytes/s" | .hostMono *= 6 | .windowSeconds = 6')
 	run --separate-stderr -6 kdt-stats --at-most disk.write:sum=59999 <<<"$input"
-	contains "$stderr" 'is 10000, but over every second it would come to about 60000'
+	contains "$stderr" 'is 10 kB/s, but over every second it would come to about 60 kB/s'
 	run -0 kdt-stats --at-most disk.write:sum=60000 <<<"$input"
 	run -6 kdt-stats --at-most net.send:sum=5000 \
 		<(metrics c net.send 'range(10) | 1000' '.unit = "bytes/s" | .hostMono /= 2 | .windowSeconds = 0.5')
@@ -222,11 +222,14 @@ lose() {
 	done
 }
 
-@test "runs of another length get a warning, and a result on an experimental metric says so" {
-	run --separate-stderr -0 kdt-stats --compare build=old,new --on frame.jank:sum \
-		<(captures old frame.jank 'range(6) | 1' 12 && captures new frame.jank 'range(6) | 2' 4 '.experimental = true')
-	same "$(the comparison '.on[0].experimental, .warnings[]')" \
-		'[true,"the length of a run differs: 12 s on the old side, 4 s on the new"]'
+@test "shorter runs do not pass for fewer janks, and a result on an experimental metric says so" {
+	input=$(captures old frame.jank 'range(6) | 1' 12 && captures new frame.jank 'range(6) | 2' 4 '.experimental = true')
+	run --separate-stderr -6 kdt-stats --compare build=old,new --on frame.jank <<<"$input"
+	same "$(the comparison '.on[0].experimental, .reason')" '[true,"unlike-sides"]'
+	contains "$stderr" 'a run lasts 12 s on the old side and 4 s on the new'
+	run -0 kdt-stats --compare build=old,new --on frame.jank --allow length <<<"$input"
+	run -6 kdt-stats --compare build=new,old --on frame.jank <<<"$input"
+	run -1 kdt-stats --compare build=old,new --on frame.jank:mean <<<"$input"
 }
 
 @test "the metrics of cold launches are not grouped with others" {

@@ -102,7 +102,7 @@ load ../helpers/samples
 	same "$(the summary .budget.verdict)" '["pass"]'
 	run --separate-stderr -1 kdt-stats --max-ms 199.9 <(launches a null '.app = "lost"') - <<<"$input"
 	same "$(the summary .budget.verdict)" '["inconclusive","regression"]'
-	contains "$stderr" 'com.example.shop on iPhone14,5: regression: total of 200 ms is above'
+	contains "$stderr" 'com.example.shop on iPhone14,5: over budget: median launch time of 200 ms is over the budget of 199.9 ms'
 }
 
 @test "no budget passes on no runs, or on the few that survive" {
@@ -156,7 +156,8 @@ load ../helpers/samples
 	for options in '--compare build' '--compare build=a' '--compare =a,b' '--compare k=a,' \
 		'--compare k=a,a' '--compare k=a,b,c' '--compare k=a,b --baseline f' '--baseline -' \
 		'--threshold x' '--threshold -1' '--min-runs 0' '--max-ms nan' '--by=' '--at-most total' \
-		'--at-most total=' '--at-most =5' '--at-least total=5ms' '--at-most total=inf' \
+		'--at-most total=' '--at-most =5' '--at-least total=5MB' '--at-most memory.footprint=5s' '--at-most thermal.state=warm' '--allow heat' \
+		'--app=' '--since 2026-10-01' '--at-most total=inf' \
 		'--at-most cpu.usage:p99=5' '--on total' '--trend --on total:p90' '--trend --on a --on a:median' \
 		'--trend --baseline f' '--trend --best' '--scene=' '--scene a --scene b'; do
 		# shellcheck disable=SC2086 # several words
