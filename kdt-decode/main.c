@@ -11,6 +11,7 @@
 
 enum {
 	KEY_CLASS = CLI_LONG,
+	KEY_NO_STACKS,
 	KEY_NAMES,
 	KEY_CODES,
 	KEY_BARE,
@@ -25,6 +26,7 @@ static const struct cli cli = {
 	(const struct cli_option[]){
 		{ KEY_CLASS, "class", "LIST",
 	          "keep only these classes or subclasses, such as 0x1f,0x2b87" },
+		{ KEY_NO_STACKS, "no-stacks", NULL, "leave out the kdebug records of call stacks" },
 		{ KEY_NAMES, "names", NULL, "add the name of each kdebug record" },
 		{ KEY_CODES, "codes", "FILE", "take names from a trace.codes file too" },
 		{ KEY_BARE, "bare", NULL, "the input is 64-byte records with no header" },
@@ -89,6 +91,7 @@ static void on_folder(void *context, const char *path)
 static void read_options(struct program *self, struct filter *filter, int argc, char *argv[])
 {
 	struct writer *writer = &self->decoder.writer;
+	bool no_stacks = false;
 	for (int key; (key = filter_option(filter, &cli, argc, argv)) != -1;) {
 		if (key == KEY_CLASS && !classes_add(&self->classes, optarg))
 			cli_wrong("--class %s: give classes such as 0x1f or 31, or subclasses such "
@@ -103,7 +106,12 @@ static void read_options(struct program *self, struct filter *filter, int argc, 
 		if (key == KEY_SOURCE)
 			self->source = optarg;
 		self->bare |= key == KEY_BARE;
+		no_stacks |= key == KEY_NO_STACKS;
 		writer->no_continuity |= key == KEY_NO_CONTINUITY;
+	}
+	if (no_stacks) {
+		classes_drop_stacks(&self->classes, writer->classes == NULL);
+		writer->classes = &self->classes;
 	}
 	if (writer->names)
 		names_add_built_in(&self->names);

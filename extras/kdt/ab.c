@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -101,21 +100,6 @@ static int gather(struct job *job, bool quiet, struct buf *output)
 	close(null);
 	pipeline_free(&job->pipeline);
 	return status;
-}
-
-/* A new array of the records of one type. */
-static json_t *records_of(const struct buf *output, const char *type)
-{
-	json_t *records = json_array();
-	for (const char *line = output->data; *line; line += strspn(line, "\n")) {
-		size_t size = strcspn(line, "\n");
-		json_t *record = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
-		if (field_is(record, "type", type))
-			json_array_append(records, record);
-		json_decref(record);
-		line += size;
-	}
-	return records;
 }
 
 static bool phone_answers(struct job *job)

@@ -148,6 +148,14 @@ static void add_replay(struct job *job, bool gauges)
 	add(job, "| kdt-stacks * --optional -p");
 }
 
+/* Enough for a verdict, with no blame. */
+static void add_launch_replay(struct job *job)
+{
+	add(job, "| kdt-phases * --optional -p");
+	if (needs_gauges(job))
+		add_gauges(job, "--optional -p");
+}
+
 static void add_report(struct job *job, bool judges)
 {
 	add(job, "| kdt-report *");
@@ -204,6 +212,7 @@ static void plan_watch(struct job *job)
 	if (invocation_wants(job->invocation, "kdt-stats"))
 		add(job, "| kdt-stats * -p");
 	add_report(job, false);
+	add(job, "--brief");
 }
 
 static void plan_show(struct job *job)
@@ -219,7 +228,7 @@ static void plan_show(struct job *job)
 	add(job, "--optional --brief");
 }
 
-static bool is_stdin(const char *path)
+bool path_is_stdin(const char *path)
 {
 	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
 	       strcmp(path, "/dev/fd/0") == 0;
@@ -245,12 +254,12 @@ static void plan_compare(struct job *job)
 	}
 	if (given(job, "compare"))
 		cli_wrong("--compare takes both sides from one file");
-	if (is_stdin(sides[0]) && is_stdin(sides[1]))
+	if (path_is_stdin(sides[0]) && path_is_stdin(sides[1]))
 		cli_wrong("only one of the two sides can be standard input");
 	add_decoder(job, job->inputs.at, 1, true);
 	add_replay(job, needs_gauges(job));
 	pipeline->branch = pipeline->count;
-	pipeline->branch_reads_stdin = is_stdin(sides[1]);
+	pipeline->branch_reads_stdin = path_is_stdin(sides[1]);
 	add_decoder(job, job->inputs.at + 1, 1, true);
 	add_replay(job, needs_gauges(job));
 	pipeline->join = pipeline->count;
@@ -263,10 +272,21 @@ static void plan_compare(struct job *job)
 static void plan_trend(struct job *job)
 {
 	add_decoder(job, job->inputs.at, job->inputs.count, true);
-	add(job, "| kdt-phases * --optional -p");
-	if (needs_gauges(job))
-		add_gauges(job, "--optional -p");
+	add_replay(job, needs_gauges(job));
 	add(job, "| kdt-stats --trend *");
+	add_report(job, true);
+}
+
+void plan_trend_look(struct job *job)
+{
+	add_decoder(job, job->inputs.at, job->inputs.count, true);
+	add(job, "--no-stacks");
+	add_launch_replay(job);
+	add(job, "| kdt-stats --trend *");
+}
+
+void plan_trend_report(struct job *job)
+{
 	add_report(job, true);
 }
 
@@ -314,9 +334,8 @@ void plan_ab_block(struct job *job, const struct block *block)
 void plan_ab_look(struct job *job)
 {
 	add_decoder(job, &job->archive.data, 1, false);
-	add(job, "| kdt-phases * --optional -p");
-	if (needs_gauges(job))
-		add_gauges(job, "--optional -p");
+	add(job, "--no-stacks");
+	add_launch_replay(job);
 	add(job, "| kdt-stats --compare " AB_SIDES " *");
 }
 

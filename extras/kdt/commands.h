@@ -29,6 +29,12 @@ extern const struct command commands[];
 
 void job_free(struct job *job);
 
+bool path_is_stdin(const char *path);
+
+/* kdt trend in two halves, and with no stacks: only a change has blame. */
+void plan_trend_look(struct job *job);
+void plan_trend_report(struct job *job);
+
 /* The launches of one build that kdt ab records in one capture. */
 struct block {
 	const char *build;

@@ -6,6 +6,7 @@
 
 #include "common/base/out.h"
 #include "common/base/stop.h"
+#include "common/base/temporary.h"
 #include "common/cli/cli.h"
 #include "extras/kdt/ab.h"
 #include "extras/kdt/zip.h"
@@ -24,9 +25,9 @@ static const struct command *command_named(const char *name)
 	cli_wrong("unknown command %s", name);
 }
 
-static bool is_ab(const struct job *job)
+static bool is_command(const struct job *job, const char *name)
 {
-	return strcmp(job->invocation->command, "ab") == 0;
+	return strcmp(job->invocation->command, name) == 0;
 }
 
 static void print_help(struct job *job)
@@ -85,7 +86,7 @@ static int check_options(const struct job *job)
 		const struct words *stage = &job->pipeline.stages[i];
 		/* A tap that runs first checks its own, and may name a FIFO that opens only once.
 		 */
-		if (strcmp(stage->at[0], "kdt-tap") == 0 && !is_ab(job))
+		if (strcmp(stage->at[0], "kdt-tap") == 0 && !is_command(job, "ab"))
 			continue;
 		if (strcmp(stage->at[0], "kdt-tap") == 0 ||
 		    invocation_wants(job->invocation, stage->at[0]) ||
@@ -168,6 +169,58 @@ static int run_ab(struct job *job)
 	return worse_status(status, pipeline_run(&job->pipeline, STANDARD_STREAMS));
 }
 
+static bool can_read_twice(const struct words *paths)
+{
+	struct stat info;
+	for (size_t i = 0; i < paths->count; i++)
+		if (path_is_stdin(paths->at[i]) || stat(paths->at[i], &info) != 0 ||
+		    !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
+			return false;
+	return true;
+}
+
+static bool has_change(const struct buf *results)
+{
+	json_t *trends = records_of(results, "trend"), *trend;
+	size_t i;
+	bool found = false;
+	json_array_foreach(trends, i, trend)
+		found |= json_array_size(json_object_get(trend, "changes")) ||
+		         json_is_object(json_object_get(trend, "worsening"));
+	json_decref(trends);
+	return found;
+}
+
+/* Stacks are most of the work and only a change needs them, so it first looks for one without. */
+static int run_trend(struct job *job)
+{
+	struct pipeline whole = job->pipeline;
+	struct buf results = { 0 };
+	job->pipeline = (struct pipeline){ 0 };
+	plan_trend_look(job);
+	int status = pipeline_gather(&job->pipeline,
+	                             (struct streams){ STDIN_FILENO, -1, STDERR_FILENO }, &results);
+	pipeline_free(&job->pipeline);
+	FILE *file = has_change(&results) && !stop_requested() ? NULL : temporary_file();
+	if (file && pwrite(fileno(file), results.data, results.size, 0) == (ssize_t)results.size) {
+		plan_trend_report(job);
+		job->pipeline.follows_stop = stop_requested();
+		status = worse_status(
+			status,
+			pipeline_run(&job->pipeline, (struct streams){ fileno(file), STDOUT_FILENO,
+		                                                       STDERR_FILENO }));
+	} else {
+		for (size_t i = 0; i + 1 < whole.count; i++)
+			whole.repeats[i] = strcmp(whole.stages[i].at[0], "kdt-stacks") != 0;
+		status = pipeline_run(&whole, STANDARD_STREAMS);
+	}
+	if (file)
+		fclose(file);
+	pipeline_free(&whole);
+	buf_free(&results);
+	return status;
+}
+
 static int run(struct job *job)
 {
 	const char *archive = job->archive.data;
@@ -178,7 +231,12 @@ static int run(struct job *job)
 	int status = check_options(job);
 	if (status != STATUS_DONE)
 		return status;
-	status = is_ab(job) ? run_ab(job) : pipeline_run(&job->pipeline, STANDARD_STREAMS);
+	if (is_command(job, "ab"))
+		status = run_ab(job);
+	else if (is_command(job, "trend") && can_read_twice(&job->inputs))
+		status = run_trend(job);
+	else
+		status = pipeline_run(&job->pipeline, STANDARD_STREAMS);
 	if (archive)
 		tell_of_archive(archive, before, status);
 	return status;
@@ -219,7 +277,7 @@ static const char *unpacked(struct unpacking *self, const char *path, bool may_b
 static void unpack_zips(struct unpacking *self, struct job *job)
 {
 	struct invocation *invocation = job->invocation;
-	bool shows = strcmp(invocation->command, "show") == 0;
+	bool shows = is_command(job, "show");
 	for (size_t i = 0; i < invocation->operands.count && !invocation->uses_phone; i++)
 		words_add(&job->inputs, unpacked(self, invocation->operands.at[i], shows));
 	for (size_t i = 0; i < invocation->option_count; i++)
@@ -230,7 +288,7 @@ static void unpack_zips(struct unpacking *self, struct job *job)
 
 static void print_script(struct job *job, struct buf *script)
 {
-	if (is_ab(job)) {
+	if (is_command(job, "ab")) {
 		pipeline_free(&job->pipeline);
 		ab_format(job, script);
 		plan_ab_report(job);
@@ -256,7 +314,7 @@ static int obey(struct job *job)
 		command->plan(job);
 		invocation_check_used(invocation);
 		check_report_files(job);
-		if (is_ab(job))
+		if (is_command(job, "ab"))
 			ab_check(job);
 		if (zips.script)
 			print_script(job, &script);

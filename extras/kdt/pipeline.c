@@ -12,6 +12,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/stop.h"
+#include "common/ndjson/field.h"
 
 extern char **environ;
 
@@ -285,7 +286,7 @@ static bool await_first_byte(struct children *children, int fd)
 static void start_all(struct children *children, const struct pipeline *pipeline,
                       struct streams whole)
 {
-	int previous = -1, side = -1;
+	int previous = -1, side = -1, null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	for (size_t i = 0; i < pipeline->count && children->count == i; i++) {
 		int ends[2] = { -1, whole.out };
 		if (i == 1 && pipeline->waits_for_first && !await_first_byte(children, previous))
@@ -297,7 +298,8 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 		if (i + 1 < pipeline->count)
 			open_pipe(ends);
 		start(children, pipeline->stages[i].at,
-		      (struct streams){ previous < 0 ? whole.in : previous, ends[1], whole.err },
+		      (struct streams){ previous < 0 ? whole.in : previous, ends[1],
+		                        pipeline->repeats[i] ? null : whole.err },
 		      i == pipeline->join ? side : -1);
 		if (previous >= 0)
 			close(previous);
@@ -309,6 +311,7 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 		close(previous);
 	if (side >= 0)
 		close(side);
+	close(null);
 }
 
 int pipeline_run(const struct pipeline *pipeline, struct streams streams)
@@ -337,4 +340,18 @@ int pipeline_gather(const struct pipeline *pipeline, struct streams streams, str
 	close(ends[0]);
 	supervise(&children, -1);
 	return children.status;
+}
+
+json_t *records_of(const struct buf *output, const char *type)
+{
+	json_t *records = json_array();
+	for (const char *line = output->data; *line; line += strspn(line, "\n")) {
+		size_t size = strcspn(line, "\n");
+		json_t *record = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+		if (field_is(record, "type", type))
+			json_array_append(records, record);
+		json_decref(record);
+		line += size;
+	}
+	return records;
 }

@@ -2,6 +2,7 @@
 #ifndef KDT_PIPELINE_H
 #define KDT_PIPELINE_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "common/base/buf.h"
@@ -33,6 +34,8 @@ struct pipeline {
 	bool waits_for_first;
 	/* It reports on what a signal has ended, so that signal is not passed on to it. */
 	bool follows_stop;
+	/* These stages repeat work whose messages have been shown, so theirs are not. */
+	bool repeats[PIPELINE_MAX_STAGES];
 };
 
 /* Descriptors for a pipeline as a whole. */
@@ -60,6 +63,9 @@ int pipeline_run(const struct pipeline *pipeline, struct streams streams);
 
 /* The same, with the streams that are given as -1 gathered in `output`. */
 int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output);
+
+/* A new array of the records of one type in what was gathered. */
+json_t *records_of(const struct buf *output, const char *type);
 
 void pipeline_free(struct pipeline *pipeline);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/status.h"
 #include "common/ndjson/field.h"
 
 static bool add_one(struct classes *classes, const char *word)
@@ -33,4 +34,14 @@ bool classes_add(struct classes *classes, const char *list)
 		list += size;
 	} while (*list++ == ',');
 	return true;
+}
+
+void classes_drop_stacks(struct classes *classes, bool from_all)
+{
+	static const unsigned dropped[] = { SUBCLASS_SAMPLE, SUBCLASS_SAMPLE_STACK,
+		                            SUBCLASS_SAMPLE_TIMER };
+	if (from_all)
+		memset(classes->bits, 0xff, sizeof classes->bits);
+	for (size_t i = 0; i < COUNT_OF(dropped); i++)
+		classes->bits[dropped[i] >> 3] &= (uint8_t) ~(1 << (dropped[i] & 7));
 }

@@ -12,6 +12,9 @@ struct classes {
 /* A list such as 0x1f,0x2b87,49. False if it is none. */
 bool classes_add(struct classes *classes, const char *list);
 
+/* Takes away those of samples and their frames, from all classes or from those that it has. */
+void classes_drop_stacks(struct classes *classes, bool from_all);
+
 /* What attribution and gaps need is always kept. */
 static inline bool classes_keep(const struct classes *classes, uint32_t id)
 {
