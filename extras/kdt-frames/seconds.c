@@ -9,6 +9,7 @@
 /* Of one stretch; a jump in time must not cost more. */
 #define MAX_SECONDS 60
 #define HITCH_RATIO 1.5
+#define MIN_LAST_MS 250
 #define ROUNDING_MS 0.01
 
 static const struct metric fps = { "frame.fps", NULL, true },
@@ -202,11 +203,10 @@ void seconds_add(struct frame_seconds *seconds, const struct screen_time *stretc
 
 void seconds_finish(struct frame_seconds *seconds)
 {
-	/* A lone slower frame at the trace's end may be the first of another rate. */
-	bool in_doubt = seconds->pending_count == 1 && seconds->before.count &&
-	                seconds->pending->ms <= JANK_MS &&
-	                is_late(seconds->pending->ms,
-	                        seconds->before.ms[(seconds->before.count - 1) % NEIGHBOURS]);
-	settle(seconds, &(struct screen_time){ .kind = in_doubt ? SCREEN_UNKNOWN : SCREEN_IDLE });
+	settle(seconds, &(struct screen_time){ .kind = SCREEN_IDLE });
+	/* In the scrap of a second at the trace's end, one late frame would pass for a high rate.
+	 */
+	if (seconds->second.late_ms > 0 && seconds->second.drawing_ms < MIN_LAST_MS)
+		seconds->second.late_ms = NAN;
 	end_second(seconds);
 }
