@@ -61,7 +61,7 @@ struct conditions {
 const struct conditions *conditions_of(const json_t *origin);
 
 struct metric_capture;
-struct profile;
+struct run_profile;
 
 /* A figure that is unknown is NaN. All after `point` but `failed` is of launches alone. */
 struct run {
@@ -76,7 +76,7 @@ struct run {
 	bool failed : 1, exited : 1, timed_out : 1, lacks_until : 1, required_complete : 1,
 		host_checked : 1, host_dropped : 1, unmarked_gap : 1;
 	double loss_markers, records_per_second;
-	struct profile *profile; /* for blame, which owns it; or NULL */
+	struct run_profile *profile; /* for blame, which owns it; or NULL */
 };
 
 /* { 0 } has none. */

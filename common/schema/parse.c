@@ -116,9 +116,13 @@ static const char *take_data(struct record *record, const char *value, const cha
 	return quote + 1;
 }
 
-/* A table of every process stays text, since a filter wants little of it or none. */
-static bool has_long_value(const json_t *head)
+/* A table of every process stays text, as do a stack's frames: a tree would cost the most time. */
+static bool is_long_value(const json_t *head, const char *key)
 {
+	if (strcmp(key, "frames") == 0)
+		return record_type_of(head) == RECORD_STACK;
+	if (strcmp(key, "value") != 0)
+		return false;
 	enum source_id source = source_named(field_text(head, "source"));
 	return (source == SOURCE_SYSMON || source == SOURCE_PROCLIST) &&
 	       record_type_of(head) == RECORD_SAMPLE;
@@ -132,7 +136,7 @@ static const char *scan_member(struct parser *parser, struct record *record, con
 	if (value == NULL || *value++ != ':')
 		return NULL;
 	const char *key = scan_text(&text, &parser->scratch);
-	bool is_data = strcmp(key, "data") == 0, is_value = strcmp(key, "value") == 0;
+	bool is_data = strcmp(key, "data") == 0, is_value = is_long_value(record->json, key);
 	if (json_object_get(record->json, key) || (is_data && record->data) ||
 	    (is_value && record->value))
 		return NULL;
@@ -141,7 +145,7 @@ static const char *scan_member(struct parser *parser, struct record *record, con
 		return end;
 	if ((end = scan_check(value, RECORD_MAX_DEPTH - 1)) == NULL)
 		return NULL;
-	if (is_value && has_long_value(record->json))
+	if (is_value)
 		record->value = value;
 	else
 		json_object_set_new_nocheck(record->json, key, scan_build(&value));

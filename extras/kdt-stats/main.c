@@ -83,10 +83,16 @@ static void take_launch(void *context, const struct record *record)
 static void take_stack(void *context, const struct record *record)
 {
 	struct stats *stats = context;
-	bool counts = profiles_add_stack(&stats->judge.profiles, record->json, stats->in_baseline);
+	bool counts = profiles_add_stack(&stats->judge.profiles, record, stats->in_baseline);
 	/* For the report's flame graphs. Without the launches, it could not leave any out. */
 	if (counts && stats->in_baseline && stats->judge.options->pass)
 		record_pass(record);
+}
+
+static void take_target(void *context, const struct record *record)
+{
+	struct stats *stats = context;
+	profiles_note_target(&stats->judge.profiles, record->json, stats->filter.capture.record);
 }
 
 static void take_metric(void *context, const struct record *record)
@@ -175,6 +181,7 @@ int main(int argc, char *argv[])
 	struct stats stats = {
 		.filter = { .context = &stats,
 		            .on[RECORD_LAUNCH] = take_launch,
+		            .on[RECORD_TARGET] = take_target,
 		            .on[RECORD_STACK] = take_stack,
 		            .on[RECORD_METRIC] = take_metric,
 		            .on[RECORD_EXTENT] = take_extent,
@@ -187,6 +194,8 @@ int main(int argc, char *argv[])
 	};
 	options_read(&stats.options, argc, argv);
 	judge_open(&stats.judge, &stats.options);
+	stats.judge.profiles.of_metrics = options_on_metric(&stats.options);
+	stats.judge.profiles.scene = stats.options.scene;
 	/* So that a report knows to wait for the verdict, and can open with it. */
 	if (stats.options.pass && options_gate(&stats.options))
 		record_emit(json_pack("{ss}", "type", record_name(RECORD_GATE)));

@@ -194,3 +194,23 @@ blamed() {
 @test "in the simulated app, through the system's frames, the function that grew is blamed first" {
 	python3 -m stats.real_app 1 | holds 'length == 2 and all(.first == 1 and .anything == 0)'
 }
+
+@test "a scene that got worse is blamed on the app's function, and not on idle waits, other scenes or other processes" {
+	# watched BUILD HITCH-MS FUNCTION-MS SECONDS: five passes through the feed, with a menu after each.
+	watched() {
+		jq -cn --arg id "$1" '{type: "capture", captureId: $id}, {type: "target", app: "com.example.shop", pid: 400}'
+		metrics "$1" frame.hitchMs "range(10 * $4) | $2 + (. / $4 | floor)" '
+			.sceneNumber = ((.hostMono - 1) / '"$4"' | floor) + 1 | .scene = ["menu", "feed"][.sceneNumber % 2]'
+		jq -cn --arg id "$1" --argjson ms "$3" --argjson seconds "$4" 'range(1; 11) as $pass |
+			def stack(name; ms): {type: "stack", captureId: $id, pid: 400, mainThread: true, state: "running",
+				scene: ["menu", "feed"][$pass % 2], sceneNumber: $pass, ms: (ms * $seconds + $pass % 3),
+				frames: [{function: name, image: "Shop", system: false}]};
+			stack(["draw_menu", "draw_cell"][$pass % 2]; $ms), stack("layout"; 100),
+			(stack("idle"; 9 * $ms) | .state = "blocked"), (stack("daemon"; 9 * $ms) | .pid = 7)'
+	}
+	run --separate-stderr -1 kdt-stats --on frame.hitchMs --scene feed --baseline <(watched old 5 10 4) <(watched new 50 60 4)
+	same "$(blamed)" '[["function","draw_cell",200]]'
+	# A pass that is longer has more of everything.
+	run --separate-stderr kdt-stats --on frame.hitchMs --scene feed --baseline <(watched old 5 10 4) <(watched new 5 10 6)
+	same "$(blamed)" '[]'
+}

@@ -12,16 +12,6 @@ enum {
 	MAX_CALLERS = 8
 };
 
-struct blame_runs blame_runs_of(const struct runs *runs, const char *name)
-{
-	const struct column *column = runs_column(runs, name);
-	struct blame_runs side = { NULL, column ? runs->count : 0 };
-	side.runs = xcalloc(side.count, sizeof(struct profile *));
-	for (size_t i = 0; i < side.count; i++)
-		side.runs[i] = isnan(column_at(column, i)) ? NULL : runs->all[i].profile;
-	return side;
-}
-
 static json_t *text_of(const struct ledger *ledger, store_ref culprit, enum culprit_text which)
 {
 	struct buf buffer = { 0 };
@@ -108,20 +98,12 @@ static json_t *launches_json(const struct ledger *ledger, size_t from, size_t to
 {
 	json_t *launches = json_array();
 	for (size_t run = from; run < to; run++)
-		if (ledger->has_stacks[run])
+		if (ledger->has_stacks[run] && isnan(ledger->runs[run]->seconds))
 			json_array_append_new(
 				launches, json_pack("{sO so}", "captureId",
 			                            ledger->runs[run]->capture_id, "startTicks",
 			                            record_u64(ledger->runs[run]->start_ticks)));
 	return launches;
-}
-
-static bool anything_shrank(const struct ledger *ledger)
-{
-	const struct profile *swapped[PERMUTE_MAX_RUNS];
-	for (size_t run = 0; run < ledger->count; run++)
-		swapped[run] = ledger->runs[(run + ledger->old) % ledger->count];
-	return findings_possible(swapped, ledger->count - ledger->old, ledger->count);
 }
 
 void blame_between(json_t *result, const struct profiles *profiles, struct blame_runs old,
@@ -150,11 +132,35 @@ void blame_between(json_t *result, const struct profiles *profiles, struct blame
 	ledger_close(&ledger);
 }
 
-void blame_add(json_t *comparison, const struct profiles *profiles, struct pair pair)
+/* The runs that have a value of any figure, or for launches a total. `runs` may be NULL. */
+static struct blame_runs usable_runs(const struct runs *runs, bool of_metrics)
 {
-	struct blame_runs old = blame_runs_of(pair_runs(pair, SIDE_OLD, false), NAME_TOTAL);
-	struct blame_runs new = blame_runs_of(pair_runs(pair, SIDE_NEW, false), NAME_TOTAL);
+	struct blame_runs side = { NULL, runs ? runs->count : 0 };
+	side.runs = xcalloc(side.count, sizeof(struct run_profile *));
+	for (size_t i = 0; runs && i < runs->usable.count; i++) {
+		const struct column *column = &runs->usable.all[i];
+		for (size_t run = 0; run < side.count; run++)
+			if ((of_metrics || strcmp(column->name, NAME_TOTAL) == 0) &&
+			    !isnan(column_at(column, run)))
+				side.runs[run] = runs->all[run].profile;
+	}
+	return side;
+}
+
+static void blame_pair(json_t *comparison, const struct profiles *profiles, struct pair pair,
+                       bool of_metrics)
+{
+	struct blame_runs old = usable_runs(pair_runs(pair, SIDE_OLD, of_metrics), of_metrics);
+	struct blame_runs new = usable_runs(pair_runs(pair, SIDE_NEW, of_metrics), of_metrics);
 	blame_between(comparison, profiles, old, new);
 	free((void *)old.runs);
 	free((void *)new.runs);
+}
+
+void blame_add(json_t *comparison, const struct profiles *profiles, struct pair pair)
+{
+	if (profiles->of_metrics)
+		blame_pair(comparison, profiles, pair, true);
+	if (!json_is_array(json_object_get(comparison, "blame")))
+		blame_pair(comparison, profiles, pair, false);
 }

@@ -5,9 +5,6 @@
 #include "extras/kdt-stats/blame/ledger.h"
 #include "extras/kdt-stats/groups.h"
 
-/* The runs that have a value of that figure. `runs` may be NULL. The caller frees the array. */
-struct blame_runs blame_runs_of(const struct runs *runs, const char *name);
-
 /*
  * Sets the result's `blame`, `credit` and `blameBy`, and in its `old` and `new`, if it has them,
  * the `launches` whose stacks were used.
@@ -15,7 +12,7 @@ struct blame_runs blame_runs_of(const struct runs *runs, const char *name);
 void blame_between(json_t *result, const struct profiles *profiles, struct blame_runs old,
                    struct blame_runs new);
 
-/* The same for the launches of a comparison. */
+/* The same for a comparison: of its runs of metrics if they have stacks, else of its launches. */
 void blame_add(json_t *comparison, const struct profiles *profiles, struct pair pair);
 
 #endif

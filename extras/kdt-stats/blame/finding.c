@@ -62,13 +62,9 @@ static struct growth growth_of(const double *ms, size_t old, size_t count)
 	return growth;
 }
 
-static struct growth growth_of_part(const struct profile *const *runs, size_t old, size_t count,
-                                    size_t part)
+static struct growth growth_of_part(const struct ledger *ledger, size_t part)
 {
-	double ms[PERMUTE_MAX_RUNS];
-	for (size_t run = 0; run < count; run++)
-		ms[run] = runs[run]->ms[part];
-	return growth_of(ms, old, count);
+	return growth_of(ledger->ms[part], ledger->old, ledger->count);
 }
 
 static bool is_growth(struct growth growth)
@@ -76,11 +72,13 @@ static bool is_growth(struct growth growth)
 	return growth.shift.value > 0 && growth.p < GROWTH_ALPHA;
 }
 
-bool findings_possible(const struct profile *const *runs, size_t old, size_t count)
+bool anything_shrank(const struct ledger *ledger)
 {
-	for (size_t part = 0; part <= TOTAL; part++)
-		if (is_growth(growth_of_part(runs, old, count, part)))
+	for (size_t part = 0; part <= TOTAL; part++) {
+		struct growth growth = growth_of_part(ledger, part);
+		if (growth.shift.value < 0 && growth.p < GROWTH_ALPHA)
 			return true;
+	}
 	return false;
 }
 
@@ -93,11 +91,10 @@ static double cap_of(struct growth growth)
 static void measure_growth(struct blame_search *self)
 {
 	const struct ledger *ledger = self->ledger;
-	struct growth total = growth_of_part(ledger->runs, ledger->old, ledger->count, TOTAL);
+	struct growth total = growth_of_part(ledger, TOTAL);
 	self->grew[TOTAL] = is_growth(total);
 	for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
-		struct growth growth =
-			growth_of_part(ledger->runs, ledger->old, ledger->count, phase);
+		struct growth growth = growth_of_part(ledger, phase);
 		self->grew[phase] = isnan(growth.p) ? self->grew[TOTAL] : is_growth(growth);
 		if (is_growth(growth)) {
 			self->growth += growth.shift.value;

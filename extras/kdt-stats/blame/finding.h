@@ -20,8 +20,8 @@ struct finding {
 	store_ref waker;           /* the item of `why` that shows the same wait; or 0 */
 };
 
-/* Whether the total or any phase grew. If not, nothing can be found. */
-bool findings_possible(const struct profile *const *runs, size_t old, size_t count);
+/* Whether the total or any phase did. */
+bool anything_shrank(const struct ledger *ledger);
 
 /* The best explanation first. Returns their number. */
 size_t findings_of(const struct ledger *ledger, struct finding findings[MAX_FINDINGS]);

@@ -55,13 +55,15 @@ static void add_entry(struct ledger *ledger, size_t run, store_ref ref, struct c
 	ledger->entries[ledger->entry_count++] = entry;
 }
 
-static void read_run(struct ledger *ledger, size_t run)
+/* Its times are multiplied by `scale`. */
+static void read_run(struct ledger *ledger, size_t run, double scale)
 {
 	struct map seen = { 0 };
 	double with_stack = 0, without_stack = 0;
 	struct cost cost;
 	for (store_ref ref = ledger->runs[run]->last_cost; ref; ref = cost.previous) {
 		cost = profiles_cost(ledger->profiles, ref);
+		cost.ms *= scale;
 		if (cost.sampled && !fingerprint_add(&seen, cost.fingerprint))
 			continue;
 		if (cost.frame_count == 0 && cost.beneath.image == 0) {
@@ -72,6 +74,10 @@ static void read_run(struct ledger *ledger, size_t run)
 		add_entry(ledger, run, ref, cost);
 	}
 	ledger->has_stacks[run] = !ledger->runs[run]->lossy && with_stack > without_stack;
+	for (size_t part = 0; part <= PHASE_COUNT; part++)
+		ledger->ms[part][run] = ledger->runs[run]->ms[part];
+	if (!isnan(ledger->runs[run]->seconds) && ledger->has_stacks[run])
+		ledger->ms[PHASE_COUNT][run] = with_stack + without_stack;
 	map_clear(&seen, NULL);
 }
 
@@ -87,7 +93,7 @@ static bool both_know(const struct ledger *ledger, enum blame_kind kind, bool sa
 	bool known[2] = { false, false }, named[2] = { false, false },
 	     nameless[2] = { false, false };
 	for (size_t run = 0; run < ledger->count; run++) {
-		const struct profile *profile = ledger->runs[run];
+		const struct run_profile *profile = ledger->runs[run];
 		bool is_new = run >= ledger->old;
 		known[is_new] |= is_known(ledger, run, kind, sampled);
 		named[is_new] |= profile->lists[kind].named;
@@ -318,17 +324,20 @@ static void allow_for_unlisted(const struct ledger *ledger, struct blame_account
 void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
                  struct blame_runs new)
 {
-	double totals[PERMUTE_MAX_RUNS];
+	double seconds[PERMUTE_MAX_RUNS];
 	size_t kept = 0;
 	*ledger = (struct ledger){ .profiles = profiles };
 	take_runs(ledger, old);
 	ledger->old = ledger->count;
 	take_runs(ledger, new);
-	for (size_t run = 0; run < ledger->count; run++) {
-		read_run(ledger, run);
-		totals[run] = ledger->runs[run]->ms[PHASE_COUNT];
-	}
-	ledger->least_ms = fmax(MIN_MS, MIN_SHARE * quantile_median(totals, ledger->old));
+	/* Runs of metrics differ in length, so each is brought to the old side's usual one. */
+	for (size_t run = 0; run < ledger->count; run++)
+		seconds[run] = ledger->runs[run]->seconds;
+	double usual = quantile_median(seconds, ledger->old);
+	for (size_t run = 0; run < ledger->count; run++)
+		read_run(ledger, run, usual > 0 && seconds[run] > 0 ? usual / seconds[run] : 1);
+	ledger->least_ms =
+		fmax(MIN_MS, MIN_SHARE * quantile_median(ledger->ms[PHASE_COUNT], ledger->old));
 	ledger->has_evidence = both_know(ledger, BLAME_FUNCTION, true);
 	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
 		ledger->has_evidence |= both_know(ledger, kind, false);

@@ -7,7 +7,7 @@
 
 /* The usable runs of one side, oldest first. One that has no profile is NULL. */
 struct blame_runs {
-	const struct profile **runs;
+	const struct run_profile **runs;
 	size_t count;
 };
 
@@ -38,9 +38,11 @@ struct ledger_entry {
 
 struct ledger {
 	const struct profiles *profiles;
-	const struct profile *runs[PERMUTE_MAX_RUNS]; /* the old ones first */
+	const struct run_profile *runs[PERMUTE_MAX_RUNS]; /* the old ones first */
 	bool has_stacks[PERMUTE_MAX_RUNS]; /* they show its time, so a function with none took none
 	                                    */
+	/* Of each phase, and then the total. That of a run of metrics is the time in its stacks. */
+	double ms[PHASE_COUNT + 1][PERMUTE_MAX_RUNS];
 	size_t old, count;
 	bool has_evidence;            /* of some kind that both sides recorded */
 	bool by_image;                /* functions could not be matched, for want of symbols */

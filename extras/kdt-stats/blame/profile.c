@@ -64,7 +64,7 @@ static struct parent_name whole_name(const char *name)
 	return (struct parent_name){ name ? name : "", name ? strlen(name) : 0 };
 }
 
-static void add_cost(struct profiles *self, struct profile *profile, struct cost cost,
+static void add_cost(struct profiles *self, struct run_profile *profile, struct cost cost,
                      const struct cost_frame *frames)
 {
 	cost.previous = profile->last_cost;
@@ -93,7 +93,7 @@ static struct culprit add_item(struct profiles *self, const json_t *item, enum b
 		                                         whole_name(name), texts) };
 }
 
-static double read_list(struct profiles *self, struct profile *profile, const json_t *list,
+static double read_list(struct profiles *self, struct run_profile *profile, const json_t *list,
                         enum blame_kind kind)
 {
 	const json_t *items = json_object_get(list, "items");
@@ -138,7 +138,22 @@ static double usable_ms(const json_t *figure)
 	               : NAN;
 }
 
-struct profile *profiles_add_launch(struct profiles *profiles, const json_t *launch, bool baseline)
+static struct run_profile *add_profile(struct profiles *self, const json_t *origin)
+{
+	struct run_profile *profile = xmalloc(sizeof *profile);
+	*profile = (struct run_profile){ field_ref(origin, "captureId"), .seconds = NAN };
+	for (size_t part = 0; part <= PHASE_COUNT; part++)
+		profile->ms[part] = NAN;
+	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
+		profile->lists[kind].unlisted_ms = NAN;
+	self->all = xgrow((void *)self->all, &self->capacity, self->count + 1,
+	                  sizeof(struct run_profile *));
+	self->all[self->count++] = profile;
+	return profile;
+}
+
+struct run_profile *profiles_add_launch(struct profiles *profiles, const json_t *launch,
+                                        bool baseline)
 {
 	static const char *const lists[BLAME_KIND_COUNT] = {
 		[BLAME_INITIALIZER] = "initializers",
@@ -152,32 +167,25 @@ struct profile *profiles_add_launch(struct profiles *profiles, const json_t *lau
 	bool has_start = field_u64(launch, "startTicks", &ticks);
 	if (!has_start && why == NULL)
 		return NULL;
-	struct profile *profile = xmalloc(sizeof *profile);
-	*profile = (struct profile){
-		.capture_id = field_ref(launch, "captureId"),
-		.start_ticks = ticks,
-		.ms[PHASE_COUNT] =
-			launch_duration(json_object_get(json_object_get(launch, "total"), "ms")),
-		.lossy = json_array_size(json_object_get(launch, "gaps")) > 0,
-	};
+	struct run_profile *profile = add_profile(profiles, launch);
+	profile->start_ticks = ticks;
+	profile->ms[PHASE_COUNT] =
+		launch_duration(json_object_get(json_object_get(launch, "total"), "ms"));
+	profile->lossy = json_array_size(json_object_get(launch, "gaps")) > 0;
 	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
 		profile->ms[phase] = usable_ms(json_object_get(phases, phase_info[phase].key));
 	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
-		profile->lists[kind].unlisted_ms =
-			lists[kind] ? read_list(profiles, profile,
-		                                json_object_get(why, lists[kind]), kind)
-				    : NAN;
-	profiles->all = xgrow((void *)profiles->all, &profiles->capacity, profiles->count + 1,
-	                      sizeof(struct profile *));
-	profiles->all[profiles->count++] = profile;
+		if (lists[kind])
+			profile->lists[kind].unlisted_ms = read_list(
+				profiles, profile, json_object_get(why, lists[kind]), kind);
 	if (has_start)
-		map_put(&profiles->by_launch, launch_key(launch, baseline), profile);
+		map_put(&profiles->by_run, launch_key(launch, baseline), profile);
 	return profile;
 }
 
 void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool baseline)
 {
-	struct profile *profile = map_get(&profiles->by_launch, launch_key(launch, baseline));
+	struct run_profile *profile = map_get(&profiles->by_run, launch_key(launch, baseline));
 	if (profile)
 		profile->closed = profile->has_any_stack;
 }
@@ -231,7 +239,8 @@ static struct cost_frame frame_of(struct profiles *self, const struct stack_fram
 		                    image_of(self, frame->image), frame->line };
 }
 
-static void read_stack(struct profiles *self, struct profile *profile, const struct record *stack)
+static void read_stack(struct profiles *self, struct run_profile *profile,
+                       const struct record *stack)
 {
 	struct cost cost = {
 		.ms = launch_duration(json_object_get(stack->json, "ms")),
@@ -262,10 +271,70 @@ static void read_stack(struct profiles *self, struct profile *profile, const str
 	free(frames);
 }
 
-bool profiles_add_stack(struct profiles *profiles, json_t *json, bool baseline)
+static uint64_t process_key_of(const json_t *capture, const json_t *record)
 {
-	const struct record *stack = &(struct record){ .json = json };
-	struct profile *profile = map_get(&profiles->by_launch, launch_key(stack->json, baseline));
+	return fingerprint_join(fingerprint_of(json_object_get(capture, "captureId")),
+	                        fingerprint_of(json_object_get(record, "pid")));
+}
+
+void profiles_note_target(struct profiles *profiles, const json_t *target, const json_t *capture)
+{
+	uint64_t key = process_key_of(capture, target), *app = map_get(&profiles->apps, key);
+	if (!profiles->of_metrics)
+		return;
+	if (app == NULL)
+		map_put(&profiles->apps, key, app = xmalloc(sizeof *app));
+	*app = fingerprint_of(json_object_get(target, "app"));
+}
+
+static uint64_t pass_key(const json_t *origin, uint64_t app, uint64_t pass, bool baseline)
+{
+	uint64_t key = fingerprint_join(fingerprint_of(json_object_get(origin, "captureId")), app);
+	return fingerprint_join(key, 2 * pass + baseline);
+}
+
+struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *origin, uint32_t pass,
+                                     bool baseline, double seconds)
+{
+	uint64_t app = fingerprint_of(json_object_get(origin, "app"));
+	struct run_profile *profile =
+		map_get(&profiles->by_run, pass_key(origin, app, pass, baseline));
+	/* Stored results may lack the `target` records. */
+	if (profile == NULL)
+		profile = map_get(&profiles->by_run, pass_key(origin, 0, pass, baseline));
+	if (profile)
+		profile->seconds = seconds;
+	return profile;
+}
+
+/* A main thread that waits is idle, unless it hangs. */
+static void add_running_stack(struct profiles *self, const struct record *stack, bool baseline)
+{
+	const json_t *json = stack->json;
+	const uint64_t *app = map_get(&self->apps, process_key_of(json, json));
+	uint64_t pass = 0;
+	if (!field_true(json, "mainThread") ||
+	    (field_is(json, "state", "blocked") && !field_true(json, "hang")) ||
+	    (self->scene && !field_is(json, "scene", self->scene)))
+		return;
+	if (self->scene)
+		field_u64(json, "sceneNumber", &pass);
+	uint64_t key = pass_key(json, app ? *app : 0, pass, baseline);
+	struct run_profile *profile = map_get(&self->by_run, key);
+	if (profile == NULL)
+		map_put(&self->by_run, key, profile = add_profile(self, json));
+	read_stack(self, profile, stack);
+}
+
+bool profiles_add_stack(struct profiles *profiles, const struct record *stack, bool baseline)
+{
+	uint64_t ticks;
+	if (!field_u64(stack->json, "startTicks", &ticks)) {
+		if (profiles->of_metrics)
+			add_running_stack(profiles, stack, baseline);
+		return false;
+	}
+	struct run_profile *profile = map_get(&profiles->by_run, launch_key(stack->json, baseline));
 	if (profile == NULL || profile->closed)
 		return false;
 	profile->has_any_stack = true;
@@ -330,7 +399,8 @@ void profiles_free(struct profiles *profiles)
 		free(profiles->all[i]);
 	}
 	free((void *)profiles->all);
-	map_clear(&profiles->by_launch, NULL);
+	map_clear(&profiles->by_run, NULL);
+	map_clear(&profiles->apps, free);
 	store_free(&profiles->store);
 	stack_reader_free(&profiles->reader);
 	free(profiles->functions.by_number);

@@ -60,7 +60,7 @@ struct cost {
 	bool sampled;
 };
 
-struct profile {
+struct run_profile {
 	json_t *capture_id;
 	uint64_t start_ticks;
 	double ms[PHASE_COUNT + 1]; /* of each phase, and then the total; NaN if unknown */
@@ -68,16 +68,20 @@ struct profile {
 		double unlisted_ms; /* what an item that it lacks may have taken; NaN if unknown */
 		bool named, nameless; /* it has such items */
 	} lists[BLAME_KIND_COUNT];
+	double seconds; /* how long a run of metrics lasted; NaN for a launch */
 	store_ref last_cost;
 	bool lossy; /* some of its stacks were lost */
 	bool has_any_stack, closed;
 };
 
-/* { 0 } has none. */
+/* { 0 } has none, and takes only the stacks of launches. */
 struct profiles {
-	struct profile **all;
+	bool of_metrics;   /* it takes those of a running app too */
+	const char *scene; /* then each pass through this is a run; or NULL, and each capture is */
+	struct map apps;   /* by capture and pid: a hash of the app that is followed */
+	struct run_profile **all;
 	size_t count, capacity;
-	struct map by_launch;
+	struct map by_run;
 	struct store store;
 	bool overflowed; /* the store is full, so later runs have no stacks */
 	struct stack_reader reader;
@@ -89,13 +93,21 @@ struct profiles {
 };
 
 /* Begins the profile of a run, which takes the stacks of that launch from now on. May be NULL. */
-struct profile *profiles_add_launch(struct profiles *profiles, const json_t *launch, bool baseline);
+struct run_profile *profiles_add_launch(struct profiles *profiles, const json_t *launch,
+                                        bool baseline);
 
 /* For a launch that is no run. If it came before with stacks, those that follow are copies. */
 void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool baseline);
 
-/* Returns whether the stack belongs to a run that has no gap. */
-bool profiles_add_stack(struct profiles *profiles, json_t *json, bool baseline);
+/* Takes a `target` record of that capture, which says whose the stacks of its pid are. */
+void profiles_note_target(struct profiles *profiles, const json_t *target, const json_t *capture);
+
+/* The profile of an app's run of metrics, or NULL. `pass` is its sceneNumber, or 0. */
+struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *origin, uint32_t pass,
+                                     bool baseline, double seconds);
+
+/* Returns whether the stack belongs to a launch that has no gap. */
+bool profiles_add_stack(struct profiles *profiles, const struct record *stack, bool baseline);
 
 /* Gives back the memory that only serves to read stacks fast. */
 void profiles_rest(struct profiles *profiles);

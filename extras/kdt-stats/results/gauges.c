@@ -92,6 +92,23 @@ static void set_values(const struct judge *judge, const struct recording *record
 			set_value(runs, run++, name, recording_pass(recording, i));
 }
 
+static void set_profiles(struct judge *judge, const struct recording *recording,
+                         const json_t *origin, struct run *run)
+{
+	bool baseline = recording->capture->baseline;
+	if (judge->options->scene == NULL)
+		run->profile =
+			profiles_of_pass(&judge->profiles, origin, 0, baseline, run->seconds);
+	for (uint32_t i = 0; i < recording->scenes.count; i++) {
+		if (!is_chosen(judge, recording, i))
+			continue;
+		run->profile = profiles_of_pass(&judge->profiles, origin,
+		                                recording->scenes.passes[i].number, baseline,
+		                                run->seconds);
+		run++;
+	}
+}
+
 static void add_runs(struct judge *judge, struct recording *recording, const json_t *origin)
 {
 	const struct stats_options *options = judge->options;
@@ -123,6 +140,7 @@ static void add_runs(struct judge *judge, struct recording *recording, const jso
 		recording_load(recording, track);
 		set_values(judge, recording, runs, runs->count - count, name);
 	}
+	set_profiles(judge, recording, origin, runs->all + runs->count - count);
 }
 
 static void describe_capture(struct judge *judge, struct recording *recording, const json_t *apps)

@@ -395,7 +395,7 @@ static struct blame_runs runs_to_blame(const struct trend *trend, struct stretch
 {
 	const struct history *history = trend->history;
 	const struct column *column = runs_column(history->runs, name_column(trend->name));
-	struct blame_runs side = { xcalloc(BLAMED_RUNS, sizeof(struct profile *)), 0 };
+	struct blame_runs side = { xcalloc(BLAMED_RUNS, sizeof(struct run_profile *)), 0 };
 	for (size_t n = 0; n < stretch.to - stretch.from; n++) {
 		size_t i = at_end ? stretch.to - 1 - n : stretch.from + n;
 		for (size_t k = 0; k < history->points[i].count && side.count < BLAMED_RUNS; k++) {
