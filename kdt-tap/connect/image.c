@@ -161,7 +161,7 @@ static void rank(struct image_choice *choice, const struct image *image, bool ha
 	char *rest;
 	struct stat file = { 0 };
 	stat(choice->path, &file);
-	long major = strtol(build ? build : "", &rest, 10), train = *rest;
+	long major = strtol(build ? build : "", &rest, 10), train = (unsigned char)*rest;
 	long number = strtol(rest + (train != 0), &rest, 10);
 	memcpy(choice->rank,
 	       (long long[]){ 1, has_ticket, major, train, *rest == '\0', number, file.st_mtime },

@@ -17,6 +17,7 @@
 #include "kdt-tap/base/host.h"
 #include "kdt-tap/link/http.h"
 
+#define SOURCE_WORD(symbol, name, ...) " " name
 #define PRESETS "minimal, light, deep, heavy, profile or runtime"
 
 enum {
@@ -58,7 +59,7 @@ enum {
 
 static const struct cli_option table[] = {
 	{ 's', "source", "SOURCE,...",
-	  "kdebug (default), process-net, device-net, sysmon, gpu, proclist, battery, log" },
+	  "any of" SOURCES(SOURCE_WORD) " (kdebug)" },
 	{ 'a', "app", "APP", "follow this app, by its bundle id or name, through its restarts" },
 	{ 'd', "duration", "SECONDS", "stop after this long" },
 	{ LABEL, "label", "KEY=VALUE", "add a label to the capture; may repeat" },
