@@ -220,7 +220,8 @@ def running(name="checkout"):
 
 def watched(seconds="60"):
     """Each minute: scenes home, feed from 10 and checkout from 40; stutter from 20 to 25, with a
-    late frame at 22; a hang of 3 s from 45, in which no frame is drawn; and no GPU from 30 to 35.
+    late frame at 22; a hang of 3 s from 45, in which no frame is drawn; and from 30 to 35 a still
+    screen, and no GPU.
     CPU is the second of the minute, and memory 100 MB and 1 MB a second."""
     def at(kind, second, **fields):
         scene = "home" if second % 60 < 10 else "feed" if second % 60 < 40 else "checkout"
@@ -244,9 +245,12 @@ def watched(seconds="60"):
                 ("hang.worstMs", "ms", 1, 3000 * (now == 45)),
                 ("frame.fps", "fps", 1, None if hung else 60 - 20 * stutters),
                 ("frame.hitchMs", "ms/s", 1, None if hung else 250 * stutters)):
+            idle = name == "frame.fps" and 30 <= now < 35
+            reading = ({"value": None, "quality": "not-applicable", "reason": "idle"} if idle else
+                       {"value": value, "quality": "candidate"})
             if value is not None:
-                yield {**at("metric", second, metric=name, unit=unit, value=value, scope="process",
-                            quality="candidate", windowSeconds=window), "hostMono": second + 1}
+                yield {**at("metric", second, metric=name, unit=unit, scope="process", **reading,
+                            windowSeconds=window), "hostMono": second + 1}
 
 
 def recent(name="x"):

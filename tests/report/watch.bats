@@ -46,7 +46,8 @@ checkout 40.0 60 fps 0 ms/s 2 3000 ms 49.5% 220 MB"
 			(.[1].paths | map_values(map(. * 60 | round))) == {stutter: [20, 25], jank: [22, 22], hang: [45, 48]}) and
 		(.[1] | (.status | test("^46.[45]. s · checkout · hang of 3000 ms in load_cart$")) and
 			(values | [.["frame.fps"], .["cpu.usage"], .["com.example.shop"]]) == ["hang", "46%", "in front"]) and
-		(.[2] | values | [.scene, .["gpu.device"], .["memory.footprint"]]) == ["feed", "not measured", "132 MB"] and
+		(.[2] | values | [.scene, .["gpu.device"], .["memory.footprint"], .["frame.fps"]]) ==
+			["feed", "not measured", "132 MB", "idle"] and
 		(.[3:8] | map(.status | split(" ")[0])) == ["0.00", "1.00", "22.06", "46.50", "22.06"] and
 		.[5].status == "22.06 s · feed · late frame of 120 ms in decode_image" and
 		(.[9].axisTop | . >= 0 and . < 150))'

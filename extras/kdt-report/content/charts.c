@@ -54,7 +54,7 @@ static void paint(void *context, const struct point *point)
 	struct sparkline *canvas = context;
 	double width = (double)canvas->width, to = across(canvas, point->to);
 	double first = round(across(canvas, point->from)), end = round(to);
-	if (!(to >= 0))
+	if (!(to >= 0) || isnan(point->value))
 		return;
 	if (first >= end) {
 		first = fmin(floor(to), width - 1);
@@ -128,7 +128,8 @@ struct point_writer {
 	bool slopes;   /* a line runs from each value to the next */
 	size_t count;
 	bool pending, level; /* `level`: the pending stretch has the value of the one before */
-	double written_to, from, end, low, high; /* the last two are NAN for a doubtful one */
+	double written_to, from, end, low, high; /* the last two are NAN where there are `words` */
+	const char *words;
 };
 
 static void write_stretch(struct point_writer *self)
@@ -138,7 +139,7 @@ static void write_stretch(struct point_writer *self)
 	buf_printf(self->to, "%s%.0f,%.0f,", self->count++ ? "," : "",
 	           self->from - self->written_to, self->end - self->from);
 	if (isnan(self->low))
-		buf_add_text(self->to, "null");
+		html_json(self->to, self->words);
 	else if (self->low == self->high)
 		buf_printf(self->to, "%.4g", self->low);
 	else
@@ -150,10 +151,15 @@ static void add_point(void *context, const struct point *point)
 {
 	struct point_writer *self = context;
 	double from = round(point->from * 1000), end = round(point->to * 1000);
-	double value = point->doubtful ? NAN : fmax(-MAX_VALUE, fmin(MAX_VALUE, point->value));
+	const char *words = point->still      ? point->still
+	                    : point->doubtful ? "after skipped slots"
+	                                      : NULL;
+	double value = words ? NAN : fmax(-MAX_VALUE, fmin(MAX_VALUE, point->value));
 	if (!(from <= end))
 		return;
-	bool same = self->pending && from == self->end && value == self->low && value == self->high;
+	bool same = self->pending && from == self->end &&
+	            (words ? isnan(self->low) && words == self->words
+	                   : value == self->low && value == self->high);
 	if ((same && (self->level || !self->slopes)) ||
 	    (self->pending && self->bucket > 0 &&
 	     floor(end / self->bucket) == floor(self->end / self->bucket))) {
@@ -163,6 +169,7 @@ static void add_point(void *context, const struct point *point)
 		write_stretch(self);
 		self->pending = true;
 		self->level = same;
+		self->words = words;
 		self->from = from;
 		self->low = self->high = value;
 	}
@@ -191,7 +198,7 @@ static double write_series(struct buf *to, const struct series *series, double s
 		phrase_join(info->words, "; ", *series->subject ? series->subject : series->scope);
 	bool windowed = series->windowed && !series->state;
 	struct point_writer writer = { .to = to, .slopes = !windowed };
-	if (series->count + series->doubtful > max_points)
+	if (series->records > max_points)
 		writer.bucket = 1000 * ceil(span / (double)max_points);
 	buf_add_text(to, "{\"name\":");
 	html_json(to, series->metric);

@@ -151,23 +151,25 @@ static void show_stalls(struct page *page, const struct stalls *stalls, const ch
 	page_table(page, &table);
 }
 
-/* With no `hang` record, only the metrics can tell whether there was none. */
-static void show_no_hang(struct page *page, const struct activity *activity)
+/* NULL unless kdt-frames has looked for hangs. */
+static const struct series *series_of_hangs(const struct activity *activity)
 {
-	for (size_t i = 0; i < activity->series_count; i++) {
-		const struct series *series = activity->series[i];
-		if (!(series->track->info->traits & METRIC_OF_HANGS))
-			continue;
-		if (series->count == 0)
-			page_line(page, "hangs", TONE_WARN,
-			          phrase_join("not measured", ": ",
-			                      metric_reason_words(series->reason)));
-		else if (series->max == 0)
-			page_line(page, "hangs", TONE_GOOD,
-			          phrase("none, in the %s of the time that was measured",
-			                 phrase_share(series->whole.covered)));
-		return;
-	}
+	for (size_t i = 0; i < activity->series_count; i++)
+		if (activity->series[i]->track->info->traits & METRIC_OF_HANGS)
+			return activity->series[i];
+	return NULL;
+}
+
+/* With no `hang` record, only that series can tell whether there was none. */
+static void show_no_hang(struct page *page, const struct series *series)
+{
+	if (series->count == 0)
+		page_line(page, "hangs", TONE_WARN,
+		          phrase_join("not measured", ": ", metric_reason_words(series->reason)));
+	else if (series->max == 0)
+		page_line(page, "hangs", TONE_GOOD,
+		          phrase("none, in the %s of the time that was measured",
+		                 phrase_share(series->whole.covered)));
 }
 
 /* One of the table's columns: the metric's own statistic, in each scene. */
@@ -374,9 +376,12 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 		      janks = stalls_of(timeline, EVENT_JANK);
 	page_open(page, "Summary of the capture", span > 0 ? phrase("%.1f s", span) : NULL,
 	          TONE_STRONG, capture_details(activity));
-	if (hangs.count == 0)
-		show_no_hang(page, activity);
+	if (hangs.count == 0 && series_of_hangs(activity))
+		show_no_hang(page, series_of_hangs(activity));
 	page_line(page, "hangs", TONE_BAD, stalls_line(&hangs, timeline));
+	if (hangs.count && !hangs.named && series_of_hangs(activity))
+		page_line(page, "next", TONE_QUIET,
+		          "kdt watch --symbols names the function of each hang");
 	if (!page->graphic)
 		show_stalls(page, &hangs, "Hangs");
 	page_line(page, "late frames", TONE_WARN, stalls_line(&janks, timeline));
@@ -384,7 +389,7 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 		chart_show(page, activity);
 	if (page->graphic)
 		show_stalls(page, &hangs, "Hangs");
-	if (janks.named || janks.count > 1)
+	if (janks.named || janks.all.count > 1)
 		show_stalls(page, &janks, "Late frames");
 	/* ASCII draws a poor curve. */
 	if (page->unicode && !page->graphic && span > 0)

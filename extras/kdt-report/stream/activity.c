@@ -247,6 +247,9 @@ struct happening activity_add_happening(struct activity *activity, const struct 
 	/* Release 1.1 gave a hang or a frame, with no `app`, the host's time of its end. */
 	bool at_end = isnan(activity->trace_zero) && !json_object_get(record->json, "app");
 	double before = at_end ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
+	if (!at_end && !of_other_app)
+		activity->last = fmax(activity->last,
+		                      activity->time + seconds_of(record->json, "ms") / 1000);
 	return timeline_add(of_other_app ? &activity->others : &activity->timeline, record,
 	                    activity->time - before);
 }

@@ -39,10 +39,14 @@ struct series *series_new(const struct metric_line *line)
 static struct point stretch_of(const struct series *series, const struct measurement *reading,
                                double time, double before, uint32_t pid)
 {
-	struct point point = { time, time, reading->value, reading->after_skip };
+	struct point point = { time, time, reading->value, reading->after_skip, NULL };
 	double since = time - before, window = reading->seconds;
-	if (isnan(point.value))
+	if (isnan(point.value) && !reading->observed)
 		return point;
+	if (isnan(point.value))
+		point.still = reading->app_absent       ? "app not running"
+		              : reading->app_background ? "app in background"
+		                                        : "idle";
 	if (!series->windowed || !(window > 0))
 		point.from =
 			since >= 0 && since <= series->fresh && reading->pid == pid ? before : time;
@@ -124,7 +128,7 @@ void series_walk_all(const struct series *series, point_visit *visit, void *cont
 		struct point point = stretch_of(series, &all[i], all[i].time + series->shift,
 		                                i ? all[i - 1].time + series->shift : NAN,
 		                                i ? all[i - 1].pid : 0);
-		if (!isnan(point.value))
+		if (!isnan(point.value) || point.still)
 			visit(context, &point);
 	}
 }

@@ -12,6 +12,8 @@ enum {
 struct point {
 	double from, to, value;
 	bool doubtful; /* it may carry the bytes of the seconds before it */
+	const char
+		*still; /* why there was nothing to measure, so that the value is NAN; else NULL */
 };
 
 typedef void point_visit(void *context, const struct point *point);

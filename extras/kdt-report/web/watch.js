@@ -13,8 +13,8 @@
  * @property {boolean} main it is shown unfolded
  * @property {boolean} stutter a value over 0 is a stutter
  * @property {Record<string, string>} words for the values of a state
- * @property {(number | number[] | null)[]} points three each: the ms since the end of the one
- *   before, its length in ms, and a value, or [lowest, highest], or null after skipped slots
+ * @property {(number | number[] | string)[]} points three each: the ms since the end of the one
+ *   before, its length in ms, and a value, or [lowest, highest], or words in its place
  *
  * @typedef {object} WatchData
  * @property {number} from
@@ -27,7 +27,7 @@
  * @property {Stretch[]} running it ran, and was not seen in front
  * @property {SeriesData[]} series
  *
- * @typedef {{from: number, to: number, low: number, high: number}} Reading NaN if it is doubtful
+ * @typedef {{from: number, to: number, low: number, high: number, words: string}} Reading
  * @typedef {{draw: () => void, read: (time: number) => string, value: Element}} Track
  */
 
@@ -35,6 +35,7 @@ const SVG_WIDTH = 1000, SVG_HEIGHT = 100;
 const MIN_SECONDS = 0.5; // in view
 const MIN_DRAG_PX = 6, SNAP_PX = 3, TICK_PX = 64;
 const SCENE_SHADES = [0.4, 0, 0.8, 0.2, 0.6, 1];
+const DOUBTFUL = "after skipped slots";
 const SUFFIXES = new Map([["percent", "%"], ["1/s", "/s"], ["count", ""], ["", ""]]);
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 
@@ -92,9 +93,9 @@ function readPoints({points}) {
 	const readings = [];
 	for (let i = 0, end = 0; i < points.length; i += 3) {
 		const from = end + Number(points[i]), value = points[i + 2];
-		const [low, high] = value === null ? [NaN, NaN] : [value, value].flat();
+		const [low, high] = typeof value === "string" ? [NaN, NaN] : [value, value].flat();
 		end = from + Number(points[i + 1]);
-		readings.push({from: from / 1000, to: end / 1000, low, high});
+		readings.push({from: from / 1000, to: end / 1000, low, high, words: typeof value === "string" ? value : ""});
 	}
 	return readings;
 }
@@ -273,10 +274,12 @@ class Watch {
 
 	/** @param {Element} legend */
 	addLegend(legend) {
-		const {hangs, janks, exits} = this.data;
+		const {hangs, janks, exits, series} = this.data;
 		const keys = {
 			hang: hangs.length && "hang", jank: janks.length && "late frame",
 			stutter: this.stutters.length && "a second with stutter", exit: exits.length && "exit",
+			idle: series.some(({points}) => points.some(one => typeof one === "string" && one !== DOUBTFUL)) &&
+				"a still screen, or the app away",
 		};
 		for (const [kind, text] of Object.entries(keys))
 			if (text)
@@ -315,13 +318,11 @@ class Watch {
 		const at = readings.findIndex(one => one.from <= time && time <= one.to);
 		const before = readings[at - 1];
 		let one = readings[at];
-		if (!one)
-			return this.at(this.data.hangs, time) ? "hang" : "not measured";
+		if (!one || one.words)
+			return this.at(this.data.hangs, time) ? "hang" : one ? one.words : "not measured";
 		if (before && before.to === one.from && one.low === one.high && before.low === before.high &&
 		    time < {rate: -Infinity, gauge: (one.from + one.to) / 2, state: one.to}[series.shape])
 			one = before;
-		if (isNaN(one.low))
-			return "after skipped slots";
 		return [...new Set([one.low, one.high].map(value => valueText(value, series)))].join(" to ");
 	}
 
@@ -334,18 +335,18 @@ class Watch {
 	drawChart(lane, series, readings) {
 		const shown = readings.filter(one => one.to >= this.from && one.from <= this.to);
 		const first = readings.indexOf(shown[0]), lead = readings[first - 1];
-		const scaled = [...shown, ...(lead && series.shape !== "rate" ? [lead] : [])].filter(one => !isNaN(one.low));
+		const scaled = [...shown, ...(lead && series.shape !== "rate" ? [lead] : [])].filter(one => !one.words);
 		const outward = series.shape === "state" ? Number : roundOutward;
 		const bottom = outward(scaled.reduce((min, one) => Math.min(min, one.low), 0));
 		const top = outward(scaled.reduce((max, one) => Math.max(max, one.high), 0));
 		/** @param {number} value */
 		const y = value => +(SVG_HEIGHT * (top > bottom ? (top - value) / (top - bottom) : 1)).toFixed(1);
-		const paths = {hang: this.boxes(this.data.hangs), doubt: "", area: "", range: "", line: ""};
+		const paths = {idle: "", hang: this.boxes(this.data.hangs), doubt: "", area: "", range: "", line: ""};
 		shown.forEach((one, i) => {
 			const before = readings[first + i - 1], left = this.x(one.from), right = this.x(one.to);
 			const joined = before && before.to === one.from && before.low === before.high;
-			if (isNaN(one.low)) {
-				paths.doubt += this.boxes([[one.from, one.to, ""]]);
+			if (one.words) {
+				paths[one.words === DOUBTFUL ? "doubt" : "idle"] += this.boxes([[one.from, one.to, ""]]);
 				return;
 			}
 			let start = y(one.high), end = start;
