@@ -7,6 +7,7 @@
 #include "kdt-decode/folder.h"
 #include "kdt-decode/format/format.h"
 #include "kdt-decode/output/names.h"
+#include "kdt-decode/output/reject.h"
 #include "kdt-decode/records.h"
 
 enum {
@@ -88,6 +89,20 @@ static void on_folder(void *context, const char *path)
 	folder_decode_bundle(&writer, path);
 }
 
+/* What a broken capture leaves unfinished is part of that fault, and no other. */
+static void before_end(void *context, const struct record *end)
+{
+	(void)context;
+	reject_quietly = record_breaks_capture(end);
+}
+
+static void on_end(void *context, const struct record *end)
+{
+	(void)context;
+	(void)end;
+	reject_quietly = false;
+}
+
 static void read_options(struct program *self, struct filter *filter, int argc, char *argv[])
 {
 	struct writer *writer = &self->decoder.writer;
@@ -130,6 +145,8 @@ int main(int argc, char *argv[])
 		.on[RECORD_WINDOW] = records_window,
 		.on[RECORD_REJECTED] = records_rejected,
 		.on[RECORD_GAP] = records_gap,
+		.on[RECORD_END] = on_end,
+		.before_end = before_end,
 		.on_any = records_pass,
 		.event = records_event,
 		.finish = records_finish,

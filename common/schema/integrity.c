@@ -88,7 +88,7 @@ static void give_end(struct integrity *self, bool interrupted)
 	if (cut_line)
 		json_object_set_new(end, "cutLine", json_true());
 	self->cut_lines += cut_line;
-	self->may_be_cut = self->unreadable = false;
+	self->in_damage = self->may_be_cut = self->unreadable = false;
 	close_last_gap(self);
 	const char *flag = note_end(self, end);
 	if (flag)

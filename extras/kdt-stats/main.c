@@ -196,6 +196,8 @@ int main(int argc, char *argv[])
 	judge_open(&stats.judge, &stats.options);
 	stats.judge.profiles.of_metrics = options_on_metric(&stats.options);
 	stats.judge.profiles.scene = stats.options.scene;
+	if (options_gate(&stats.options))
+		out_outlive_reader();
 	/* So that a report knows to wait for the verdict, and can open with it. */
 	if (stats.options.pass && options_gate(&stats.options))
 		record_emit(json_pack("{ss}", "type", record_name(RECORD_GATE)));

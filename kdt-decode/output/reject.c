@@ -7,11 +7,14 @@
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
 
+bool reject_quietly;
+
 void reject(json_t *origin, const char *reason, json_t *raw)
 {
 	const char *source = field_text(origin, "source");
 	json_t *record = record_rejected(source, reason, raw);
-	complain(STATUS_INPUT, "%s%s%s", source ? source : "", source ? ": " : "", reason);
+	if (!reject_quietly)
+		complain(STATUS_INPUT, "%s%s%s", source ? source : "", source ? ": " : "", reason);
 	json_object_update_missing(record, origin);
 	record_emit(record);
 	json_decref(origin);

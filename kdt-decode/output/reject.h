@@ -3,6 +3,7 @@
 #define KDT_DECODE_REJECT_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* `origin` has the source, the seq and the times. It and `raw` are stolen. */
@@ -13,5 +14,8 @@ void reject_at(uint64_t offset, const char *why, json_t *raw);
 
 /* {"base64":S}; of very many bytes, the first of them and their `size`. */
 json_t *raw_bytes(const void *bytes, size_t size);
+
+/* While it is set, a rejection has no message and no exit status: its cause has been told. */
+extern bool reject_quietly;
 
 #endif

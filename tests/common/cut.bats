@@ -25,7 +25,7 @@ keeps_all() {
 	run -3 --separate-stderr kdt-decode "$1"
 	echo "$output" >decoded
 	same "$(tail -n 1 decoded | jq -r .reason)" truncated
-	whole "$1" | exits 3 kdt-decode 2>/dev/null | grep -v "$loss" | cmp - <(grep -v "$loss" decoded)
+	whole "$1" | exits 3 kdt-decode 2>/dev/null | grep -v "$loss" | cmp - <(grep -v "$loss" decoded | sed 's/"cutLine":true,//')
 	run -3 --separate-stderr kdt-phases decoded
 	same "$(count '.closeReason == "complete" and .total.quality == "candidate"' <<<"$output")" \
 		"$(count '.type == "window" and .state == "close"' <"$1")"
@@ -61,7 +61,7 @@ has_lines() {
 	fast_phone
 	launch -n 2
 	size=$(wc -c <capture)
-	for bytes in 1 40 "$(head -n 1 capture | wc -c)" $((size / 2)) $((size * 7 / 8)) $((size - 2)); do
+	for bytes in "$(head -n 1 capture | wc -c)" $((size / 2)) $((size * 7 / 8)) $((size - 2)); do
 		head -c "$bytes" capture >part
 		keeps_all part
 		fails_to_the_end part

@@ -174,7 +174,7 @@ ending() {
 	head -n 1 "$good" | sed 's/"captureId":"./"captureId":"x/' >cut
 	printf '{"type":"tick","host' >>cut
 	: >empty
-	zstd -q "$good" -o whole.zst
+	zstd -q <"$good" >whole.zst
 	head -c 60 whole.zst >cut.zst
 	for pass in -p --optional; do
 		kdt-decode cut empty cut.zst "$good" empty | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out

@@ -188,10 +188,12 @@ static struct ruling judge_unmeasured(const struct budget *budget,
 		                     "died or the app froze or ended",
 		                     budget->name.series, window->silent_seconds);
 	if (may_hide_tail(budget, window))
-		return ruling_unsure(LOW_COVERAGE,
-		                     "%s is %s, but %.0f s of %.0f were lost, and may hold worse",
-		                     label, shown(budget, result, result->value).text,
-		                     window->lost_seconds, window->seconds);
+		return ruling_next(
+			ruling_unsure(LOW_COVERAGE,
+		                      "%s is %s, but %.0f s of %.0f were lost, and may hold worse",
+		                      label, shown(budget, result, result->value).text,
+		                      window->lost_seconds, window->seconds),
+			"record again with less loss, or hold the median to the budget");
 	return judge_value(budget, result);
 }
 
@@ -220,8 +222,10 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 			"%s was measured for only %.0f%% of the time, and the budget needs half",
 			budget->name.series, percent);
 	if (isnan(result->value))
-		return ruling_unsure(LOW_COVERAGE,
-		                     "%s needs two readings of one process at known times", label);
+		return ruling_next(
+			ruling_unsure(LOW_COVERAGE,
+		                      "%s needs two readings of one process at known times", label),
+			"record for longer");
 	double low = figure_places(window->description.slope_low),
 	       high = figure_places(window->description.slope_high);
 	if (budget->name.statistic == STAT_SLOPE &&
@@ -234,11 +238,13 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 	bool within = is_within(budget, result->value);
 	/* Unlike the other statistics, a sum lacks whatever was lost. */
 	if (budget->name.statistic == STAT_SUM && within != is_within(budget, full))
-		return ruling_unsure(LOW_COVERAGE,
-		                     "%s is %s, but over every second it would come to about "
-		                     "%s, across the budget",
-		                     label, shown(budget, result, result->value).text,
-		                     shown(budget, result, full).text);
+		return ruling_next(
+			ruling_unsure(LOW_COVERAGE,
+		                      "%s is %s, but over every second it would come to about "
+		                      "%s, across the budget",
+		                      label, shown(budget, result, result->value).text,
+		                      shown(budget, result, full).text),
+			"hold the mean to the budget, or record again with less loss");
 	if (!within)
 		return judge_value(budget, result);
 	return judge_unmeasured(budget, window, result);
