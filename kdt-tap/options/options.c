@@ -58,8 +58,7 @@ enum {
 };
 
 static const struct cli_option table[] = {
-	{ 's', "source", "SOURCE,...",
-	  "any of" SOURCES(SOURCE_WORD) " (kdebug)" },
+	{ 's', "source", "SOURCE,...", "any of" SOURCES(SOURCE_WORD) " (kdebug)" },
 	{ 'a', "app", "APP", "follow this app, by its bundle id or name, through its restarts" },
 	{ 'd', "duration", "SECONDS", "stop after this long" },
 	{ LABEL, "label", "KEY=VALUE", "add a label to the capture; may repeat" },
