@@ -47,7 +47,9 @@ static long note_head(BIO *bio, int operation, const char *bytes, size_t capacit
 {
 	struct http_call *call = (void *)BIO_get_callback_arg(bio);
 	(void)capacity, (void)argi, (void)argl;
-	if (operation == (BIO_CB_READ | BIO_CB_RETURN) && result > 0)
+	bool has_read = operation == (BIO_CB_READ | BIO_CB_RETURN) ||
+	                operation == (BIO_CB_GETS | BIO_CB_RETURN);
+	if (has_read && result > 0)
 		for (size_t i = 0; i < *size && call->head_size < strlen(STATUS_LINE); i++)
 			call->head[call->head_size++] = bytes[i];
 	/* Another protocol may never send the line end that OpenSSL waits for. */

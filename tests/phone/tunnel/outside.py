@@ -72,7 +72,7 @@ class Daemon:
             request += wire.read_exactly(sock, 1)
         path = request.decode().split()[1]
         self.tunnels[0].device.log("daemon", path=path)
-        misbehave(self._args, "daemon", sock)
+        misbehave(self._args, "daemon", sock, lambda text: text + b"\r\n")
         answer = self._answer(path)
         status, body = ("404 Not Found", "") if answer is None else ("200 OK", json.dumps(answer))
         body = {"daemon-json": "<html>", "daemon-flood": " " * (8 << 20)}.get(
