@@ -46,3 +46,9 @@ def disk(folder):
             command = ["kdt-tap", "-s", source, "-a", "com.example.shop", "-d", str(SECONDS)]
             capture = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
             show_day(f"{source} (simulated)", capture, SECONDS)
+    with phone(folder, "--running", "com.example.shop", "--use", "scroll"):
+        for words in [], ["--stacks"]:
+            command = ["kdt-tap", "--preset", "runtime", "-a", "com.example.shop", *words,
+                       "-d", str(SECONDS)]
+            capture = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+            show_day(" ".join(["scrolling", *words, "(simulated)"]), capture, SECONDS)

@@ -10,7 +10,7 @@ from measure import pipeline, show
 from workload import TESTS, wire
 
 sys.path.insert(0, TESTS)
-from helpers import bundle  # noqa: E402
+from helpers import bundle, export_xml  # noqa: E402
 from phone import dyld_cache  # noqa: E402
 from phone.macho import Code  # noqa: E402
 from stacks import macho  # noqa: E402
@@ -117,19 +117,25 @@ def write_bundle(path, count):
                  code=bundle.code_files(functions=functions))
 
 
+def write_export(path, count):
+    with open(path, "w") as file:
+        file.writelines(export_xml.pieces("samples", "27", count))
+
+
 def recording(folder):
-    usages = []
-    for count in (10**5, 10**6):
-        write_bundle(f"{folder}/{count}.trace", count)
-        runs = [pipeline(["kdt-decode", f"{folder}/{count}.trace"], ["kdt-phases", "--optional", "-p"],
-                         ["kdt-stacks"]) for _ in range(3)]
-        usages.append(min((sum(one.seconds for one in run), max(one.mib for one in run))
-                          for run in runs))
-    (small, _), (large, mib) = usages
-    print("a simulated bundle, through kdt-decode, kdt-phases and kdt-stacks")
-    show("a million samples, CPU", large, "s")
-    show("a million samples, largest process", mib, "MiB", most=160)
-    show("a million samples, against a tenth of them, CPU", large / small, "times", most=12)
+    for kind, suffix, write in ("bundle", "trace", write_bundle), ("export", "xml", write_export):
+        usages = []
+        for count in (10**5, 10**6):
+            write(f"{folder}/{count}.{suffix}", count)
+            runs = [pipeline(["kdt-decode", f"{folder}/{count}.{suffix}"],
+                             ["kdt-phases", "--optional", "-p"], ["kdt-stacks"]) for _ in range(3)]
+            usages.append(min((sum(one.seconds for one in run), max(one.mib for one in run))
+                              for run in runs))
+        (small, _), (large, mib) = usages
+        print(f"a simulated {kind}, through kdt-decode, kdt-phases and kdt-stacks")
+        show("a million samples, CPU", large, "s")
+        show("a million samples, largest process", mib, "MiB", most=160)
+        show("a million samples, against a tenth of them, CPU", large / small, "times", most=12)
 
 
 def cache(folder):

@@ -6,9 +6,9 @@ load ../helpers/frames
 TARGET='{"type":"target","app":"com.example.shop","process":"Shop","pid":812}'
 COUNTS='map(select(.metric == "hang.count") | .value // .reason)'
 
-# measured [OPTION...]: the lines on stdin, put in order of time after those of JSON.
+# measured: the lines on stdin, put in order of time after those of JSON.
 measured() {
-	sort -sn | trace | kdt-frames --each "$@"
+	sort -sn | trace | kdt-frames --each
 }
 
 # thermal FROM TO: the thermal state, every 100 ms.

@@ -11,7 +11,7 @@ LIGHT = [0x1F070034, 0x2BDC0010, 0x2B87FFFC, 0x31CA0000, 0x2B65FFFC]
 DEEP = LIGHT + [subclass << 16 | 0x3FFC for subclass in (
     0x1F05, 0x1F08, 0x0140, 0x0130, 0x0105, 0x040C, 0x010C, 0x0301, 0x0302)]
 RUNTIME = [0x2B65FFFC] + [subclass << 16 | 0x3FFC for subclass in (
-    0x3180, 0x31CA, 0x2111, 0x210A, 0x262A, 0x0401)]
+    0x3180, 0x31CA, 0x2111, 0x210A, 0x262A, 0x0401, 0x0120, 0x0121)]
 SAMPLES, STACKS = [[3], [0], [2]], [[1, 1, 0]]
 PRESETS = {"minimal": (LIGHT, []), "light": (LIGHT, SAMPLES), "deep": (DEEP, SAMPLES),
            "profile": (DEEP, SAMPLES + STACKS), "runtime": (RUNTIME, [])}
@@ -19,9 +19,10 @@ PRESETS = {"minimal": (LIGHT, []), "light": (LIGHT, SAMPLES), "deep": (DEEP, SAM
 
 def _triggers(args):
     values, actions = PRESETS[args.preset]
-    timer = {"tk": 1, "uuid": "1", "si": round(args.interval * 1e6), "ta": STACKS}
+    interval = 10 if args.stacks else args.interval
+    timer = {"tk": 1, "uuid": "1", "si": round(interval * 1e6), "ta": STACKS}
     return [{"tk": 3, "uuid": "0", "kdf2": values + [0x210A3FFC] * bool(args.signpost),
-             "ta": actions}] + [timer] * (args.preset == "profile")
+             "ta": actions}] + [timer] * (args.preset == "profile" or args.stacks)
 
 
 class Recorder:

@@ -100,6 +100,7 @@ def add_offline(add):
     add("--preset", choices=["minimal", "light", "deep", "profile", "runtime"], default="light")
     add("--deep", action="store_const", dest="preset", const="deep")
     add("--interval", type=float, default=1.0, metavar="MS")
+    add("--stacks", action="store_true")
     add("--seconds", type=float, default=0.0)
     add("--write-source", metavar="DIR")
     add("--write-symbols", metavar="DIR")

@@ -67,10 +67,13 @@ class Day:
         self.add("capture", format=1, captureId=f"simulated-{self.second}", labels={}, tool="soak",
                  mode="passive-observation", device={"model": "SimulatedPhone1,1"})
         self.add("clock", numer=1000, denom=1)
+        self.start_sources(wire.v2([wire.thread(1, 1, "launchd")]))
+
+    def start_sources(self, opening):
         for source, config in {**samples.CONFIGS, "battery": {}, "log": {}}.items():
             self.add("source", source=source, state="started", config=config)
         self.add("target", app=samples.APP, path=samples.PATH, pid=self.app, generation=1)
-        self.raw("kdebug", wire.v2([wire.thread(1, 1, "launchd")]))
+        self.raw("kdebug", opening)
         self.raw("device-net", archive.encode(samples.interface(1, "en0")))
 
     def spawn(self, name):
@@ -124,11 +127,14 @@ class Day:
             events.append((ticks, 1, ON_GLASS, (self.swaps, 0, ticks >> 32, ticks % 2**32)))
         return events
 
+    def gauges(self):
+        return samples.of_second(self.second, self.app)
+
     def metrics(self):
         for serial in range(self.second * FLOWS_A_SECOND, (self.second + 1) * FLOWS_A_SECOND):
             self.raw("device-net", self.flow(serial))
         self.raw("device-net", self.update(serial, self.second))
-        for source, value in samples.of_second(self.second, self.app):
+        for source, value in self.gauges():
             if source != "device-net":
                 self.raw(source, archive.encode(value))
         if self.second % BATTERY_SECONDS == 0:

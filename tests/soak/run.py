@@ -1,7 +1,10 @@
 """Replays a simulated day through every filter, unbroken and then with 1,000 reconnects.
 
 Fails unless each program's memory and descriptors level off: their peak in the last third of the
-day may be only a little above the peak before it. Needs Linux's /proc.
+day may be only a little above the peak before it.
+
+Then replays a day of `kdt watch --stacks`, in which no stage may take over 48 MiB.
+Needs Linux's /proc.
 """
 import argparse
 import os
@@ -14,12 +17,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from soak.day import Day  # noqa: E402
+from soak.watch import TURN_SECONDS, Watch  # noqa: E402
 
 FILTERS = ["kdt-decode", "kdt-attrib", "kdt-phases -p --why --audit", "kdt-stacks -p --optional",
            "kdt-spans -p", "kdt-life -p", "kdt-gpu -p", "kdt-rate -p", "kdt-frames -p",
            "kdt-stats -p"]
 MAX_KIB = {"kdt-frames -p": 32 * 1024, "kdt-stats -p": 32 * 1024}
 REPORTS = [f"kdt-report -f {name}" for name in ("text", "markdown", "csv", "perfetto", "html")]
+WATCH = ["kdt-decode", "kdt-rate -p", "kdt-gpu -p", "kdt-life -p", "kdt-frames -p",
+         "kdt-stacks --optional -p", "kdt-stats --at-most hang.worstMs=5000 -p"]
+WATCH_KIB = 48 * 1024
 SLACK_KIB, SLACK_SHARE = 256, 0.03
 SLACK_DESCRIPTORS = 2  # a queue's temporary files come and go
 SAMPLES = 144
@@ -33,10 +40,10 @@ def start(command, source, sink=subprocess.PIPE, **more):
     return process
 
 
-def pipeline(results):
+def pipeline(filters, results):
     """Returns the programs by command, and the tools between them."""
     programs, source = {}, subprocess.PIPE
-    for command in FILTERS:
+    for command in filters:
         programs[command] = start(command, source)
         source = programs[command].stdout
     for command in REPORTS:
@@ -79,7 +86,7 @@ def count_results(results):
 def soak(seconds, reconnects):
     day = Day()
     with tempfile.TemporaryFile() as results:
-        programs, tools = pipeline(results)
+        programs, tools = pipeline(FILTERS, results)
         samples = {command: [] for command in programs}
         with programs[FILTERS[0]].stdin as first:
             for second, text in enumerate(day.seconds(seconds, reconnects), 1):
@@ -97,12 +104,36 @@ def soak(seconds, reconnects):
     return all([*levels, not failed, launches == day.launches, metrics, events, *others])
 
 
+def watch(seconds):
+    """The peaks are those at each program's exit, since the summary is made at the end."""
+    with tempfile.TemporaryFile() as results:
+        programs, tools = pipeline(WATCH, results)
+        with programs[WATCH[0]].stdin as first:
+            first.writelines(Watch().seconds(seconds, 0))
+        ends = {command: os.wait4(process.pid, 0) for command, process in programs.items()}
+        results.seek(0)
+        named = sum(b'"type":"hang"' in text and b'"image":"Shop"' in text for text in results)
+    hangs = 2 * seconds // TURN_SECONDS
+    print(f"{seconds / 3600:g} simulated hours of kdt watch --stacks: {named} of {hangs} hangs "
+          "have their function", f"  {'':44}peak KiB  CPU s",
+          *(f"  {command:44}{used.ru_maxrss:8}{used.ru_utime + used.ru_stime:7.1f}"
+            f"{'  FAILED' * bool(status)}{'  TOO LARGE' * (used.ru_maxrss > WATCH_KIB)}"
+            for command, (_, status, used) in ends.items()), sep="\n", flush=True)
+    return (named == hangs and not any(tool.wait() for tool in tools)
+            and all(not status and used.ru_maxrss <= WATCH_KIB for _, status, used in ends.values()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=24)
-    seconds = int(parser.parse_args().hours * 3600)
+    parser.add_argument("--watch", action="store_true", help="only the day of kdt watch")
+    args = parser.parse_args()
+    seconds = int(args.hours * 3600)
     with ProcessPoolExecutor(2) as pool:
-        return not all(list(pool.map(soak, [seconds] * 2, [0, 1000 * seconds // 86400])))
+        runs = [pool.submit(watch, seconds)]
+        runs += [pool.submit(soak, seconds, reconnects)
+                 for reconnects in (0, 1000 * seconds // 86400) if not args.watch]
+        return not all([run.result() for run in runs])
 
 
 if __name__ == "__main__":
