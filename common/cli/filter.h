@@ -7,7 +7,6 @@
 
 #include "common/cli/cli.h"
 #include "common/cli/input.h"
-#include "common/cli/stage.h"
 #include "common/kdebug/attribution.h"
 #include "common/schema/integrity.h"
 
@@ -86,7 +85,9 @@ struct filter {
 	struct trouble trouble;
 	struct attribution attribution;
 	bool hold_given, shows_progress;
-	struct stage_check stage;
+	struct stage_check {
+		bool has_decoded, told, told_unknown;
+	} stage;
 };
 
 /* As cli_next, less the options above. */

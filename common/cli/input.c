@@ -6,6 +6,7 @@
 
 #include "common/apple/magic.h"
 #include "common/base/out.h"
+#include "common/base/text.h"
 #include "common/schema/parse.h"
 
 /* The first LF or CR. In blocks, so that the kind that a file lacks costs no long search. */
@@ -86,9 +87,11 @@ static void read_lines(struct parser *parser, struct reader *reader)
 
 static bool looks_binary(const struct reader *reader)
 {
+	if (text_bom_size(reader->at, reader_size(reader)))
+		return false;
 	for (size_t i = 0; i < reader_size(reader) && i < MAGIC_SIZE; i++) {
 		unsigned char c = (unsigned char)reader->at[i];
-		if (c == '{' || c == '\n' || c == 0xef)
+		if (c == '{' || c == '\n')
 			return false;
 		if (c < ' ' && c != '\t' && c != '\r')
 			return true;
@@ -164,11 +167,8 @@ static bool read_path(const struct input *input, struct parser *parser, const ch
 		parser->integrity.ends_damaged = parser->integrity.unreadable = true;
 		return false;
 	}
-	if ((reader.progress = input->progress) != NULL)
-		progress_start(reader.progress, reader.fd);
+	reader.shows_progress = input->shows_progress && isatty(STDERR_FILENO);
 	read_file(input, parser, &reader);
-	if (reader.progress)
-		progress_clear(reader.progress);
 	parser->integrity.ends_damaged |= reader.failed;
 	parser->integrity.unreadable |= reader.failed;
 	reader_close(&reader);

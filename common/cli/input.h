@@ -18,7 +18,7 @@ struct input {
 	struct sink sink;
 	void *context; /* of the two below */
 	struct binary_input binary;
-	struct progress *progress;   /* may be NULL */
+	bool shows_progress;         /* if stderr is a terminal */
 	void (*idle)(void *context); /* as in struct reader; may be NULL */
 };
 

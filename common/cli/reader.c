@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/select.h>
 #include <sys/stat.h>
@@ -11,7 +12,9 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
+#include "common/base/path.h"
 #include "common/base/stop.h"
+#include "common/base/utf8.h"
 #include "common/schema/event.h"
 
 enum {
@@ -22,9 +25,8 @@ enum {
 	GRACE_SECONDS = 5,
 };
 
-#ifdef __APPLE__
-#define st_atim st_atimespec
-#endif
+#define PROGRESS_SECONDS 0.25
+#define CLEAR_LINE "\033[K"
 
 static void start(struct reader *reader, int fd)
 {
@@ -47,8 +49,8 @@ bool reader_open(struct reader *reader, const char *path)
 	}
 	start(reader, fd);
 	reader->regular = S_ISREG(info.st_mode);
+	reader->file_size = reader->regular ? (uint64_t)info.st_size : 0;
 	reader->piped = S_ISFIFO(info.st_mode);
-	reader->made_time = timespec_seconds(info.st_atim); /* nobody has read it yet */
 	out_widen_pipe(fd);
 	stop_watch();
 	return true;
@@ -65,6 +67,8 @@ void reader_open_packed(struct reader *reader, struct reader *packed,
 
 void reader_close(struct reader *reader)
 {
+	if (reader->progress_shown)
+		fputs(CLEAR_LINE, stderr);
 	if (reader->fd > STDIN_FILENO)
 		close(reader->fd);
 	free(reader->data);
@@ -140,11 +144,28 @@ static void make_space(struct reader *reader)
 	reader->end = reader->data + size;
 }
 
+/* The first line waits for twice the period, counted over all files, so a quick run shows none. */
+static void show_progress(struct reader *reader)
+{
+	static double next_time;
+	double now = monotonic_seconds();
+	char name[48];
+	next_time = next_time > 0 ? next_time : now + 2 * PROGRESS_SECONDS;
+	if (reader->total >= reader->file_size || now < next_time)
+		return;
+	const char *file = path_last_part(status_place.file);
+	text_visible(name, sizeof name, file, strlen(file));
+	fprintf(stderr, CLEAR_LINE "%s: %.0f%%\r", name,
+	        100 * (double)reader->total / (double)reader->file_size);
+	next_time = now + PROGRESS_SECONDS;
+	reader->progress_shown = true;
+}
+
 static size_t read_some(struct reader *reader)
 {
 	ssize_t got = -1;
-	if (reader->progress)
-		progress_note(reader->progress, reader->total);
+	if (reader->shows_progress)
+		show_progress(reader);
 	while (got < 0 && wait_for_input(reader)) {
 		got = read(reader->fd, reader->end, READ_SIZE);
 		if (got < 0 && errno != EINTR && errno != EAGAIN) {
@@ -153,7 +174,6 @@ static size_t read_some(struct reader *reader)
 			break;
 		}
 	}
-	reader->read_time = unix_seconds();
 	return got < 0 ? 0 : (size_t)got;
 }
 

@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/cli/progress.h"
-
 struct reader {
 	char *at, *end; /* the unread bytes; NULs follow them, as slack for scanners */
 	char *data;
@@ -15,17 +13,17 @@ struct reader {
 	uint64_t total; /* bytes read so far */
 	int fd;
 	bool regular, piped, ended;
-	double made_time, read_time; /* Unix times: when a pipe was made, and last read */
-	bool failed;                 /* it was an error that ended the input */
-	bool stopped;                /* it was a signal that ended the input */
-	double give_up_time;         /* after a signal; 0 before */
+	bool failed;         /* it was an error that ended the input */
+	bool stopped;        /* it was a signal that ended the input */
+	double give_up_time; /* after a signal; 0 before */
 	/* If set, called before each wait and every quarter second of it. For displays only. */
 	void (*idle)(void *context);
 	void *context; /* of `idle` and `unpack` */
 	/* If set, the bytes come from `packed` through this, which returns 0 at their end. */
 	size_t (*unpack)(void *context, struct reader *packed, char *to, size_t capacity);
 	struct reader *packed;
-	struct progress *progress; /* may be NULL */
+	uint64_t file_size;                  /* 0 unless it is regular */
+	bool shows_progress, progress_shown; /* the share that has been read, on stderr */
 };
 
 /* "-" is stdin. Failure is reported. */

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
+#include "common/base/text.h"
+
 #define CAPTURE_START "{\"type\":\"capture\""
 #define CUT_SHORT "the record is cut short"
 
@@ -65,14 +66,10 @@ static const char *follow(struct split *split, const char **at, const char *end)
 
 static const char *skip_space(const char *text, const char *end)
 {
-	for (;;) {
-		if (text < end && (*text == ' ' || *text == '\t'))
-			text++;
-		else if (end - text >= 3 && memcmp(text, BOM, 3) == 0)
-			text += 3;
-		else
-			return text;
-	}
+	for (size_t size = 1; size && text < end; text += size)
+		size = *text == ' ' || *text == '\t' ? 1
+		                                     : text_bom_size(text, (size_t)(end - text));
+	return text;
 }
 
 /*
