@@ -6,6 +6,7 @@
 
 #include "common/base/out.h"
 #include "common/base/stop.h"
+#include "common/kdebug/ids.h"
 
 #define DECODED "the records that kdt-decode writes"
 
@@ -80,8 +81,9 @@ int filter_option(struct filter *filter, const struct cli *cli, int argc, char *
 {
 	for (;;) {
 		int key = cli_next(cli, argc, argv);
-		if (key == 'p') {
+		if (key == 'p' || key == FILTER_KEY_THIN) {
 			filter->passing = PASS_ALL;
+			filter->thin |= key == FILTER_KEY_THIN;
 		} else if (key == FILTER_KEY_HOLD) {
 			filter->attribution.hold_seconds = cli_real(0, 1e9);
 			filter->hold_given = true;
@@ -98,11 +100,21 @@ int filter_option(struct filter *filter, const struct cli *cli, int argc, char *
 	}
 }
 
+static void omit(struct omitted *omitted, uint64_t ticks)
+{
+	if (omitted->count++ == 0 || ticks < omitted->first_ticks)
+		omitted->first_ticks = ticks;
+	if (ticks > omitted->last_ticks)
+		omitted->last_ticks = ticks;
+}
+
 static void take_owned_event(void *filter, const struct event_line *line, struct owner *owner)
 {
 	struct filter *self = filter;
 	self->stage.has_decoded = true;
-	if (self->passing == PASS_ALL)
+	if (self->thin && line->event.id != ID_THERMAL)
+		omit(&self->omitted, line->event.ticks);
+	else if (self->passing == PASS_ALL)
 		out_join(line->text, line->size, "\n", 1);
 	if (self->event)
 		self->event(self->context, line, owner);
@@ -117,6 +129,12 @@ static void finish(struct filter *self)
 {
 	if (self->finish)
 		self->finish(self->context);
+	if (self->omitted.count)
+		record_emit(json_pack("{ss so so so}", "type", record_name(RECORD_OMITTED), "count",
+		                      record_u64(self->omitted.count), "firstTicks",
+		                      record_u64(self->omitted.first_ticks), "lastTicks",
+		                      record_u64(self->omitted.last_ticks)));
+	self->omitted = (struct omitted){ 0 };
 }
 
 /* The `capture` record goes no further, so an `end` must say whose it is. */
@@ -151,7 +169,7 @@ static void take_record(void *filter, const struct record *record)
 		stage_check(&self->stage, status_program, record->type,
 		            self->on[record->type] != NULL,
 		            self->passing != PASS_TROUBLE && !self->last);
-	if (self->passing == PASS_ALL)
+	if (self->passing == PASS_ALL && !self->rewrites[record->type])
 		record_pass(record);
 	else if (self->passing == PASS_TROUBLE && is_trouble)
 		pass_trouble(record, open);

@@ -15,6 +15,11 @@
 	{ \
 		'p', "pass", NULL, "pass the input on too, so that filters chain" \
 	}
+#define FILTER_THIN_OPTION \
+	{ \
+		FILTER_KEY_THIN, "thin", NULL, \
+			"as -p, but of the kdebug records pass only the thermal ones" \
+	}
 #define FILTER_OPTIONAL_OPTION \
 	{ \
 		FILTER_KEY_OPTIONAL, "optional", NULL, \
@@ -44,6 +49,7 @@ enum {
 	FILTER_KEY_TIMEBASE,
 	FILTER_KEY_PROGRESS,
 	FILTER_KEY_OPTIONAL,
+	FILTER_KEY_THIN,
 };
 
 /* What the runner writes on, before the program's handler sees it. */
@@ -62,7 +68,8 @@ struct filter {
 	record_handler *on[RECORD_TYPE_COUNT];
 	/* A result comes with no `json` if it has no handler above, or if this is set for it. */
 	bool as_text[RECORD_TYPE_COUNT];
-	record_handler *on_any; /* every record but an event, after its own handler */
+	bool rewrites[RECORD_TYPE_COUNT]; /* its handler writes such a record on, and -p does not */
+	record_handler *on_any;           /* every record but an event, after its own handler */
 	/* `owner` is NULL if it is unknown, and unless the filter `attributes`. */
 	void (*event)(void *context, const struct event_line *line, struct owner *owner);
 	/*
@@ -84,7 +91,10 @@ struct filter {
 	bool optional;
 	struct trouble trouble;
 	struct attribution attribution;
-	bool hold_given, shows_progress;
+	bool hold_given, shows_progress, thin;
+	struct omitted {
+		uint64_t count, first_ticks, last_ticks;
+	} omitted; /* the events of this capture that --thin has not passed on */
 	struct stage_check {
 		bool has_decoded, told, told_unknown;
 	} stage;

@@ -32,6 +32,7 @@
 	ROW(BACKTRACE, "backtrace", "kdt-decode") \
 	ROW(SIGNPOST, "signpost", "kdt-decode") \
 	ROW(CONTINUITY, "continuity", "kdt-decode") \
+	ROW(OMITTED, "omitted", NULL) \
 	ROW(REJECTED, "rejected", NULL) \
 	ROW(EXTENT, "extent", NULL) \
 	ROW(LAUNCH, "launch", "kdt-phases") \

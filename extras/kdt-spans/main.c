@@ -457,6 +457,7 @@ static const struct cli cli = {
 		{ KEY_PROCESS, "process", "NAME", "only spans of this executable" },
 		FILTER_OPTIONAL_OPTION,
 		FILTER_PASS_OPTION,
+		FILTER_THIN_OPTION,
 		FILTER_HOLD_OPTION,
 		FILTER_TIMEBASE_OPTION,
 		{ 0 },

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/out.h"
 #include "common/cli/cli.h"
 #include "common/cli/filter.h"
 #include "common/engine/recording.h"
@@ -367,6 +368,8 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 	if (options->since && options->axis == NULL &&
 	    fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", options->since, 0) != 0)
 		cli_wrong("--since takes a day, as 2026-12-01, unless --by makes other points");
+	if (options_gate(options))
+		out_outlive_reader();
 }
 
 bool options_select(const struct stats_options *options, const char *app)

@@ -116,16 +116,6 @@ static void add_decoder(struct job *job, char *const paths[], size_t count, bool
 		add_file(job, "", paths[i]);
 }
 
-static void add_gauges(struct job *job, const char *options)
-{
-	static const char *const gauges[] = { "| kdt-rate *", "| kdt-gpu *", "| kdt-life *",
-		                              "| kdt-frames *" };
-	for (size_t i = 0; i < COUNT_OF(gauges); i++) {
-		add(job, gauges[i]);
-		add(job, options);
-	}
-}
-
 static bool has_budget(const struct job *job)
 {
 	return given(job, "at-most") || given(job, "at-least") || given(job, "max-ms");
@@ -139,21 +129,29 @@ static bool needs_gauges(const struct job *job)
 	       invocation_wants(job->invocation, "kdt-rate");
 }
 
+/* Those that read no trace stand after the stage that thins it, where they cost next to nothing. */
+static void add_optional_gauges(struct job *job)
+{
+	add(job, "| kdt-rate * --optional -p | kdt-gpu * --optional -p | kdt-life * --optional -p");
+}
+
 /* A file may hold any stage's records, or lack launches. */
-static void add_replay(struct job *job, bool gauges)
+static void add_replay(struct job *job)
 {
 	add(job, "| kdt-phases * --why --optional -p");
-	if (gauges)
-		add_gauges(job, "--optional -p");
+	add(job, needs_gauges(job) ? "| kdt-frames * --optional -p" : "");
 	add(job, "| kdt-stacks * --optional -p");
+	if (needs_gauges(job))
+		add_optional_gauges(job);
 }
 
 /* Enough for a verdict, with no blame. */
 static void add_launch_replay(struct job *job)
 {
-	add(job, "| kdt-phases * --optional -p");
+	add(job, needs_gauges(job) ? "| kdt-frames * --optional -p" : "");
+	add(job, "| kdt-phases * --optional --thin");
 	if (needs_gauges(job))
-		add_gauges(job, "--optional -p");
+		add_optional_gauges(job);
 }
 
 static void add_report(struct job *job, bool judges)
@@ -177,7 +175,7 @@ static void plan_launch(struct job *job)
 	add_launches(job);
 	add_tap_options(job);
 	add_recording(job);
-	add(job, "| kdt-phases * --must-succeed -p");
+	add(job, "| kdt-phases * --must-succeed --thin");
 	if (job->invocation->operands.count > 1 || !given_as(job, "runs", "1", true) ||
 	    invocation_wants(job->invocation, "kdt-stats"))
 		add(job, "| kdt-stats * -p");
@@ -206,7 +204,7 @@ static void plan_watch(struct job *job)
 		add(job, "--until-eof");
 	add_tap_options(job);
 	add_recording(job);
-	add_gauges(job, "-p");
+	add(job, "| kdt-rate * -p | kdt-gpu * -p | kdt-life * -p | kdt-frames * -p");
 	if (given(job, "symbols") || given(job, "stacks"))
 		add(job, "| kdt-stacks * --optional -p");
 	if (invocation_wants(job->invocation, "kdt-stats"))
@@ -221,9 +219,11 @@ static void plan_show(struct job *job)
 	/* On a terminal, the results show the progress themselves. */
 	bool live = given_as(job, "format", "text", true) && isatty(STDOUT_FILENO);
 	add_decoder(job, files->at, files->count, !live);
-	add_replay(job, true);
-	add(job,
-	    "| kdt-spans * --kind bsd,disk,signpost --optional -p | kdt-stats * --optional -p");
+	add(job, "| kdt-phases * --why --optional -p | kdt-frames * --optional -p");
+	add(job, "| kdt-stacks * --optional -p | kdt-spans * --kind bsd,disk,signpost --optional "
+	         "--thin");
+	add_optional_gauges(job);
+	add(job, "| kdt-stats * --optional -p");
 	add_report(job, false);
 	add(job, "--optional --brief");
 }
@@ -238,7 +238,7 @@ bool path_is_stdin(const char *path)
 static void add_comparison_within(struct job *job, char *path)
 {
 	add_decoder(job, &path, 1, true);
-	add_replay(job, needs_gauges(job));
+	add_replay(job);
 	add(job, given(job, "compare") ? "| kdt-stats" : "| kdt-stats --compare " AB_SIDES);
 	add(job, "* -p");
 }
@@ -257,11 +257,11 @@ static void plan_compare(struct job *job)
 	if (path_is_stdin(sides[0]) && path_is_stdin(sides[1]))
 		cli_wrong("only one of the two sides can be standard input");
 	add_decoder(job, job->inputs.at, 1, true);
-	add_replay(job, needs_gauges(job));
+	add_replay(job);
 	pipeline->branch = pipeline->count;
 	pipeline->branch_reads_stdin = path_is_stdin(sides[1]);
 	add_decoder(job, job->inputs.at + 1, 1, true);
-	add_replay(job, needs_gauges(job));
+	add_replay(job);
 	pipeline->join = pipeline->count;
 	add_file(job, "| kdt-stats --baseline " PIPELINE_SIDE_PATH " --old-name", sides[0]);
 	add_file(job, "--new-name", sides[1]);
@@ -272,7 +272,7 @@ static void plan_compare(struct job *job)
 static void plan_trend(struct job *job)
 {
 	add_decoder(job, job->inputs.at, job->inputs.count, true);
-	add_replay(job, needs_gauges(job));
+	add_replay(job);
 	add(job, "| kdt-stats --trend *");
 	add_report(job, true);
 }

@@ -36,6 +36,7 @@ records_of_launches() {
 	exits 1 kdt-stats --baseline old.stacks.out --on mark.ready --on total new.stacks.out >on.out 2>/dev/null
 	exits 6 kdt-stats --compare version=42,43 --min-runs 99 --threshold 900 {old,lossy}.stacks.out \
 		>unsure.out 2>/dev/null
+	kdt-decode old.out | kdt-phases --thin >thin.out
 	kdt-stats --best old.stacks.out >best.out
 	jq -c 'select(.type == "launch") | if .run == 1 then .total.ms *= 9 else . end' old.stacks.out |
 		kdt-stats >outlier.out

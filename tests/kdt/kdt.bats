@@ -143,7 +143,7 @@ runs() {
 	done
 	[ ! -e pwned ]
 	same "$(kdt launch --dry-run -o -a -- '-b c')" \
-		"kdt-tap --launch '-b c' --reconnect-for 60 --tee -a | kdt-decode | kdt-phases --must-succeed -p | kdt-report"
+		"kdt-tap --launch '-b c' --reconnect-for 60 --tee -a | kdt-decode | kdt-phases --must-succeed --thin | kdt-report"
 }
 
 @test "a signal to kdt alone, or to all of it, gives the report and a whole archive" {

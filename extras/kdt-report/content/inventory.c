@@ -48,16 +48,30 @@ static void add_row(struct inventory *inventory, json_t *period)
 	json_array_append_new(inventory->rows, row);
 }
 
+static void add_events(struct inventory *inventory, uint64_t count, uint64_t first, uint64_t last)
+{
+	if (inventory->events == 0 || first < inventory->first_ticks)
+		inventory->first_ticks = first;
+	if (inventory->events == 0 || last > inventory->last_ticks)
+		inventory->last_ticks = last;
+	inventory->events += count;
+	inventory->counts[RECORD_KDEBUG] += (double)count;
+}
+
 void inventory_add(struct inventory *inventory, const struct record *record)
 {
 	json_t *json = record->json;
 	enum record_type type = record->type;
+	uint64_t count, first, last;
 	bool signpost = type == RECORD_SPAN && field_is(json, "kind", "signpost");
 	bool is_empty = type == RECORD_LAUNCH && launch_is_empty(json);
 	inventory->counts[type] += !signpost && !is_empty;
 	inventory->signposts += signpost;
 	if (type == RECORD_CAPTURE)
 		begin_run(inventory, json);
+	else if (type == RECORD_OMITTED && field_u64(json, "count", &count) &&
+	         field_u64(json, "firstTicks", &first) && field_u64(json, "lastTicks", &last))
+		add_events(inventory, count, first, last);
 	else if (type == RECORD_PERIOD)
 		add_row(inventory, json);
 	else if (type == RECORD_STACK)
@@ -70,11 +84,7 @@ void inventory_add(struct inventory *inventory, const struct record *record)
 
 void inventory_add_event(struct inventory *inventory, uint64_t ticks)
 {
-	if (inventory->events++ == 0)
-		inventory->first_ticks = inventory->last_ticks = ticks;
-	inventory->first_ticks = ticks < inventory->first_ticks ? ticks : inventory->first_ticks;
-	inventory->last_ticks = ticks > inventory->last_ticks ? ticks : inventory->last_ticks;
-	inventory->counts[RECORD_KDEBUG]++;
+	add_events(inventory, 1, ticks, ticks);
 }
 
 void inventory_close(struct inventory *inventory, const struct capture *capture)
