@@ -29,7 +29,9 @@ struct image_list {
 	uint64_t since;        /* when the program started; 0 if that was not seen */
 	bool overflowed;       /* some images were left out */
 	bool is_proxy;
-	uint64_t key, starter, last_use;
+	uint64_t starter;   /* the thread of its exec; 0 if that was not seen */
+	uint64_t main_loop; /* the thread that runs its main run loop; likewise */
+	uint64_t key, last_use;
 	size_t references;
 };
 

@@ -71,48 +71,10 @@ static const struct arrival *arrival_at(const struct playback *self, uint64_t ti
 	return &self->arrivals[low];
 }
 
-static struct scene_start *scene_number(struct playback *self, size_t index)
-{
-	return &self->scenes[(self->first_scene + index) % KEPT_SCENES];
-}
-
-/* NULL if there was none, or it is forgotten. */
-static json_t *scene_at(struct playback *self, uint64_t ticks)
-{
-	for (size_t i = self->scene_count; i-- > 0;)
-		if (scene_number(self, i)->ticks <= ticks)
-			return scene_number(self, i)->scene;
-	return NULL;
-}
-
-static void begin_scene(struct playback *self, uint64_t ticks, json_t *scene)
-{
-	while (self->scene_count && scene_number(self, self->scene_count - 1)->ticks >= ticks)
-		json_decref(scene_number(self, --self->scene_count)->scene);
-	if (self->scene_count == KEPT_SCENES) {
-		json_decref(scene_number(self, 0)->scene);
-		self->first_scene++;
-		self->scene_count--;
-	}
-	*scene_number(self, self->scene_count++) =
-		(struct scene_start){ ticks, json_incref(scene) };
-}
-
-/* The log runs ahead of the trace, but its marks have the trace's time. The host's have none. */
-static void note_scene(struct playback *self, const struct record *record)
-{
-	uint64_t ticks = self->queued_ticks + 1;
-	if (self->capture->scene == scene_at(self, UINT64_MAX))
-		return;
-	if (record->type == RECORD_MARK)
-		field_u64(record->json, "ticks", &ticks);
-	begin_scene(self, ticks, self->capture->scene);
-}
-
 void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, json_t *stolen)
 {
 	const struct arrival *arrival = arrival_at(playback, began);
-	json_t *scene = scene_at(playback, began);
+	json_t *scene = scene_history_at(&playback->scenes, began, NULL);
 	json_object_update_new(
 		stolen, json_pack("{so sf so? so? sb}", "ticks", record_u64(ticks), "traceSeconds",
 	                          timebase_seconds(playback->capture->timebase, ticks), "hostTime",
@@ -168,9 +130,7 @@ static void stop(struct playback *self)
 {
 	release(self, true);
 	self->stop(self->context);
-	json_t *scene = json_incref(scene_at(self, UINT64_MAX));
-	begin_scene(self, 0, scene);
-	json_decref(scene);
+	scene_history_begin(&self->scenes, 0, scene_history_at(&self->scenes, UINT64_MAX, NULL));
 	self->arrival_count = 0;
 	self->now = (struct queued_event){ 0 };
 	self->holes = (struct holes){ 0 };
@@ -281,14 +241,14 @@ void playback_record(struct playback *playback, const struct record *record)
 	                           field_is(record->json, "state", "stalled");
 	if (record->type == RECORD_TARGET)
 		add_target(playback, record->json);
-	note_scene(playback, record);
+	scene_history_note(&playback->scenes, playback->capture, record, playback->queued_ticks);
 	loss_record(&playback->loss, record);
 }
 
 void playback_finish(struct playback *playback)
 {
 	stop(playback);
-	begin_scene(playback, 0, NULL);
+	scene_history_begin(&playback->scenes, 0, NULL);
 	spool_free(&playback->waiting);
 	loss_clear(&playback->loss);
 	free(playback->arrivals);

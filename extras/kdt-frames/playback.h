@@ -6,6 +6,7 @@
 #define KDT_FRAMES_PLAYBACK_H
 
 #include "common/base/spool.h"
+#include "common/kdebug/scenes.h"
 #include "common/kdebug/threads.h"
 #include "common/schema/capture.h"
 #include "extras/kdt-frames/holes.h"
@@ -13,7 +14,6 @@
 enum {
 	KEPT_TARGETS = 8,
 	KEPT_SILENCES = 16,
-	KEPT_SCENES = 1024,
 };
 
 struct queued_event {
@@ -44,11 +44,7 @@ struct playback {
 	bool has_switches, met_damage, was_restarted, told_no_timebase;
 	struct arrival *arrivals; /* in order of time */
 	size_t arrival_count, arrival_capacity;
-	struct scene_start {
-		uint64_t ticks;
-		json_t *scene; /* owned; may be NULL */
-	} scenes[KEPT_SCENES]; /* a ring, in order of time */
-	size_t first_scene, scene_count;
+	struct scene_history scenes;
 	json_t *targets[KEPT_TARGETS]; /* the newest first; NULL after the last */
 };
 

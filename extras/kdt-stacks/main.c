@@ -53,9 +53,13 @@ static void on_event(void *context, const struct event_line *line, struct owner 
 		sampler_event(sampler, &line->event, owner);
 }
 
-static void on_loss(void *context, const struct record *record)
+static void on_loss_or_mark(void *context, const struct record *record)
 {
-	loss_record(&((struct stacks_program *)context)->profiler.sampler.loss, record);
+	struct stacks_program *self = context;
+	struct sampler *sampler = &self->profiler.sampler;
+	loss_record(&sampler->loss, record);
+	scene_history_note(&sampler->scenes, &self->filter.capture, record,
+	                   sampler->loss.last_ticks);
 }
 
 static void on_mapping(void *context, const struct record *record)
@@ -90,9 +94,12 @@ static void on_launch(void *context, const struct record *record)
 {
 	struct stacks_program *self = context;
 	self->had_launch = true;
-	if (self->filter.passing != PASS_ALL)
-		record_pass(record);
-	profiler_launch(&self->profiler, record->json);
+	profiler_launch(&self->profiler, record);
+}
+
+static void on_stall(void *context, const struct record *record)
+{
+	profiler_stall(&((struct stacks_program *)context)->profiler, record);
 }
 
 static void finish_capture(void *context)
@@ -171,10 +178,17 @@ int main(int argc, char *argv[])
 		                    [RECORD_MAPPING] = on_mapping,
 		                    [RECORD_SITE] = on_site,
 		                    [RECORD_BACKTRACE] = on_backtrace,
-		                    [RECORD_GAP] = on_loss,
-		                    [RECORD_DROP] = on_loss,
+		                    [RECORD_GAP] = on_loss_or_mark,
+		                    [RECORD_DROP] = on_loss_or_mark,
 		                    [RECORD_WINDOW] = on_window,
+		                    [RECORD_REJECTED] = on_loss_or_mark,
+		                    [RECORD_MARK] = on_loss_or_mark,
+		                    [RECORD_HANG] = on_stall,
+		                    [RECORD_FRAME] = on_stall,
 		                    [RECORD_LAUNCH] = on_launch },
+		            .rewrites = { [RECORD_HANG] = true,
+		                          [RECORD_FRAME] = true,
+		                          [RECORD_LAUNCH] = true },
 		            .finish = finish_capture,
 		            .attributes = true },
 		.symbols.timeout_seconds = SYMBOLS_TIMEOUT_SECONDS,

@@ -18,6 +18,12 @@ struct hold {
 	uint64_t serial;
 };
 
+/* The latest samples of main threads, in memory, for the records that ask what held one up. */
+struct recent_samples {
+	struct held_sample **items;
+	size_t first, count, capacity, bytes; /* those before `first` are gone */
+};
+
 struct profiler {
 	const struct capture *capture;
 	struct selection selection;
@@ -27,10 +33,11 @@ struct profiler {
 	struct sampler sampler;
 	struct recorded_samples recording;
 	struct hold hold;
+	struct recent_samples recent;
 	struct tally tally;
 	struct stack_writer writer;
-	bool window_open;
-	uint64_t released_ticks; /* samples up to here have left the hold */
+	bool window_open, has_samples; /* in this capture */
+	uint64_t released_ticks;       /* samples up to here have left the hold */
 	uint64_t slot_ticks; /* when the stacks now in tally.outside began; 0 if there are none */
 };
 
@@ -41,8 +48,11 @@ void profiler_start(struct profiler *profiler, const struct capture *capture,
 /* Takes a `backtrace` record. */
 void profiler_backtrace(struct profiler *profiler, const json_t *record);
 
-/* Writes the stacks of that `launch` record. */
-void profiler_launch(struct profiler *profiler, const json_t *record);
+/* Writes that `launch` record, with the code that waited in it, and then its stacks. */
+void profiler_launch(struct profiler *profiler, const struct record *record);
+
+/* Writes that `hang` or `frame` record, with the code that held its thread up. */
+void profiler_stall(struct profiler *profiler, const struct record *record);
 
 /* Writes all that is left of the capture. */
 void profiler_finish(struct profiler *profiler);

@@ -49,7 +49,7 @@ class Trace:
     def event(self, ms, tid, debugid, *args, cpu=0):
         self.lines.append((ticks(ms), event_line(ticks(ms), tid, debugid, args, cpu)))
 
-    def record(self, ms, kind, **fields):
+    def record(self, ms, kind, /, **fields):
         self.lines.append((ticks(ms), record_line(kind, **fields)))
 
     def gap(self, start, end, cause="host"):

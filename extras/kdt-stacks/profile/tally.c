@@ -68,6 +68,7 @@ static struct stack_row *append(struct stack_table *table, const struct stack_ro
 	size_t list_size = row->frame_count * sizeof(struct frame *);
 	struct stack_row *copy = xmalloc(sizeof *copy + list_size);
 	*copy = *row;
+	json_incref(copy->scene);
 	copy->frames = memcpy(copy + 1, (const void *)row->frames, list_size);
 	table->rows =
 		xgrow(table->rows, &table->capacity, table->count + 1, sizeof(struct stack_row *));
@@ -92,6 +93,7 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 static uint64_t hash_of(const struct stack_row *row)
 {
 	uint64_t hash = mix(mix(HASH_START, row->tid), row->weight.period);
+	hash = mix(hash, (uintptr_t)row->scene + row->in_hang);
 	hash = mix(hash, (uint64_t)row->process.pid << 16 | row->phase << 8 | row->weight.kind);
 	for (size_t i = 0; i < row->frame_count; i++)
 		hash = mix(hash, (uintptr_t)row->frames[i]);
@@ -102,7 +104,8 @@ static bool same_key(const struct stack_row *a, const struct stack_row *b)
 {
 	return a->tid == b->tid && a->process.pid == b->process.pid && a->phase == b->phase &&
 	       a->weight.kind == b->weight.kind && a->weight.period == b->weight.period &&
-	       a->truncated == b->truncated && a->is_async == b->is_async &&
+	       a->truncated == b->truncated && a->is_experimental == b->is_experimental &&
+	       a->scene == b->scene && a->in_hang == b->in_hang &&
 	       a->frame_count == b->frame_count &&
 	       memcmp((const void *)a->frames, (const void *)b->frames,
 	              a->frame_count * sizeof(struct frame *)) == 0;
@@ -137,6 +140,7 @@ static void table_add(struct stack_table *table, const struct stack_row *row)
 void table_clear(struct stack_table *table)
 {
 	for (size_t i = 0; i < table->count; i++) {
+		json_decref(table->rows[i]->scene);
 		free(table->rows[i]->requests);
 		free(table->rows[i]);
 	}
@@ -189,11 +193,29 @@ static enum main_thread main_thread_of(const struct tally *tally, const struct s
 		return sample->tid == tally->launch->main_tid ? MAIN_YES : MAIN_NO;
 	if (sample->recording)
 		return sample->main_thread;
-	if (sample->tid == program->starter)
+	if (sample->tid == program->starter || sample->tid == program->main_loop)
 		return MAIN_YES;
 	/* A gap may hold the start of a later program, on this very thread. */
 	bool in_doubt = loss_overlaps(&tally->sampler->loss, program->since, first_ticks(sample));
-	return program->starter == 0 || in_doubt ? MAIN_UNKNOWN : MAIN_NO;
+	return program->main_loop == 0 && (program->starter == 0 || in_doubt) ? MAIN_UNKNOWN
+	                                                                      : MAIN_NO;
+}
+
+static struct launch_position position_of(const struct tally_work *work, uint64_t ticks)
+{
+	const struct tally *tally = work->tally;
+	struct launch_position position = launch_position(tally->launch, ticks);
+	if (!position.in_launch)
+		position.scene = scene_history_at(&tally->sampler->scenes, ticks, &position.until);
+	for (size_t i = 0; i < tally->hangs.count; i++) {
+		struct interval hang = tally->hangs.items[i].ticks;
+		uint64_t change = ticks < hang.from ? hang.from : hang.to;
+		if (tally->hangs.items[i].tid != work->sample->tid || ticks >= hang.to)
+			continue;
+		position.in_hang |= ticks >= hang.from;
+		position.until = change < position.until ? change : position.until;
+	}
+	return position;
 }
 
 static struct stack_row row_of(struct tally_work *work, struct launch_position position,
@@ -213,7 +235,9 @@ static struct stack_row row_of(struct tally_work *work, struct launch_position p
 		.main_thread = main_thread_of(work->tally, sample),
 		.phase = position.phase,
 		.truncated = has_stack && sample->stack.truncated,
-		.is_async = has_stack && sample->stack.async_count,
+		.scene = position.scene,
+		.in_hang = position.in_hang,
+		.is_experimental = has_stack && sample->stack.async_count,
 		.frames = side->frames,
 		.frame_count = has_stack ? side->count : 0,
 	};
@@ -228,21 +252,22 @@ static void add_share(struct tally_work *work, const struct sample_request *requ
 		row_of(work, position, answers(work->tally, work->sample, request->ticks));
 	row.weight = weight;
 	row.samples = samples;
+	row.is_experimental |= request->cause == CAUSE_RETURN;
 	row.ticks = (struct interval){ request->ticks, request->ticks };
 	table_add(work->sides[position.in_launch].table, &row);
 }
 
-/* The request counts where it was made. Its wait is cut wherever a phase begins or ends. */
+/* The request counts where it was made. Its wait is cut wherever a phase, a scene or a hang begins
+ * or ends. */
 static void add_request(struct tally_work *work, const struct sample_request *request)
 {
-	const struct launch_times *launch = work->tally->launch;
 	struct weight weight = weight_of(work->tally->sampler, request), share = weight;
 	if (weight.kind == WEIGHT_BLOCKED)
 		share.ticks = 0;
-	add_share(work, request, launch_position(launch, request->ticks), share, 1);
+	add_share(work, request, position_of(work, request->ticks), share, 1);
 	for (uint64_t from = request->wait.from;
 	     weight.kind == WEIGHT_BLOCKED && from < request->wait.to; from += share.ticks) {
-		struct launch_position position = launch_position(launch, from);
+		struct launch_position position = position_of(work, from);
 		share.ticks =
 			interval_shared(request->wait, (struct interval){ from, position.until });
 		add_share(work, request, position, share, 0);
@@ -254,7 +279,7 @@ static void add_single(struct tally_work *work)
 	const struct sample *sample = work->sample;
 	if (!answers(work->tally, sample, sample->stack.ticks))
 		return;
-	struct launch_position position = launch_position(work->tally->launch, first_ticks(sample));
+	struct launch_position position = position_of(work, first_ticks(sample));
 	struct stack_row row = row_of(work, position, true);
 	row.weight.kind = WEIGHT_NO_REQUEST;
 	row.ticks = (struct interval){ sample->stack.ticks, sample->stack.ticks };

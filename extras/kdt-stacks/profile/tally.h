@@ -52,7 +52,8 @@ struct stack_row {
 	uint64_t tid;
 	enum main_thread main_thread;
 	enum phase phase; /* PHASE_COUNT for none */
-	bool truncated, is_async;
+	json_t *scene;    /* its fields; NULL in a launch, and outside any scene */
+	bool in_hang, truncated, is_experimental;
 	struct frame **frames;
 	size_t frame_count; /* 0 for requests with no stack */
 
@@ -79,10 +80,20 @@ static inline bool table_is_full(const struct stack_table *table)
 
 void table_clear(struct stack_table *table);
 
+/* { 0 } is empty. */
+struct known_hangs {
+	struct known_hang {
+		uint64_t tid;
+		struct interval ticks;
+	} * items;
+	size_t count, capacity;
+};
+
 struct tally {
 	const struct sampler *sampler;
 	bool each; /* a row for every stack, and none for requests without one */
 	const struct launch_times *launch; /* the one being written, or NULL */
+	struct known_hangs hangs;          /* those whose samples may still come */
 	struct stack_table inside, outside;
 };
 

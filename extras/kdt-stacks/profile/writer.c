@@ -118,7 +118,7 @@ static void add_site(struct buf *to, const struct frame *frame, struct source_li
 }
 
 /* An object for each inlined call, and one for the function. */
-static void frame_format(struct buf *to, const struct frame *frame)
+void frame_format(struct buf *to, const struct frame *frame)
 {
 	const struct location *location = frame->location;
 	if (location == NULL)
@@ -286,7 +286,15 @@ static void write_row(struct stack_writer *self, const struct stack_row *row,
 		add_count(self, "toTicks", row->ticks.to);
 	}
 	add_word(self, "truncated", row->truncated ? "true" : "false");
-	if (row->is_async)
+	if (row->in_hang)
+		add_word(self, "hang", "true");
+	if (row->scene) {
+		add_key(line, "scene");
+		record_format(line, json_object_get(row->scene, "scene"));
+		add_key(line, "sceneNumber");
+		record_format(line, json_object_get(row->scene, "sceneNumber"));
+	}
+	if (row->is_experimental)
 		add_word(self, "experimental", "true");
 	buf_add_literal(line, ",");
 	buf_add(line, stamp->data + 1, stamp->size - 2);

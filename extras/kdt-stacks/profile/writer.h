@@ -15,6 +15,9 @@ struct stack_writer {
 	bool lacked_period, lacked_timebase, had_image;
 };
 
+/* Adds an object for each inlined call and one for the function, with commas between them. */
+void frame_format(struct buf *to, const struct frame *frame);
+
 /* Writes every row, and empties the table. `launch` is NULL for stacks outside launches. */
 void writer_flush(struct stack_writer *writer, struct stack_table *table,
                   const struct launch_times *launch);

@@ -7,8 +7,7 @@
 #include "common/schema/quality.h"
 
 /* The record's times are exact to a nanosecond, so rounding gives the ticks back. */
-static bool field_ticks(const json_t *object, const char *key, struct timebase timebase,
-                        uint64_t *ticks)
+bool field_ticks(const json_t *object, const char *key, struct timebase timebase, uint64_t *ticks)
 {
 	double ms;
 	if (timebase.numer == 0 || !field_real(object, key, &ms))
@@ -81,7 +80,7 @@ static void stop_at(struct launch_position *position, uint64_t boundary, uint64_
 
 struct launch_position launch_position(const struct launch_times *launch, uint64_t ticks)
 {
-	struct launch_position position = { false, PHASE_COUNT, UINT64_MAX };
+	struct launch_position position = { .phase = PHASE_COUNT, .until = UINT64_MAX };
 	if (launch == NULL)
 		return position;
 	stop_at(&position, launch->ticks.from, ticks);

@@ -26,7 +26,13 @@ struct launch_position {
 	bool in_launch;
 	enum phase phase; /* PHASE_COUNT for none */
 	uint64_t until;
+	/* launch_position leaves these two 0. */
+	json_t *scene;
+	bool in_hang;
 };
+
+/* A time in ms, as ticks. False if it is none. */
+bool field_ticks(const json_t *object, const char *key, struct timebase timebase, uint64_t *ticks);
 
 /* False if it has no pid or no start. One that never drew a frame lasts until `now`. */
 bool launch_read(struct launch_times *launch, const json_t *record, struct timebase timebase,

@@ -15,6 +15,7 @@ enum cause {
 	CAUSE_TIMER,
 	CAUSE_CYCLES,  /* a count of cycles, by Instruments */
 	CAUSE_WAITING, /* a switch, of a thread that was about to wait */
+	CAUSE_RETURN,  /* the timer's, of a thread that is back on a core and has missed a tick */
 	CAUSE_OTHER,   /* any other switch or event */
 };
 

@@ -93,6 +93,7 @@ void assembly_break(struct assembly *assembly)
 	map_foreach(&assembly->threads, slot)
 		give_up(assembly, slot->value);
 	map_clear(&assembly->threads, free_thread);
+	map_clear(&assembly->last_sampled, free);
 }
 
 void assembly_settle(struct assembly *assembly, int32_t pid, uint64_t ticks)
@@ -131,8 +132,9 @@ static void begin(struct assembly *self, const struct event *event)
 		.is_request = event->args[3] & FLAG_DEFERRED && event->args[0] & SAMPLER_USER_STACK,
 		.request = { .ticks = event->ticks,
 		             .period = self->periods[action],
-		             .cause = event->args[3] & FLAG_NOT_INTERRUPT ? CAUSE_OTHER
-		                                                          : CAUSE_TIMER,
+		             .cause = !(event->args[3] & FLAG_NOT_INTERRUPT) ? CAUSE_TIMER
+		                      : self->periods[action]                ? CAUSE_RETURN
+		                                                             : CAUSE_OTHER,
 		             .action = action },
 		.stack.ticks = event->ticks,
 	};
@@ -190,8 +192,28 @@ static void join(struct assembly *self, struct sampled_thread *thread, int32_t p
 	}
 }
 
+/*
+ * The timer would have sampled a thread that ran. So one that comes back was off the cores since
+ * its last sample, less the period that this stands for.
+ */
+static void time_absence(struct assembly *self, uint64_t tid, struct sample_request *request)
+{
+	uint64_t *last = map_get(&self->last_sampled, tid);
+	if (last && request->cause == CAUSE_RETURN && request->ticks > *last &&
+	    request->ticks - *last > request->period)
+		request->wait = (struct interval){ *last + request->period, request->ticks };
+	if (last == NULL && self->last_sampled.count == ASSEMBLY_MAX_THREADS)
+		map_clear(&self->last_sampled, free);
+	if (last == NULL)
+		map_put(&self->last_sampled, tid, last = xmalloc(sizeof *last));
+	*last = request->ticks;
+}
+
 static void add_request(struct assembly *self, struct sampled_thread *thread)
 {
+	struct sample_request *request = &thread->bracket.request;
+	if (request->cause == CAUSE_TIMER || request->cause == CAUSE_RETURN)
+		time_absence(self, thread->tid, request);
 	thread->requests = xgrow(thread->requests, &thread->capacity, thread->count + 1,
 	                         sizeof *thread->requests);
 	thread->requests[thread->count++] = thread->bracket.request;
@@ -289,7 +311,7 @@ static void assembly_wait(struct assembly *assembly, uint64_t tid, struct interv
 	if (thread == NULL || thread->count == 0)
 		return;
 	struct sample_request *last = &thread->requests[thread->count - 1];
-	if (last->cause != CAUSE_TIMER && last->wait.to == 0)
+	if (last->cause != CAUSE_TIMER && last->cause != CAUSE_RETURN && last->wait.to == 0)
 		last->wait = wait;
 }
 
@@ -336,6 +358,10 @@ void sampler_event(struct sampler *sampler, const struct event *event, const str
 		images_event(&sampler->images, event, pid);
 	else if (id_event(event->id) == ID_DLOPEN)
 		note_dlopen(sampler, event, pid);
+	else if (event->id == (ID_LOOP_ITERATION | FUNC_START) && event->args[1] == 1 &&
+	         pid != NO_PID)
+		images_of(&sampler->images, pid, event->tid)->main_loop = event->tid;
+	sampler->has_run_loops |= id_subclass(event->id) == SUBCLASS_RUN_LOOP;
 	if (scheduler_wants(event->id) && scheduler_step(&sampler->scheduler, event, &step))
 		thread_states_step(&sampler->states, &step);
 }
@@ -344,6 +370,7 @@ void sampler_clear(struct sampler *sampler)
 {
 	thread_states_cut(&sampler->states, sampler->loss.last_ticks);
 	images_clear(&sampler->images);
+	scene_history_begin(&sampler->scenes, 0, NULL);
 	loss_clear(&sampler->loss);
 	sampler_start(sampler, sampler->assembly.sample, sampler->assembly.context);
 }

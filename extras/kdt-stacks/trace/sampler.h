@@ -7,6 +7,7 @@
 #define KDT_STACKS_SAMPLER_H
 
 #include "common/kdebug/order.h"
+#include "common/kdebug/scenes.h"
 #include "common/kdebug/scheduler.h"
 #include "common/kdebug/threads.h"
 #include "extras/kdt-stacks/trace/sample.h"
@@ -25,7 +26,8 @@ struct assembly {
 	sample_handler *sample;
 	struct images *images;
 
-	struct map threads; /* only those with an open bracket or request */
+	struct map threads;      /* only those with an open bracket or request */
+	struct map last_sampled; /* by thread: the time of its last request by the timer */
 	size_t request_count;
 	/* In ticks, by the timer's action. */
 	uint64_t first_periods[ASSEMBLY_MAX_ACTIONS], periods[ASSEMBLY_MAX_ACTIONS];
@@ -47,6 +49,8 @@ struct sampler {
 	struct scheduler scheduler;
 	struct thread_states states;
 	struct assembly assembly;
+	struct scene_history scenes;
+	bool has_run_loops;
 };
 
 /* The sampler must not move afterwards. */

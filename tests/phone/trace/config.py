@@ -6,12 +6,13 @@ from . import events
 
 TIMER, KDEBUG = 1, 3
 STACKS, BUILT_IN_CODES, CODES = 1, 3, 5
+WAITING_THREADS = 65537
 ALWAYS_ON = 0x07, 0x25
 SWITCHES = events.SWITCH, events.HAND_OFF
 INVALID = "Failed to start the recording: the trigger configuration is invalid."
 THERMAL_VALUES = {0x2B65FFFC, 0x2BFFFFFC, 0xFFFFFFFC}
 
-Timer = namedtuple("Timer", "period action stacks pid")
+Timer = namedtuple("Timer", "period action stacks pid waiting")
 
 
 class Unusable(ValueError):
@@ -40,7 +41,8 @@ def _timer(trigger, action):
         raise Unusable("Tried to add kdebug codes to an unsupported trigger kind", 0x88000000)
     period, = _list_of(int, [trigger.get("si", 10**6)])
     return Timer(max(50 * US, period * DENOM // NUMER), action, _has_stacks(trigger),
-                 next(iter(_list_of(int, trigger.get("pf", []))), None))
+                 next(iter(_list_of(int, trigger.get("pf", []))), None),
+                 WAITING_THREADS in _list_of(int, trigger.get("tsf", [])))
 
 
 def _covers(value, debugid):

@@ -82,6 +82,7 @@ class _Threads:
         self._since, self._random = [0] * CORES, random.Random(0)
         self._stacks, self._owed, self._brackets = {}, {}, {}
         self._in_kernel, self._seen = set(), set(script.born)
+        self._ran_until = {}
 
     def owe_stack(self, thread, blocking, tick=None):
         """A thread that stops outside any call is parked in one that the script leaves out."""
@@ -130,6 +131,14 @@ class _Threads:
         timer, at = self._config.timer, self._answer(cpu, thread, since, until)
         if not timer or timer.pid not in (None, thread.pid):
             return
+        left, self._ran_until[thread] = self._ran_until.get(thread, 0), until
+        if timer.waiting and self._sampler.timer_ticks(left, since):
+            # It is back on a core, and has missed a tick.
+            request = _request(cpu, thread, RUNNING, timer.stacks, timer.action, BY_EVENT)
+            at = self._put([request], cpu, at, until)
+            if timer.stacks:
+                self.owe_stack(thread, True)
+                at = self._answer(cpu, thread, at, until)
         for tick in self._sampler.timer_ticks(max(since, self._script.unsampled_until), until):
             request = _request(cpu, thread, RUNNING, timer.stacks, timer.action, BY_TIMER)
             at = self._put([request], cpu, max(at, tick + cpu % 3), until)

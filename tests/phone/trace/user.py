@@ -11,7 +11,7 @@ from .script import HELPER_CPU, LAUNCH_CPUS, Script
 # Each act, and the function in which its main thread stalls.
 ACTS = {"scroll": None, "rates": None, "idle": None, "dark": None, "late": None, "scene": None,
         "stutter": "decode_image", "hitch": "decode_image", "hang": "sync_database",
-        "spin": "load_catalog"}
+        "spin": "load_catalog", "block": "open_database"}
 DISPLAY_CPUS, NO_THREAD = (11, 15), Thread(0, 0)
 FRAME_WORK, HANG = 3 * MS, 250 * MS
 
@@ -101,7 +101,14 @@ class User:
         self._script.records += [events.Record(ticks, cpu, debugid, NO_THREAD, args, debugid)
                                  for ticks, cpu, debugid, args in rows]
 
-    def _draw(self, begin, stall=0, function=None):
+    def _block(self, main, ticks):
+        with main.call("psynch_mutexwait"):
+            main.leave()
+            main.work(ticks)
+            self._script.start(main.now, main.cpu, main.thread)
+            main.work(20 * US)
+
+    def _draw(self, begin, stall=0, function=None, blocks=False):
         """Returns the main thread's busy span."""
         main = Actor(self._script, self._process.threads[0], LAUNCH_CPUS[0], begin + 100 * US,
                      RUN_LOOP)
@@ -110,7 +117,7 @@ class User:
             main.work(FRAME_WORK)
             if stall:
                 with main.inside(function):
-                    main.work(stall)
+                    (self._block if blocks else Actor.work)(main, stall)
         scenes.commit(main)
         return woken, scenes.loop_sleep(main, scenes.TRACKING_MODE)
 
@@ -154,7 +161,8 @@ class User:
         begin = now = self._free_at
         refreshes, swaps, spans = max(1, round(seconds * self._hertz)), [], []
         for length in self._frame_lengths(act, refreshes):
-            spans.append(self._draw(now, function and (length - 1) * self._period, function))
+            spans.append(self._draw(now, function and (length - 1) * self._period, function,
+                                    act == "block"))
             # A spinner is the render server's own animation.
             for step in [1] * length if act == "spin" else [length]:
                 now += step * self._period
