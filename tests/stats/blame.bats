@@ -133,6 +133,16 @@ blamed() {
 	same "$(blamed)$(the comparison '.blame[].wokenBy')" '[["wait","open_db",40]]["Shop"]'
 }
 
+@test "an initializer that the stacks show too counts once, and leaves room for other causes" {
+	started() {
+		echo '.why.initializers = list({image: "Maps", ms: '"$1"'}) | .phases.staticRuntime.ms += '"$1"' |
+			.phases.didFinishLaunching.ms -= '"$1"' | ., stack("draw main"; '"$2"'),
+			(stack("maps_init"; '"$1"' * 0.7) | .phase = "staticRuntime")'
+	}
+	blame 1 260 "$(started 10 10)" "$(started 50 30)"
+	same "$(blamed)" '[["initializer","Maps",40],["function","draw",20]]'
+}
+
 @test "images are matched whatever folder they were installed in" {
 	images() {
 		echo '.why = ({initializers: '"$1"', loads: '"$2"', dlopens: '"$3"'} | map_values(. as $ms |

@@ -386,22 +386,32 @@ static void sort_findings(struct finding *findings, size_t count)
 	}
 }
 
-/* `why` and the stacks can show one cause. The stack knows the code, and `why` who ended a wait. */
+static bool is_alike(const struct finding *a, const struct finding *b)
+{
+	return a->shift >= ALIKE * b->shift && b->shift >= ALIKE * a->shift;
+}
+
+/* Whether an item of `why` and a finding in the stacks may be the same time, seen in two ways. */
+static bool overlaps(const struct finding *item, const struct finding *sampled)
+{
+	if (item->account->kind == BLAME_WAIT && sampled->account->kind != BLAME_WAIT)
+		return false;
+	return item->phase == TOTAL ? is_alike(item, sampled) : item->phase == sampled->phase;
+}
+
+/* The better explanation stays. The stack knows the code that waited, and `why` who ended it. */
 static bool merge(struct finding *kept, size_t count, const struct finding *finding)
 {
-	const struct blame_account *account = finding->account;
+	bool merged = false, is_item = !finding->account->sampled;
 	for (struct finding *other = kept; other < kept + count; other++) {
-		if (other->account->sampled == account->sampled ||
-		    (other->account->kind == BLAME_WAIT) != (account->kind == BLAME_WAIT) ||
-		    (other->phase != finding->phase && other->phase != TOTAL &&
-		     finding->phase != TOTAL) ||
-		    other->shift < ALIKE * finding->shift || finding->shift < ALIKE * other->shift)
+		if (other->account->sampled != is_item ||
+		    !(is_item ? overlaps(finding, other) : overlaps(other, finding)))
 			continue;
-		if (!account->sampled)
+		if (is_item && is_alike(finding, other))
 			other->waker = finding->posting->frame.function.texts;
-		return true;
+		merged = true;
 	}
-	return false;
+	return merged;
 }
 
 size_t findings_of(const struct ledger *ledger, struct finding findings[MAX_FINDINGS])
