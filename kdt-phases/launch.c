@@ -338,7 +338,11 @@ static json_t *identity_json(const struct measured_launch *launch)
 		process->pid == NO_PID ? NULL : json_integer(process->pid), "run",
 		has_run ? record_u64(run) : NULL, "warmup",
 		open ? field_true(open, "warmup") : has_run && run == 0 && !launch->by_instruments,
-		"mode", launch_is_controlled(launch) ? "controlled-launch" : "passive-observation",
+		"mode",
+		launch_is_controlled(launch) || field_is(launch->around->capture->record, "mode",
+	                                                 "controlled-launch")
+			? "controlled-launch"
+			: "passive-observation",
 		"closeReason", field_ref(launch->close, "reason"), "startTicks",
 		has_events(launch) ? record_u64(launch_extent(launch).from) : NULL, "hostTime",
 		isnan(host_time) ? NULL : json_real(host_time));
