@@ -136,7 +136,7 @@ static bool add_pieces(struct phase_figure *scene, const struct launch_evidence 
 	bool left_out = false, begun = scene->begin == NULL;
 	for (size_t i = 0; i < timeline->count; i++) {
 		const struct boundary_event *seen = timeline->items[i];
-		begun |= seen == scene->begin;
+		begun |= seen->boundary == BOUNDARY_SCENE;
 		if (!begun || boundary_is_loader(seen->boundary) || seen->boundary == BOUNDARY_INIT)
 			continue;
 		struct interval piece = { previous ? previous->ticks : 0, seen->ticks };

@@ -9,7 +9,7 @@ enum {
 
 #define SEAM_SECONDS 1e-6 /* rows that touch may be this far apart, or overlap so far */
 
-struct period_row {
+struct phase_row {
 	enum phase phase;
 	struct interval ticks;
 	bool has_end;
@@ -23,7 +23,7 @@ struct process_periods *periods_of(const struct periods *periods, int32_t pid)
 	return NULL;
 }
 
-static void insert(struct process_periods *process, struct period_row row)
+static void insert(struct process_periods *process, struct phase_row row)
 {
 	process->rows = xgrow(process->rows, &process->capacity, process->count + 1, sizeof row);
 	size_t at = process->count++;
@@ -35,8 +35,7 @@ static void insert(struct process_periods *process, struct period_row row)
 void periods_add(struct periods *periods, const json_t *record, struct timebase timebase)
 {
 	enum framework framework = FRAMEWORK_NONE;
-	struct period_row row = { .phase =
-		                          phase_of_period(field_text(record, "name"), &framework) };
+	struct phase_row row = { .phase = phase_of_period(field_text(record, "name"), &framework) };
 	const char *name = field_text(record, "process");
 	double ms = 0;
 	int32_t pid;
@@ -66,7 +65,7 @@ void periods_add(struct periods *periods, const json_t *record, struct timebase 
 	insert(process, row);
 }
 
-static void add_row(struct phase_figure *figure, const struct period_row *row, uint64_t seam_ticks)
+static void add_row(struct phase_figure *figure, const struct phase_row *row, uint64_t seam_ticks)
 {
 	if (figure->reason == LAUNCH_NO_END ||
 	    (figure->count && row->ticks.from + seam_ticks < figure->pieces[figure->count - 1].to))

@@ -10,7 +10,7 @@ struct process_periods {
 	char *name; /* or NULL */
 	enum framework framework;
 	bool reported;
-	struct period_row *rows; /* in order of time */
+	struct phase_row *rows; /* in order of time */
 	size_t count, capacity;
 };
 

@@ -43,11 +43,10 @@ static void note_arrival(struct playback *self, uint64_t ticks)
 	const struct capture *capture = self->capture;
 	struct arrival now = { ticks, capture->has_host_time ? capture->host_time : NAN,
 		               capture->has_host_mono ? capture->host_mono : NAN };
-	struct arrival *last =
-		self->arrival_count ? &self->arrivals[self->arrival_count - 1] : NULL;
-	if (last && same_time(last->host_time, now.host_time) &&
-	    same_time(last->host_mono, now.host_mono)) {
-		last->ticks = ticks;
+	size_t count = self->arrival_count;
+	if (count && same_time(self->arrivals[count - 1].host_time, now.host_time) &&
+	    same_time(self->arrivals[count - 1].host_mono, now.host_mono)) {
+		self->arrivals[count - 1].ticks = ticks;
 		return;
 	}
 	if (self->arrival_count == MAX_ARRIVALS)

@@ -143,7 +143,8 @@ def cache(folder):
     functions = [(f"-[SomeSystemClass method{n}:withObject:]", 0x4000 + 64 * n, n % 10 == 0)
                  for n in range(5000)]
     images = [Code(f"/usr/lib/lib{n}.dylib", uuid.UUID(int=n + 1),
-                   dyld_cache.BASE + (n + 1) * 0x160000, 0x100000, functions[:1 if n % 10 else None])
+                   dyld_cache.BASE + (n + 1) * 0x160000, 0x100000,
+                   functions[:1 if n % 10 else None])
               for n in range(3000)]
     dyld_cache.write(f"{folder}/system", images)
     trace, rng = Trace(), random.Random(1)

@@ -15,6 +15,8 @@ PHASES = [("Initializing - System Interface Initialization", 50),
           ("Launching - didFinishLaunchingWithOptions()", 200),
           ("Launching - UIKit Scene Creation", 2), ("Launching - Initial Frame Rendering", 35)]
 STACKS = [("leaf", "load &lt;T&gt;", "main"), ("draw", "main"), ("main",)]
+BINARY = ('name="Shop" UUID="A0E2EAD5-4E82-3E1C-AC6C-1EDC646A6C4D" arch="arm64" '
+          'load-addr="0x100000000" path="/Users/ann/Shop.app/Shop"')
 SHAPES = {"old": "<backtrace{}>{}</backtrace>",
           "26": "<tagged-backtrace{}><backtrace>{}</backtrace><uint64>0</uint64>"
                 "</tagged-backtrace>",
@@ -47,8 +49,7 @@ class Export:
 
     def frame(self, name):
         def inner():
-            return (self.cell("binary", "", 'name="Shop" UUID="A0E2EAD5-4E82-3E1C-AC6C-1EDC646A6C4D" '
-                              'arch="arm64" load-addr="0x100000000" path="/Users/ann/Shop.app/Shop"')
+            return (self.cell("binary", "", BINARY)
                     + f'<source line="7">{self.cell("path", "/Users/ann/shop.c")}</source>')
         address = 0x100004001 + 64 * sorted({name for s in STACKS for name in s}).index(name)
         return self.cell("frame", "", f'name="{name}" addr="{address:#x}"', inner)

@@ -105,7 +105,7 @@ def soak(seconds, reconnects):
 
 
 def watch(seconds):
-    """The peaks are those at each program's exit, since the summary is made at the end."""
+    """Peaks are read at exit, after the summary. None is below the size of this script."""
     with tempfile.TemporaryFile() as results:
         programs, tools = pipeline(WATCH, results)
         with programs[WATCH[0]].stdin as first:
@@ -119,8 +119,8 @@ def watch(seconds):
           *(f"  {command:44}{used.ru_maxrss:8}{used.ru_utime + used.ru_stime:7.1f}"
             f"{'  FAILED' * bool(status)}{'  TOO LARGE' * (used.ru_maxrss > WATCH_KIB)}"
             for command, (_, status, used) in ends.items()), sep="\n", flush=True)
-    return (named == hangs and not any(tool.wait() for tool in tools)
-            and all(not status and used.ru_maxrss <= WATCH_KIB for _, status, used in ends.values()))
+    return named == hangs and not any(tool.wait() for tool in tools) and all(
+        not status and used.ru_maxrss <= WATCH_KIB for _, status, used in ends.values())
 
 
 def main():
