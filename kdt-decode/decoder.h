@@ -1,10 +1,25 @@
-/* A capture's trace data: one stream of bytes, with its stackshots and its losses. */
+/* A capture's payloads: trace data, which is one stream of bytes; stackshots; and samples. */
 #ifndef KDT_DECODE_DECODER_H
 #define KDT_DECODE_DECODER_H
 
-#include "kdt-decode/output/mark.h"
+#include "common/schema/catalog.h"
 #include "kdt-decode/output/writer.h"
 #include "kdt-decode/stackshot.h"
+
+enum {
+	TYPE_UNKNOWN = -1
+};
+
+struct payload {
+	json_t *origin; /* source, seq and times, as its record will carry them */
+	int type;       /* DTX's, or TYPE_UNKNOWN */
+	enum source_id source;
+	const uint8_t *bytes, *aux;
+	size_t size, aux_size;
+};
+
+/* A keyed archive or a plain binary plist. Returns whether it could be read. */
+bool sample_of_plist(const struct payload *payload);
 
 struct decoder {
 	struct writer writer; /* first, so that a decoder serves as its context */
@@ -24,16 +39,19 @@ void decoder_start(struct decoder *decoder);
 /* Returns whether it was whole. `offset` is its place, for messages. */
 bool decoder_stackshot(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t offset);
 
-/* A message with a stackshot, or with the next piece of one. */
-void decoder_stackshot_piece(struct decoder *decoder, const uint8_t *bytes, size_t size);
-
-/* No more pieces will come: reads those that did. */
-void decoder_end_stackshot(struct decoder *decoder);
-
 /* Some trace data is lost here. `cause` is static. */
 void decoder_lose(struct decoder *decoder, const char *cause);
 
 /* The trace ends here; a record that it leaves unfinished is rejected. Returns whether none is. */
 bool decoder_end_trace(struct decoder *decoder);
+
+/* Whether the payload, of which only the start need be there, is trace data. */
+bool payload_is_trace(const struct decoder *decoder, const struct payload *payload);
+
+/* Trace data, as it comes. `starts` says that these are the payload's first bytes. */
+void payload_feed_trace(struct decoder *decoder, const struct payload *payload, bool starts);
+
+/* Any whole payload. Returns whether it gave a sample, or a `rejected` record in place of one. */
+bool payload_decode(struct decoder *decoder, const struct payload *payload);
 
 #endif

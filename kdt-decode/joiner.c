@@ -9,18 +9,18 @@
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
-#include "kdt-decode/output/reject.h"
+#include "kdt-decode/output/writer.h"
 
 enum {
 	KEPT_CAPACITY = 256 * 1024 /* of a source's buffer, between payloads */
 };
 
-static bool is_kdebug(const struct source *source)
+static bool is_kdebug(const struct raw_source *source)
 {
 	return source->id == SOURCE_KDEBUG;
 }
 
-static struct source *find_source(struct joiner *joiner, const char *name)
+static struct raw_source *find_source(struct raw_joiner *joiner, const char *name)
 {
 	for (size_t i = 0; i < joiner->count; i++)
 		if (strcmp(joiner->sources[i].name, name) == 0)
@@ -28,7 +28,7 @@ static struct source *find_source(struct joiner *joiner, const char *name)
 	if (joiner->count == MAX_SOURCES)
 		return NULL;
 	joiner->sources[joiner->count] =
-		(struct source){ .name = xstrdup(name), .id = source_named(name) };
+		(struct raw_source){ .name = xstrdup(name), .id = source_named(name) };
 	return &joiner->sources[joiner->count++];
 }
 
@@ -40,7 +40,7 @@ static json_t *origin_of(const json_t *raw)
 }
 
 /* Of a line that begins a sample, or what is rejected in place of one. */
-static json_t *chained_origin(const struct source *source, const json_t *raw)
+static json_t *chained_origin(const struct raw_source *source, const json_t *raw)
 {
 	json_t *origin = origin_of(raw);
 	uint64_t seq;
@@ -51,14 +51,14 @@ static json_t *chained_origin(const struct source *source, const json_t *raw)
 	return origin;
 }
 
-static void set_previous(struct source *source, uint64_t seq)
+static void set_previous(struct raw_source *source, uint64_t seq)
 {
 	source->has_previous = true;
 	source->previous_seq = seq;
 }
 
 /* A record with this origin has been written. */
-static void count_sample(struct source *source, const json_t *origin)
+static void count_sample(struct raw_source *source, const json_t *origin)
 {
 	uint64_t seq;
 	if (field_u64(origin, "seq", &seq))
@@ -75,7 +75,7 @@ static bool is_overwritten(const struct record *record)
 }
 
 /* `origin` is stolen. */
-static void reject_line(struct joiner *joiner, const struct record *record, json_t *origin,
+static void reject_line(struct raw_joiner *joiner, const struct record *record, json_t *origin,
                         const char *why)
 {
 	json_t *raw = json_copy(record->json);
@@ -88,7 +88,7 @@ static void reject_line(struct joiner *joiner, const struct record *record, json
 	reject(origin, why, raw);
 }
 
-static void close_payload(struct source *source)
+static void close_payload(struct raw_source *source)
 {
 	json_decref(source->origin);
 	source->origin = NULL;
@@ -99,7 +99,7 @@ static void close_payload(struct source *source)
 	buf_free(&source->aux);
 }
 
-static void abandon_payload(struct source *source, const char *why)
+static void abandon_payload(struct raw_source *source, const char *why)
 {
 	if (source->origin && source->bytes.size && !source->skipping) {
 		reject(json_incref(source->origin), why,
@@ -109,7 +109,8 @@ static void abandon_payload(struct source *source, const char *why)
 	close_payload(source);
 }
 
-static void note_hole(struct joiner *joiner, struct source *source, const json_t *raw, uint64_t seq)
+static void note_hole(struct raw_joiner *joiner, struct raw_source *source, const json_t *raw,
+                      uint64_t seq)
 {
 	uint64_t lines = seq - source->last_seq - 1;
 	abandon_payload(source, "a line of this payload is missing");
@@ -135,7 +136,7 @@ static bool add_base64(struct buf *to, const json_t *text)
 	       base64_decode(to, json_string_value(text), json_string_length(text));
 }
 
-static size_t held_bytes(const struct joiner *joiner)
+static size_t held_bytes(const struct raw_joiner *joiner)
 {
 	size_t size = 0;
 	for (size_t i = 0; i < joiner->count; i++)
@@ -144,7 +145,7 @@ static size_t held_bytes(const struct joiner *joiner)
 }
 
 /* Returns a fault, or NULL. */
-static const char *add_line(struct joiner *joiner, struct source *source,
+static const char *add_line(struct raw_joiner *joiner, struct raw_source *source,
                             const struct record *record)
 {
 	const json_t *json = record->json;
@@ -163,7 +164,7 @@ static const char *add_line(struct joiner *joiner, struct source *source,
 	return held_bytes(joiner) > DTX_MAX_BYTES ? "unfinished payloads are over 128 MiB" : NULL;
 }
 
-static void use_bytes(struct joiner *joiner, struct source *source, bool more)
+static void use_bytes(struct raw_joiner *joiner, struct raw_source *source, bool more)
 {
 	struct payload payload = {
 		.origin = source->origin,
@@ -184,7 +185,8 @@ static void use_bytes(struct joiner *joiner, struct source *source, bool more)
 	}
 }
 
-static void take_line(struct joiner *joiner, struct source *source, const struct record *record)
+static void take_line(struct raw_joiner *joiner, struct raw_source *source,
+                      const struct record *record)
 {
 	bool more = field_true(record->json, "more");
 	const char *fault = source->skipping ? "it continues a payload that was rejected"
@@ -206,10 +208,10 @@ static void take_line(struct joiner *joiner, struct source *source, const struct
 		close_payload(source);
 }
 
-void joiner_raw(struct joiner *joiner, const struct record *record)
+void joiner_raw(struct raw_joiner *joiner, const struct record *record)
 {
 	const char *name = field_text(record->json, "source");
-	struct source *source = name ? find_source(joiner, name) : NULL;
+	struct raw_source *source = name ? find_source(joiner, name) : NULL;
 	uint64_t seq;
 	if (source == NULL) {
 		reject_line(joiner, record, origin_of(record->json),
@@ -232,9 +234,9 @@ void joiner_raw(struct joiner *joiner, const struct record *record)
 	take_line(joiner, source, record);
 }
 
-void joiner_drop(struct joiner *joiner, const char *name)
+void joiner_drop(struct raw_joiner *joiner, const char *name)
 {
-	struct source *source = name ? find_source(joiner, name) : NULL;
+	struct raw_source *source = name ? find_source(joiner, name) : NULL;
 	/* They never got a seq, and no sample has 0. */
 	if (source)
 		set_previous(source, 0);
@@ -242,7 +244,7 @@ void joiner_drop(struct joiner *joiner, const char *name)
 		decoder_lose(joiner->decoder, "host");
 }
 
-void joiner_damage(struct joiner *joiner)
+void joiner_damage(struct raw_joiner *joiner)
 {
 	joiner->device_net_seq = 0;
 	for (size_t i = 0; i < joiner->count; i++)
@@ -250,7 +252,7 @@ void joiner_damage(struct joiner *joiner)
 			writer_lose(&joiner->decoder->writer, "input");
 }
 
-void joiner_finish(struct joiner *joiner)
+void joiner_finish(struct raw_joiner *joiner)
 {
 	for (size_t i = 0; i < joiner->count; i++) {
 		abandon_payload(&joiner->sources[i], "the capture ends inside this payload");

@@ -2,13 +2,13 @@
 #ifndef KDT_DECODE_JOINER_H
 #define KDT_DECODE_JOINER_H
 
-#include "kdt-decode/payload.h"
+#include "kdt-decode/decoder.h"
 
 enum {
 	MAX_SOURCES = 32
 };
 
-struct source {
+struct raw_source {
 	char *name;
 	enum source_id id;
 	uint64_t last_seq;
@@ -21,22 +21,22 @@ struct source {
 	bool skipping;  /* it has been rejected */
 };
 
-struct joiner {
+struct raw_joiner {
 	struct decoder *decoder;
-	struct source sources[MAX_SOURCES];
+	struct raw_source sources[MAX_SOURCES];
 	size_t count;
 	uint64_t device_net_seq; /* of its latest line; 0 if damage may hide a later one */
 };
 
-void joiner_raw(struct joiner *joiner, const struct record *record);
+void joiner_raw(struct raw_joiner *joiner, const struct record *record);
 
 /* The tap let some messages of that source go. `name` may be NULL. */
-void joiner_drop(struct joiner *joiner, const char *name);
+void joiner_drop(struct raw_joiner *joiner, const char *name);
 
 /* A line of the capture was damaged, and nothing tells what it was. */
-void joiner_damage(struct joiner *joiner);
+void joiner_damage(struct raw_joiner *joiner);
 
 /* The capture ends: rejects what is unfinished, and forgets the sources. */
-void joiner_finish(struct joiner *joiner);
+void joiner_finish(struct raw_joiner *joiner);
 
 #endif

@@ -36,37 +36,38 @@ enum {
 	NAME_BYTES = 32,
 };
 
-struct item {
+struct kcdata_item {
 	uint32_t type, size;
 	const uint8_t *data;
 	uint64_t flags; /* of an array: its elements' type, and their count */
 };
 
-struct cursor {
+struct kcdata_cursor {
 	const uint8_t *bytes;
 	size_t size, at;
 };
 
 /* The outermost container that is open. Its name may come after its threads. */
-struct task {
+struct stackshot_task {
 	size_t depth;
 	bool named;
 	int32_t pid;
 	char name[NAME_BYTES + 1];
 	uint64_t *tids;
 	size_t count, capacity;
-	struct item images, cache, cache_number; /* with no data if it has none */
-	struct item caches[MAX_CACHES];          /* of all tasks so far */
+	struct kcdata_item images, cache, cache_number; /* with no data if it has none */
+	struct kcdata_item caches[MAX_CACHES];          /* of all tasks so far */
 	size_t cache_count;
 };
 
-static bool next_item(struct cursor *cursor, struct item *item)
+static bool next_item(struct kcdata_cursor *cursor, struct kcdata_item *item)
 {
 	size_t left = cursor->size - cursor->at;
 	const uint8_t *head = cursor->bytes + cursor->at;
 	if (left < ITEM_HEAD_BYTES || le32(head + 4) > left - ITEM_HEAD_BYTES)
 		return false;
-	*item = (struct item){ le32(head), le32(head + 4), head + ITEM_HEAD_BYTES, le64(head + 8) };
+	*item = (struct kcdata_item){ le32(head), le32(head + 4), head + ITEM_HEAD_BYTES,
+		                      le64(head + 8) };
 	cursor->at += ITEM_HEAD_BYTES + item->size;
 	return true;
 }
@@ -79,7 +80,8 @@ static bool fail(struct stackshot *shot, const char *fault, size_t offset)
 }
 
 /* Structures grow at their end from one release to the next, so only a least size is asked for. */
-static void name_task(struct task *task, const struct item *item, size_t pid_offset)
+static void name_task(struct stackshot_task *task, const struct kcdata_item *item,
+                      size_t pid_offset)
 {
 	if (item->size < pid_offset + 4 + NAME_BYTES || le32(item->data + pid_offset) > INT32_MAX)
 		return;
@@ -90,7 +92,7 @@ static void name_task(struct task *task, const struct item *item, size_t pid_off
 }
 
 /* Before the item had a base that can be trusted, only arm64's is known from the slide. */
-static struct mapping cache_of(const struct item *item, int32_t pid)
+static struct mapping cache_of(const struct kcdata_item *item, int32_t pid)
 {
 	struct mapping cache = { .pid = pid, .is_cache = true };
 	if (item->size < 24 || (le64(item->data + 8) == 0 && le64(item->data + 16) == 0))
@@ -105,7 +107,7 @@ static struct mapping cache_of(const struct item *item, int32_t pid)
 }
 
 /* Its images outside the shared cache, and that cache if it is not the system's. */
-static void give_images(struct stackshot *shot, struct task *task)
+static void give_images(struct stackshot *shot, struct stackshot_task *task)
 {
 	for (size_t i = 0; task->cache_number.data && i < task->cache_count; i++)
 		if (le32(task->caches[i].data + 40) == le32(task->cache_number.data))
@@ -122,7 +124,7 @@ static void give_images(struct stackshot *shot, struct task *task)
 	}
 }
 
-static void close_container(struct stackshot *shot, struct task *task)
+static void close_container(struct stackshot *shot, struct stackshot_task *task)
 {
 	if (task->depth == 0 || --task->depth > 0)
 		return;
@@ -130,12 +132,12 @@ static void close_container(struct stackshot *shot, struct task *task)
 		shot->thread(shot->context, task->tids[i], task->pid, task->name);
 	if (task->named && task->pid)
 		give_images(shot, task);
-	task->images = task->cache = task->cache_number = (struct item){ 0 };
+	task->images = task->cache = task->cache_number = (struct kcdata_item){ 0 };
 	task->named = false;
 	task->count = 0;
 }
 
-static void take_clock(struct trace_header *clock, const struct item *item)
+static void take_clock(struct trace_header *clock, const struct kcdata_item *item)
 {
 	if (item->type == ITEM_TIMEBASE && le32(item->data) && le32(item->data + 4))
 		clock->timebase = (struct timebase){ le32(item->data), le32(item->data + 4) };
@@ -145,7 +147,8 @@ static void take_clock(struct trace_header *clock, const struct item *item)
 		clock->unix_micros = le64(item->data);
 }
 
-static void take_item(struct stackshot *shot, struct task *task, const struct item *item)
+static void take_item(struct stackshot *shot, struct stackshot_task *task,
+                      const struct kcdata_item *item)
 {
 	if (item->type == ITEM_OPEN) {
 		task->depth++;
@@ -177,10 +180,10 @@ static void take_item(struct stackshot *shot, struct task *task, const struct it
 	}
 }
 
-static bool read_items(struct stackshot *shot, struct cursor *cursor, bool needs_end)
+static bool read_items(struct stackshot *shot, struct kcdata_cursor *cursor, bool needs_end)
 {
-	struct task task = { 0 };
-	struct item item = { 0 };
+	struct stackshot_task task = { 0 };
+	struct kcdata_item item = { 0 };
 	while (item.type != ITEM_END && next_item(cursor, &item))
 		take_item(shot, &task, &item);
 	free(task.tids);
@@ -191,17 +194,17 @@ static bool read_items(struct stackshot *shot, struct cursor *cursor, bool needs
 }
 
 /* Takes the item's value if it is the number of that name. */
-static void take_number(const struct item *item, const char *name, uint64_t *value)
+static void take_number(const struct kcdata_item *item, const char *name, uint64_t *value)
 {
 	if (item->type == ITEM_NAMED_NUMBER && item->size >= NAME_BYTES + 8 &&
 	    strncmp((const char *)item->data, name, NAME_BYTES) == 0)
 		*value = le64(item->data + NAME_BYTES);
 }
 
-static bool read_compressed(struct stackshot *shot, struct cursor *cursor)
+static bool read_compressed(struct stackshot *shot, struct kcdata_cursor *cursor)
 {
 	uint64_t method = 0, packed = 0;
-	struct item item = { 0 };
+	struct kcdata_item item = { 0 };
 	while (next_item(cursor, &item) && item.type == ITEM_NAMED_NUMBER) {
 		take_number(&item, "kcd_c_type", &method);
 		take_number(&item, PACKED_SIZE_NAME, &packed);
@@ -213,11 +216,11 @@ static bool read_compressed(struct stackshot *shot, struct cursor *cursor)
 		return fail(shot, "the compressed stackshot is cut short, or is not zlib", start);
 	struct buf plain = { 0 };
 	const char *fault = unpack_zlib(&plain, cursor->bytes + start, (size_t)packed);
-	bool whole =
-		fault ? fail(shot, fault, start)
-		      : read_items(shot,
-	                           &(struct cursor){ (const uint8_t *)plain.data, plain.size, 0 },
-	                           false);
+	bool whole = fault ? fail(shot, fault, start)
+	                   : read_items(shot,
+	                                &(struct kcdata_cursor){ (const uint8_t *)plain.data,
+	                                                         plain.size, 0 },
+	                                false);
 	buf_free(&plain);
 	shot->fault_offset = start;
 	return whole;
@@ -225,8 +228,8 @@ static bool read_compressed(struct stackshot *shot, struct cursor *cursor)
 
 bool stackshot_read(struct stackshot *shot, const uint8_t *bytes, size_t size)
 {
-	struct cursor cursor = { bytes, size, 0 };
-	struct item first;
+	struct kcdata_cursor cursor = { bytes, size, 0 };
+	struct kcdata_item first;
 	if (!next_item(&cursor, &first))
 		return fail(shot, "the stackshot is cut short", 0);
 	if (first.type == ITEM_COMPRESSED)
@@ -238,8 +241,8 @@ bool stackshot_read(struct stackshot *shot, const uint8_t *bytes, size_t size)
 
 bool stackshot_is_cut(struct stackshot_extent *extent, const uint8_t *bytes, size_t size)
 {
-	struct cursor cursor = { bytes, size, extent->at };
-	for (struct item item; next_item(&cursor, &item); extent->at = cursor.at) {
+	struct kcdata_cursor cursor = { bytes, size, extent->at };
+	for (struct kcdata_item item; next_item(&cursor, &item); extent->at = cursor.at) {
 		bool compressed = le32(bytes) == ITEM_COMPRESSED;
 		if (item.type == ITEM_END)
 			return false;

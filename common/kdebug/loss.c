@@ -26,7 +26,8 @@ static void merge_older_half(struct gaps *gaps)
 	gaps->count -= MAX_GAPS / 4;
 }
 
-void gaps_add(struct gaps *gaps, struct gap gap)
+/* When the list is full, old gaps merge in pairs: that can add doubt, and never removes any. */
+static void gaps_add(struct gaps *gaps, struct gap gap)
 {
 	if (gaps->count == MAX_GAPS)
 		merge_older_half(gaps);
@@ -36,7 +37,7 @@ void gaps_add(struct gaps *gaps, struct gap gap)
 		gaps->latest = gap.ticks.to;
 }
 
-bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to)
+static bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to)
 {
 	if (from >= gaps->latest)
 		return false;
@@ -46,7 +47,7 @@ bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to)
 	return false;
 }
 
-void gaps_free(struct gaps *gaps)
+static void gaps_free(struct gaps *gaps)
 {
 	free(gaps->items);
 	*gaps = (struct gaps){ 0 };

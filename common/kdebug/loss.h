@@ -48,17 +48,11 @@ struct gaps {
 	uint64_t latest; /* no gap ends after this */
 };
 
-/* When the list is full, old gaps merge in pairs: that can add doubt, and never removes any. */
-void gaps_add(struct gaps *gaps, struct gap gap);
-
 /* A gap that only touches an end does not overlap. */
 static inline bool gap_overlaps(const struct gap *gap, uint64_t from, uint64_t to)
 {
 	return gap->ticks.from < to && gap->ticks.to > from;
 }
-
-bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to);
-void gaps_free(struct gaps *gaps);
 
 /* All but the first two members start as 0. */
 struct loss {

@@ -6,8 +6,7 @@
 #include "common/schema/quality.h"
 #include "common/schema/record.h"
 #include "kdt-decode/bundle/template.h"
-#include "kdt-decode/output/mark.h"
-#include "kdt-decode/output/reject.h"
+#include "kdt-decode/output/writer.h"
 
 enum {
 	MAX_TEMPLATE_BYTES = 64 << 20
@@ -18,7 +17,7 @@ struct run_capture {
 	struct writer *writer;
 	struct bundle_files *files;
 	uint32_t number;
-	struct run run;
+	struct bundle_run run;
 	struct run_code code;
 	int32_t launched; /* the one process whose life Instruments has followed; else NO_PID */
 	bool damaged;
@@ -31,10 +30,10 @@ static uint64_t hash_number(uint64_t hash, uint64_t number)
 	return hash_bytes(hash, bytes, sizeof bytes);
 }
 
-static uint64_t hash_run(const struct run *run, uint32_t number)
+static uint64_t hash_run(const struct bundle_run *run, uint32_t number)
 {
 	const struct event_row *events = run->rows[ROWS_EVENTS].items;
-	const struct period_row *periods = run->rows[ROWS_PERIODS].items;
+	const struct interval_row *periods = run->rows[ROWS_PERIODS].items;
 	const struct sample_row *samples = run->rows[ROWS_SAMPLES].items;
 	const struct signpost_row *signposts = run->rows[ROWS_SIGNPOSTS].items;
 	uint64_t hash = hash_number(HASH_START, number);
@@ -95,7 +94,7 @@ static json_t *time_in(uint64_t time, double unit, int places)
 
 static void write_head(struct run_capture *self)
 {
-	const struct run *run = &self->run;
+	const struct bundle_run *run = &self->run;
 	int32_t pid = self->launched != NO_PID
 	                      ? self->launched
 	                      : only_pid(&run->rows[ROWS_SAMPLES], sizeof(struct sample_row));
@@ -140,7 +139,7 @@ static void write_faults(struct run_capture *self)
 
 static void write_periods(const struct run_capture *self)
 {
-	const struct period_row *row = self->run.rows[ROWS_PERIODS].items;
+	const struct interval_row *row = self->run.rows[ROWS_PERIODS].items;
 	for (size_t left = self->run.rows[ROWS_PERIODS].count; left--; row++)
 		emit_with(record_of_process(self, RECORD_PERIOD, row->head.pid),
 		          json_pack("{so so so}", "name", record_text(row->name), "ticks",
@@ -150,7 +149,7 @@ static void write_periods(const struct run_capture *self)
 
 static void write_hangs(const struct run_capture *self)
 {
-	const struct period_row *row = self->run.rows[ROWS_HANGS].items;
+	const struct interval_row *row = self->run.rows[ROWS_HANGS].items;
 	for (size_t left = self->run.rows[ROWS_HANGS].count; left--; row++)
 		emit_with(record_of_process(self, RECORD_HANG, row->head.pid),
 		          json_pack("{so so so so ss so ss sb}", "tid", record_u64(row->tid),
@@ -292,7 +291,7 @@ static void decode_run(struct writer *writer, struct bundle_files *files,
 	if (why)
 		bundle_fault(files, "form.template", why);
 	code_read_events(&self.code, &self.run);
-	self.launched = only_pid(&self.run.rows[ROWS_PERIODS], sizeof(struct period_row));
+	self.launched = only_pid(&self.run.rows[ROWS_PERIODS], sizeof(struct interval_row));
 	write_capture(&self);
 	code_free(&self.code);
 	run_free(&self.run);

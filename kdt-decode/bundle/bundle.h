@@ -2,7 +2,7 @@
 #ifndef KDT_DECODE_BUNDLE_H
 #define KDT_DECODE_BUNDLE_H
 
-#include "kdt-decode/bundle/files.h"
+#include "kdt-decode/bundle/store.h"
 #include "kdt-decode/output/writer.h"
 
 void bundle_decode(struct writer *writer, struct bundle_files *files);

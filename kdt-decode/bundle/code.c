@@ -257,7 +257,7 @@ static void announce(struct run_code *code, struct bundle_process *process,
 	add_segment(process, "__TEXT", event->args[2], text ? le64(text + 8) : 0);
 }
 
-void code_read_events(struct run_code *code, const struct run *run)
+void code_read_events(struct run_code *code, const struct bundle_run *run)
 {
 	const struct event_row *rows = run->rows[ROWS_EVENTS].items;
 	struct map unlisted = { 0 }; /* the processes, by pid */

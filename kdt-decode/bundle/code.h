@@ -4,7 +4,7 @@
 
 #include "common/kdebug/images.h"
 #include "kdt-decode/bundle/run.h"
-#include "kdt-decode/output/backtrace.h"
+#include "kdt-decode/output/writer.h"
 
 /* Ranges of addresses or offsets. They may overlap. */
 struct extents {
@@ -59,7 +59,7 @@ bool code_read_images(struct run_code *code, struct bundle_process *process, con
                       size_t size, struct run_clock clock);
 
 /* A process for which form.template lists no images takes those that dyld has announced. */
-void code_read_events(struct run_code *code, const struct run *run);
+void code_read_events(struct run_code *code, const struct bundle_run *run);
 
 /*
  * The number of the site at an address as stored. It is written when it is first met. `pc_bias`

@@ -5,7 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/format.h"
-#include "kdt-decode/bundle/table.h"
+#include "kdt-decode/bundle/store.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define NONE UINT64_MAX
@@ -22,8 +22,8 @@ static const struct {
 	size_t size, limit;
 } row_kinds[ROW_KIND_COUNT] = {
 	[ROWS_EVENTS] = { sizeof(struct event_row), 3000000 },
-	[ROWS_PERIODS] = { sizeof(struct period_row), 100000 },
-	[ROWS_HANGS] = { sizeof(struct period_row), 100000 },
+	[ROWS_PERIODS] = { sizeof(struct interval_row), 100000 },
+	[ROWS_HANGS] = { sizeof(struct interval_row), 100000 },
 	[ROWS_SAMPLES] = { sizeof(struct sample_row), 6000000 },
 	[ROWS_SIGNPOSTS] = { sizeof(struct signpost_row), 3000000 },
 	[ROWS_RAW_SAMPLES] = { sizeof(struct sample_row), SIZE_MAX },
@@ -31,7 +31,7 @@ static const struct {
 
 /* The values of the columns that its schema's row below names, in that order. */
 struct table_row {
-	const struct table *table;
+	const struct store_table *table;
 	uint64_t values[MAX_COLUMNS]; /* as stored */
 	bool is_none[MAX_COLUMNS];    /* or the table lacks the column */
 };
@@ -41,7 +41,7 @@ static uint64_t value_of(const struct table_row *row, size_t column)
 	return row->is_none[column] ? NONE : row->values[column];
 }
 
-static const char *text_of(const struct run *run, const struct table_row *row, size_t column)
+static const char *text_of(const struct bundle_run *run, const struct table_row *row, size_t column)
 {
 	return uniquing_string(&run->uniquing, value_of(row, column));
 }
@@ -52,7 +52,7 @@ static bool text_is(const char *text, const char *wanted)
 }
 
 /* Returns the new row, all zeros but its head. */
-static void *append(struct run *run, enum row_kind kind, uint64_t time, int32_t pid)
+static void *append(struct bundle_run *run, enum row_kind kind, uint64_t time, int32_t pid)
 {
 	struct row_list *list = &run->rows[kind];
 	size_t size = row_kinds[kind].size;
@@ -63,7 +63,7 @@ static void *append(struct run *run, enum row_kind kind, uint64_t time, int32_t 
 }
 
 /* Older tables have the thread's id in a column too. */
-static bool add_event(struct run *run, const struct table_row *row)
+static bool add_event(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TIME,
@@ -97,7 +97,7 @@ static bool add_event(struct run *run, const struct table_row *row)
 	return true;
 }
 
-static bool add_period(struct run *run, const struct table_row *row)
+static bool add_period(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TIME,
@@ -111,13 +111,13 @@ static bool add_period(struct run *run, const struct table_row *row)
 		row->is_none[PROCESS] || uniquing_pid(&run->uniquing, row->values[PROCESS], &pid);
 	if (row->is_none[TIME] || text_is(name, ""))
 		return false;
-	struct period_row *period = append(run, ROWS_PERIODS, row->values[TIME], pid);
+	struct interval_row *period = append(run, ROWS_PERIODS, row->values[TIME], pid);
 	period->duration = value_of(row, DURATION);
 	period->name = name;
 	return whole && name;
 }
 
-static bool add_hang(struct run *run, const struct table_row *row)
+static bool add_hang(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TIME,
@@ -130,14 +130,14 @@ static bool add_hang(struct run *run, const struct table_row *row)
 	if (row->is_none[TIME] || row->is_none[DURATION] ||
 	    !uniquing_thread(&run->uniquing, row->values[THREAD], &tid, &pid))
 		return false;
-	struct period_row *hang = append(run, ROWS_HANGS, row->values[TIME], pid);
-	*hang = (struct period_row){ hang->head, row->values[DURATION], tid,
-		                     text_of(run, row, TYPE) };
+	struct interval_row *hang = append(run, ROWS_HANGS, row->values[TIME], pid);
+	*hang = (struct interval_row){ hang->head, row->values[DURATION], tid,
+		                       text_of(run, row, TYPE) };
 	return true;
 }
 
 /* A sample whose stack cannot be read still weighs. */
-static bool add_sample(struct run *run, const struct table_row *row)
+static bool add_sample(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TIME,
@@ -167,7 +167,7 @@ static bool add_sample(struct run *run, const struct table_row *row)
 	return row->is_none[STACK] || sample->stack != NO_ARRAY;
 }
 
-static bool add_raw_sample(struct run *run, const struct table_row *row)
+static bool add_raw_sample(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TIME,
@@ -197,7 +197,7 @@ enum {
 	SIGNPOST_MORE,
 };
 
-static struct signpost_row *append_signpost(struct run *run, const struct table_row *row)
+static struct signpost_row *append_signpost(struct bundle_run *run, const struct table_row *row)
 {
 	const char *name = text_of(run, row, SIGNPOST_NAME);
 	const char *subsystem = text_of(run, row, SIGNPOST_SUBSYSTEM);
@@ -216,7 +216,7 @@ static struct signpost_row *append_signpost(struct run *run, const struct table_
 	return signpost;
 }
 
-static bool add_signpost(struct run *run, const struct table_row *row)
+static bool add_signpost(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		TYPE = SIGNPOST_MORE,
@@ -235,7 +235,7 @@ static bool add_signpost(struct run *run, const struct table_row *row)
 	return true;
 }
 
-static bool add_interval(struct run *run, const struct table_row *row)
+static bool add_interval(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		DURATION = SIGNPOST_MORE,
@@ -253,7 +253,7 @@ static bool add_interval(struct run *run, const struct table_row *row)
 }
 
 /* A pid that comes again has had an exec, and the later name is the app's. */
-static bool add_process(struct run *run, const struct table_row *row)
+static bool add_process(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		PROCESS,
@@ -269,7 +269,7 @@ static bool add_process(struct run *run, const struct table_row *row)
 	return true;
 }
 
-static bool add_thread(struct run *run, const struct table_row *row)
+static bool add_thread(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		THREAD,
@@ -285,7 +285,7 @@ static bool add_thread(struct run *run, const struct table_row *row)
 }
 
 /* Each id comes again with an empty string, when it is released. */
-static bool add_trace_string(struct run *run, const struct table_row *row)
+static bool add_trace_string(struct bundle_run *run, const struct table_row *row)
 {
 	enum {
 		ID,
@@ -300,7 +300,8 @@ static bool add_trace_string(struct run *run, const struct table_row *row)
 /* A column whose name starts with ? may be absent. A table that fills a map has no `rows`. */
 static const struct schema {
 	const char *name;
-	bool (*add)(struct run *run, const struct table_row *row); /* false if it makes no sense */
+	bool (*add)(struct bundle_run *run,
+	            const struct table_row *row); /* false if it makes no sense */
 	enum row_kind rows;
 	const char *columns[MAX_COLUMNS];
 } schemas[] = {
@@ -343,18 +344,18 @@ static const struct schema {
 };
 
 struct run_store {
-	struct run *run;
+	struct bundle_run *run;
 	struct bundle_files *files;
 	struct buf folder;
 	const struct schema *schema; /* NULL for a table that is only counted */
-	struct table table;
+	struct store_table table;
 	bool cut; /* the file in hand, which thus lacks its checksum */
 };
 
 /* Returns how many rows made no sense. */
-static size_t add_rows(struct run_store *store, const struct column *const *columns)
+static size_t add_rows(struct run_store *store, const struct store_column *const *columns)
 {
-	const struct table *table = &store->table;
+	const struct store_table *table = &store->table;
 	size_t senseless = 0;
 	for (size_t number = 0; number < table->rows_present; number++) {
 		struct table_row row = { .table = table };
@@ -371,10 +372,10 @@ static size_t add_rows(struct run_store *store, const struct column *const *colu
 static bool take_rows(struct run_store *store, const struct buf *file)
 {
 	const struct schema *schema = store->schema;
-	struct table *table = &store->table;
+	struct store_table *table = &store->table;
 	struct row_list *list =
 		schema->rows < ROW_KIND_COUNT ? &store->run->rows[schema->rows] : NULL;
-	const struct column *columns[MAX_COLUMNS] = { 0 };
+	const struct store_column *columns[MAX_COLUMNS] = { 0 };
 	size_t before = list ? list->count : 0;
 	if (!table_read_rows(table, file))
 		return false;
@@ -415,7 +416,7 @@ static bool take_spec(struct run_store *store, const struct buf *file)
 
 static bool take_descriptor(struct run_store *store, const struct buf *file)
 {
-	struct table *table = &store->table;
+	struct store_table *table = &store->table;
 	if (!table_read_descriptor(table, file))
 		return false;
 	enum row_kind kind = store->schema ? store->schema->rows : ROW_KIND_COUNT;
@@ -450,7 +451,7 @@ static bool read_store_file(struct run_store *store, const char *name, size_t li
 	return taken;
 }
 
-static void count_rows(struct run *run, const struct table *table)
+static void count_rows(struct bundle_run *run, const struct store_table *table)
 {
 	uint64_t before = 0;
 	json_t *name = record_text(table->name);
@@ -461,7 +462,7 @@ static void count_rows(struct run *run, const struct table *table)
 	json_decref(name);
 }
 
-static void read_store(struct run *run, struct bundle_files *files, const char *folder,
+static void read_store(struct bundle_run *run, struct bundle_files *files, const char *folder,
                        const char *name)
 {
 	struct run_store store = { .run = run, .files = files };
@@ -482,7 +483,7 @@ static void read_store(struct run *run, struct bundle_files *files, const char *
 	buf_free(&store.folder);
 }
 
-static void read_uniquing(struct run *run, struct bundle_files *files, const char *folder)
+static void read_uniquing(struct bundle_run *run, struct bundle_files *files, const char *folder)
 {
 	static const struct {
 		const char *name;
@@ -562,14 +563,15 @@ static int by_signpost(const void *first, const void *second)
 	return order_by(compare_signposts, first, second);
 }
 
-static void sort_rows(struct run *run, enum row_kind kind, int (*order)(const void *, const void *))
+static void sort_rows(struct bundle_run *run, enum row_kind kind,
+                      int (*order)(const void *, const void *))
 {
 	if (run->rows[kind].count)
 		qsort(run->rows[kind].items, run->rows[kind].count, row_kinds[kind].size, order);
 }
 
 /* Tables overlap. Of the rows that `compare` finds equal, the first in `order` stays. */
-static void drop_copies(struct run *run, enum row_kind kind,
+static void drop_copies(struct bundle_run *run, enum row_kind kind,
                         int (*order)(const void *, const void *),
                         int (*compare)(const void *, const void *))
 {
@@ -605,7 +607,7 @@ static int by_interval(const void *first, const void *second)
 }
 
 /* Instruments gives a length to intervals whose End it never saw, so the pairs are made here. */
-static void pair_signposts(struct run *run)
+static void pair_signposts(struct bundle_run *run)
 {
 	struct row_list *list = &run->rows[ROWS_SIGNPOSTS];
 	struct signpost_row *rows = list->items, *open = NULL;
@@ -625,7 +627,7 @@ static void pair_signposts(struct run *run)
 	list->count = kept;
 }
 
-static void put_in_order(struct run *run)
+static void put_in_order(struct bundle_run *run)
 {
 	drop_copies(run, ROWS_EVENTS, by_event, compare_events);
 	drop_copies(run, ROWS_SAMPLES, by_sample, compare_samples);
@@ -644,7 +646,7 @@ static void put_in_order(struct run *run)
 	}
 }
 
-void run_read(struct run *run, struct bundle_files *files, const char *folder)
+void run_read(struct bundle_run *run, struct bundle_files *files, const char *folder)
 {
 	struct buf stores = { 0 };
 	json_t *names = json_array();
@@ -663,7 +665,7 @@ void run_read(struct run *run, struct bundle_files *files, const char *folder)
 }
 
 /* The low half of each piece is an array of addresses. */
-bool run_stack(const struct run *run, const struct sample_row *sample,
+bool run_stack(const struct bundle_run *run, const struct sample_row *sample,
                uint64_t addresses[RUN_MAX_FRAMES], size_t *count)
 {
 	struct number_array pieces = uniquing_array(&run->uniquing, sample->stack);
@@ -681,7 +683,7 @@ bool run_stack(const struct run *run, const struct sample_row *sample,
 	return true;
 }
 
-unsigned run_pc_bias(const struct run *run)
+unsigned run_pc_bias(const struct bundle_run *run)
 {
 	const struct row_list *list = &run->rows[ROWS_SAMPLES];
 	const struct sample_row *raw = run->rows[ROWS_RAW_SAMPLES].items, *samples = list->items;
@@ -698,7 +700,7 @@ unsigned run_pc_bias(const struct run *run)
 	return 0;
 }
 
-void run_free(struct run *run)
+void run_free(struct bundle_run *run)
 {
 	uniquing_free(&run->uniquing);
 	map_clear(&run->process_names, NULL);
@@ -707,5 +709,5 @@ void run_free(struct run *run)
 	for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++)
 		free(run->rows[kind].items);
 	json_decref(run->tables);
-	*run = (struct run){ 0 };
+	*run = (struct bundle_run){ 0 };
 }

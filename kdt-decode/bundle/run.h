@@ -4,8 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/schema/event.h"
-#include "kdt-decode/bundle/files.h"
-#include "kdt-decode/bundle/uniquing.h"
+#include "kdt-decode/bundle/store.h"
 
 #define NO_TIME UINT64_MAX
 #define NO_ARRAY UINT32_MAX
@@ -23,7 +22,7 @@ struct event_row {
 };
 
 /* One of Instruments' own answers: a period of the app's life, or a hang. */
-struct period_row {
+struct interval_row {
 	struct row_head head;
 	uint64_t duration; /* or NO_TIME */
 	uint64_t tid;      /* of a hang */
@@ -65,7 +64,7 @@ enum row_kind {
 };
 
 /* { 0 } is an empty run. All its texts are those of `uniquing`. */
-struct run {
+struct bundle_run {
 	struct uniquing uniquing;
 	struct row_list {
 		void *items; /* by time */
@@ -80,19 +79,19 @@ struct run {
 };
 
 /* `folder` is the run's, such as corespace/run1/core. */
-void run_read(struct run *run, struct bundle_files *files, const char *folder);
+void run_read(struct bundle_run *run, struct bundle_files *files, const char *folder);
 
 /* A sample's addresses as stored, innermost first. False if the run lacks a part, or has too many.
  */
 enum {
 	RUN_MAX_FRAMES = 1024
 };
-bool run_stack(const struct run *run, const struct sample_row *sample,
+bool run_stack(const struct bundle_run *run, const struct sample_row *sample,
                uint64_t addresses[RUN_MAX_FRAMES], size_t *count);
 
 /* What this version of Instruments has added to the PC of each sample: 0 or 1. */
-unsigned run_pc_bias(const struct run *run);
+unsigned run_pc_bias(const struct bundle_run *run);
 
-void run_free(struct run *run);
+void run_free(struct bundle_run *run);
 
 #endif

@@ -3,7 +3,7 @@
 #include "common/apple/magic.h"
 #include "common/schema/record.h"
 #include "kdt-decode/format/format.h"
-#include "kdt-decode/output/reject.h"
+#include "kdt-decode/output/writer.h"
 #include "kdt-decode/unpack/unpack.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 };
 
 /* Without --source, the channel that sends a trace header is taken for the CoreProfile tap. */
-struct stream {
+struct dtx_stream {
 	struct decoder *decoder;
 	const char *source;
 	uint64_t count;
@@ -36,7 +36,7 @@ static bool starts_trace(const struct dtx_message *message)
 	return kind == TAP_HEADER || kind == TAP_STACKSHOT;
 }
 
-static void take_message(struct stream *stream, const struct dtx_message *message)
+static void take_message(struct dtx_stream *stream, const struct dtx_message *message)
 {
 	bool carries = message->type != DTX_OK && message->type != DTX_CALL &&
 	               message->type != DTX_BARRIER;
@@ -69,10 +69,10 @@ static void take_message(struct stream *stream, const struct dtx_message *messag
 	json_decref(payload.origin);
 }
 
-static void read_dtx(const struct file *file)
+static void read_dtx(const struct input_file *file)
 {
 	struct reader *reader = file->reader;
-	struct stream stream = { .decoder = file->decoder, .source = file->source };
+	struct dtx_stream stream = { .decoder = file->decoder, .source = file->source };
 	file_begin(file, file_capture("dtx", file_hash(file, HASHED_BYTES)));
 	struct dtx_reader dtx = { 0 };
 	enum dtx_step step = DTX_MORE;

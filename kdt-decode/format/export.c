@@ -8,7 +8,7 @@
 #include "common/schema/record.h"
 #include "kdt-decode/format/export_rows.h"
 #include "kdt-decode/format/format.h"
-#include "kdt-decode/output/reject.h"
+#include "kdt-decode/output/writer.h"
 
 enum {
 	PROBE_BYTES = 4096,
@@ -28,7 +28,7 @@ struct run_preview {
 };
 
 struct export_reader {
-	const struct file *file;
+	const struct input_file *file;
 	struct xml_stream *xml;
 	struct map previews; /* by run */
 	bool previewed_all;
@@ -309,7 +309,7 @@ static void write_row(void *context, const struct export_row *row)
 }
 
 /* Returns whether it was read to the end of its root element. */
-static bool read_document(const struct file *file)
+static bool read_document(const struct input_file *file)
 {
 	struct reader *reader = file->reader;
 	struct export_reader self = { .file = file };
@@ -336,7 +336,7 @@ static bool read_document(const struct file *file)
 }
 
 /* Several may have been joined with cat. What else follows the root element is no data. */
-static void read_exports(const struct file *file)
+static void read_exports(const struct input_file *file)
 {
 	do
 		skip_blanks(file->reader);

@@ -2,8 +2,8 @@
 #ifndef KDT_DECODE_EXPORT_ROWS_H
 #define KDT_DECODE_EXPORT_ROWS_H
 
-#include "kdt-decode/bundle/xml.h"
-#include "kdt-decode/output/backtrace.h"
+#include "kdt-decode/output/writer.h"
+#include "kdt-decode/unpack/xml.h"
 
 #define EXPORT_ROOT "trace-query-result"
 

@@ -14,20 +14,20 @@ const struct format *format_of(struct reader *reader)
 	return NULL;
 }
 
-uint64_t file_hash(const struct file *file, size_t size)
+uint64_t file_hash(const struct input_file *file, size_t size)
 {
 	if (!reader_need(file->reader, size))
 		size = reader_size(file->reader);
 	return hash_bytes(HASH_START, file->reader->at, size);
 }
 
-void file_begin(const struct file *file, json_t *capture)
+void file_begin(const struct input_file *file, json_t *capture)
 {
 	record_emit(capture);
 	decoder_start(file->decoder);
 }
 
-void file_end(const struct file *file, bool whole)
+void file_end(const struct input_file *file, bool whole)
 {
 	writer_end(&file->decoder->writer);
 	record_emit(record_end(file->reader->stopped ? "stopped" : whole ? "done" : "truncated"));

@@ -83,7 +83,7 @@ static void feed_trace(struct trace *trace, struct reader *reader)
 	       trace->part != TRACE_UNREADABLE);
 }
 
-static bool read_trace(const struct file *file, bool header)
+static bool read_trace(const struct input_file *file, bool header)
 {
 	struct decoder *decoder = file->decoder;
 	struct trace *trace = &decoder->trace;
@@ -110,7 +110,7 @@ static bool read_trace(const struct file *file, bool header)
 }
 
 /* Version 0 is bare records. Each header that follows begins a capture of its own. */
-static void read_files(const struct file *file, int version)
+static void read_files(const struct input_file *file, int version)
 {
 	static const char *const kinds[] = { "kdebug-records", "kdebug-v1", "kdebug-v2",
 		                             "kdebug-v3" };
@@ -129,12 +129,12 @@ static bool is_kdebug(struct reader *reader)
 	return version_of(reader->at, reader_size(reader)) != 0;
 }
 
-static void read_kdebug(const struct file *file)
+static void read_kdebug(const struct input_file *file)
 {
 	read_files(file, version_of(file->reader->at, reader_size(file->reader)));
 }
 
-static void read_bare(const struct file *file)
+static void read_bare(const struct input_file *file)
 {
 	read_files(file, 0);
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Begins the capture. Returns whether the whole file is in the reader. */
-static bool begin(const struct file *file, const char *kind)
+static bool begin(const struct input_file *file, const char *kind)
 {
 	file_begin(file, file_capture(kind, file_hash(file, HASHED_BYTES)));
 	if (!reader_need(file->reader, UNPACK_MAX_BYTES + 1))
@@ -24,7 +24,7 @@ static bool is_stackshot(struct reader *reader)
 	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_STACKSHOT;
 }
 
-static void read_stackshot(const struct file *file)
+static void read_stackshot(const struct input_file *file)
 {
 	struct reader *reader = file->reader;
 	bool whole = begin(file, "stackshot") &&
@@ -38,7 +38,7 @@ static bool is_plist(struct reader *reader)
 	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_PLIST;
 }
 
-static void read_plist(const struct file *file)
+static void read_plist(const struct input_file *file)
 {
 	json_t *origin = message_origin(file->source, 1, 0);
 	bool whole = begin(file, "archive") && sample_of_plist(&(struct payload){

@@ -2,13 +2,98 @@
 
 #include <inttypes.h>
 
+#include "common/apple/keyed_archive.h"
+#include "common/base/base64.h"
 #include "common/base/out.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
 #include "common/kdebug/images.h"
+#include "common/kdebug/names.h"
 #include "common/ndjson/field.h"
+#include "common/ndjson/number.h"
 #include "common/schema/parse.h"
 #include "common/schema/record.h"
-#include "kdt-decode/output/mark.h"
-#include "kdt-decode/output/names.h"
+
+bool reject_quietly;
+
+void reject(json_t *origin, const char *reason, json_t *raw)
+{
+	const char *source = field_text(origin, "source");
+	json_t *record = record_rejected(source, reason, raw);
+	if (!reject_quietly)
+		complain(STATUS_INPUT, "%s%s%s", source ? source : "", source ? ": " : "", reason);
+	json_object_update_missing(record, origin);
+	record_emit(record);
+	json_decref(origin);
+}
+
+void reject_at(uint64_t offset, const char *why, json_t *raw)
+{
+	struct buf reason = { 0 };
+	buf_printf(&reason, "offset %" PRIu64 ": %s", offset, why);
+	reject(json_pack("{ss}", "source", "kdebug"), reason.data, raw);
+	buf_free(&reason);
+}
+
+json_t *raw_bytes(const void *bytes, size_t size)
+{
+	size_t kept = size < KEYED_ARCHIVE_MAX_BYTES ? size : KEYED_ARCHIVE_MAX_BYTES;
+	struct buf text = { 0 };
+	base64_encode(buf_reserve(&text, base64_size(kept)), bytes, kept);
+	json_t *json = json_pack("{so so*}", "base64", json_string_nocheck(text.data), "size",
+	                         kept < size ? record_u64(size) : NULL);
+	buf_free(&text);
+	return json;
+}
+
+void continuous_clock_note(struct continuous_clock *clock, const json_t *record)
+{
+	uint64_t ticks, continuous;
+	if (!field_u64(record, "ticks", &ticks) ||
+	    !field_u64(record, "continuousTicks", &continuous))
+		return;
+	*clock = (struct continuous_clock){ .known = continuous >= ticks,
+		                            .lead = continuous - ticks };
+}
+
+json_t *continuous_clock_ticks(const struct continuous_clock *clock, uint64_t continuous_ticks)
+{
+	return clock->known && continuous_ticks > clock->lead
+	               ? record_u64(continuous_ticks - clock->lead)
+	               : json_null();
+}
+
+/* `ticks` and `pid` are stolen. */
+static json_t *new_mark(const char *name, json_t *ticks, json_t *pid, uint64_t tid,
+                        const char *from)
+{
+	return json_pack("{ss so so so so ss sb}", "type", record_name(RECORD_MARK), "name",
+	                 record_text(name), "ticks", ticks, "pid", pid, "tid", record_u64(tid),
+	                 "from", from, "experimental", true);
+}
+
+void mark_log(const struct os_log_entry *entry, const struct continuous_clock *clock,
+              const json_t *origin)
+{
+	json_t *mark = new_mark(entry->message, continuous_clock_ticks(clock, entry->ticks),
+	                        json_integer(entry->pid), entry->tid, "log");
+	json_object_set_new(mark, "hostTime", field_ref(origin, "hostTime"));
+	json_object_set_new(mark, "hostMono", field_ref(origin, "hostMono"));
+	record_emit(mark);
+}
+
+static void mark_signpost(const struct event *event)
+{
+	char name[SIGNPOST_NAME_CAPACITY];
+	if (signpost_name(event->id, name))
+		record_emit(new_mark(name, record_u64(event->ticks), json_null(), event->tid,
+		                     "signpost"));
+}
+
+void mark_named(const char *name, uint64_t ticks, int32_t pid, uint64_t tid)
+{
+	record_emit(new_mark(name, record_u64(ticks), json_integer(pid), tid, "signpost"));
+}
 
 json_t *file_capture(const char *kind, uint64_t hash)
 {
@@ -167,4 +252,64 @@ void writer_lose(struct writer *writer, const char *cause)
 void writer_end(struct writer *writer)
 {
 	close_gap(writer, 0);
+}
+
+const char *public_path(const char *path)
+{
+	const char *system = path ? path_in_system(path) : NULL;
+	return system ? system : path_last_part(path);
+}
+
+/* Instruments names a stripped function by its address. */
+static const char *true_name(const char *name)
+{
+	return name && *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
+}
+
+uint32_t site_write(struct writer *writer, const struct site *site)
+{
+	json_t *load = site->uuid ? json_sprintf("0x%" PRIx64, site->load_address) : NULL;
+	record_emit(json_pack("{ss so so sb so so so? so so so?}", "type", record_name(RECORD_SITE),
+	                      "id", record_u64(writer->sites), "address",
+	                      json_sprintf("0x%" PRIx64, site->address), "return", site->is_return,
+	                      "function", record_text(true_name(site->function)), "file",
+	                      record_text(path_last_part(site->file)), "line",
+	                      site->line ? record_u64(site->line) : NULL, "path",
+	                      record_text(public_path(site->image)), "uuid",
+	                      record_text(site->uuid), "loadAddress", load));
+	return writer->sites++;
+}
+
+static void add_count(struct buf *line, const char *before, uint64_t value)
+{
+	char digits[NUMBER_CAPACITY];
+	buf_add_text(line, before);
+	buf_add(line, digits, (size_t)(number_count(digits, value) - digits));
+}
+
+/* There may be millions, so no tree is built. */
+void backtrace_write(const struct backtrace *backtrace)
+{
+	static struct buf line;
+	line.size = 0;
+	add_count(&line, "{\"type\":\"backtrace\",\"ticks\":", backtrace->ticks);
+	if (backtrace->pid == NO_PID)
+		buf_add_text(&line, ",\"pid\":null");
+	else
+		add_count(&line, ",\"pid\":", (uint64_t)backtrace->pid);
+	buf_add_text(&line, ",\"process\":");
+	if (backtrace->process)
+		text_quote(&line, backtrace->process, strlen(backtrace->process));
+	else
+		buf_add_text(&line, "null");
+	add_count(&line, ",\"tid\":", backtrace->tid);
+	buf_add_text(&line, backtrace->main_thread < 0 ? ",\"mainThread\":null"
+	                    : backtrace->main_thread   ? ",\"mainThread\":true"
+	                                               : ",\"mainThread\":false");
+	buf_add_text(&line, backtrace->running ? ",\"running\":true" : ",\"running\":false");
+	add_count(&line, backtrace->in_cycles ? ",\"cycles\":" : ",\"ns\":", backtrace->weight);
+	buf_add_text(&line, ",\"sites\":[");
+	for (size_t i = 0; i < backtrace->count; i++)
+		add_count(&line, i ? "," : "", backtrace->sites[i]);
+	out_join(line.data, line.size, "]}\n", 3);
 }

@@ -1,16 +1,56 @@
 /* Writes what a trace holds as records, with a gap for every loss. */
-#ifndef KDT_DECODE_WRITER_H
-#define KDT_DECODE_WRITER_H
+#ifndef KDT_DECODE_OUTPUT_WRITER_H
+#define KDT_DECODE_OUTPUT_WRITER_H
 
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/apple/os_log.h"
 #include "common/base/map.h"
 #include "common/kdebug/continuity.h"
 #include "common/kdebug/trace.h"
 #include "common/schema/event.h"
-#include "kdt-decode/output/classes.h"
+#include "kdt-decode/output/debugids.h"
+
+/* What cannot be decoded is reported, and stays in the stream as a `rejected` record. */
+
+/* `origin` has the source, the seq and the times. It and `raw` are stolen. */
+void reject(json_t *origin, const char *reason, json_t *raw);
+
+/* The same for trace data, at an offset of its stream. */
+void reject_at(uint64_t offset, const char *why, json_t *raw);
+
+/* {"base64":S}; of very many bytes, the first of them and their `size`. */
+json_t *raw_bytes(const void *bytes, size_t size);
+
+/* While it is set, a rejection has no message and no exit status: its cause has been told. */
+extern bool reject_quietly;
+
+/* The marks that an app makes itself: kdebug signposts, and its log lines in the subsystem kdt. */
+
+/* The log's clock goes on while the phone sleeps, and the trace's does not. { 0 } is unknown. */
+struct continuous_clock {
+	bool known;
+	uint64_t lead; /* in ticks, over the trace's clock */
+};
+
+/* Takes a record with one instant as both `ticks` and `continuousTicks`. Ignores any other. */
+void continuous_clock_note(struct continuous_clock *clock, const json_t *record);
+
+/* That time on the trace's clock, as a new value; null if it cannot be told. */
+json_t *continuous_clock_ticks(const struct continuous_clock *clock, uint64_t continuous_ticks);
+
+/* `origin` has the host's times. */
+void mark_log(const struct os_log_entry *entry, const struct continuous_clock *clock,
+              const json_t *origin);
+
+/* An os_signpost event that Instruments has recorded. */
+void mark_named(const char *name, uint64_t ticks, int32_t pid, uint64_t tid);
 
 struct writer {
 	const struct classes *classes; /* NULL for all */
-	const struct map *names;       /* NULL for none */
+	struct map *names;             /* NULL for none */
 	struct timebase fixed;         /* from --timebase */
 	bool no_continuity;
 
@@ -58,5 +98,41 @@ void writer_lose(struct writer *writer, const char *cause);
 
 /* Before an `end` or a `window`: writes a gap that nothing has followed. */
 void writer_end(struct writer *writer);
+
+/*
+ * The samples of Instruments, which come with their stacks whole and their names found: a `site`
+ * for each distinct frame, and a `backtrace` for each sample. kdt-stacks reads both.
+ */
+
+/* Each text is NULL if it is unknown. */
+struct site {
+	uint64_t address;
+	bool is_return; /* so the call is just before it */
+	const char *function, *file;
+	uint32_t line;
+	const char *image; /* its path, or else its name */
+	const char *uuid;  /* as text */
+	uint64_t load_address;
+};
+
+struct backtrace {
+	uint64_t ticks, tid;
+	int32_t pid;
+	const char *process; /* may be NULL */
+	int main_thread;     /* 1, 0, or -1 if it is unknown */
+	bool running;
+	uint64_t weight; /* in nanoseconds, or else in cycles */
+	bool in_cycles;
+	const uint32_t *sites; /* innermost first */
+	size_t count;
+};
+
+/* Returns the site's number in this capture. */
+uint32_t site_write(struct writer *writer, const struct site *site);
+
+void backtrace_write(const struct backtrace *backtrace);
+
+/* An image's path if it is the system's; of any other, which may name its owner, the last part. */
+const char *public_path(const char *path);
 
 #endif

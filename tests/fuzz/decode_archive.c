@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "common/base/temporary.h"
-#include "kdt-decode/unpack/archive.h"
+#include "kdt-decode/unpack/zstd.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static char expected[MAX_COMPARED], piece[4096];
 	static FILE *file;
-	struct archive archive = { 0 };
+	struct zstd_file archive = { 0 };
 	struct reader packed;
 	struct buf plain = { 0 };
 	file = file ? file : temporary_file();

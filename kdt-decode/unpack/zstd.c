@@ -1,4 +1,4 @@
-#include "kdt-decode/unpack/archive.h"
+#include "kdt-decode/unpack/zstd.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -22,7 +22,7 @@ enum {
 
 #define HOLD_SECONDS 0.5
 
-bool archive_open(struct archive *archive, const struct reader *packed, const char *name)
+bool archive_open(struct zstd_file *archive, const struct reader *packed, const char *name)
 {
 	uint32_t magic = le32(packed->at);
 	const char *ending = strrchr(name, '.');
@@ -38,7 +38,8 @@ bool archive_open(struct archive *archive, const struct reader *packed, const ch
 }
 
 /* Feeds the input up to `end`, for one step of output. Returns zstd's answer: 0 ends a frame. */
-static size_t step(struct archive *archive, const struct reader *packed, size_t end, bool *starved)
+static size_t step(struct zstd_file *archive, const struct reader *packed, size_t end,
+                   bool *starved)
 {
 	ZSTD_inBuffer in = { packed->at, end, archive->fed };
 	ZSTD_outBuffer out = { buf_reserve(&archive->plain, STEP), STEP, 0 };
@@ -51,7 +52,7 @@ static size_t step(struct archive *archive, const struct reader *packed, size_t 
 	return result;
 }
 
-static void begin_frame(struct archive *archive, struct reader *packed, size_t start)
+static void begin_frame(struct zstd_file *archive, struct reader *packed, size_t start)
 {
 	ZSTD_DCtx_reset(archive->zstd, ZSTD_reset_session_only);
 	packed->at += start;
@@ -70,7 +71,7 @@ static size_t find_frame(const struct reader *packed, size_t start)
 }
 
 /* Reads the held frame again, up to `end`. Returns whether it is sound that far, and so was cut. */
-static bool salvage(struct archive *archive, struct reader *packed, size_t end)
+static bool salvage(struct zstd_file *archive, struct reader *packed, size_t end)
 {
 	archive->produced -= archive->plain.size;
 	archive->plain.size = 0;
@@ -82,7 +83,7 @@ static bool salvage(struct archive *archive, struct reader *packed, size_t end)
 	return true;
 }
 
-static void skip_to_frame(struct archive *archive, struct reader *packed, size_t next)
+static void skip_to_frame(struct zstd_file *archive, struct reader *packed, size_t next)
 {
 	while (next == reader_size(packed) && !archive->ended) {
 		packed->at += next > 3 ? next - 3 : 0;
@@ -93,7 +94,7 @@ static void skip_to_frame(struct archive *archive, struct reader *packed, size_t
 	begin_frame(archive, packed, next);
 }
 
-static void give_up(struct archive *archive, const char *why)
+static void give_up(struct zstd_file *archive, const char *why)
 {
 	complain(STATUS_INPUT, "offset %" PRIu64 ": %s; the rest is not read",
 	         archive->frame_offset, why);
@@ -101,7 +102,7 @@ static void give_up(struct archive *archive, const char *why)
 	archive->lost = archive->ended = true;
 }
 
-static const char *fault_words(const struct archive *archive, size_t result, bool cut)
+static const char *fault_words(const struct zstd_file *archive, size_t result, bool cut)
 {
 	if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
 		return "a zstd frame needs a window of over 128 MiB; skipped";
@@ -113,7 +114,7 @@ static const char *fault_words(const struct archive *archive, size_t result, boo
 }
 
 /* The frame has failed with that `result`, or the input has ended inside it. */
-static void lose_frame(struct archive *archive, struct reader *packed, size_t result)
+static void lose_frame(struct zstd_file *archive, struct reader *packed, size_t result)
 {
 	size_t next = find_frame(packed, 1);
 	archive->searched += archive->fed;
@@ -145,7 +146,7 @@ static bool worth_waiting(const struct reader *packed, double *deadline)
 	return left > 0 && poll(&input, 1, (int)(left * 1000)) > 0;
 }
 
-static void release_unchecked(struct archive *archive, struct reader *packed)
+static void release_unchecked(struct zstd_file *archive, struct reader *packed)
 {
 	size_t done = archive->fed > LOOK_BACK ? archive->fed - LOOK_BACK : 0;
 	packed->at += done;
@@ -153,7 +154,7 @@ static void release_unchecked(struct archive *archive, struct reader *packed)
 	archive->in_frame = true;
 }
 
-static void end_input(struct archive *archive, struct reader *packed)
+static void end_input(struct zstd_file *archive, struct reader *packed)
 {
 	if (packed->stopped || (reader_size(packed) == 0 && !archive->in_frame))
 		archive->ended = true;
@@ -162,7 +163,7 @@ static void end_input(struct archive *archive, struct reader *packed)
 }
 
 /* Goes on until a frame ends or fails, or until what it has given must be let go. */
-static void fill(struct archive *archive, struct reader *packed)
+static void fill(struct zstd_file *archive, struct reader *packed)
 {
 	for (double deadline = 0;;) {
 		bool starved;
@@ -192,7 +193,7 @@ static void fill(struct archive *archive, struct reader *packed)
 	}
 }
 
-size_t archive_read(struct archive *archive, struct reader *packed, char *to, size_t capacity)
+size_t archive_read(struct zstd_file *archive, struct reader *packed, char *to, size_t capacity)
 {
 	struct buf *plain = &archive->plain;
 	while (archive->given == plain->size) {
@@ -215,7 +216,7 @@ size_t archive_read(struct archive *archive, struct reader *packed, char *to, si
 	return size;
 }
 
-bool archive_resume(struct archive *archive, struct reader *plain)
+bool archive_resume(struct zstd_file *archive, struct reader *plain)
 {
 	if (!archive->lost || !plain->ended)
 		return false;
@@ -223,9 +224,9 @@ bool archive_resume(struct archive *archive, struct reader *plain)
 	return true;
 }
 
-void archive_free(struct archive *archive)
+void archive_free(struct zstd_file *archive)
 {
 	ZSTD_freeDCtx(archive->zstd);
 	buf_free(&archive->plain);
-	*archive = (struct archive){ 0 };
+	*archive = (struct zstd_file){ 0 };
 }

@@ -1,4 +1,4 @@
-#include "kdt-decode/bundle/xml.h"
+#include "kdt-decode/unpack/xml.h"
 
 #include <expat.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* XML text, element by element. No I/O. */
-#ifndef KDT_DECODE_XML_H
-#define KDT_DECODE_XML_H
+#ifndef KDT_DECODE_UNPACK_XML_H
+#define KDT_DECODE_UNPACK_XML_H
 
 #include <stdbool.h>
 

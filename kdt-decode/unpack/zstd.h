@@ -2,8 +2,8 @@
  * A zstd file, frame by frame. A frame is held until its checksum has been checked, so that damage
  * gives a loss and not a wrong byte; reading then resumes at the next frame.
  */
-#ifndef KDT_DECODE_ARCHIVE_H
-#define KDT_DECODE_ARCHIVE_H
+#ifndef KDT_DECODE_UNPACK_ZSTD_H
+#define KDT_DECODE_UNPACK_ZSTD_H
 
 #include <zstd.h>
 
@@ -11,7 +11,7 @@
 #include "common/cli/reader.h"
 
 /* { 0 } is none. */
-struct archive {
+struct zstd_file {
 	ZSTD_DCtx *zstd;
 	struct buf plain;
 	size_t given;  /* of `plain` */
@@ -26,14 +26,14 @@ struct archive {
 };
 
 /* Whether the file is zstd, by its first bytes or else its name. Forgets the file before. */
-bool archive_open(struct archive *archive, const struct reader *packed, const char *name);
+bool archive_open(struct zstd_file *archive, const struct reader *packed, const char *name);
 
 /* As a struct reader's `unpack`. */
-size_t archive_read(struct archive *archive, struct reader *packed, char *to, size_t capacity);
+size_t archive_read(struct zstd_file *archive, struct reader *packed, char *to, size_t capacity);
 
 /* For a binary file whose bytes have ended: whether that was a loss. `plain` then reads on. */
-bool archive_resume(struct archive *archive, struct reader *plain);
+bool archive_resume(struct zstd_file *archive, struct reader *plain);
 
-void archive_free(struct archive *archive);
+void archive_free(struct zstd_file *archive);
 
 #endif

@@ -1,25 +1,56 @@
-#include "kdt-decode/output/names.h"
+#include "kdt-decode/output/debugids.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/status.h"
 #include "common/base/text.h"
-#include "common/kdebug/ids.h"
 #include "common/kdebug/names.h"
 #include "common/ndjson/field.h"
 
-#define SPACE " \t\r\n"
+static bool add_one(struct classes *classes, const char *word)
+{
+	bool hex = word[0] == '0' && (word[1] | 0x20) == 'x';
+	bool subclass = hex && strlen(word) > 4;
+	uint64_t number;
+	if (!parse_u64(hex ? word + 2 : word, hex ? 16 : 10, &number) ||
+	    number > (subclass ? 0xffffu : 0xffu))
+		return false;
+	if (subclass)
+		classes->bits[number >> 3] |= (uint8_t)(1 << (number & 7));
+	else
+		memset(classes->bits + number * 32, 0xff, 32);
+	return true;
+}
 
-static const struct {
-	uint32_t id;
-	const char *name;
-} built_in[] = {
-#define X(id, value, name) { id, name },
-	KDEBUG_IDS(X)
-#undef X
-};
+bool classes_add(struct classes *classes, const char *list)
+{
+	do {
+		char word[8];
+		size_t size = strcspn(list, ",");
+		if (size >= sizeof word)
+			return false;
+		snprintf(word, sizeof word, "%.*s", (int)size, list);
+		if (!add_one(classes, word))
+			return false;
+		list += size;
+	} while (*list++ == ',');
+	return true;
+}
+
+void classes_drop_stacks(struct classes *classes, bool from_all)
+{
+	static const unsigned dropped[] = { SUBCLASS_SAMPLE, SUBCLASS_SAMPLE_STACK,
+		                            SUBCLASS_SAMPLE_TIMER };
+	if (from_all)
+		memset(classes->bits, 0xff, sizeof classes->bits);
+	for (size_t i = 0; i < COUNT_OF(dropped); i++)
+		classes->bits[dropped[i] >> 3] &= (uint8_t) ~(1 << (dropped[i] & 7));
+}
+
+#define SPACE " \t\r\n"
 
 static void add(struct map *names, uint32_t id, const char *name)
 {
@@ -28,22 +59,6 @@ static void add(struct map *names, uint32_t id, const char *name)
 	text_quote(&member, name, strlen(name));
 	free(map_remove(names, id_event(id)));
 	map_put(names, id_event(id), member.data);
-}
-
-static void add_calls(struct map *names, uint32_t subclass)
-{
-	for (uint32_t id = subclass << 16; id_subclass(id) == subclass; id += 4)
-		if (syscall_name(id) && map_get(names, id) == NULL)
-			add(names, id, syscall_name(id));
-}
-
-void names_add_built_in(struct map *names)
-{
-	for (size_t i = 0; i < COUNT_OF(built_in); i++)
-		if (map_get(names, built_in[i].id) == NULL)
-			add(names, built_in[i].id, built_in[i].name);
-	add_calls(names, SUBCLASS_BSD_CALL);
-	add_calls(names, SUBCLASS_MACH_CALL);
 }
 
 static void take_line(struct map *names, char *line)
@@ -92,8 +107,10 @@ bool names_load(struct map *names, const char *path)
 	return readable;
 }
 
-const char *names_member(const struct map *names, uint32_t id)
+const char *names_member(struct map *names, uint32_t id)
 {
-	const char *member = map_get(names, id_event(id));
-	return member ? member : ",\"name\":null";
+	const char *member = map_get(names, id_event(id)), *name = member ? NULL : debugid_name(id);
+	if (name)
+		add(names, id, name);
+	return name ? map_get(names, id_event(id)) : member ? member : ",\"name\":null";
 }
