@@ -87,6 +87,9 @@ static void read_lines(struct parser *parser, struct reader *reader)
 
 static bool looks_binary(const struct reader *reader)
 {
+	/* A lone NUL stands for an archive that was cut in its first frame. */
+	if (reader->packed && reader_size(reader) == 1)
+		return false;
 	if (text_bom_size(reader->at, reader_size(reader)))
 		return false;
 	for (size_t i = 0; i < reader_size(reader) && i < MAGIC_SIZE; i++) {

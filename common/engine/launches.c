@@ -156,7 +156,8 @@ bool launch_is_bystander(const json_t *launch)
 
 bool launch_is_run(const json_t *launch)
 {
-	return !field_true(launch, "warmup") && !field_true(launch, "damagedWindow");
+	return (!field_true(launch, "warmup") || launch_failed(launch)) &&
+	       !field_true(launch, "damagedWindow");
 }
 
 /* Fills in the last of the runs. False if a mark was one too many. */
@@ -177,6 +178,9 @@ static bool read_launch(struct runs *runs, const json_t *launch, const struct la
 	run->unmarked_gap = number_or_nan(source, "unmarkedGapCount") > 0;
 	run->host_checked = json_is_boolean(json_object_get(source, "lossFree"));
 	run->host_dropped = json_is_false(json_object_get(source, "lossFree"));
+	/* A warm-up that failed counts as a failure, and its times do not count. */
+	if (field_true(launch, "warmup"))
+		return true;
 	read_figure(runs, NAME_TOTAL, total, is_usable_total(total, rules));
 	read_phases(runs, launch);
 	return read_marks(runs, marks, rules);
@@ -278,12 +282,6 @@ struct run *run_set_add(struct run_set *set, const json_t *launch, const struct 
 		run_set_name(set, launch);
 		set->damaged_windows += damaged;
 		set->warmups += !damaged;
-		if (!damaged && launch_failed(launch)) {
-			struct run *warmup = runs_add(&set->failed_warmups);
-			warmup->conditions = conditions_of(launch);
-			warmup->exited = launch_exited(launch);
-			field_real(launch, "hostTime", &warmup->host_time);
-		}
 		return NULL;
 	}
 	struct run *run = add_run(set, &set->launches, launch);
@@ -314,7 +312,6 @@ void run_set_free(struct run_set *set)
 	map_clear(&set->captures, NULL);
 	runs_free(&set->launches);
 	runs_free(&set->passes);
-	runs_free(&set->failed_warmups);
 }
 
 json_t *stamp_from(const json_t *origin, json_t *result)

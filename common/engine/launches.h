@@ -30,7 +30,7 @@ bool launch_exited(const json_t *launch);
 /* True of a launch in a controlled capture that kdt did not make. */
 bool launch_is_bystander(const json_t *launch);
 
-/* False of a warm-up, and of a launch whose window is damaged. */
+/* False of a warm-up that did not fail, and of a launch whose window is damaged. */
 bool launch_is_run(const json_t *launch);
 
 /* The same for one launch that was analysed twice, with other options or by another release. */
@@ -45,8 +45,7 @@ struct run_set {
 	json_t *processes;   /* those that occur, as keys */
 	struct map captures; /* a set: those of the launches */
 	struct runs launches;
-	struct runs passes;         /* the runs of metrics: captures, or passes through a scene */
-	struct runs failed_warmups; /* they have no values */
+	struct runs passes; /* the runs of metrics: captures, or passes through a scene */
 	size_t warmups, damaged_windows; /* neither is a run */
 	unsigned absorbed;               /* a bit for each callback that some runs lack */
 	bool too_many_marks;

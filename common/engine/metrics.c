@@ -296,8 +296,10 @@ static void note_life(struct metrics *metrics, struct metric_capture *capture, c
 		     *pid = json_object_get(life, "previousPid");
 	const char *cause = field_text(json_object_get(life, "exit"), "cause"),
 		   *death = death_in_words(cause);
+	bool ended = field_is(life, "event", "observed-terminated") ||
+	             field_is(life, "event", "observed-rebound");
 	/* Stored results have no `died`, and show the followed app only by its metrics. */
-	if (died == NULL && !(json_is_number(pid) &&
+	if (died == NULL && !(ended && json_is_number(pid) &&
 	                      field_is(life, "app", intern_text(&metrics->texts, capture->app))))
 		return;
 	if (!fingerprint_add(&metrics->exits,

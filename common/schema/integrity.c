@@ -1,6 +1,7 @@
 #include "common/schema/integrity.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -26,8 +27,21 @@ static void give(struct integrity *self, json_t *stolen)
 	json_decref(stolen);
 }
 
+/* The message about a line waits while that may be only the place where a capture was cut. */
+static void tell_damage(struct integrity *self)
+{
+	struct place reached = status_place;
+	if (*self->message == '\0')
+		return;
+	status_place = self->message_place;
+	complain(STATUS_DONE, "%s", self->message);
+	status_place = reached;
+	*self->message = '\0';
+}
+
 void integrity_close_gap(struct integrity *self, uint64_t ticks)
 {
+	tell_damage(self);
 	self->lost_event = false;
 	give(self, record_gap("input", self->last_ticks, ticks));
 }
@@ -88,6 +102,9 @@ static void give_end(struct integrity *self, bool interrupted)
 	if (cut_line)
 		json_object_set_new(end, "cutLine", json_true());
 	self->cut_lines += cut_line;
+	if (cut_line)
+		*self->message = '\0';
+	tell_damage(self);
 	self->in_damage = self->may_be_cut = self->unreadable = false;
 	close_last_gap(self);
 	const char *flag = note_end(self, end);
@@ -206,6 +223,7 @@ void integrity_record(struct integrity *self, const struct record *record)
 		complain(STATUS_INPUT, "these are raw records; pipe them through kdt-decode first");
 		self->told_raw = true;
 	}
+	tell_damage(self);
 	self->ends_damaged = self->in_damage = self->quiet = false;
 	if (flag && !field_true(record->json, flag)) {
 		json_object_set_new(record->json, flag, json_true());
@@ -217,15 +235,19 @@ void integrity_record(struct integrity *self, const struct record *record)
 
 void integrity_damage(struct integrity *self, const char *why, const char *text, size_t size)
 {
+	tell_damage(self);
 	/* A NUL stands for a zstd frame that is lost. */
 	self->may_be_cut =
 		!self->in_damage && !self->quiet && size && (*text == '{' || *text == '\0');
 	bool told = !self->quiet && ++self->damaged <= MAX_MESSAGES;
-	if (told)
-		complain(STATUS_DONE, "%s; skipped%s%.*s%s", why, size ? ": " : "",
-		         size < SHOWN_BYTES ? (int)size : SHOWN_BYTES, text,
+	if (told) {
+		snprintf(self->message, sizeof self->message, "%s; skipped%s%.*s%s", why,
+		         size ? ": " : "", size < SHOWN_BYTES ? (int)size : SHOWN_BYTES, text,
 		         size > SHOWN_BYTES ? "..." : "");
-	else if (!self->quiet && self->damaged == MAX_MESSAGES + 1)
+		self->message_place = status_place;
+		if (!self->may_be_cut || !(self->owes_end || *text == '\0'))
+			tell_damage(self);
+	} else if (!self->quiet && self->damaged == MAX_MESSAGES + 1)
 		complain(STATUS_DONE, "more lines are damaged; they are skipped with no message");
 	if (told || !self->in_damage)
 		give(self, record_damage(why, text, size));
@@ -255,8 +277,9 @@ void integrity_close_capture(struct integrity *self, bool interrupted)
 	self->ends_damaged = false;
 }
 
-void integrity_finish(const struct integrity *self)
+void integrity_finish(struct integrity *self)
 {
+	tell_damage(self);
 	if (self->damaged > self->cut_lines)
 		status_raise(STATUS_INPUT);
 }

@@ -32,6 +32,8 @@ struct integrity {
 	uint64_t last_ticks; /* of the last event that is not thread 0's */
 	uint64_t damaged;    /* lines so far */
 	uint64_t cut_lines;  /* those of them that only ended a truncated capture */
+	char message[400];   /* about the last damaged line, if it is still to be told */
+	struct place message_place;
 	struct host_stamp {
 		bool known;
 		double time, mono;
@@ -70,7 +72,7 @@ void integrity_bad_event(struct integrity *self, json_t *json, const char *field
 void integrity_close_capture(struct integrity *self, bool interrupted);
 
 /* For the end of input: raises the exit status if lines were damaged. */
-void integrity_finish(const struct integrity *self);
+void integrity_finish(struct integrity *self);
 
 /* What the input was like, whichever stage met the trouble: for results that rest on all of it. */
 struct outcome {

@@ -181,11 +181,7 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 		group->repeats++;
 		return NULL;
 	}
-	struct runs *warmups = &group->set.failed_warmups;
-	size_t failed = warmups->count;
 	struct run *run = run_set_add(&group->set, launch, &groups->options->rules);
-	if (warmups->count > failed)
-		place_in_trend(groups, &warmups->all[failed], launch);
 	if (run)
 		place_run(groups, group, run, launch, launch_fingerprint(launch), baseline);
 	const char *until = field_text(launch, "until");
@@ -208,32 +204,29 @@ struct runs *groups_add_pass(struct groups *groups, const json_t *origin, uint64
 	return &group->set.passes;
 }
 
-static bool is_of_app(const struct group *group, const char *app)
+bool groups_have_launches(const struct groups *groups, const char *app)
 {
-	return field_is(group->set.shared, "app", app) ||
-	       json_object_get(group->set.processes, app);
+	for (size_t i = 0; i < groups->count; i++) {
+		const struct group *group = groups->all[i];
+		if (group->has_launch && (field_is(group->set.shared, "app", app) ||
+		                          json_object_get(group->set.processes, app)))
+			return true;
+	}
+	return false;
 }
 
-void groups_add_absent(struct groups *groups)
+struct group *groups_add_absent(struct groups *groups, const char *app)
 {
 	const struct stats_options *options = groups->options;
-	const char *app;
-	json_t *value;
-	json_object_foreach(options->apps, app, value) {
-		size_t i = 0;
-		while (i < groups->count && !is_of_app(groups->all[i], app))
-			i++;
-		if (i < groups->count)
-			continue;
-		json_t *origin = json_pack("{ss s{}}", "app", app, "labels");
-		if (options->key)
-			json_object_set_new(json_object_get(origin, "labels"), options->key,
-			                    record_text(options->names[SIDE_NEW]));
-		struct group *group = find_group(groups, origin, false);
-		run_set_name(&group->set, origin);
-		group->has_launch = true;
-		json_decref(origin);
-	}
+	json_t *origin = json_pack("{ss s{}}", "app", app, "labels");
+	if (options->key)
+		json_object_set_new(json_object_get(origin, "labels"), options->key,
+		                    record_text(options->names[SIDE_NEW]));
+	struct group *group = find_group(groups, origin, false);
+	run_set_name(&group->set, origin);
+	group->is_absent = true;
+	json_decref(origin);
+	return group;
 }
 
 bool group_rests_on(const struct group *group, const struct figure_name *name)

@@ -32,7 +32,7 @@ struct group {
 	size_t repeats, on_both_sides; /* left out */
 	size_t unmatched; /* left out of a comparison, so that its sides have like conditions */
 	json_t *until;    /* as keys, the marks that its launches waited for; or NULL */
-	bool has_launch;
+	bool has_launch, is_absent;
 	struct round last_round; /* of its latest run */
 	bool outside_rounds;     /* its runs are not all of one plan of kdt ab */
 	json_t *best;            /* with --best, the record of best_run */
@@ -57,8 +57,10 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 struct runs *groups_add_pass(struct groups *groups, const json_t *origin, uint64_t fingerprint,
                              bool baseline);
 
-/* Makes a group with no runs for each app of --app that has none, on the side that is judged. */
-void groups_add_absent(struct groups *groups);
+bool groups_have_launches(const struct groups *groups, const char *app);
+
+/* Makes a group with no runs, on the side that is judged, for an app of --app that has none. */
+struct group *groups_add_absent(struct groups *groups, const char *app);
 
 /* For the end of input: takes out what the runs, seen together, show to be unusable. */
 void groups_settle(struct groups *groups);

@@ -83,12 +83,22 @@ ending() {
 	contains "$stderr" '10 of 10 new launches crashed or quit, against 0 of 10'
 	sides 6 "$STEADY" "$crash"
 	sides 6 "$STEADY" "if $NEW and .run == 1 then $crash | .warmup = true else . end" --max-ms 400
+	same "$(the summary '[.runs, .failed, .total.n]')" '[[10,0,10],[10,1,9]]'
 	same "$(verdicts)" '["failed-runs","failed-runs"]'
 }
 
 @test "a controlled capture is judged only on the apps that kdt launched" {
 	sides 0 "$STEADY" ".mode = \"controlled-launch\" |
 		., (select($NEW and .run == 2) | .run = null | .app = null | .process = \"Maps\" | .total.ms = 900)" --max-ms 400
+}
+
+@test "an app of --app that nothing has does not pass behind the others" {
+	input=$(launches x "$STEADY" '.hostTime = .run * 86400' && metrics c cpu.usage 'range(9) | 5')
+	for gate in --max-ms=400 --at-most=cpu.usage=50 --trend; do
+		run --separate-stderr -0 kdt-stats "$gate" --app com.example.shop <<<"$input"
+		run --separate-stderr -6 kdt-stats "$gate" --app com.example.shop --app typo <<<"$input"
+		contains "$stderr" 'typo: inconclusive'
+	done
 }
 
 @test "the mark of --until is judged beside the total, unless --on says otherwise" {
@@ -125,6 +135,7 @@ ending() {
 	same "$(verdicts)" '["app-died"]'
 	contains "$stderr" 'regression: the app was killed for its memory'
 	judge 0 "$(exit_of false voluntary)"
+	judge 0 "$(exit_of false voluntary && exit_of null other | jq -c 'del(.died, .exit) | .event = "observed-background"')"
 	for unknown in '' "$(exit_of null other)"; do
 		judge 6 "$unknown"
 		same "$(verdicts)" '["unknown-exit"]'
@@ -180,10 +191,11 @@ ending() {
 		kdt-decode cut empty cut.zst "$good" empty | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out
 		same "${PIPESTATUS[*]}" '0 0 0'
 	done
-	run -3 kdt-decode "$good" cut
+	run --separate-stderr -3 kdt-decode "$good" cut
+	same "$stderr" 'kdt-decode: cut:2: the capture is truncated; the results cover only its start'
 	exits 3 kdt-decode absent "$good" >decoded
 	exits 3 kdt-phases decoded >found
-	run -3 kdt-stats --max-ms 4s --min-runs 1 found
+	run --separate-stderr -3 kdt-stats --max-ms 4s --min-runs 1 found
 	same "$(verdicts | jq -c unique)" '["broken-capture"]'
 }
 

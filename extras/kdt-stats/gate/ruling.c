@@ -83,13 +83,6 @@ void basis_add(struct basis *basis, enum side side, const struct runs *runs, siz
 	}
 }
 
-void basis_add_warmup(struct basis *basis, enum side side, const struct run *failed)
-{
-	basis->sides[side].launches.runs++;
-	basis->sides[side].launches.failed++;
-	basis->sides[side].exited += failed->exited;
-}
-
 void basis_add_group(struct basis *basis, enum side side, const struct group *group)
 {
 	if (group == NULL)
@@ -105,8 +98,6 @@ void basis_add_group(struct basis *basis, enum side side, const struct group *gr
 		for (size_t i = 0; i < set->launches.count; i++)
 			note_launch(self, &set->launches, i, NAME_TOTAL);
 	}
-	for (size_t i = 0; i < set->failed_warmups.count; i++)
-		basis_add_warmup(basis, side, &set->failed_warmups.all[i]);
 }
 
 void basis_add_capture(struct basis *basis, const struct metric_capture *capture)

@@ -37,8 +37,8 @@ json_t *ruling_add(json_t *object, const struct ruling *ruling);
 /* What is known of the runs on one side. */
 struct basis_side {
 	struct run_counts values;
-	struct run_counts launches; /* failed warm-ups too */
-	size_t exited;              /* of those that failed; the others hung */
+	struct run_counts launches;
+	size_t exited; /* of those that failed; the others hung */
 	const struct metric_capture *died, *unknown_exit; /* one in which the app did, or NULL */
 	json_t *conditions[CONDITION_COUNT];              /* the values of each, as keys */
 	const struct conditions *last_conditions;
@@ -59,9 +59,8 @@ struct basis {
 };
 
 void basis_add(struct basis *basis, enum side side, const struct runs *runs, size_t index);
-void basis_add_warmup(struct basis *basis, enum side side, const struct run *failed);
 
-/* All its runs, and its warm-ups. `group` may be NULL. */
+/* All its runs. `group` may be NULL. */
 void basis_add_group(struct basis *basis, enum side side, const struct group *group);
 
 /* For a budget on its metrics. */

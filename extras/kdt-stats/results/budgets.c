@@ -63,14 +63,19 @@ void budgets_of_group(struct judge *judge, const struct group *group, json_t *su
 
 void budgets_of_nothing(struct judge *judge)
 {
-	for (size_t i = 0; i < judge->options->budget_count; i++) {
-		const struct budget *budget = &judge->options->budgets[i];
+	const struct stats_options *options = judge->options;
+	for (size_t i = 0; i < options->budget_count; i++) {
+		const struct budget *budget = &options->budgets[i];
+		struct budget_result none =
+			budget->name.is_metric
+				? budget_of_metric(budget, &(struct metric_window){ 0 }, NULL)
+				: budget_of_launches(options, budget, NULL);
+		const char *app;
+		json_t *value;
+		json_object_foreach(options->apps, app, value)
+			if (budget->name.is_metric && !json_object_get(judge->metric_apps, app))
+				budgets_write(judge, i, none, json_pack("{ss}", "app", app), NULL);
 		if (judge->held[i] == 0)
-			budgets_write(judge, i,
-			              budget->name.is_metric
-			                      ? budget_of_metric(budget,
-			                                         &(struct metric_window){ 0 }, NULL)
-			                      : budget_of_launches(judge->options, budget, NULL),
-			              NULL, NULL);
+			budgets_write(judge, i, none, NULL, NULL);
 	}
 }

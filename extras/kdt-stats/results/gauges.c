@@ -220,6 +220,8 @@ static void each_capture(struct judge *judge,
 			const char *app = json_string_value(json_array_get(apps, k));
 			if (app && !options_select(judge->options, app))
 				json_array_remove(apps, k);
+			else if (app && json_object_size(judge->options->apps))
+				json_object_set_new(judge->metric_apps, app, json_true());
 		}
 		if (json_array_size(apps))
 			visit(judge, &recording, apps);

@@ -246,7 +246,7 @@ json_t *history_at(const struct history *history, size_t point)
 	return json_string(text);
 }
 
-bool history_holds(const struct history *history, size_t point, const struct run *run)
+static bool history_holds(const struct history *history, size_t point, const struct run *run)
 {
 	return key_of(history->groups, run) == history->points[point].key &&
 	       admits(&history->only, run);
@@ -310,6 +310,5 @@ void history_keep_latest(const struct groups *groups, struct group *group)
 	struct history_list list;
 	list.all = histories_open(groups, &group->set.launches, &list.count);
 	runs_remove(&group->set.launches, is_earlier, &list);
-	runs_remove(&group->set.failed_warmups, is_earlier, &list);
 	histories_close(list.all, list.count);
 }

@@ -38,9 +38,6 @@ void histories_close(struct history *histories, size_t count);
 /* A new string: its UTC day, or its value of the key. */
 json_t *history_at(const struct history *history, size_t point);
 
-/* Whether a run, which need not be one of the history's, belongs to that point. */
-bool history_holds(const struct history *history, size_t point, const struct run *run);
-
 /* A new array with the median of each point; NaN where it has no value. See runs_values(). */
 double *history_medians(const struct history *history, const char *name, bool with_partial);
 

@@ -17,6 +17,7 @@ void judge_open(struct judge *judge, const struct stats_options *options)
 		                 .groups = { .options = options },
 		                 .keys = json_object(),
 		                 .names = json_object(),
+		                 .metric_apps = json_object(),
 		                 .experimental = json_object(),
 		                 .held = xcalloc(options->budget_count, sizeof(size_t)) };
 }
@@ -68,6 +69,7 @@ void judge_close(struct judge *judge)
 	profiles_free(&judge->profiles);
 	json_decref(judge->keys);
 	json_decref(judge->names);
+	json_decref(judge->metric_apps);
 	json_decref(judge->experimental);
 	free(judge->held);
 }

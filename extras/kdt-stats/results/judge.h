@@ -15,6 +15,7 @@ struct judge {
 	struct profiles profiles;
 	struct outcome outcome;
 	json_t *keys;         /* of --by: those that some record has, as keys */
+	json_t *metric_apps;  /* of --app: those that a capture of metrics is about, as keys */
 	json_t *names;        /* each that the input has, to its unit */
 	json_t *experimental; /* those of --on that are, as keys */
 	size_t *held;         /* for each budget, how many groups and captures were held to it */

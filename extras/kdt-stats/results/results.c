@@ -1,13 +1,101 @@
 #include "extras/kdt-stats/results/results.h"
 
-#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "common/ndjson/field.h"
+#include "common/schema/phase.h"
 #include "extras/kdt-stats/results/budgets.h"
 #include "extras/kdt-stats/results/comparison.h"
 #include "extras/kdt-stats/results/gauges.h"
 #include "extras/kdt-stats/results/trend.h"
-#include "extras/kdt-stats/results/warning.h"
+
+/* A warning tells what was left out or looks odd. What can make a verdict false is in ruling.c. */
+static void warn(json_t *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static void warn(json_t *warnings, const char *format, ...)
+{
+	char text[1024];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(text, sizeof text, format, args);
+	va_end(args);
+	json_array_append_new(warnings, record_text(text));
+}
+
+static void warnings_of_input(json_t *warnings, const struct judge *judge)
+{
+	if (judge_absent_key(judge))
+		warn(warnings, "no record has the key %s of --by; kdt-tap --label sets a label",
+		     judge_absent_key(judge));
+	if (judge->options->scene && options_gate(judge->options) &&
+	    !options_on_metric(judge->options) && !options_budget_metric(judge->options))
+		warn(warnings,
+		     "--scene selects metrics, and no verdict rests on one; give --on or a budget");
+	if (judge->repeats)
+		warn(warnings, "metric records that repeat earlier ones count once: %zu",
+		     judge->repeats);
+	if (judge->profiles.overflowed)
+		warn(warnings,
+		     "there are too many distinct stacks, so blame leaves the later runs out");
+}
+
+static void warn_of_runs(json_t *warnings, const struct group *a, const struct group *b)
+{
+	unsigned absorbed = a->set.absorbed | b->set.absorbed;
+	if (a->repeats + b->repeats)
+		warn(warnings, "launch records that repeat earlier ones count once: %zu",
+		     a->repeats + b->repeats);
+	if (a->on_both_sides + b->on_both_sides)
+		warn(warnings, "runs that are the same on both sides count on neither: %zu",
+		     a->on_both_sides > b->on_both_sides ? a->on_both_sides : b->on_both_sides);
+	if (a->unmatched + b->unmatched)
+		warn(warnings,
+		     "runs are left out so that the sides are alike in heat and setup: %zu",
+		     a->unmatched + b->unmatched);
+	if (a->set.damaged_windows + b->set.damaged_windows)
+		warn(warnings, "launches whose window is damaged are left out: %zu",
+		     a->set.damaged_windows + b->set.damaged_windows);
+	for (int i = 0; i < PHASE_COUNT; i++)
+		if (absorbed >> i & 1)
+			warn(warnings,
+			     "some runs measured %s and others did not; their %s may hold it, and "
+			     "is left out",
+			     phase_info[i].key, phase_info[PHASE_SCENE_CREATION].key);
+	if (a->set.too_many_marks || b->set.too_many_marks)
+		warn(warnings,
+		     "the launches have over %d names of marks, and the rest are left out",
+		     LAUNCH_MAX_MARKS);
+}
+
+static const struct group no_group;
+
+static void warnings_of_group(json_t *warnings, const struct group *group)
+{
+	warn_of_runs(warnings, group, &no_group);
+}
+
+/* The commonest mistake in a gate: the new build was never installed. */
+static void warn_of_version(json_t *warnings, const struct group *old, const struct group *new)
+{
+	json_t *shared = run_set_agreement(&old->set, &new->set);
+	json_t *version = identity_value(shared, "version");
+	if (json_is_string(version) && json_is_string(identity_name(shared)))
+		warn(warnings,
+		     "both sides have the same app version, %s; was the new build installed?",
+		     json_string_value(version));
+	json_decref(version);
+	json_decref(shared);
+}
+
+static void warnings_of_pair(json_t *warnings, struct pair pair)
+{
+	const struct group *old = pair.sides[SIDE_OLD], *new = pair.sides[SIDE_NEW];
+	if (old && new)
+		warn_of_version(warnings, old, new);
+	warn_of_runs(warnings, old ? old : &no_group, new ? new : &no_group);
+}
 
 /* Both are stolen. The warnings of the whole input are in every record, and on stderr once. */
 static void emit(struct judge *judge, json_t *record, json_t *warnings)
@@ -82,12 +170,26 @@ static void write_comparisons(struct judge *judge)
 	free(pairs);
 }
 
+/* `group` may be NULL. */
+static void write_no_trend(struct judge *judge, const struct group *group,
+                           const struct figure_name *name)
+{
+	struct ruling ruling;
+	json_t *nothing = trend_of_nothing(judge, name, &ruling);
+	judge_tell(judge, group ? group_subject(nothing, group) : NULL, &ruling);
+	emit(judge, nothing, json_array());
+}
+
 static void write_trends(struct judge *judge, const struct figure_name *name)
 {
 	struct ruling ruling;
 	bool any = false;
 	for (size_t i = 0; i < judge->groups.count; i++) {
 		struct group *group = judge->groups.all[i];
+		if (group->is_absent && !name->from_until) {
+			write_no_trend(judge, group, name);
+			any = true;
+		}
 		if (group_runs(group, name->is_metric)->count == 0 || !group_rests_on(group, name))
 			continue;
 		size_t count;
@@ -97,7 +199,9 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 			json_t *trend = trend_json(judge, group, &histories[k], name, &ruling),
 			       *warnings = json_array();
 			warnings_of_group(warnings, group);
-			warnings_of_history(warnings, &histories[k]);
+			if (histories[k].dropped)
+				warn(warnings, "only the latest %d points are followed",
+				     HISTORY_MAX_POINTS);
 			judge_warn(trend, warnings);
 			judge_tell(judge, trend, &ruling);
 			emit(judge, trend, warnings);
@@ -105,11 +209,8 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 		histories_close(histories, count);
 		any = true;
 	}
-	if (any)
-		return;
-	json_t *nothing = trend_of_nothing(judge, name, &ruling);
-	judge_tell(judge, NULL, &ruling);
-	emit(judge, nothing, json_array());
+	if (!any)
+		write_no_trend(judge, NULL, name);
 }
 
 static void note_names(struct judge *judge, const struct columns *table)
@@ -119,14 +220,27 @@ static void note_names(struct judge *judge, const struct columns *table)
 			json_object_set_new(judge->names, table->all[i].name, json_string("ms"));
 }
 
+/* An app that --app names and no record has must not pass behind the others. */
+static void add_absent_apps(struct judge *judge)
+{
+	const struct stats_options *options = judge->options;
+	const char *app;
+	json_t *value;
+	json_object_foreach(options->apps, app, value) {
+		if (options_gate_launches(options) && !groups_have_launches(&judge->groups, app))
+			groups_add_absent(&judge->groups, app)->has_launch = true;
+		if (options_on_metric(options) && !json_object_get(judge->metric_apps, app))
+			groups_add_absent(&judge->groups, app);
+	}
+}
+
 void results_write(struct judge *judge)
 {
 	const struct stats_options *options = judge->options;
 	for (size_t i = 0; i < judge->groups.count; i++)
 		note_names(judge, &judge->groups.all[i]->set.launches.usable);
 	gauges_describe(judge);
-	if (options_gate(options))
-		groups_add_absent(&judge->groups);
+	add_absent_apps(judge);
 	groups_settle(&judge->groups);
 	json_t *warnings = json_array();
 	warnings_of_input(warnings, judge);

@@ -370,11 +370,9 @@ static size_t first_of_latest(const struct trend *trend)
 	return first;
 }
 
-static struct ruling rule_basis(const struct trend *trend, const struct group *group,
-                                struct ruling ruling)
+static struct ruling rule_basis(const struct trend *trend, struct ruling ruling)
 {
 	const struct history *history = trend->history;
-	const struct runs *warmups = &group->set.failed_warmups;
 	struct basis basis = judge_basis(trend->judge, trend->name);
 	basis.is_trend = true;
 	for (size_t i = 0, first = history->count ? first_of_latest(trend) : 0; i < history->count;
@@ -382,9 +380,6 @@ static struct ruling rule_basis(const struct trend *trend, const struct group *g
 		enum side side = i < first ? SIDE_OLD : SIDE_NEW;
 		for (size_t k = 0; k < history->points[i].count; k++)
 			basis_add(&basis, side, history->runs, history->points[i].runs[k]);
-		for (size_t k = 0; k < warmups->count; k++)
-			if (history_holds(history, i, &warmups->all[k]))
-				basis_add_warmup(&basis, side, &warmups->all[k]);
 	}
 	return basis_rule(&basis, ruling);
 }
@@ -515,8 +510,7 @@ json_t *trend_json(const struct judge *judge, const struct group *group,
 		                           history->count),
 		               name_higher_is_better(name) ? -1 : 1 };
 	struct shift worsening;
-	*ruling = rule_basis(&trend, group,
-	                     rule_with_partial(&trend, rule_levels(&trend, &worsening)));
+	*ruling = rule_basis(&trend, rule_with_partial(&trend, rule_levels(&trend, &worsening)));
 	json_t *record = trend_record(judge, group, name, ruling);
 	json_object_set_new(record, "points", points_json(&trend));
 	json_object_set_new(record, "changes", changes_json(&trend));
