@@ -1,7 +1,8 @@
-"""Checks the shape of the source: no circle of includes, no crowded folder, no foreign code."""
+"""Checks the shape of the source: no circle, crowded folder, foreign code or reused struct name."""
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 MAX_SOURCES = 20
@@ -33,13 +34,22 @@ def allowed(path: Path, header: Path) -> bool:
     return program(header) in ("common", program(path))
 
 
-def circles(files: dict[Path, list[Path]]) -> list[str]:
-    """A main.c may include anything of its program, so it counts for no folder."""
+def reused_structs(root: Path, files: dict[Path, list[Path]]) -> list[str]:
+    homes = defaultdict(list)
+    for path in files:
+        for name in re.findall(r"^struct (\w+) \{", (root / path).read_text(), re.MULTILINE):
+            homes[name].append(str(path))
+    return [f"struct {name} is defined in {' and '.join(paths)}"
+            for name, paths in homes.items() if len(paths) > 1]
+
+
+def circles(files: dict[Path, list[Path]], unit: Callable[[Path], Path]) -> list[str]:
+    """Among folders, or files. A main.c may include anything of its program."""
     edges: dict[Path, dict[Path, Path]] = defaultdict(dict)
     for path, headers in files.items():
         for header in headers:
-            if path.name != "main.c" and header.parent != path.parent:
-                edges[path.parent].setdefault(header.parent, path)
+            if path.name != "main.c" and unit(header) != unit(path):
+                edges[unit(path)].setdefault(unit(header), path)
     found: list[str] = []
     done: set[Path] = set()
 
@@ -60,8 +70,12 @@ def circles(files: dict[Path, list[Path]]) -> list[str]:
 
 
 def main() -> int:
-    files = includes(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[1])
-    faults = crowded(files) + circles(files) + [
+    root = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[1]
+    files = includes(root)
+    faults = crowded(files) + reused_structs(root, files)
+    faults += circles(files, lambda path: path.parent)
+    faults += circles(files, lambda path: path.with_suffix(""))
+    faults += [
         f"{path} may not include {header}" for path, headers in files.items()
         for header in headers if not allowed(path, header)]
     for fault in faults:

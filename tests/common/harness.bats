@@ -32,7 +32,7 @@ inner() {
 	same "$(tail -n +2 <<<"$output")" "ok 1 careless"
 }
 
-@test "the check of layers finds a circle, a foreign include and a crowded folder" {
+@test "the check of layers finds a circle, a foreign include, a crowded folder and a reused struct name" {
 	mkdir -p common/base common/cli kdt-x/{a,b} extras/kdt-y
 	echo '#include "kdt-x/b/b.h"' >kdt-x/a/a.c
 	echo '#include "kdt-x/a/a.h"' >kdt-x/main.c
@@ -42,7 +42,11 @@ inner() {
 	echo '#include "kdt-x/a/a.h"' >kdt-x/top.c
 	echo '#include "common/cli/cli.h"' >common/base/low.c
 	echo '#include "kdt-x/top.h"' >extras/kdt-y/21.c
+	printf '#include "common/cli/%s.h"\nstruct item {\n' b >common/cli/a.c
+	printf '#include "common/cli/%s.h"\nstruct item {\n' a >common/cli/b.c
 	run -1 python3 "$ROOT/.ci/layers.py" .
+	contains "$output" "common/cli/a.c uses common/cli/b, common/cli/b.c uses common/cli/a"
+	contains "$output" "struct item is defined in common/cli/a.c and common/cli/b.c"
 	contains "$output" "kdt-x/top.c uses kdt-x/a, kdt-x/a/a.c uses kdt-x/b, kdt-x/b/b.c uses kdt-x"
 	contains "$output" "common/base/low.c may not include common/cli/cli.h"
 	contains "$output" "extras/kdt-y/21.c may not include kdt-x/top.h"

@@ -406,7 +406,7 @@ static struct segmentation levels_since(const struct levels *levels, size_t leve
 	return s;
 }
 
-double levels_median(const struct levels *levels, const double *values, struct stretch stretch)
+double levels_median(const struct levels *levels, const double *values, struct point_range stretch)
 {
 	double *kept = xcalloc(stretch.to - stretch.from, sizeof *kept);
 	for (size_t i = stretch.from; i < stretch.to; i++)

@@ -25,7 +25,7 @@ struct levels {
 };
 
 /* The points from one up to another. */
-struct stretch {
+struct point_range {
 	size_t from, to;
 };
 
@@ -36,15 +36,15 @@ struct stretch {
 struct levels levels_find(double *points, size_t count);
 void levels_free(struct levels *levels);
 
-static inline struct stretch level_points(const struct levels *levels, size_t level)
+static inline struct point_range level_points(const struct levels *levels, size_t level)
 {
-	return (struct stretch){ level ? levels->changes[level - 1].at : 0,
-		                 level < levels->change_count ? levels->changes[level].at
-		                                              : levels->count };
+	return (struct point_range){ level ? levels->changes[level - 1].at : 0,
+		                     level < levels->change_count ? levels->changes[level].at
+		                                                  : levels->count };
 }
 
 /* The median of `values`, which are one for each point, without the outliers. */
-double levels_median(const struct levels *levels, const double *values, struct stretch stretch);
+double levels_median(const struct levels *levels, const double *values, struct point_range stretch);
 
 /* Whether an earlier level surely differs from the last. */
 bool level_differs_from_last(const struct levels *levels, size_t level);

@@ -28,7 +28,7 @@ struct trend {
 /* From one stretch of points to a later one. */
 struct shift {
 	const char *kind; /* NULL for none */
-	struct stretch old, new;
+	struct point_range old, new;
 	size_t at;
 	double before, after;
 };
@@ -385,7 +385,7 @@ static struct ruling rule_basis(const struct trend *trend, struct ruling ruling)
 }
 
 /* The usable runs of the stretch that are nearest to its end, or else to its beginning. */
-static struct blame_runs runs_to_blame(const struct trend *trend, struct stretch stretch,
+static struct blame_runs runs_to_blame(const struct trend *trend, struct point_range stretch,
                                        bool at_end)
 {
 	const struct history *history = trend->history;
