@@ -40,7 +40,7 @@ runs() {
 }
 
 @test "every reason of the gate is given in words" {
-	grep -o 'ROW([A-Z_]*, ".*")' "$ROOT/common/schema/verdict.h" | cut -d'"' -f2,4 >reasons
+	tr -d '\\\n' <"$ROOT/common/schema/verdict.h" | grep -o 'ROW([A-Z_]*, "[^"]*",\s*"[^"]*"' | cut -d'"' -f2,4 >reasons
 	(($(wc -l <reasons) >= 12))
 	while IFS='"' read -r reason words; do
 		edited comparison ".verdict = \"inconclusive\" | .reason = \"$reason\"" >in
@@ -50,16 +50,16 @@ runs() {
 	done <reasons
 }
 
-@test "failed runs, a slow tail and the warnings of kdt-stats reach the report" {
+@test "failed runs and a slow tail reach the report, with the next step" {
 	gate() {
 		cat <(runs old 200) - | exits "$1" kdt-stats --compare build=old,new 2>/dev/null | kdt-report
 	}
 	run -0 gate 6 < <(runs new 200 'if .run < 3 then .failed = true | .total = {} else . end')
-	contains "${lines[1]}" "some launches hung or ended before their first frame"
+	contains "${lines[1]}" "2 of 20 new launches"
 	contains "$(row "$output" runs)" "18 of 20 runs usable, 2 failed"
 	run -0 gate 1 < <(runs new 200 '.version = "old" | if .run < 7 then .total.ms = 900 else . end')
-	contains "${lines[1]}" "some new runs are far worse than the old ones"
-	contains "$(row "$output" warning)" version
+	contains "${lines[1]}" "(slow-tail)"
+	same "$(grep -c 'next: ' <<<"$output")" 1
 }
 
 @test "budgets open with the worst, and are a table in which nothing measured is no 0" {
@@ -179,4 +179,94 @@ thermal.state:max pass nominal at most fair 60 100%"
 	runs old 200 '.sourceQuality.unmarkedGapCount = (if .run < 4 then 2 else 0 end)' >in
 	contains "$(kdt-report -f markdown in)" "unmarked gaps in 3 runs"
 	contains "$(kdt-stats in | kdt-report)" "unmarked gaps in 3 runs"
+}
+
+@test "--verdict never passes a stream that has lost a verdict, and survives a reader that leaves" {
+	runs old 200 | kdt-stats -p --at-most total=900 --at-most total:max=900 >in
+	run -0 kdt-report --verdict in
+	run -6 kdt-report --verdict < <(sed '$d' in)
+	same "${lines[0]}" "Verdict: inconclusive"
+	{ records day 3000 && records comparison; } >in
+	run -1 bash -c 'set -o pipefail; kdt-report --verdict -f csv in | head -n 3'
+}
+
+@test "a budget is over, in a person's units, and a reason is told once" {
+	run -0 kdt-report < <(edited budgets 'select(.stat == "slope") | .stat = "max" | .limit = 5e8 |
+		.value = 1.9e9 | .verdict = "regression" | del(.reason)')
+	same "${lines[0]}" "Verdict: over budget"
+	contains "$(row "$output" memory.footprint:max)" "over budget 1.90 GB at most 500 MB"
+	lacks "$output" regression
+	run -0 kdt-report < <(edited budgets 'select(.stat == "slope") | .stat = "max" | .limit = 5e8 | .value = 5e8 + 1')
+	contains "$output" "500000001 bytes"
+	run -0 kdt-report < <(edited budgets '. + {verdict: "inconclusive", reason: "broken-capture",
+		message: "a capture was cut short", next: "record again"}')
+	same "$(grep -c 'cut short' <<<"$output") $(grep -c 'record again' <<<"$output")" "1 1"
+}
+
+@test "a speed-up is credited, and blame tells what lies beneath and what is in doubt" {
+	run -0 kdt-report < <(edited comparison '.verdict = "pass" | .blameBy = "image" | .credit = [
+		{kind: "function", name: "warm_cache", aliases: ["sum_ads"], in: "libobjc", shiftMs: -30}]')
+	same "$(row "$output" faster)" "faster thanks to: warm_cache or sum_ads, -30.00 ms; spent in libobjc"
+	contains "$output" "one side has no symbols"
+}
+
+@test "a trend's first line has what got worse, since when, in which version and function" {
+	run -0 kdt-report < <(edited trend '.worsening = {kind: "step", at: "2027-01-06", version: "43",
+		shiftPercent: 10, blame: [{kind: "function", name: "warm_cache", shiftMs: 20}]}')
+	same "${lines[0]}" \
+		"com.example.shop, trend of total: regression, +10.0% since 2027-01-06, version 43, in warm_cache"
+}
+
+@test "the morning's report has one line for the lab, and then the one slowdown" {
+	mkdir lab
+	records lab 30 >lab/nights.ndjson
+	run -1 --separate-stderr kdt trend lab --report lab.md --report lab.html
+	same "${lines[0]}" "Verdict: regression in 1 of 30 checks; 10 apps, 3 phones, 29 days"
+	[[ ${lines[1]} =~ ^\ \ app6,\ trend\ of\ total:\ regression,\ \+1[45]\..%\ since\ 2027-01-14,\ version\ 42 ]]
+	same "$(grep -c 'the capture failed (locked)' <<<"$output")" 1
+	((${#lines[@]} <= 12))
+	same "$(grep -c '^| .*app[0-9], ' lab.md)" 30
+	same "$(grep -c '^### app' lab.md)" 1
+	grep -q '<title>10 apps, 3 phones: regression</title>' lab.html
+	run -1 grep 00008110 lab.md lab.html
+}
+
+@test "ten apps take one screen, ranked by total, with or without a verdict" {
+	records lab 1 | grep -v 'iPhone1[56]' >in
+	run -0 kdt show in
+	[[ ${lines[0]} =~ ^Launches:\ 10\ apps,\ from\ 4[67].*\ down\ to\ (19|20) ]]
+	same "$(grep -o '^  app[0-9]' <<<"$output" | xargs)" "app9 app8 app7 app6 app5 app4 app3 app2 app1 app0"
+	((${#lines[@]} <= 16))
+	run -0 python3 "$TESTS/report/terminal.py" 24 40 kdt show in </dev/null
+	grep -Eq '^  app9 +4[67][0-9] +5$' <<<"$output"
+	jq -c 'if .app == "app3" and .total then .total.ms *= 1.3 else . end' in >slower
+	run -1 --separate-stderr kdt compare in slower
+	same "${lines[0]}" "Verdict: regression in 1 of 10 checks; 10 apps"
+	[[ ${lines[1]} == "  app3: regression, +"* ]]
+	((${#lines[@]} <= 20))
+}
+
+@test "Markdown fits a comment, and keeps the worst and the trouble" {
+	{
+		edited comparison 'range(300) as $i | .app = "app\($i)" | .total.shiftPercent = 10 + $i'
+		echo '{"type":"source","source":"gpu","state":"stalled"}'
+	} >in
+	for all in "" --all; do
+		kdt-report $all -f markdown in >out.md
+		(($(wc -c <out.md) < 65000))
+		same "$(grep -m1 '^### app' out.md)" "### app299: **regression, +309.0%**"
+		grep -q 'Cut here' out.md
+		grep -q 'source gpu stalled' out.md
+	done
+}
+
+@test "a page's title says what it is about" {
+	title() {
+		kdt-report -f html "$@" | grep -o '<title>[^<]*' | cut -c8-
+	}
+	same "$(records comparison | title)" "com.example.shop, comparison of total: regression, +20.0%"
+	same "$(records launch | title)" "Launches of com.example.shop"
+	same "$(records profile | title)" "Profile of com.example.shop"
+	same "$(records rates 1,2 | title)" "Capture of com.example.shop"
+	same "$(records launch | title -t Mine)" Mine
 }

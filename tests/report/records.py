@@ -1,5 +1,6 @@
 """Records for kdt-report, made by arithmetic alone. Usage: records.py KIND [ARGUMENT]."""
 import json
+import random
 import sys
 
 PHASES = {"systemInterface": 30, "staticRuntime": 20, "uikitInit": 25, "sceneCreation": 25,
@@ -196,6 +197,25 @@ def trend(name="2027-01-06"):
             "unit": "ms", "verdict": "regression", "points": points, "changes": [change]}
 
 
+def lab(nights):
+    """Ten apps on three phones. The third night fails; from the 21st, app6 is 15% slower on one."""
+    noise = random.Random(1)
+    runs = 5 if nights == "1" else 2
+    for night in range(int(nights)):
+        for phone in range(1 if night == 2 else 3):
+            now = START + night * 86400
+            origin = {"captureId": f"c{night}-{phone}", "labels": {}, "device": {
+                "udid": f"00008110-000000000000000{phone}", "model": f"iPhone1{4 + phone},1"}}
+            yield {"type": "capture", "format": 1, "hostTime": now, "hostMono": 0, **origin}
+            for app, run in [(app, run) for app in range(10) for run in range(runs) if night != 2]:
+                slow = 1.15 if (app, phone) == (6, 1) and night >= 20 else 1
+                yield {"type": "launch", "app": f"app{app}", "version": str(40 + night // 10),
+                       "mode": "controlled-launch", "run": run + 1, "hostTime": now + run,
+                       "total": figure((200 + 30 * app) * slow * noise.gauss(1, 0.005)), **origin}
+            yield {"type": "end", "reason": "error" if night == 2 else "done",
+                   "error": {"kind": "locked", "message": "unlock it"} if night == 2 else None}
+
+
 def running(name="checkout"):
     """Ten seconds: a scene from 2 to 6, heat from 5, a hang to 4, a jank to 7, an exit at 8."""
     def at(kind, second, **fields):
@@ -262,7 +282,7 @@ def recent(name="x"):
 
 KINDS = {kind.__name__: kind for kind in (launch, explained, summary, comparison, rates, day,
                                           everything, profile, blamed, spans, budgets, trend,
-                                          running, recent, layered, watched)}
+                                          running, recent, layered, watched, lab)}
 
 if __name__ == "__main__":
     made = KINDS[sys.argv[1]](*sys.argv[2:])

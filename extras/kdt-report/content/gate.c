@@ -12,6 +12,7 @@
 enum {
 	MAX_HEADLINES = 3,
 	MAX_SECTIONS = 3,
+	MAX_ROWS = 12, /* in text, unless more than that did not pass */
 	SPARKLINE_WIDTH = 18,
 };
 
@@ -280,7 +281,7 @@ static bool show_headline(struct gate *gate, size_t index)
 	if (!is_budget(check) && gate->abridged && field_text(check, "reason") &&
 	    verdict_is_news(gate->said, verdict_sentence(check)))
 		page_line(gate->page, "why", TONE_PLAIN, verdict_sentence(check));
-	if (is_budget(check) || gate->abridged)
+	if (is_budget(check) || gate->tabled)
 		verdict_show_next(gate->page, check, gate->said);
 	if (is_budget(check))
 		verdict_is_news(gate->said, verdict_reason(check));
@@ -388,7 +389,7 @@ static void show_charts(struct gate *gate)
 			continue;
 		struct plot plot = trend_plot(check);
 		plot.title = row_name(gate, i);
-		plot.result = trend_result(check);
+		plot.result = verdict_word(check);
 		plot.tone = verdict_tone(check);
 		if (plot.count)
 			plots[count++] = plot;
@@ -408,12 +409,20 @@ static void show_charts(struct gate *gate)
 static void show_table(struct gate *gate)
 {
 	struct table table = { .titles = { "<App", "<verdict", ">change", ">latest", "#", "~" } };
+	size_t count = 0;
 	for (size_t i = 0; i < json_array_size(gate->checks); i++)
-		if (!is_budget(json_array_get(gate->checks, i)))
+		count += !is_budget(json_array_get(gate->checks, i));
+	for (size_t i = 0; i < json_array_size(gate->checks); i++) {
+		const json_t *check = json_array_get(gate->checks, i);
+		if (!is_budget(check) &&
+		    (!gate->abridged || count <= MAX_ROWS || verdict_of(check) != VERDICT_PASS))
 			add_check(&table, gate, i);
+	}
+	size_t passed = count - table.count;
 	page_open(gate->page, "Every check", NULL, TONE_PLAIN,
 	          gate->abridged ? "the worst first; --all shows each in full" : NULL);
 	page_table(gate->page, &table);
+	page_line(gate->page, NULL, TONE_GOOD, passed ? phrase("%zu passed", passed) : NULL);
 	page_close(gate->page);
 }
 

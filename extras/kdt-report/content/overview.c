@@ -10,6 +10,7 @@
 #include "extras/kdt-report/text/phrase.h"
 
 enum {
+	MAX_CHANGES = 8, /* of a state, in its line */
 	SPARKLINE_WIDTH = 44,
 	MAX_STALL_GROUPS = 4096,
 	MAX_STALL_ROWS = 10,
@@ -363,6 +364,36 @@ bool overview_is_watch(const struct activity *activity)
 	return counts[EVENT_HANG] || counts[EVENT_JANK] || chart_main_series(activity, main);
 }
 
+struct state_changes {
+	const struct series *series;
+	const char *list;
+	double level;
+	size_t count;
+};
+
+static void note_change(void *context, const struct point *point)
+{
+	struct state_changes *changes = context;
+	if (!isnan(changes->level) && point->value != changes->level &&
+	    changes->count++ < MAX_CHANGES)
+		phrase_list(&changes->list,
+		            phrase("%s at %.0f s",
+		                   phrase_exact(point->value, changes->series->unit), point->to));
+	changes->level = point->value;
+}
+
+static void show_state_changes(struct page *page, const struct series *series)
+{
+	struct state_changes changes = { series, .level = NAN };
+	if (!series->state || series->min == series->max)
+		return;
+	series_walk_all(series, note_change, &changes);
+	if (changes.count > MAX_CHANGES)
+		phrase_list(&changes.list,
+		            phrase("and %zu more changes", changes.count - MAX_CHANGES));
+	page_line(page, series->track->info->words, TONE_WARN, changes.list);
+}
+
 void overview_show(struct page *page, const struct activity *activity, bool events)
 {
 	const struct timeline *timeline = &activity->timeline;
@@ -385,6 +416,8 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 	if (!page->graphic)
 		show_stalls(page, &hangs, "Hangs");
 	page_line(page, "late frames", TONE_WARN, stalls_line(&janks, timeline));
+	for (size_t i = 0; i < activity->series_count; i++)
+		show_state_changes(page, activity->series[i]);
 	if (page->graphic && span > 0)
 		chart_show(page, activity);
 	if (page->graphic)
@@ -409,6 +442,15 @@ void overview_show_trouble(struct page *page, const struct activity *activity)
 	bool broken = false;
 	if (trouble->count == 0)
 		return;
+	/* A night that failed takes one line. */
+	if (trouble->count == 1 && trouble->kinds[0].count == 1) {
+		page_line(page, NULL, trouble->kinds[0].tone,
+		          phrase_join(phrase_public_error(trouble->kinds[0].kind), "; ",
+		                      capture_details(activity)));
+		if (page->style == &page_text)
+			page_close(page);
+		return;
+	}
 	for (size_t i = 0; i < trouble->count; i++) {
 		table_row(&table, trouble->kinds[i].tone,
 		          phrase_public_error(trouble->kinds[i].kind),

@@ -287,11 +287,11 @@ const char *document_title(const struct document *document)
 	if (results->described)
 		return inventory_title(&results->inventory);
 	if (launched)
-		return phrase("%s of %s", results->profile.subject_count ? "Profile" : "Launches",
+		return phrase("%s of %s", results->profile.stack_count ? "Profile" : "Launches",
 		              launched);
 	if (json_array_size(results->phone))
 		return "Check of the phone";
-	return phrase_join(results->profile.subject_count ? "Profile" : "Capture", " of ",
+	return phrase_join(results->profile.stack_count ? "Profile" : "Capture", " of ",
 	                   document->watched);
 }
 

@@ -167,10 +167,28 @@ static void add_series(struct report *report, const json_t *series)
 	set(report, GAUGE_COVERED, labels, series, "covered", 1);
 }
 
+/* Where the metrics came too, their capture has given its figures, and only a scene adds to them.
+ */
 static void on_result(struct report *report, const struct record *record)
 {
-	if (record->type == RECORD_SERIES)
+	if (record->type == RECORD_SERIES &&
+	    (!report->results->has_metrics || field_text(record->json, "scene")))
 		add_series(report, record->json);
+}
+
+static void capture_over(struct report *report)
+{
+	for (size_t i = 0; i < report->activity->series_count; i++) {
+		const struct series *series = report->activity->series[i];
+		const struct metric_track *track = series->track;
+		json_t *whole =
+			json_pack("{ss? ss? ss? ss? so so}", "metric", track->metric, "scope",
+		                  track->scope, "app", track->app, "unit", track->unit, "median",
+		                  figure_json(series->whole.description.of[STAT_MEDIAN]), "covered",
+		                  figure_json(series->whole.covered));
+		add_series(report, stamp_from(series->recording->stamp, whole));
+		json_decref(whole);
+	}
 }
 
 static void write_gauge(struct report *report, enum gauge gauge)
@@ -209,5 +227,6 @@ const struct report_format format_openmetrics = {
 	.posted = true,
 	.begin = begin,
 	.result = on_result,
+	.capture_over = capture_over,
 	.end = end,
 };

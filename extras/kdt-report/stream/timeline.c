@@ -131,7 +131,8 @@ static const char *stall_detail(const json_t *record)
 	            aliases ? phrase("in doubt: it shares its address with %s", aliases) : NULL);
 	phrase_list(&text, field_true(record, "duringLaunch") ? "during the launch" : NULL);
 	phrase_list(&text, phrase_named("cause", record, "cause"));
-	phrase_list(&text, phrase_field(record, "kind", phrase_field(record, "description", NULL)));
+	const char *kind = phrase_field(record, "kind", phrase_field(record, "description", ""));
+	phrase_list(&text, *kind ? kind : NULL);
 	phrase_list(&text, field_is(record, "measuredBy", "instruments") ? "measured by Instruments"
 	                                                                 : NULL);
 	return text;
