@@ -9,6 +9,7 @@
 enum {
 	KEY_SYMBOLS = CLI_LONG,
 	KEY_DEMANGLER,
+	KEY_NO_ADVICE,
 	KEY_TOOL_TIMEOUT,
 	KEY_EACH,
 	KEY_PID,
@@ -21,8 +22,9 @@ static const struct cli cli = {
 	"Turn the samples in decoded records into named call stacks, by launch and phase.",
 	(const struct cli_option[]){
 		{ KEY_SYMBOLS, "symbols", "PATH",
-	          "a Mach-O file, dSYM, app or folder; may repeat" },
+	          "a dSYM, app, shared cache or folder; may repeat" },
 		{ KEY_DEMANGLER, "demangler", "COMMAND", "filter the names, one to a line" },
+		{ KEY_NO_ADVICE, "no-advice", NULL, "do not say which demangler to install" },
 		{ KEY_TOOL_TIMEOUT, "tool-timeout", "SECONDS",
 	          "how long llvm-symbolizer or the demangler may take (20)" },
 		{ KEY_EACH, "each", NULL, "a record for every stack, with its time" },
@@ -114,6 +116,8 @@ static void read_options(struct stacks_program *self, int argc, char *argv[])
 			symbols_add(&self->symbols, optarg);
 		else if (key == KEY_DEMANGLER)
 			self->symbols.names.demangler = optarg;
+		else if (key == KEY_NO_ADVICE)
+			self->symbols.names.no_advice = true;
 		else if (key == KEY_TOOL_TIMEOUT)
 			self->symbols.timeout_seconds = cli_real(0.001, 3600);
 		else if (key == KEY_EACH)

@@ -1,4 +1,5 @@
 /* What llvm-symbolizer and a demangler may answer. */
+#include "common/ndjson/scan.h"
 #include "extras/kdt-stacks/symbols/names.h"
 #include "extras/kdt-stacks/symbols/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
@@ -6,11 +7,14 @@
 static void as_symbolizer(const char *text, size_t size)
 {
 	struct symbolizer_calls calls;
+	char *line = calloc(1, size + 1 + SCAN_SLACK);
+	text = memcpy(line, text, size);
 	enum symbolizer_answer answer = symbolizer_parse(&calls, 0x4008, text, size);
 	assert(answer == ANSWER_CALLS || calls.count == 0);
 	for (size_t i = 0; i < calls.count; i++)
 		assert(calls.items[i].file ? *calls.items[i].file : calls.items[i].line == 0);
 	json_decref(calls.json);
+	free(line);
 }
 
 static void as_demangler(const char *text, size_t size)

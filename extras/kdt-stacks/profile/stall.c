@@ -139,11 +139,11 @@ void stall_name(json_t *record, const struct stack_table *rows, uint64_t length)
 {
 	static const char *const keys[] = { "function", "image", "file", "line" };
 	uint64_t sampled = 0;
+	symbols_settle(rows->frames.symbols);
 	for (size_t i = 0; i < rows->count; i++)
 		sampled += is_timed(rows->rows[i]) ? rows->rows[i]->weight.ticks : 0;
 	struct stall_cause cause = sampled && sampled >= length / 2 ? find_cause(rows, sampled / 2)
 	                                                            : (struct stall_cause){ 0 };
-	symbols_demangle(rows->frames.symbols);
 	json_t *call = cause.call.frame ? call_json(cause.call) : NULL;
 	json_t *library = record_text(cause.library ? cause.library->name : NULL);
 	for (size_t i = 0; i < COUNT_OF(keys); i++)

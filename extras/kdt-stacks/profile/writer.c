@@ -309,7 +309,7 @@ void writer_flush(struct stack_writer *writer, struct stack_table *table,
 	json_t *fields = capture_stamp(writer->capture, json_object());
 	record_format(&stamp, fields);
 	json_decref(fields);
-	symbols_demangle(writer->symbols);
+	symbols_settle(writer->symbols);
 	for (size_t i = 0; i < table->count; i++)
 		write_row(writer, table->rows[i], launch, &stamp);
 	table_clear(table);

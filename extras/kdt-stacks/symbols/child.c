@@ -100,15 +100,24 @@ static void send_more(struct tool_process *child, const struct child_exchange *e
 		*sent += (size_t)size;
 	else if (errno != EAGAIN && errno != EINTR)
 		*sent = question->size; /* it has stopped reading, which its answer will show */
-	if (*sent == question->size && exchange->last)
+	if (*sent == question->size && exchange->lines == 0)
 		close_end(&child->input);
+}
+
+static size_t count_lines(const char *text, size_t size)
+{
+	size_t count = 0;
+	for (const char *at = text; (at = memchr(at, '\n', size - (size_t)(at - text))) != NULL;
+	     at++)
+		count++;
+	return count;
 }
 
 const char *child_exchange(struct tool_process *child, const struct child_exchange *exchange)
 {
 	struct buf *answer = exchange->answer;
 	double deadline = monotonic_seconds() + exchange->seconds;
-	size_t sent = 0;
+	size_t sent = 0, lines = 0;
 	answer->size = 0;
 	send_more(child, exchange, &sent);
 	for (double left; (left = deadline - monotonic_seconds()) > 0;) {
@@ -127,11 +136,14 @@ const char *child_exchange(struct tool_process *child, const struct child_exchan
 		if (size < 0 && errno == EINTR)
 			continue;
 		if (size <= 0)
-			return exchange->last ? await_exit(child, deadline) : ENDED;
+			return exchange->lines ? ENDED : await_exit(child, deadline);
 		buf_add(answer, bytes, (size_t)size);
 		if (answer->size > exchange->max_answer)
 			return "answered at too great a length";
-		if (!exchange->last && memchr(bytes, '\n', (size_t)size))
+		size_t more = exchange->lines ? count_lines(bytes, (size_t)size) : 0;
+		if (more)
+			deadline = monotonic_seconds() + exchange->seconds;
+		if (more && (lines += more) >= exchange->lines)
 			return NULL;
 	}
 	return LATE;

@@ -127,7 +127,6 @@ static const char *filter_names(struct name_queue *queue, struct tool_process *c
 			       .answer = &answer,
 			       .max_answer = MAX_GROWTH * queue->question.size + MAX_EXTRA_BYTES,
 			       .seconds = seconds,
-			       .last = true,
 		       });
 	child_stop(child);
 	if (fault == NULL && !names_take_answer(queue, answer.data, answer.size))
@@ -157,10 +156,10 @@ static bool demangle(struct name_table *names, enum demangling kind, double seco
 	const char *command = start_demangler(names, &languages[kind], &child);
 	const char *fault = child.pid ? filter_names(&names->queues[kind], &child, seconds)
 	                              : "could not be started";
-	if (command == NULL)
+	if (command == NULL && !names->no_advice)
 		symbols_warn("for readable %s names, install %s", languages[kind].name,
 		             languages[kind].advice);
-	else if (fault)
+	else if (command && fault)
 		symbols_warn("the demangler `%s` %s; new names stay as they are", command, fault);
 	return fault == NULL;
 }

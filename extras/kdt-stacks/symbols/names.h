@@ -32,6 +32,7 @@ struct name_queue {
 /* { 0 } is an empty table that uses the demanglers on the PATH. */
 struct name_table {
 	const char *demangler; /* a shell command to use in their place */
+	bool no_advice;        /* about a demangler that is not installed */
 	struct map by_hash;
 	struct buf scratch;
 	struct name_queue queues[DEMANGLING_COUNT];

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "common/ndjson/field.h"
+#include "common/ndjson/scan.h"
 #include "extras/kdt-stacks/symbols/warning.h"
 
 enum {
-	MAX_PATH_BYTES = 900 /* version 14 reads lines of up to 1,024 */
+	MAX_DEPTH = 4,
+	MAX_PATH_BYTES = 900, /* version 14 reads lines of up to 1,024 */
 };
 
 static bool field_address(const json_t *object, const char *key, uint64_t *address)
@@ -37,7 +39,9 @@ enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t
                                         const char *text, size_t size)
 {
 	uint64_t echo;
-	calls->json = json_loadb(text, size, 0, NULL);
+	const char *at = text;
+	calls->json = scan_check(text, MAX_DEPTH) == text + size ? scan_build(&at)
+	                                                         : json_loadb(text, size, 0, NULL);
 	calls->count = 0;
 	if (!field_address(calls->json, "Address", &echo) || echo != address)
 		return ANSWER_NONSENSE;
@@ -96,7 +100,6 @@ static void write_question(struct symbolizer *self, struct dwarf *dwarf, uint64_
 		dwarf->fd = open(dwarf->path, O_RDONLY);
 		child_stop(&self->child);
 	}
-	self->question.size = 0;
 	if (dwarf->fd)
 		buf_printf(&self->question, "\"/dev/fd/%d", dwarf->fd);
 	else
@@ -105,30 +108,64 @@ static void write_question(struct symbolizer *self, struct dwarf *dwarf, uint64_
 	           dwarf->arch ? dwarf->arch : "", address);
 }
 
-void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t address,
-                    double seconds, struct symbolizer_calls *calls)
+/* Returns NULL, or what the symbolizer did wrong. */
+static const char *exchange(struct symbolizer *self, size_t count, double seconds)
 {
-	struct buf *text = &symbolizer->answer;
-	calls->json = NULL;
-	calls->count = 0;
-	if (symbolizer->given_up || dwarf->path == NULL)
-		return;
-	write_question(symbolizer, dwarf, address);
-	if (!start(symbolizer))
-		return;
-	const char *fault = child_exchange(&symbolizer->child,
-	                                   &(struct child_exchange){
-						   .question = &symbolizer->question,
-						   .answer = text,
-						   .max_answer = SYMBOLIZER_MAX_ANSWER_BYTES,
-						   .seconds = seconds,
-					   });
-	enum symbolizer_answer answer =
-		fault ? ANSWER_NONSENSE : symbolizer_parse(calls, address, text->data, text->size);
-	if (answer == ANSWER_NONSENSE) {
-		give_up(symbolizer, fault ? fault : "gave an answer that cannot be read", "");
-	} else if (answer == ANSWER_UNREADABLE) {
-		symbols_warn("llvm-symbolizer cannot read %s, so it gives no lines", dwarf->path);
-		dwarf_close(dwarf);
+	static const char slack[SCAN_SLACK];
+	const char *fault =
+		child_exchange(&self->child, &(struct child_exchange){
+						     .question = &self->question,
+						     .answer = &self->answer,
+						     .max_answer = SYMBOLIZER_MAX_ANSWER_BYTES,
+						     .seconds = seconds,
+						     .lines = count,
+					     });
+	buf_add(&self->answer, slack, sizeof slack);
+	return fault;
+}
+
+static enum symbolizer_answer take_answers(const struct buf *text,
+                                           const struct symbolizer_question *questions,
+                                           size_t count, symbolizer_handler *handler, void *context)
+{
+	enum symbolizer_answer answer = ANSWER_CALLS;
+	const char *line = text->data;
+	for (size_t i = 0; i < count && answer == ANSWER_CALLS; i++) {
+		struct symbolizer_calls calls;
+		const char *end = memchr(line, '\n', text->size - (size_t)(line - text->data));
+		answer = symbolizer_parse(&calls, questions[i].address, line, (size_t)(end - line));
+		if (calls.count)
+			handler(context, questions[i].subject, &calls);
+		json_decref(calls.json);
+		line = end + 1;
+	}
+	return answer;
+}
+
+void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf,
+                    const struct symbolizer_question *questions, size_t count, double seconds,
+                    symbolizer_handler *handler, void *context)
+{
+	for (size_t done = 0; done < count && dwarf->path && !symbolizer->given_up;
+	     done += SYMBOLIZER_BATCH) {
+		size_t batch = count - done < SYMBOLIZER_BATCH ? count - done : SYMBOLIZER_BATCH;
+		symbolizer->question.size = 0;
+		for (size_t i = 0; i < batch; i++)
+			write_question(symbolizer, dwarf, questions[done + i].address);
+		if (!start(symbolizer))
+			return;
+		const char *fault = exchange(symbolizer, batch, seconds);
+		enum symbolizer_answer answer =
+			fault ? ANSWER_NONSENSE
+			      : take_answers(&symbolizer->answer, questions + done, batch, handler,
+		                             context);
+		if (answer == ANSWER_NONSENSE) {
+			give_up(symbolizer, fault ? fault : "gave an answer that cannot be read",
+			        "");
+		} else if (answer == ANSWER_UNREADABLE) {
+			symbols_warn("llvm-symbolizer cannot read %s, so it gives no lines",
+			             dwarf->path);
+			dwarf_close(dwarf);
+		}
 	}
 }

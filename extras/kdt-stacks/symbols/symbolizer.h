@@ -9,7 +9,8 @@
 
 enum {
 	SYMBOLIZER_MAX_CALLS = 256, /* at one address */
-	SYMBOLIZER_MAX_ANSWER_BYTES = 4 << 20,
+	SYMBOLIZER_BATCH = 256, /* questions at a time: a round trip costs more than an answer */
+	SYMBOLIZER_MAX_ANSWER_BYTES = 32 << 20, /* to one batch */
 };
 
 /* { 0 } has not started yet. */
@@ -42,13 +43,23 @@ enum symbolizer_answer {
 	ANSWER_NONSENSE,
 };
 
-/* Reads one line of its JSON. The caller releases calls->json, whatever the result. */
+/* Reads one line of its JSON, after which come a NUL or a line end, and SCAN_SLACK bytes.
+ * The caller releases calls->json, whatever the result. */
 enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t address,
                                         const char *text, size_t size);
 
-/* Gives no calls where anything fails, which gets one message. Release calls->json. */
-void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf, uint64_t address,
-                    double seconds, struct symbolizer_calls *calls);
+/* An address, and whose it is. */
+struct symbolizer_question {
+	uint64_t address;
+	void *subject;
+};
+
+typedef void symbolizer_handler(void *context, void *subject, const struct symbolizer_calls *calls);
+
+/* Hands on the calls at each address, until anything fails, which gets one message. */
+void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf,
+                    const struct symbolizer_question *questions, size_t count, double seconds,
+                    symbolizer_handler *handler, void *context);
 
 void dwarf_close(struct dwarf *dwarf);
 void symbolizer_stop(struct symbolizer *symbolizer);

@@ -195,33 +195,46 @@ bool module_function_start(const struct module *module, uint64_t offset, uint64_
 }
 
 static struct location *new_location(struct symbols *self, const struct function *function,
-                                     const char *const *all_aliases,
-                                     const struct symbolizer_calls *calls)
+                                     const char *const *all_aliases)
 {
-	size_t count = calls->count ? calls->count : 1;
 	struct location *location =
-		xcalloc(1, sizeof *location + count * sizeof(struct source_line) +
-	                           function->alias_count * sizeof(struct name *));
-	location->start = function->range.start;
-	location->count = count;
-	for (size_t i = 0; i < calls->count; i++) {
-		const struct symbolizer_call *call = &calls->items[i];
-		struct source_line *site = &location->sites[i];
-		if (call->function && i < count - 1)
-			site->function = names_function(&self->names, call->function);
-		site->file = call->file ? names_file(&self->names, call->file) : NULL;
-		site->line = call->line;
-	}
-	/* The symbolizer names an address after the nearest symbol, so its name is not used. */
+		xcalloc(1, sizeof *location + function->alias_count * sizeof(struct name *));
+	const struct name **aliases = (void *)(location + 1);
+	*location = (struct location){ function->range.start, aliases, function->alias_count,
+		                       .count = 1, .sites = &location->own };
 	if (function->symbol)
-		location->sites[count - 1].function =
-			names_function(&self->names, function->symbol);
-	const struct name **aliases = (void *)(location->sites + count);
+		location->own.function = names_function(&self->names, function->symbol);
 	for (size_t i = 0; i < function->alias_count; i++)
 		aliases[i] = names_function(&self->names, all_aliases[function->first_alias + i]);
-	location->aliases = aliases;
-	location->alias_count = function->alias_count;
 	return location;
+}
+
+/* The symbolizer names an address after the nearest symbol, so its outermost name is not used. */
+static void add_lines(void *name_table, void *subject, const struct symbolizer_calls *calls)
+{
+	struct location *location = subject;
+	const struct name *function = location->own.function;
+	location->count = calls->count;
+	if (calls->count > 1)
+		location->sites = xcalloc(calls->count, sizeof *location->sites);
+	for (size_t i = 0; i < calls->count; i++) {
+		const struct symbolizer_call *call = &calls->items[i];
+		location->sites[i] = (struct source_line){
+			i + 1 == calls->count ? function
+			: call->function      ? names_function(name_table, call->function)
+					      : NULL,
+			call->file ? names_file(name_table, call->file) : NULL,
+			call->line,
+		};
+	}
+}
+
+static void free_location(void *location)
+{
+	struct location *self = location;
+	if (self->sites != &self->own)
+		free(self->sites);
+	free(self);
 }
 
 static struct location *locate_in_cache(struct symbols *self, const struct module *module,
@@ -236,8 +249,7 @@ static struct location *locate_in_cache(struct symbols *self, const struct modul
 	for (size_t at = names.size ? strlen(names.data) + 1 : 0; at < names.size;
 	     at += strlen(names.data + at) + 1)
 		aliases[function.alias_count++] = names.data + at;
-	struct location *location =
-		new_location(self, &function, aliases, &(struct symbolizer_calls){ 0 });
+	struct location *location = new_location(self, &function, aliases);
 	buf_free(&names);
 	return location;
 }
@@ -245,13 +257,15 @@ static struct location *locate_in_cache(struct symbols *self, const struct modul
 static struct location *locate_in_file(struct symbols *self, struct module *module, uint64_t offset)
 {
 	const struct function *function = functions_find(&module->functions, offset);
-	struct symbolizer_calls calls;
 	if (function == NULL)
 		return NULL;
-	symbolizer_ask(&self->symbolizer, &module->dwarf, module->text_address + offset,
-	               self->timeout_seconds, &calls);
-	struct location *location = new_location(self, function, module->functions.aliases, &calls);
-	json_decref(calls.json);
+	struct location *location = new_location(self, function, module->functions.aliases);
+	if (module->dwarf.path == NULL)
+		return location;
+	module->questions = xgrow(module->questions, &module->question_capacity,
+	                          module->question_count + 1, sizeof *module->questions);
+	module->questions[module->question_count++] =
+		(struct symbolizer_question){ module->text_address + offset, location };
 	return location;
 }
 
@@ -268,8 +282,15 @@ const struct location *symbols_locate(struct symbols *symbols, struct module *mo
 	return location;
 }
 
-void symbols_demangle(struct symbols *symbols)
+void symbols_settle(struct symbols *symbols)
 {
+	map_foreach(&symbols->modules, slot) {
+		struct module *module = slot->value;
+		symbolizer_ask(&symbols->symbolizer, &module->dwarf, module->questions,
+		               module->question_count, symbols->timeout_seconds, add_lines,
+		               &symbols->names);
+		module->question_count = 0;
+	}
 	names_demangle(&symbols->names, symbols->timeout_seconds);
 }
 
@@ -305,7 +326,8 @@ static void free_module(void *module)
 	functions_free(&self->functions);
 	cached_functions_free(self->cached);
 	dwarf_close(&self->dwarf);
-	map_clear(&self->locations, free);
+	free(self->questions);
+	map_clear(&self->locations, free_location);
 	free(self);
 }
 

@@ -18,6 +18,8 @@ struct module {
 
 	uint64_t text_address;
 	struct dwarf dwarf;
+	struct symbolizer_question *questions; /* about the locations that lack their lines */
+	size_t question_count, question_capacity;
 	struct map locations; /* by offset */
 };
 
@@ -29,7 +31,7 @@ struct location {
 	struct source_line {
 		const struct name *function, *file; /* NULL if unknown */
 		uint32_t line;                      /* 0 if unknown */
-	} sites[];
+	} * sites, own; /* `own` is the only one, unless calls were inlined */
 };
 
 /* { .timeout_seconds } has no files and no demangler. */
@@ -66,10 +68,11 @@ const struct system_build *symbols_system(struct symbols *symbols, const struct 
 /* False if the offset is in no function. */
 bool module_function_start(const struct module *module, uint64_t offset, uint64_t *start);
 
-/* NULL if the offset is in no function. Its names are final after symbols_demangle. */
+/* NULL if the offset is in no function. Its calls, lines and names are final after symbols_settle.
+ */
 const struct location *symbols_locate(struct symbols *symbols, struct module *module,
                                       uint64_t offset);
-void symbols_demangle(struct symbols *symbols);
+void symbols_settle(struct symbols *symbols);
 
 /* For an image that has no module: says so if a file of its name is for another build. */
 void symbols_explain(struct symbols *symbols, const char *name, const uint8_t *uuid);

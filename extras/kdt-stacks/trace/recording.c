@@ -15,7 +15,8 @@ static struct location *location_of(const json_t *record, struct name_table *nam
 	if (function == NULL)
 		return NULL;
 	field_u64(record, "line", &line);
-	struct location *location = xcalloc(1, sizeof *location + sizeof *location->sites);
+	struct location *location = xcalloc(1, sizeof *location);
+	location->sites = &location->own;
 	location->count = 1;
 	location->sites[0].function = names_function(names, function);
 	location->sites[0].file = file ? names_file(names, file) : NULL;
