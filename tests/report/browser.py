@@ -27,6 +27,12 @@ LOOK = """({
     title: document.title, text: document.body.innerText, scripts: document.scripts.length,
     width: document.documentElement.scrollWidth,
     background: getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number),
+    labels: [...document.querySelectorAll('.plots figure')].map(figure => [
+        ...figure.querySelectorAll('.change span:not(:empty), .version span:not(:empty)')].map(
+        label => ({text: label.textContent, ...label.getBoundingClientRect().toJSON()}))),
+    pinned: [...document.querySelectorAll('.pinned')].flatMap(table => (table.scrollLeft = 1e4,
+        [...table.rows[1].cells].map(cell => ({
+            text: cell.textContent, ...cell.getBoundingClientRect().toJSON()})))),
     marks: [...document.querySelectorAll('td i')].map(i => {
         const box = i.getBoundingClientRect(), all = i.parentNode.getBoundingClientRect();
         return {kind: i.className, row: i.closest('tr').cells[0].innerText,

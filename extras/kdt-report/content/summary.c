@@ -312,7 +312,9 @@ static const char *troubles_of(const json_t *summary)
 /* The total stands beside the name, so that a narrow screen keeps the two together. */
 static void show_phases(struct page *page, const json_t *summaries, const json_t *names)
 {
-	struct table table = { .titles = { "<Median, in ms", ">total", ">n" }, .rigid = true };
+	struct table table = { .titles = { "<Median, in ms", ">total", ">n" },
+		               .rigid = true,
+		               .pinned = true };
 	size_t phases = page->columns && page->columns < MIN_PHASE_COLUMNS ? 0 : PHASE_COUNT;
 	const char *legend = NULL;
 	for (size_t i = 0; i < json_array_size(summaries); i++) {

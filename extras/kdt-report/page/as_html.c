@@ -5,6 +5,8 @@
 #include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/text/phrase.h"
 
+#define SMALL_PLOT_SPAN 0.2 /* of its highest value, at least */
+
 enum {
 	WIDE_TITLE = 10, /* a column with a longer title gets more of a narrow screen */
 };
@@ -257,7 +259,10 @@ static void add_changes(struct buf *to, const struct plot *plot, bool small)
 static void add_plot(struct buf *to, const struct plot *plot, bool small)
 {
 	struct axis range = plot_range(plot);
-	double margin = (range.to - range.from) / 10;
+	double span = range.to - range.from, margin = span / 10;
+	/* Side by side, noise must not fill a chart as a change does. */
+	if (small && !isnan(span))
+		margin = fmax(margin, (SMALL_PLOT_SPAN * fabs(range.to) - span) / 2);
 	range = (struct axis){ range.from - margin, range.to + margin };
 	buf_add_text(to, "<div class=\"plot\">");
 	if (!isnan(margin)) {
