@@ -36,6 +36,15 @@ void map_put(struct map *map, uint64_t key, void *value)
 	*slot = (struct map_slot){ key, value };
 }
 
+size_t map_number(struct map *map, uint64_t key)
+{
+	uintptr_t after = (uintptr_t)map_get(map, key);
+	if (after == 0)
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, which is never followed */
+		map_put(map, key, (void *)(after = map->count + 1));
+	return after - 1;
+}
+
 void *map_remove(struct map *map, uint64_t key)
 {
 	void *value = map_get(map, key);

@@ -40,6 +40,9 @@ static inline void *map_get(const struct map *map, uint64_t key)
 
 void map_put(struct map *map, uint64_t key, void *value);
 
+/* For a table used only so: numbers its keys from 0, in the order of their first use. */
+size_t map_number(struct map *map, uint64_t key);
+
 /* Returns the value that was removed, or NULL. */
 void *map_remove(struct map *map, uint64_t key);
 

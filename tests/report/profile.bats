@@ -146,7 +146,7 @@ sum_ads or sum_cart 0.0 0.0 700.0"
 
 @test "a flame graph draws, zooms and searches, with no request and no error" {
 	need_browser
-	name='</template></script><img src=x>"a;b=1+1\'
+	name='</template></script><img src=x>"a\;b=1+1'
 	# A launch has 104 ms, of which the function has 50 and its callee 10.
 	records profile "$name" | kdt-report -f html |
 		browse "click .graph>b $name" 'click .flame>*>input' 'type  WALK ' 'click .graph>b all' \

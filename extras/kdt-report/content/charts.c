@@ -219,26 +219,33 @@ static double write_series(struct buf *to, const struct series *series, double s
 	return writer.bucket / 1000;
 }
 
-/* The main ones first. Returns the longest stretch of those in which values were joined. */
-static double write_all_series(struct buf *to, const struct activity *activity)
+/* They share `points`. Returns the longest stretch in which values were joined, or 0. */
+static double write_group(struct buf *to, const struct series *const *series, size_t count,
+                          double span, size_t points)
 {
-	const struct series *main[MAX_SERIES];
-	size_t main_count = chart_main_series(activity, main), charted = 0, written = 0;
-	double span = activity->last - activity->first, joined = 0;
-	for (size_t i = 0; i < main_count; i++)
-		charted += chart_is_main(main[i]);
-	for (size_t i = 0; i < main_count + activity->series_count; i++) {
-		const struct series *series =
-			i < main_count ? main[i] : activity->series[i - main_count];
-		if (chart_is_main(series) != (i < main_count))
-			continue;
-		size_t share = i < main_count ? MAIN_POINTS / charted
-		                              : LESSER_POINTS / (activity->series_count - charted);
-		buf_add(to, ",", written++ > 0);
-		joined = fmax(joined, write_series(to, series, span,
-		                                   share < MAX_POINTS ? share : MAX_POINTS));
+	double joined = 0;
+	for (size_t i = 0; i < count; i++) {
+		buf_add(to, ",", to->data[to->size - 1] != '[');
+		joined = fmax(joined, write_series(to, series[i], span,
+		                                   points / count < MAX_POINTS ? points / count
+		                                                               : MAX_POINTS));
 	}
 	return joined;
+}
+
+static double write_all_series(struct buf *to, const struct activity *activity)
+{
+	const struct series *main[MAX_SERIES], *lesser[MAX_SERIES];
+	size_t main_count = 0, lesser_count = 0;
+	double span = activity->last - activity->first;
+	for (size_t i = 0, count = chart_main_series(activity, main); i < count; i++)
+		if (chart_is_main(main[i]))
+			main[main_count++] = main[i];
+	for (size_t i = 0; i < activity->series_count; i++)
+		if (!chart_is_main(activity->series[i]))
+			lesser[lesser_count++] = activity->series[i];
+	double joined = write_group(to, main, main_count, span, MAIN_POINTS);
+	return fmax(joined, write_group(to, lesser, lesser_count, span, LESSER_POINTS));
 }
 
 static const char *event_words(const struct timeline_event *event)

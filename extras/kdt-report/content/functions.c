@@ -53,7 +53,7 @@ static const char *kind_of(const struct view *view, uint32_t label)
 /* The names of a flame graph, each written once. */
 struct flame_names {
 	struct buf text;
-	struct map places; /* by label, plus one */
+	struct map places; /* numbers the labels */
 	struct map costs;  /* by label */
 };
 
@@ -61,17 +61,16 @@ static size_t name_place(struct flame_names *names, const struct view *view, uin
 {
 	const struct code_function *function = label_function(view->profile, label);
 	const struct function_cost *cost = map_get(&names->costs, label);
-	if (map_get(&names->places, label) == NULL) {
-		buf_add_text(&names->text, names->places.count ? ",[" : "[");
+	size_t known = names->places.count, place = map_number(&names->places, label);
+	if (place == known) {
+		buf_add_text(&names->text, place ? ",[" : "[");
 		html_json(&names->text, view_name(view, label));
 		buf_add_text(&names->text, ",");
 		html_json(&names->text,
 		          function ? source_of(function, cost ? cost->line : 0) : NULL);
 		buf_printf(&names->text, ",\"%s\"]", kind_of(view, label));
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an index, which is never followed */
-		map_put(&names->places, label, (void *)(names->places.count + 1));
 	}
-	return (uintptr_t)map_get(&names->places, label) - 1;
+	return place;
 }
 
 static void write_tree(struct buf *to, struct flame_names *names, const struct view *view,

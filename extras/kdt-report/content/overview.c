@@ -76,16 +76,12 @@ static struct stall_group *group_of(struct stalls *stalls, struct map *places,
 		note = "";
 		key = 0;
 	}
-	if (!map_get(places, key)) {
-		stalls->groups = xgrow(stalls->groups, &stalls->room, stalls->count + 1,
-		                       sizeof *stalls->groups);
-		stalls->groups[stalls->count] = (struct stall_group){ xstrdup(name), xstrdup(note),
-			                                              .order = stalls->count };
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an index plus one, which is never
-		 * followed */
-		map_put(places, key, (void *)++stalls->count);
-	}
-	return &stalls->groups[(uintptr_t)map_get(places, key) - 1];
+	size_t place = map_number(places, key);
+	stalls->groups = xgrow(stalls->groups, &stalls->room, place + 1, sizeof *stalls->groups);
+	if (place == stalls->count)
+		stalls->groups[stalls->count++] =
+			(struct stall_group){ xstrdup(name), xstrdup(note), .order = place };
+	return &stalls->groups[place];
 }
 
 static struct stalls stalls_of(const struct timeline *timeline, enum event_kind kind)
@@ -262,10 +258,9 @@ static void show_sparklines(struct page *page, const struct activity *activity,
 	page_table(page, &table);
 }
 
-static const char *slope_cell(const struct series *series)
+static const char *slope_cell(const struct metric_info *info, double slope)
 {
-	double slope = series->whole.description.of[STAT_SLOPE];
-	if (!(series->track->info->traits & METRIC_MAY_LEAK) || !series->count || isnan(slope))
+	if (!(info->traits & METRIC_MAY_LEAK) || isnan(slope))
 		return NULL;
 	return phrase("%s%s", slope > 0 ? "+" : "", phrase_scaled(slope, "bytes/s"));
 }
@@ -288,7 +283,9 @@ static void add_statistics(struct table *table, const struct series *series)
 	          summed                                 ? phrase_scaled(series->bytes, "bytes")
 	          : strcmp(series->unit, "bytes/s") == 0 ? NO_VALUE
 	                                                 : NULL,
-	          slope_cell(series), phrase_share(series->whole.covered), note);
+	          slope_cell(series->track->info,
+	                     series->count ? series->whole.description.of[STAT_SLOPE] : NAN),
+	          phrase_share(series->whole.covered), note);
 }
 
 static void show_statistics(struct page *page, const struct activity *activity)
@@ -481,4 +478,89 @@ void phone_show(struct page *page, const json_t *checks)
 	          failed ? TONE_BAD : TONE_GOOD, NULL);
 	page_table(page, &table);
 	page_close(page);
+}
+
+static const char *series_title(const json_t *series)
+{
+	const char *title = phrase_named("Scene", series, "scene");
+	return title ? title : "Series of the capture";
+}
+
+static const char *series_heading(const json_t *series)
+{
+	const char *heading =
+		phrase_join(phrase("scope %s", phrase_field(series, "scope", "unknown")), ": ",
+	                    phrase_field(series, "app", phrase_named("pid", series, "pid")));
+	return field_true(series, "experimental") ? phrase("%s (experimental)", heading) : heading;
+}
+
+static const char *statistic_cell(const json_t *series, const char *key)
+{
+	double value;
+	return field_real(series, key, &value)
+	               ? phrase_scaled(value, phrase_field(series, "unit", ""))
+	               : NO_VALUE;
+}
+
+static const char *stored_slope(const json_t *series)
+{
+	double slope = NAN;
+	field_real(series, "slope", &slope);
+	return slope_cell(metric_info(field_text(series, "metric")), slope);
+}
+
+static void add_series(struct table *table, const json_t *series)
+{
+	double covered;
+	bool measured = json_is_number(json_object_get(series, "median"));
+	table_row(table, measured ? TONE_PLAIN : TONE_WARN,
+	          phrase_field(series, "name", phrase_field(series, "metric", NO_VALUE)),
+	          phrase_field(series, "n", NO_VALUE), statistic_cell(series, "p5"),
+	          statistic_cell(series, "median"), statistic_cell(series, "p95"),
+	          statistic_cell(series, "max"), stored_slope(series),
+	          field_real(series, "covered", &covered) ? phrase_share(covered) : NO_VALUE);
+}
+
+/* A new object with an array for each name, in the order of their first members. */
+static json_t *grouped(const json_t *all, const char *(*name_of)(const json_t *series))
+{
+	json_t *groups = json_object();
+	for (size_t i = 0; i < json_array_size(all); i++) {
+		const char *name = name_of(json_array_get(all, i));
+		if (!json_object_get(groups, name))
+			json_object_set_new(groups, name, json_array());
+		json_array_append(json_object_get(groups, name), json_array_get(all, i));
+	}
+	return groups;
+}
+
+static void show_series_section(struct page *page, const char *title, const json_t *all)
+{
+	struct table table = { .titles = { "<Series", ">n", ">p5", ">median", ">p95", ">max",
+		                           ">slope", ">covered" } };
+	const json_t *first = json_array_get(all, 0);
+	json_t *by_heading = grouped(all, series_heading), *members;
+	const char *heading;
+	double seconds;
+	json_object_foreach(by_heading, heading, members) {
+		table_heading(&table, heading);
+		for (size_t i = 0; i < json_array_size(members); i++)
+			add_series(&table, json_array_get(members, i));
+	}
+	page->folded = field_text(first, "scene") != NULL;
+	page_open(page, title,
+	          field_real(first, "seconds", &seconds) ? phrase("%.1f s", seconds) : NULL,
+	          TONE_STRONG, phrase_origin(first));
+	page_table(page, &table);
+	page_close(page);
+	json_decref(by_heading);
+}
+
+void series_table_show(struct page *page, const json_t *all)
+{
+	json_t *by_title = grouped(all, series_title), *members;
+	const char *title;
+	json_object_foreach(by_title, title, members)
+		show_series_section(page, title, members);
+	json_decref(by_title);
 }

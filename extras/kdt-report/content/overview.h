@@ -17,6 +17,9 @@ bool overview_is_watch(const struct activity *activity);
  */
 void overview_show(struct page *page, const struct activity *activity, bool events);
 
+/* For the `series` records that kdt-stats made of one capture: a section for each scene. */
+void series_table_show(struct page *page, const json_t *all);
+
 /* A section that counts the trouble, if there was any. */
 void overview_show_trouble(struct page *page, const struct activity *activity);
 

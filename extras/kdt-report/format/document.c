@@ -9,7 +9,6 @@
 #include "extras/kdt-report/content/functions.h"
 #include "extras/kdt-report/content/launch.h"
 #include "extras/kdt-report/content/overview.h"
-#include "extras/kdt-report/content/series_table.h"
 #include "extras/kdt-report/content/summary.h"
 #include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/text/phrase.h"

@@ -117,7 +117,7 @@ struct pprof {
 	const struct profile *profile;
 	struct buf out; /* whole fields of Profile, on their way to `gzip` */
 	z_stream gzip;
-	struct map strings, functions, locations; /* their numbers, plus one */
+	struct map strings, functions, locations; /* each numbers its keys */
 	struct map mappings;
 };
 
@@ -161,13 +161,9 @@ static void add_pair(struct buf *to, unsigned field, uint64_t first, uint64_t se
 /* Gives `*id` the key's number, counted from 1. True if the key is new. */
 static bool is_new(struct map *ids, uint64_t key, uint64_t *id)
 {
-	*id = (uintptr_t)map_get(ids, key);
-	if (*id)
-		return false;
-	*id = ids->count + 1;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, which is never followed */
-	map_put(ids, key, (void *)(uintptr_t)*id);
-	return true;
+	size_t known = ids->count;
+	*id = map_number(ids, key) + 1;
+	return ids->count > known;
 }
 
 static uint64_t string_of(struct pprof *self, const char *raw)

@@ -36,11 +36,9 @@ struct launch_weight {
 /* The place that `key` has among `*count` items. A new key gets the next, and adds to the count. */
 static uint32_t place_of(struct map *places, uint64_t key, size_t *count)
 {
-	uintptr_t after = (uintptr_t)map_get(places, key);
-	if (after == 0)
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an index, which is never followed */
-		map_put(places, key, (void *)(after = ++*count));
-	return (uint32_t)(after - 1);
+	size_t place = map_number(places, key);
+	*count = places->count;
+	return (uint32_t)place;
 }
 
 static uint64_t hash_words(uint64_t hash, const uint32_t *words, size_t count)
