@@ -339,11 +339,11 @@ void plan_ab_look(struct job *job)
 	add(job, "| kdt-stats --compare " AB_SIDES " *");
 }
 
-void plan_ab_report(struct job *job)
+void plan_ab_report(struct job *job, char *archive)
 {
 	const char *old = path_last_part(job->invocation->operands.at[1]);
 	const char *new = path_last_part(job->invocation->operands.at[2]);
-	add_comparison_within(job, job->archive.data);
+	add_comparison_within(job, archive);
 	if (*old && *new &&strcmp(old, new) != 0) {
 		add_value(job, "--old-name", old);
 		add_value(job, "--new-name", new);
@@ -357,7 +357,7 @@ static void plan_ab(struct job *job)
 	invocation_take(job->invocation, "runs");
 	invocation_take(job->invocation, "warmup");
 	plan_ab_block(job, &(struct block){ ROUNDS_OLD, 0, 1, { 1, 1, false } });
-	plan_ab_report(job);
+	plan_ab_report(job, job->archive.data);
 }
 
 static void plan_inventory(struct job *job)

@@ -47,6 +47,6 @@ void plan_ab_install(struct job *job, const char *file);
 void plan_ab_probe(struct job *job);
 void plan_ab_block(struct job *job, const struct block *block);
 void plan_ab_look(struct job *job);
-void plan_ab_report(struct job *job);
+void plan_ab_report(struct job *job, char *archive);
 
 #endif

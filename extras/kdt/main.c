@@ -161,10 +161,12 @@ static int run_ab(struct job *job)
 	struct stat info;
 	pipeline_free(&job->pipeline);
 	int status = ab_record(job);
-	if (stat(job->archive.data, &info) != 0 ||
-	    phone_was_never_reached(job->archive.data, info.st_size))
-		return worse_status(status, STATUS_UNSURE);
-	plan_ab_report(job);
+	if (stat(job->archive.data, &info) == 0 &&
+	    !phone_was_never_reached(job->archive.data, info.st_size))
+		plan_ab_report(job, job->archive.data);
+	else if (invocation_find(job->invocation, "report"))
+		plan_ab_report(job,
+		               (char[]){ "/dev/null" }); /* or CI would post the last run's files */
 	job->pipeline.follows_stop = stop_requested();
 	return worse_status(status, pipeline_run(&job->pipeline, STANDARD_STREAMS));
 }
@@ -291,7 +293,7 @@ static void print_script(struct job *job, struct buf *script)
 	if (is_command(job, "ab")) {
 		pipeline_free(&job->pipeline);
 		ab_format(job, script);
-		plan_ab_report(job);
+		plan_ab_report(job, job->archive.data);
 	}
 	pipeline_format(&job->pipeline, script);
 	out_printf("%s\n", script->data);

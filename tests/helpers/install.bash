@@ -33,9 +33,26 @@ does_its_job() {
 
 	kdt launch Shop --cooldown 0 -o kept.zst >launched
 	contains "$(cat launched)" "Initial Frame Rendering"
+	every_command_works
 	kdt-decode "$1/share/kdt/sample.ndjson" | kdt-phases -p | kdt-rate -p | kdt-gpu -p |
 		kdt-life -p | kdt-stats -p | kdt-report >report
 	for part in phone=simulated "Initial Frame Rendering" "200 kB/s" "60 fps" observed-running; do
 		contains "$(cat report)" "$part"
 	done
+}
+
+# The other commands of kdt, after `kdt launch` has made kept.zst.
+every_command_works() {
+	local quick=(Shop --cooldown 0)
+	contains "$(kdt list)" "$PHONE_UDID"
+	contains "$(kdt apps)" com.example.shop
+	contains "$(kdt check -s kdebug -f text)" "trusts this computer"
+	contains "$(kdt profile "${quick[@]}" -o profile.zst -f folded)" Payments
+	contains "$(kdt watch Shop -d 0.5 -o watch.zst -f csv)" memory.footprint
+	echo 'build com.example.shop 42' >build.ipa
+	exits 6 kdt ab "${quick[@]}" build.ipa build.ipa -n 1 --install "$TESTS/phone/install" -o ab.zst
+	python3 -m zipfile -c kept.zip kept.zst
+	contains "$(kdt show kept.zip)" "Initial Frame Rendering"
+	contains "$(exits 6 kdt compare ab.zst)" "1 of 1 runs usable"
+	contains "$(exits 6 kdt trend kept.zst)" too-few-points
 }

@@ -82,29 +82,52 @@ teardown() {
 	contains "$output" Main.storyboardc
 }
 
-@test "CI passes equal builds on a phone that warms up" {
-	example_phone --speed 50 --drift 0.2
-	touch {old,new}.ipa
-	mkdir build
-	recipe "Two builds in CI" 1 | sed 's/kdt profile/kdt launch/' >light.sh
-	run -0 sh light.sh
-	contains "$(head -n 3 comment.md)" pass
-	same "$(grep -o '20 of 20 runs usable' comment.md | wc -l)" 2
+# job_command HEADING: the command of that job, whose lines YAML folds into one.
+job_command() {
+	recipe "$1" 1 | awk '/kdt ab/ { sub(/^ *- (run: )?/, ""); getline more; print $0 more }'
 }
 
-@test "CI fails a slower build, names its function, and still writes both reports" {
+@test "the job for GitHub passes equal builds on a phone that warms up" {
+	example_phone --speed 50 --drift 0.2 --noise 0.5
+	touch {old,new}.ipa
+	mkdir build
+	GITHUB_STEP_SUMMARY=summary run -0 bash -e -c "$(job_command "GitHub Actions") -n 5 --preset light"
+	contains "$(head -n 3 summary)" pass
+	grep -q '</html>' report.html
+}
+
+@test "CI fails a slower build, names its function, and still writes its reports" {
 	with_symbols old 42
-	with_symbols new 43 warm_cache=30
-	example_phone --speed 50
-	recipe "Two builds in CI" 1 | sed 's/-n 5 --warmup 1/-n 2/' >short.sh
+	with_symbols new 43 warm_cache=60
+	example_phone --speed 50 --noise 0.5
+	recipe "Two builds in CI" 1 | sed 's/--report comment/-n 5 &/' >short.sh
 	run -1 sh short.sh
 	grep -q '</html>' report.html
-	mv comment.md first.md
-	run -1 follow "Two builds in CI" 2
-	for file in first.md comment.md; do
-		contains "$(head -n 3 "$file")" regression
-		grep -Eq 'warm.?_cache.*Payments\.c' "$file"
-	done
+	contains "$(head -n 3 comment.md)" regression
+	grep -Eq 'warm.?_cache.*Payments\.c' comment.md
+}
+
+@test "the job for GitLab gives a failure for a slower build, and an error for one that cannot be installed" {
+	example_phone --speed 50 --noise 0.5
+	echo 'build com.example.shop 42' >old.ipa
+	echo 'build com.example.shop 43 warm_cache=60' >new.ipa
+	mkdir build
+	run -1 bash -e -c "$(job_command GitLab) -n 5 --preset light"
+	grep -q '<failure' junit.xml
+	echo fail >old.ipa
+	run -4 bash -e -c "$(job_command GitLab)"
+	grep -q '<error' junit.xml
+	run -1 grep -q '<failure' junit.xml
+}
+
+@test "the cron line gives Prometheus the true median and the budget" {
+	example_phone --speed 50
+	mkdir nights textfile
+	run -0 sh -c "$(recipe Prometheus 1 | tr -d '\n' | cut -d ' ' -f 6-)"
+	same "$output" ""
+	median=$(true_totals | jq -s '.[1:] | map(.ms) | sort | (.[4] + .[5]) / 2000')
+	awk '!/^#/ && /total/ { print $NF }' textfile/kdt.prom |
+		holds 'any(. - $median | fabs < 1e-6) and any(. == 0.4)' --argjson median "$median"
 }
 
 @test "watching shows the app's true gauges, and a scene has its own budget" {
