@@ -64,7 +64,7 @@ static void tell_end(const struct integrity *self, const json_t *end)
 	if (field_is(end, "reason", "error"))
 		complain(STATUS_DONE, "%s (the capture failed: %s)",
 		         message ? message : "no message given", kind ? kind : "no kind given");
-	else
+	else if (!field_true(end, "unreadable")) /* that has been told by its cause */
 		complain(STATUS_DONE, "the capture is truncated; the results cover only its start");
 }
 

@@ -34,6 +34,7 @@ static const struct cli cli = {
 		FILTER_HOLD_OPTION,
 		FILTER_TIMEBASE_OPTION,
 		FILTER_PASS_OPTION,
+		FILTER_THIN_OPTION,
 		{ 0 },
 	},
 };

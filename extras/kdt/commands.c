@@ -140,7 +140,7 @@ static void add_replay(struct job *job)
 {
 	add(job, "| kdt-phases * --why --optional -p");
 	add(job, needs_gauges(job) ? "| kdt-frames * --optional -p" : "");
-	add(job, "| kdt-stacks * --optional -p");
+	add(job, "| kdt-stacks * --optional --thin");
 	if (needs_gauges(job))
 		add_optional_gauges(job);
 }
@@ -160,6 +160,13 @@ static void add_report(struct job *job, bool judges)
 	add(job, judges || has_budget(job) ? "--verdict" : "");
 }
 
+/* Now, and not after the recording. */
+static void refuse_stack_formats(const struct job *job, const char *remedy)
+{
+	if (given_as(job, "format", "folded", false) || given_as(job, "format", "pprof", false))
+		cli_wrong("that format needs stacks: %s", remedy);
+}
+
 static void plan_check(struct job *job)
 {
 	add(job, "| kdt-tap --check");
@@ -171,6 +178,7 @@ static void plan_check(struct job *job)
 
 static void plan_launch(struct job *job)
 {
+	refuse_stack_formats(job, "use kdt profile");
 	add(job, "| kdt-tap");
 	add_launches(job);
 	add_tap_options(job);
@@ -178,7 +186,7 @@ static void plan_launch(struct job *job)
 	add(job, "| kdt-phases * --must-succeed --thin");
 	if (job->invocation->operands.count > 1 || !given_as(job, "runs", "1", true) ||
 	    invocation_wants(job->invocation, "kdt-stats"))
-		add(job, "| kdt-stats * -p");
+		add(job, "| kdt-stats * --optional -p");
 	add_report(job, false);
 }
 
@@ -189,9 +197,9 @@ static void plan_profile(struct job *job)
 	add(job, "--preset profile");
 	add_tap_options(job);
 	add_recording(job);
-	add(job, "| kdt-phases * --must-succeed --why -p | kdt-stacks * -p");
+	add(job, "| kdt-phases * --must-succeed --why -p | kdt-stacks * --thin");
 	if (invocation_wants(job->invocation, "kdt-stats"))
-		add(job, "| kdt-stats * -p");
+		add(job, "| kdt-stats * --optional -p");
 	add_report(job, false);
 }
 
@@ -206,9 +214,11 @@ static void plan_watch(struct job *job)
 	add_recording(job);
 	add(job, "| kdt-rate * -p | kdt-gpu * -p | kdt-life * -p | kdt-frames * -p");
 	if (given(job, "symbols") || given(job, "stacks"))
-		add(job, "| kdt-stacks * --optional -p");
+		add(job, "| kdt-stacks * --optional --thin");
+	else
+		refuse_stack_formats(job, "add --stacks");
 	if (invocation_wants(job->invocation, "kdt-stats"))
-		add(job, "| kdt-stats * -p");
+		add(job, "| kdt-stats * --optional -p");
 	add_report(job, false);
 	add(job, "--brief");
 }
@@ -240,7 +250,7 @@ static void add_comparison_within(struct job *job, char *path)
 	add_decoder(job, &path, 1, true);
 	add_replay(job);
 	add(job, given(job, "compare") ? "| kdt-stats" : "| kdt-stats --compare " AB_SIDES);
-	add(job, "* -p");
+	add(job, "* --optional -p");
 }
 
 static void plan_compare(struct job *job)
@@ -265,7 +275,7 @@ static void plan_compare(struct job *job)
 	pipeline->join = pipeline->count;
 	add_file(job, "| kdt-stats --baseline " PIPELINE_SIDE_PATH " --old-name", sides[0]);
 	add_file(job, "--new-name", sides[1]);
-	add(job, "* -p");
+	add(job, "* --optional -p");
 	add_report(job, true);
 }
 
@@ -273,7 +283,7 @@ static void plan_trend(struct job *job)
 {
 	add_decoder(job, job->inputs.at, job->inputs.count, true);
 	add_replay(job);
-	add(job, "| kdt-stats --trend *");
+	add(job, "| kdt-stats --trend * --optional");
 	add_report(job, true);
 }
 
@@ -282,7 +292,7 @@ void plan_trend_look(struct job *job)
 	add_decoder(job, job->inputs.at, job->inputs.count, true);
 	add(job, "--no-stacks");
 	add_launch_replay(job);
-	add(job, "| kdt-stats --trend *");
+	add(job, "| kdt-stats --trend * --optional");
 }
 
 void plan_trend_report(struct job *job)
@@ -354,6 +364,8 @@ void plan_ab_report(struct job *job, char *archive)
 static void plan_ab(struct job *job)
 {
 	invocation_take(job->invocation, "install");
+	if (!given(job, "symbols") && !given(job, "preset"))
+		refuse_stack_formats(job, "add --symbols");
 	invocation_take(job->invocation, "runs");
 	invocation_take(job->invocation, "warmup");
 	plan_ab_block(job, &(struct block){ ROUNDS_OLD, 0, 1, { 1, 1, false } });

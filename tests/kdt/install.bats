@@ -81,12 +81,12 @@ install_deps() {
 	lacks "$output" extras/
 }
 
-@test "the filters after kdt-decode need only jansson, the C library and, for widths, utf8proc" {
+@test "the filters after kdt-decode need only jansson, the C library and, in kdt-report, utf8proc and zlib" {
 	readelf -d "$KDT_BUILD/bin/kdt-gpu" >/dev/null 2>&1 || skip "readelf cannot read the programs"
 	for filter in $(programs | grep -vxE 'kdt-(tap|decode)'); do
 		# A build with sanitizers adds their libraries.
 		same "$(readelf -d "$KDT_BUILD/bin/$filter" |
-			awk '/NEEDED/ && !/\[(lib(jansson|utf8proc|m|c|asan|ubsan|gcc_s|resolv)\.|ld-)/')" ""
+			awk '/NEEDED/ && !/\[(lib(jansson|utf8proc|z|m|c|asan|ubsan|gcc_s|resolv)\.|ld-)/')" ""
 	done
 }
 
@@ -94,8 +94,11 @@ install_deps() {
 	fake id 'echo 1000'
 	fake sudo 'exec "$@"'
 	fake apt-get
-	fake dpkg-query 'echo "installed libimobiledevice-utils, "; echo "installed nodejs, nodejs-doc, npm"
-		echo "installed qemu-user, libdevel-nytprof-perl"
+	fake dpkg-query 'echo "installed nodejs, nodejs-doc, npm"
+		echo "installed qemu-user, "
+		for package in '"$(awk '$1 == "interop" && $2 != "npm" { print $2 }' "$ROOT/.dist/install-deps" | xargs)"'; do
+			echo "installed $package, "
+		done
 		 echo "config-files libc6-dev-armhf-cross, "'
 	install_deps interop
 	lacks "$(cat calls)" apt-get

@@ -214,6 +214,62 @@ os.execvp(sys.argv[1], sys.argv[1:])' kdt watch $SHOP -o watch.zst -f csv >out 2
 	lacks "$(alone/kdt launch --help)" --novel
 }
 
+@test "a verdict's status survives a reader that closes early" {
+	runs 200 >old
+	runs 260 >slow
+	for format in text csv ndjson; do
+		exits 1 kdt compare old slow -f $format 2>/dev/null | true
+	done
+}
+
+@test "launch and profile exit 1 if no launch succeeded, and ride out a pulled cable" {
+	fast_phone --fault exit
+	run -1 kdt launch $SHOP --cooldown 0 -n 2
+	run -1 kdt profile $SHOP --cooldown 0
+	phone_send fault unplug@5
+	{ phone_wait_log '.event == "cable"' && phone_send replug; } 3>&- &
+	run -0 kdt launch $SHOP --cooldown 0 -n 3 -o a.zst
+	contains "$output" "3 runs"
+}
+
+@test "a watch ends with its marks, and its verdict is that of its archive, after Ctrl-C too" {
+	fast_phone --running $SHOP
+	mkfifo marks
+	for case in '1 marks 1MB' '0 signal 1GB'; do
+		read -r status ending limit <<<"$case"
+		budget=(--at-most "memory.footprint=$limit" -f ndjson)
+		kdt watch $SHOP --marks - -o "$ending.zst" "${budget[@]}" <marks >live 2>/dev/null 3>&- &
+		TAP=$!
+		exec 4>marks
+		echo feed >&4
+		wait_for bash -c "kdt-decode $ending.zst 2>/dev/null | grep -c '\"sysmon\"' | grep -q .."
+		[ "$ending" = marks ] || { kill -INT "$TAP" && wait_for tap_ended; }
+		exec 4>&-
+		tap_exits "$status"
+		exits "$status" kdt show "$ending.zst" "${budget[@]}" >replayed 2>/dev/null
+		same "$(grep '^{"type":"budget"' live)" "$(grep '^{"type":"budget"' replayed)"
+	done
+}
+
+@test "a trend over a folder of nights names the function that grew, in one pass or two" {
+	python3 "$TESTS/phone" --dir s42 --write-symbols symbols/old
+	python3 "$TESTS/phone" --dir s43 --app-version 43 --write-symbols symbols/new
+	fast_phone --noise 0.5
+	mkdir nights
+	for version in 42 43; do
+		kdt-tap --launch $SHOP --preset profile --cooldown 0 -n 5 >"$version"
+		phone_send "build $SHOP 43 warm_cache=60"
+	done
+	for night in {1..10}; do
+		jq -c --argjson n "$night" '.hostTime += 86400 * $n | .captureId |= if . then "\($n)" else empty end' \
+			$((night > 5 ? 43 : 42)) >"nights/$night.ndjson"
+	done
+	run -1 --separate-stderr kdt trend nights --symbols symbols
+	contains "${lines[*]:0:2}" warm_cache
+	same "$(grep -c regression <<<"$stderr")" 1
+	same "$output" "$(cat nights/* | exits 1 kdt trend - --symbols symbols 2>/dev/null)"
+}
+
 @test "wrong usage says what is wrong" {
 	while IFS='|' read -r arguments message; do
 		run -2 kdt $arguments
@@ -231,6 +287,8 @@ os.execvp(sys.argv[1], sys.argv[1:])' kdt watch $SHOP -o watch.zst -f csv >out 2
 		compare - /dev/stdin|only one of the two sides
 		launch a --preset none --buffer 1M|--preset none
 		launch a --cold=1|--cold takes no value
+		launch a -f folded|use kdt profile
+		launch a -o b.ndjson --report ./b.ndjson|would replace a recording
 		show a -f pdf|--format pdf
 	END
 }

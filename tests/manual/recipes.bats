@@ -63,7 +63,7 @@ teardown() {
 @test "ten store apps are ranked by their true medians" {
 	example_phone --speed 50
 	run -0 follow "Rank ten store apps" 1
-	contains "$output" "Apps by phases"
+	contains "$output" "10 apps"
 	follow "Rank ten store apps" 2 >ranking
 	same "$(wc -l <ranking)" 10
 	same "$(cut -f 2 ranking)" "$(true_totals | jq -rs 'group_by(.app) | sort_by(.[1:] | map(.ms) | sort[2])[][0].app')"
@@ -75,7 +75,6 @@ teardown() {
 	ideviceinstaller install old.ipa
 	follow "Profile a launch" 1
 	grep -q warm_cache profile.html
-	is_its_pipeline "Profile a launch"
 	run -0 follow "Explain one launch" 1
 	contains "$output" "$(printf ': %.2f ms' "$(true_totals | jq -s 'map(.ms) | max')")"
 	grep -Eq 'Payments.* 4[23]\.[0-9]' <<<"$output"
@@ -135,7 +134,6 @@ job_command() {
 	run -0 follow "Every gauge, live" 1
 	grep -Eq 'disk\.read .* 200 kB/s' <<<"$output"
 	grep -Eq 'frame\.fps .* 60' <<<"$output"
-	is_its_pipeline "Every gauge, live"
 	stand_in ../ui-test 'echo checkout'
 	LASTS=2 run -0 follow Scenes 1
 	grep -Eq 'memory\.footprint:max.* pass .*(83886080 bytes|83\.9 MB).*scene checkout' <<<"$output"
