@@ -146,7 +146,7 @@ static bool has_suffix(const char *name, const char *suffix)
 	       strcasecmp(name + strlen(name) - strlen(suffix), suffix) == 0;
 }
 
-/* An export that is empty or cut is taken too, so that its loss is told. */
+/* An export that is cut is taken too, so that its loss is told. */
 static bool has_other_root(const char *xml)
 {
 	static const char root[] = "<trace-query-result";

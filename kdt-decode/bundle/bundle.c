@@ -20,7 +20,7 @@ struct run_capture {
 	struct bundle_run run;
 	struct run_code code;
 	int32_t launched; /* the one process whose life Instruments has followed; else NO_PID */
-	bool damaged;
+	size_t hangs_written;
 };
 
 static uint64_t hash_number(uint64_t hash, uint64_t number)
@@ -131,8 +131,8 @@ static void write_faults(struct run_capture *self)
 {
 	json_t *faults = self->files->faults;
 	for (size_t i = 0; i < json_array_size(faults); i++)
-		reject(json_object(), json_string_value(json_array_get(faults, i)), NULL);
-	self->damaged |= faults != NULL;
+		reject(json_pack("{sb}", "damaged", true),
+		       json_string_value(json_array_get(faults, i)), NULL);
 	self->files->faults = NULL;
 	json_decref(faults);
 }
@@ -147,10 +147,16 @@ static void write_periods(const struct run_capture *self)
 		                    time_in(row->duration, 1e6, 6)));
 }
 
-static void write_hangs(const struct run_capture *self)
+/* Those that have ended by then. kdt-stacks names a hang from the samples just before its record.
+ */
+static void write_hangs(struct run_capture *self, uint64_t time)
 {
-	const struct interval_row *row = self->run.rows[ROWS_HANGS].items;
-	for (size_t left = self->run.rows[ROWS_HANGS].count; left--; row++)
+	const struct interval_row *rows = self->run.rows[ROWS_HANGS].items;
+	for (; self->hangs_written < self->run.rows[ROWS_HANGS].count; self->hangs_written++) {
+		const struct interval_row *row = &rows[self->hangs_written];
+		if (time != NO_TIME &&
+		    (time < row->head.time || time - row->head.time < row->duration))
+			return;
 		emit_with(record_of_process(self, RECORD_HANG, row->head.pid),
 		          json_pack("{so so so so ss so ss sb}", "tid", record_u64(row->tid),
 		                    "ticks", record_u64(row->head.time), "traceSeconds",
@@ -158,6 +164,7 @@ static void write_hangs(const struct run_capture *self)
 		                    time_in(row->duration, 1e6, 6), "quality",
 		                    quality_name(QUALITY_CANDIDATE), "kind", record_text(row->name),
 		                    "measuredBy", "instruments", "experimental", true));
+	}
 }
 
 static void write_samples(struct run_capture *self)
@@ -170,6 +177,7 @@ static void write_samples(struct run_capture *self)
 		uint64_t addresses[RUN_MAX_FRAMES];
 		uint32_t sites[RUN_MAX_FRAMES];
 		size_t count;
+		write_hangs(self, row->head.time);
 		run_stack(&self->run, row, addresses, &count);
 		for (size_t i = 0; i < count; i++) {
 			sites[i] = code_site(&self->code, self->writer, row, addresses[i], i > 0,
@@ -268,16 +276,16 @@ static void write_capture(struct run_capture *self)
 	write_faults(self);
 	write_periods(self);
 	write_samples(self);
+	write_hangs(self, NO_TIME);
 	write_faults(self);
 	write_events(self);
-	write_hangs(self);
 	if (self->launched != NO_PID)
 		record_emit(json_pack("{ss ss so si ss so}", "type", record_name(RECORD_WINDOW),
 		                      "state", "close", "run", record_u64(self->number), "pid",
 		                      (int)self->launched, "reason", "recorded",
 		                      "decodedRecordCount",
 		                      record_u64(self->run.rows[ROWS_EVENTS].count)));
-	record_emit(record_end(self->damaged ? "truncated" : "done"));
+	record_emit(record_end("done"));
 }
 
 static void decode_run(struct writer *writer, struct bundle_files *files,

@@ -3,7 +3,7 @@
 #include "common/schema/record.h"
 
 static const struct format *const formats[] = {
-	&kdebug_format, &stackshot_format, &dtx_format, &plist_format, &export_format,
+	&kdebug_format, &stackshot_format, &dtx_format, &plist_format, &export_format, &bare_format,
 };
 
 const struct format *format_of(struct reader *reader)

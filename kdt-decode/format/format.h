@@ -22,7 +22,7 @@ struct format {
 
 extern const struct format kdebug_format, stackshot_format, dtx_format, plist_format, export_format;
 
-/* Records with no header, which no probe can tell. */
+/* Records with no header, which --bare takes without the probe. */
 extern const struct format bare_format;
 
 /* NULL if no probe takes it. */

@@ -5,6 +5,7 @@
 
 enum {
 	MAX_HASHED = 128 * 1024,
+	MIN_BARE_BYTES = 16 * EVENT_BYTES,
 	STEP_EVIDENCE = 64 * EVENT_BYTES,
 };
 
@@ -134,10 +135,22 @@ static void read_kdebug(const struct input_file *file)
 	read_files(file, version_of(file->reader->at, reader_size(file->reader)));
 }
 
+/* The top of a time is zeros, which no text has. After that, only the records' sense tells. */
+static bool is_bare(struct reader *reader)
+{
+	if (reader_size(reader) < MAGIC_SIZE || le16(reader->at + 6) != 0)
+		return false;
+	size_t size = reader_need(reader, STEP_EVIDENCE) ? STEP_EVIDENCE : reader_size(reader);
+	for (size_t at = 0; at + EVENT_BYTES <= size; at += EVENT_BYTES)
+		if (!trace_plausible((const uint8_t *)reader->at + at, EVENT_BYTES, 0))
+			return false;
+	return size >= MIN_BARE_BYTES;
+}
+
 static void read_bare(const struct input_file *file)
 {
 	read_files(file, 0);
 }
 
 const struct format kdebug_format = { is_kdebug, read_kdebug };
-const struct format bare_format = { NULL, read_bare };
+const struct format bare_format = { is_bare, read_bare };

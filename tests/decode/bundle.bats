@@ -19,7 +19,7 @@ bundle() {
 refused() {
 	run -3 --separate-stderr kdt-decode "$1"
 	contains "$stderr" "$1: corespace/run1/core/$2"
-	holds "any(.type == \"rejected\") and .[-1].reason == \"truncated\" and ($3)" <<<"$output"
+	holds "any(.type == \"rejected\" and .damaged) and ($3)" <<<"$output"
 }
 
 whole_gap='(map(select(.type == "kdebug"))[-1].ticks as $last | map(select(.type == "gap") | [.fromTicks, .toTicks]) == [[null, $last], [$last, null]])'
@@ -109,7 +109,7 @@ for file in [path for path in Path("X.trace").rglob("*") if path.is_file()]:
         file.unlink() if changed is None else file.write_bytes(changed)
         records, messages = decode(3)
         assert str(file.relative_to("X.trace")) in messages, (file, messages)
-        assert records[-1]["reason"] == "truncated"
+        assert any(one.get("damaged") for one in records)
         events = [one for one in records if one["type"] == "kdebug"]
         assert all(one in whole for one in events), (file, records)
         assert len(events) == 4 or any(one["type"] == "gap" for one in records), (file, records)

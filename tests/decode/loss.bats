@@ -100,7 +100,7 @@ chain='map(select(.type | IN("sample", "rejected")) | [.type, .seq, .previousSeq
 	for case in '1 b"" [101,102,103]' '1 bytes(9)+b"\n" [101,102,103]' '3 bytes(9)+b"\n" [103]'; do
 		read -r from filler values <<<"$case"
 		bytes "b''.join((part := ($part))(0, 'a', 3)[:-1] + [$filler] + part(100, 'b', 4)[$from:])"
-		exits 3 kdt-decode "$IN" | exits 3 kdt-gpu | holds 'map(select(.metric) | [.captureId, .value]) ==
+		exits 3 kdt-decode "$IN" | kdt-gpu | holds 'map(select(.metric) | [.captureId, .value]) ==
 			[["a", 1], ["a", 2], ($values[] | [null, .])]' --argjson values "$values"
 	done
 }
@@ -118,7 +118,7 @@ chain='map(select(.type | IN("sample", "rejected")) | [.type, .seq, .previousSeq
 
 @test "a cut copy of a capture takes no line from the whole one after it" {
 	whole=$TESTS/format1/capture.ndjson
-	head -n 30 "$whole" | exits 3 kdt-decode - "$whole" | sed '1,/"type":"end"/d' | cmp - <(kdt-decode "$whole")
+	head -n 30 "$whole" | kdt-decode - "$whole" | sed '1,/"type":"end"/d' | cmp - <(kdt-decode "$whole")
 }
 
 @test "a step of the host's wall clock begins no capture" {

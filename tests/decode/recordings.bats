@@ -82,9 +82,21 @@ Path("Shop").write_bytes(macho.image(macho.Code("Shop", IMAGE, TEXT, 0x8000, [("
 	kdt-spans --pid 90 out | holds 'length == 1'
 }
 
-@test "a bundle's hangs are given as Instruments' own" {
-	bundle 'write("X.trace", table("potential-hangs", ["hang-type", "thread"], ((5000, 600000000, 0), STRINGS.index("Hang"), APP), topology=6, category="unused"))'
-	kdt-decode X.trace | holds 'map(select(.type == "hang") | [.pid, .ticks, .ms, .kind, .measuredBy, .experimental]) == [[812, 5000, 600, "Hang", "instruments", true]]'
+@test "a bundle's hangs are Instruments' own, and its samples name them" {
+	bundle 'write("X.trace", table("potential-hangs", ["hang-type", "thread"], ((5000, 600000000, 0), STRINGS.index("Hang"), APP), topology=6, category="unused"),
+	samples(*((n * 10**8, "Running", 10**8, STACK) for n in range(1, 9))), code=code_files())'
+	stacks X.trace | holds 'map(select(.type == "hang") | [.pid, .ticks, .ms, .kind, .measuredBy, .experimental, .function, .line]) ==
+		[[812, 5000, 600, "Hang", "instruments", true, "leaf", 42]]'
+}
+
+@test "a store that is absent is named once, and the rest is shown" {
+	bundle 'write("X.trace", *launch())'
+	rm X.trace/corespace/run1/core/stores/store-11/bulkstore
+	run -3 --separate-stderr kdt show X.trace
+	[ "${#stderr_lines[@]}" = 1 ]
+	contains "$stderr" stores/store-11/bulkstore
+	contains "$output" 'System Interface'
+	lacks "$output" 'only its start'
 }
 
 @test "a folder stands for the recordings in it, once each and in order, and for nothing else" {
@@ -101,7 +113,7 @@ write("all/__MACOSX/b.trace", kdebug((1, 0x1f070034)))'
 	ln -s a.ndjson all/latest.ndjson
 	run -0 kdt-decode all/
 	holds 'map(select(.type == "capture") | .run // .captureId) == ["a", 9, 10, "c"] and all(.type != "launch")' <<<"$output"
-	touch all/failed.xml
+	printf '<?xml version="1.0"?><trace-qu' >all/failed.xml
 	run -3 kdt-decode all
 }
 
@@ -128,4 +140,14 @@ write("all/__MACOSX/b.trace", kdebug((1, 0x1f070034)))'
 	need_data
 	kdt-decode "$SHARED_DATA/instruments/macos26-profile.trace" | kdt-phases --why -p | kdt-stacks |
 		holds 'any(.phase == "systemInterface") and (map(select(.type == "launch"))[0] | (.process | startswith("matching-")) and (.why | tostring | contains("libSystem.B.dylib")))'
+}
+
+@test "every real recording, export and kdebug file is shown, with status 0 and no home folder" {
+	need_data
+	for file in "$SHARED_DATA"/instruments/*.{trace,xml,bin} "$SHARED_DATA"/kdebug/*.{bin,dtx,kcdata}; do
+		echo "$file"
+		run -0 --separate-stderr kdt show "$file"
+		[ "${#lines[@]}" -gt 1 ]
+		lacks "$(kdt-decode "$file" | grep -v '^{"type":"\(kdebug\|backtrace\|sample\)"')" /Users/
+	done
 }

@@ -82,12 +82,17 @@ records_of_gauges() {
 records_of_files() {
 	PYTHONPATH=$TESTS/helpers:$TESTS python3 - <<-'END'
 		import bundle
-		from phone import archive, dtx
-		bundle.write("X.trace", *bundle.launch())
+		from phone import archive, dtx, macho
+		bundle.write("X.trace", *bundle.launch(), bundle.samples((2000, "Running", 1000, bundle.STACK)),
+		             bundle.table("potential-hangs", ["hang-type", "thread"], ((1500, 1500, 0), 2, bundle.APP), topology=6, category="none"),
+		             bundle.signposts((3000, bundle.APP, "Begin", "Process", 1)), code=bundle.code_files(),
+		             arrays=[*bundle.ARRAYS[:6], (bundle.TEXT + 0x4004,), *bundle.ARRAYS[7:]])
+		names = [("one", 0x4000, True), ("same", 0x4000, True)]
+		open("Shop", "wb").write(macho.image(macho.Code("Shop", bundle.IMAGE, bundle.TEXT, 0x8000, names)))
 		call = dtx.Message(1, 0, 0, 0, 2, dtx.pack_arguments([7]), archive.encode("hello:"))
 		open("call.dtx", "wb").write(dtx.pack(call))
 	END
-	kdt-decode X.trace | kdt-phases -p >bundle.out
+	kdt-decode X.trace | kdt-phases -p | kdt-spans -p | kdt-stacks --symbols Shop -p >bundle.out
 	kdt-decode call.dtx >dtx.out
 	python3 "$TESTS/helpers/export_xml.py" runs 1 0 | kdt-decode | kdt-phases -p >export.out
 	python3 -m phone --write-trace hang.bin --preset runtime --fault slow=1 --seconds 1 >/dev/null

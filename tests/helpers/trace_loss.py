@@ -151,8 +151,10 @@ def judge_stacks(judge, whole, lossy):
                          "ticks state ms", place)
         frames = {frame["address"]: frame for frame in true["frames"]}
         for frame in got["frames"]:
+            # Where its library is no longer known, a system frame is the whole cache's.
+            keys = "system" if frame["image"] == "dyld_shared_cache" else "image uuid offset system"
             judge.fields("stack.frame", frame, frames.get(frame["address"], {}),
-                         "address image uuid offset", place)
+                         f"address {keys}", place)
 
 
 def judge_spans(judge, whole, lossy):
