@@ -214,6 +214,11 @@ void filter_run(struct filter *filter, int count, char *const paths[])
 	input_run(&input, count, paths);
 	if (filter->attributes)
 		attribution_finish(&filter->attribution);
+	/* The results that made up for a bad capture may go no further than this filter. */
+	const struct trouble *trouble = &filter->trouble;
+	if (filter->passing == PASS_TROUBLE && trouble->owes_end && !trouble->status &&
+	    !trouble->interrupted)
+		record_emit(record_end("done"));
 	trouble_finish(&filter->trouble, stop_requested(), &filter->outcome);
 	filter->trouble = (struct trouble){ 0 };
 	finish(filter);

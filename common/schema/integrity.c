@@ -308,6 +308,7 @@ static void note_bad_end(struct trouble *trouble, const struct record *end, cons
 		trouble->status = STATUS_DEVICE;
 	else if (record_breaks_capture(end) && trouble->status == STATUS_DONE)
 		trouble->status = STATUS_INPUT;
+	trouble->owes_end = true;
 	trouble->interrupted |= record_is_interruption(end);
 	trouble->unreadable |= field_true(end->json, "unreadable");
 	trouble->damaged_lines -= trouble->damaged_lines && field_true(end->json, "cutLine");
@@ -334,7 +335,10 @@ bool trouble_note(struct trouble *trouble, const struct record *record, const js
 	}
 	trouble->status = STATUS_DONE;
 	trouble->interrupted = false;
-	return record->type == RECORD_END && (pending || trouble->finished_by_signal);
+	bool needed =
+		record->type == RECORD_END && (trouble->owes_end || trouble->finished_by_signal);
+	trouble->owes_end &= !needed;
+	return needed;
 }
 
 void trouble_finish(const struct trouble *trouble, bool signalled, struct outcome *outcome)

@@ -88,6 +88,7 @@ struct trouble {
 	uint64_t capture;       /* the hash of the id of the latest of those, or 0 */
 	uint64_t damaged_lines; /* nothing makes up for these two */
 	bool unreadable;
+	bool owes_end;           /* later stages have had a bad `end`, and no good one since */
 	bool finished_by_signal; /* the last capture was one that Ctrl-C finishes */
 };
 

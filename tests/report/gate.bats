@@ -229,6 +229,8 @@ thermal.state:max pass nominal at most fair 60 100%"
 	same "$(grep -c '^### app' lab.md)" 1
 	grep -q '<title>10 apps, 3 phones: regression</title>' lab.html
 	run -1 grep 00008110 lab.md lab.html
+	# Results that were stored with no -p have no end but that of the failed night.
+	run -1 kdt trend <(grep -v -e '"capture"' -e '"done"' lab/nights.ndjson)
 }
 
 @test "ten apps take one screen, ranked by total, with or without a verdict" {
@@ -239,7 +241,7 @@ thermal.state:max pass nominal at most fair 60 100%"
 	((${#lines[@]} <= 16))
 	run -0 python3 "$TESTS/report/terminal.py" 24 40 kdt show in </dev/null
 	grep -Eq '^  app9 +4[67][0-9] +5$' <<<"$output"
-	jq -c 'if .app == "app3" and .total then .total.ms *= 1.3 else . end' in >slower
+	jq -c '.captureId = "new" | if .app == "app3" and .total then .total.ms *= 1.3 else . end' in >slower
 	run -1 --separate-stderr kdt compare in slower
 	same "${lines[0]}" "Verdict: regression in 1 of 10 checks; 10 apps"
 	[[ ${lines[1]} == "  app3: regression, +"* ]]

@@ -263,27 +263,28 @@ static const char *place_of(const struct gate *gate, size_t index)
 	return phrase_of(json_array_get(gate->places, index));
 }
 
-/* False if it would only repeat an earlier one. A check that has a section keeps its sentence. */
+/* False if its reason was told already. A check that has a section keeps its sentence for that. */
 static bool show_headline(struct gate *gate, size_t index)
 {
 	const json_t *check = json_array_get(gate->checks, index);
 	const json_t *blame = json_array_get(verdict_blame(check), 0);
-	const char *subject = is_budget(check) ? budget_subject(check) : check_subject(check);
-	const char *text = is_budget(check) ? budget_sentence(check) : check_result(check);
-	if (is_trend(check))
-		subject = phrase("%s, %s", subject, check_name(check));
-	if (is_budget(check) && field_text(check, "reason") && !verdict_is_news(gate->said, text))
+	const char *sentence = is_budget(check) ? budget_sentence(check) : verdict_sentence(check);
+	bool explains = field_text(check, "reason") && (is_budget(check) || gate->abridged);
+	if (explains && !verdict_is_news(gate->said, sentence))
 		return false;
-	text = phrase_join(phrase_join(subject, ": ", text), "; ",
-	                   is_budget(check) ? phrase_experimental(check) : NULL);
+	const char *text = phrase_join(phrase_join(budget_subject(check), ": ", sentence), "; ",
+	                               phrase_experimental(check));
+	if (!is_budget(check))
+		text = phrase("%s: %s",
+		              phrase_join(check_subject(check), ", ",
+		                          is_trend(check) ? check_name(check) : NULL),
+		              check_result(check));
 	page_line(gate->page, NULL, TONE_PLAIN, phrase_join(text, "; ", place_of(gate, index)));
 	page_line(gate->page, "blame", TONE_STRONG, blame ? blame_text(check, blame) : NULL);
-	if (!is_budget(check) && gate->abridged && field_text(check, "reason") &&
-	    verdict_is_news(gate->said, verdict_sentence(check)))
-		page_line(gate->page, "why", TONE_PLAIN, verdict_sentence(check));
+	page_line(gate->page, "why", TONE_PLAIN, explains && !is_budget(check) ? sentence : NULL);
 	if (is_budget(check) || gate->tabled)
 		verdict_show_next(gate->page, check, gate->said);
-	if (is_budget(check))
+	if (explains)
 		verdict_is_news(gate->said, verdict_reason(check));
 	return true;
 }

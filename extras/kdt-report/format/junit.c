@@ -15,6 +15,7 @@ struct test_case {
 
 struct test_suite {
 	struct buf xml;
+	json_t *names; /* how often each has occurred */
 	size_t tests, failures, errors;
 };
 
@@ -48,6 +49,12 @@ static void add_case(struct test_suite *suite, struct test_case test)
 	bool passed = test.verdict == VERDICT_PASS, failed = test.verdict == VERDICT_REGRESSION;
 	const char *element = passed ? "system-out" : failed ? "failure" : "error";
 	struct buf *xml = &suite->xml;
+	/* GitLab shows only one of the cases that share a name. */
+	const char *key = phrase("%s: %s", test.group, test.name);
+	json_int_t nth = json_integer_value(json_object_get(suite->names, key)) + 1;
+	json_object_set_new(suite->names, key, json_integer(nth));
+	if (nth > 1)
+		test.name = phrase("%s (%d)", test.name, (int)nth);
 	suite->tests++;
 	suite->failures += failed;
 	suite->errors += !passed && !failed;
@@ -104,7 +111,7 @@ static void add_steps(struct test_suite *suite, const json_t *steps)
 static void end(struct report *report)
 {
 	const struct results *results = report->results;
-	struct test_suite suite = { 0 };
+	struct test_suite suite = { .names = json_object() };
 	struct buf counts = { 0 };
 	buf_add_text(&suite.xml, "");
 	/* The file must never look better than the exit status. */
@@ -121,6 +128,7 @@ static void end(struct report *report)
 	           counts.data, counts.data, suite.xml.data);
 	buf_free(&counts);
 	buf_free(&suite.xml);
+	json_decref(suite.names);
 }
 
 const struct report_format format_junit = {
