@@ -15,6 +15,7 @@ import measure
 import sampling
 import spans
 import stats
+import watch
 
 
 def tunnel(_folder):
@@ -27,7 +28,7 @@ PARTS = {"speed": filters.speed, "scaling": filters.scaling, "gauges": gauges.ga
          "spans": spans.spans, "frames": frames.frames,
          "stats": stats.stats, "zstd": filters.zstd, "size": filters.size, "live": live.live,
          "archive": live.archive, "tunnel": tunnel, "disk": disk.disk,
-         "show": commands.show_trace, "trend": commands.trend,
+         "show": commands.show_trace, "watch": watch.show_watch, "trend": commands.trend,
          "compare": big_app.compare}
 
 if not set(sys.argv[1:]) <= set(PARTS):
