@@ -21,6 +21,7 @@ worker 16.0 16.0 shop.c:10, Shop; other threads"
 }
 
 @test "in text a series is explained by the run nearest its median, and never by a warm-up" {
+	cd "$BATS_TEST_TMPDIR"
 	edited explained '.mode = "controlled-launch" | range(4) as $run | .run = $run | .startTicks = $run |
 		.warmup = ($run == 0) | .total.ms = [260, 250, 260, 290][$run]' >in
 	run -0 kdt-report < <(cat in)

@@ -16,18 +16,21 @@ static const char *const tones[] = {
 	[TONE_GOOD] = "good",   [TONE_WARN] = "warn",   [TONE_BAD] = "bad",
 };
 
-static const char *const shapes[] = {
-	[SHAPE_BAR] = "bar",
-	[SHAPE_SOFT_BAR] = "bar soft",
-	[SHAPE_PARTIAL_BAR] = "bar partial",
-	[SHAPE_LOSS] = "bar loss",
-	[SHAPE_INTERVAL] = "interval",
-	[SHAPE_ZERO] = "zero",
-	[SHAPE_LIMIT] = "limit",
-	[SHAPE_ESTIMATE] = "estimate",
-	[SHAPE_MEDIAN] = "median",
-	[SHAPE_RUN] = "dot",
-	[SHAPE_DOUBTFUL_RUN] = "dot doubtful",
+static const struct {
+	const char *class;
+	bool has_length;
+} shapes[] = {
+	[SHAPE_BAR] = { "bar", true },
+	[SHAPE_SOFT_BAR] = { "bar soft", true },
+	[SHAPE_PARTIAL_BAR] = { "bar partial", true },
+	[SHAPE_LOSS] = { "bar loss", true },
+	[SHAPE_INTERVAL] = { "interval", true },
+	[SHAPE_ZERO] = { "zero", false },
+	[SHAPE_LIMIT] = { "limit", false },
+	[SHAPE_ESTIMATE] = { "estimate", false },
+	[SHAPE_MEDIAN] = { "median", false },
+	[SHAPE_RUN] = { "dot", false },
+	[SHAPE_DOUBTFUL_RUN] = { "dot doubtful", false },
 };
 
 static void add_element(struct buf *to, const char *name, const char *class, const char *text)
@@ -35,11 +38,6 @@ static void add_element(struct buf *to, const char *name, const char *class, con
 	buf_printf(to, "<%s%s>", name, class ? phrase(" class=\"%s\"", class) : "");
 	html_text(to, text);
 	buf_printf(to, "</%s>", name);
-}
-
-static void write_title(struct page *page, const char *text)
-{
-	add_element(&page->text, "h1", NULL, text);
 }
 
 static void open_section(struct page *page, const char *title, const char *result, enum tone tone,
@@ -98,15 +96,16 @@ static void write_shape(struct buf *to, const struct table *table, const struct 
 {
 	const struct shape *shape = &row->shapes[index];
 	double from = 100 * table_place(table, row, shape->from);
-	buf_printf(to, "<i class=\"%s\" style=\"left:%.2f%%", shapes[shape->kind], from);
-	if (shape->kind < SHAPE_ZERO)
+	bool has_length = shapes[shape->kind].has_length;
+	buf_printf(to, "<i class=\"%s\" style=\"left:%.2f%%", shapes[shape->kind].class, from);
+	if (has_length)
 		buf_printf(to, ";width:%.2f%%", 100 * table_place(table, row, shape->to) - from);
 	/* Runs go from top to bottom, which keeps equal ones apart and shows a drift. */
-	if (shape->kind >= SHAPE_RUN)
+	if (shape->kind == SHAPE_RUN || shape->kind == SHAPE_DOUBTFUL_RUN)
 		buf_printf(to, ";top:%.0f%%",
 		           15 + 70 * ((double)index + 0.5) / (double)row->shape_count);
 	buf_printf(to, "\" title=\"%s", phrase_exact(shape->from, ""));
-	if (shape->kind < SHAPE_ZERO)
+	if (has_length)
 		buf_printf(to, " to %s", phrase_exact(shape->to, ""));
 	buf_add_text(to, "\"></i>");
 }
@@ -291,7 +290,7 @@ static void write_plot(struct page *page, const struct plot *plot)
 	add_plot(&page->text, plot, false);
 }
 
-static void write_plots(struct page *page, const struct plot *plots, size_t count)
+void page_plots(struct page *page, const struct plot *plots, size_t count)
 {
 	struct buf *to = &page->text;
 	buf_add_text(to, "<div class=\"plots\">");
@@ -308,7 +307,7 @@ static void write_plots(struct page *page, const struct plot *plots, size_t coun
 	buf_add_text(to, "</div>\n");
 }
 
+/* Its title is a slot of web/page.html. */
 const struct page_style page_html = {
-	write_title, open_section, write_subheading, write_line,
-	write_table, write_plot,   write_plots,      "</details>\n",
+	NULL, open_section, write_subheading, write_line, write_table, write_plot, "</details>\n",
 };

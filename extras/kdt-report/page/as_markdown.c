@@ -154,6 +154,5 @@ static void write_plot(struct page *page, const struct plot *plot)
 }
 
 const struct page_style page_markdown = {
-	write_title, open_section, write_subheading,    write_line,
-	write_table, write_plot,   plots_in_characters, "",
+	write_title, open_section, write_subheading, write_line, write_table, write_plot, "",
 };

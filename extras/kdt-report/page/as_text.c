@@ -174,6 +174,5 @@ static void write_plot(struct page *page, const struct plot *plot)
 }
 
 const struct page_style page_text = {
-	write_title, open_section, write_subheading,    write_line,
-	write_table, write_plot,   plots_in_characters, "\n",
+	write_title, open_section, write_subheading, write_line, write_table, write_plot, "\n",
 };

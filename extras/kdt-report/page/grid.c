@@ -12,7 +12,7 @@ enum {
 };
 
 /* In ASCII, and in Unicode. The other shapes are for a graphic page. */
-static const char *const glyphs[SHAPE_DOUBTFUL_RUN + 1][2] = {
+static const char *const glyphs[SHAPE_KIND_COUNT][2] = {
 	[SHAPE_BAR] = { "#", "█" },
 	[SHAPE_PARTIAL_BAR] = { "?", "▒" },
 	[SHAPE_LOSS] = { "x", "x" },
@@ -120,14 +120,4 @@ void plot_in_characters(struct buf *to, const struct plot *plot, size_t columns)
 		width_pad(to, phrase(" %s", last),
 		          -lround(fmax((double)width - (double)width_of(first), 0)));
 	buf_add_text(to, "\n");
-}
-
-void plots_in_characters(struct page *page, const struct plot *plots, size_t count)
-{
-	struct table table = { .titles = { "<", "#", "~" } };
-	for (size_t i = 0; i < count; i++)
-		table_row(&table, plots[i].tone == TONE_GOOD ? TONE_PLAIN : plots[i].tone,
-		          plots[i].title, plot_sparkline(&plots[i], FIGURE_WIDTH, page->unicode),
-		          plots[i].result);
-	page_table(page, &table);
 }

@@ -20,7 +20,4 @@ struct grid grid_lay_out(const struct page *page, const struct table *table, gri
 /* `columns` is the width to keep within; 0 for the usual one. */
 void plot_in_characters(struct buf *to, const struct plot *plot, size_t columns);
 
-/* A table with a sparkline for each. */
-void plots_in_characters(struct page *page, const struct plot *plots, size_t count);
-
 #endif

@@ -72,13 +72,6 @@ double table_place(const struct table *table, const struct row *row, double valu
 	return fmin(1, fmax(0, (value - axis.from) / (axis.to - axis.from)));
 }
 
-void table_free(struct table *table)
-{
-	for (size_t i = 0; i < table->count; i++)
-		free(table->rows[i].shapes);
-	free(table->rows);
-}
-
 struct axis plot_range(const struct plot *plot)
 {
 	struct axis range = { NAN, NAN };
@@ -145,18 +138,14 @@ void page_table(struct page *page, struct table *table)
 {
 	if (table->count)
 		page->style->table(page, table);
-	table_free(table);
+	for (size_t i = 0; i < table->count; i++)
+		free(table->rows[i].shapes);
+	free(table->rows);
 }
 
 void page_plot(struct page *page, const struct plot *plot)
 {
 	page->style->plot(page, plot);
-}
-
-void page_plots(struct page *page, const struct plot *plots, size_t count)
-{
-	if (count)
-		page->style->plots(page, plots, count);
 }
 
 void page_close(struct page *page)

@@ -8,9 +8,9 @@
 #include "common/base/buf.h"
 #include "extras/kdt-report/text/tone.h"
 
-/* A table of phrases and small figures, before any format is chosen. */
 enum {
-	MAX_COLUMNS = 12
+	MAX_COLUMNS = 12,
+	MAX_TICKS = 6,
 };
 
 enum shape_kind {
@@ -19,13 +19,13 @@ enum shape_kind {
 	SHAPE_PARTIAL_BAR,
 	SHAPE_LOSS,
 	SHAPE_INTERVAL,
-	/* The rest have a place, and no length. */
 	SHAPE_ZERO,
 	SHAPE_LIMIT,
 	SHAPE_ESTIMATE,
 	SHAPE_MEDIAN,
 	SHAPE_RUN,
 	SHAPE_DOUBTFUL_RUN,
+	SHAPE_KIND_COUNT,
 };
 
 struct shape {
@@ -35,10 +35,6 @@ struct shape {
 
 struct axis {
 	double from, to;
-};
-
-enum {
-	MAX_TICKS = 6
 };
 
 /* The distance between ticks: 1, 2 or 5 times a power of ten. */
@@ -60,7 +56,8 @@ struct row {
 #define COLUMN_FIGURE '#'
 #define COLUMN_NOTE '~'
 
-/* A column with nothing in it is not shown. Rows share one axis, unless `unit` is NULL. */
+/* Phrases and small figures, before any format is chosen. A column with nothing in it is not shown.
+ * Rows share one axis, unless `unit` is NULL. */
 struct table {
 	const char *titles[MAX_COLUMNS];
 	const char *unit;
@@ -86,8 +83,6 @@ bool table_shows(const struct table *table, size_t column);
 
 /* Where a value lies in a row's figure, from 0 to 1. */
 double table_place(const struct table *table, const struct row *row, double value);
-
-void table_free(struct table *table);
 
 /* A history as a chart: a value at each point, and the levels between its changes. */
 struct plot_point {
@@ -124,7 +119,6 @@ struct page_style {
 	void (*line)(struct page *page, const char *label, enum tone tone, const char *text);
 	void (*table)(struct page *page, const struct table *table);
 	void (*plot)(struct page *page, const struct plot *plot);
-	void (*plots)(struct page *page, const struct plot *plots, size_t count);
 	const char *close;
 };
 extern const struct page_style page_text, page_markdown, page_html;
@@ -153,8 +147,7 @@ void page_line(struct page *page, const char *label, enum tone tone, const char 
 void page_table(struct page *page, struct table *table);
 void page_plot(struct page *page, const struct plot *plot);
 
-/* A grid of small charts on a graphic page, and elsewhere a line for each. A plot may lack values.
- */
+/* On a graphic page: a grid of small charts. A plot may lack values. */
 void page_plots(struct page *page, const struct plot *plots, size_t count);
 
 /* A phrase of at most `width` characters. Each is the value of its stretch that lies furthest out.
@@ -166,8 +159,7 @@ void page_close(struct page *page);
 /* Moves what has been written to stdout. */
 void page_flush(struct page *page);
 
-/* Text as a web page must have it, in an element or in an attribute. */
-/* `text` may be NULL. */
+/* Text as a web page must have it, in an element or in an attribute. It may be NULL. */
 void html_text(struct buf *to, const char *text);
 
 /* A phrase as a JSON string that is safe inside an element; null for NULL. */
