@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
+#include "common/engine/fingerprint.h"
 
 /* The bits above these hold a pointer's signature. */
 #define ADDRESS_MASK UINT64_C(0xfffffffff)
@@ -42,11 +43,9 @@ static enum code_owner owner_of(const struct loaded_image *image, bool in_cache)
 static struct loaded_image *intern_image(struct frames *self, const struct image *image,
                                          bool in_cache)
 {
-	uint64_t key = image->address ^ le64(image->uuid);
-	struct loaded_image *newest = map_get(&self->images, key), *loaded = newest;
-	while (loaded && (loaded->address != image->address ||
-	                  memcmp(loaded->uuid, image->uuid, UUID_BYTES) != 0))
-		loaded = loaded->older;
+	uint64_t key = fingerprint_join(fingerprint_join(image->address, le64(image->uuid)),
+	                                le64(image->uuid + 8));
+	struct loaded_image *loaded = map_get(&self->images, key);
 	if (loaded)
 		return loaded;
 	loaded = xmalloc(sizeof *loaded);
@@ -54,7 +53,6 @@ static struct loaded_image *intern_image(struct frames *self, const struct image
 		.address = image->address,
 		.module = symbols_module(self->symbols, image->uuid),
 		.path = image->path ? xstrdup(image->path) : NULL,
-		.older = newest,
 	};
 	memcpy(loaded->uuid, image->uuid, UUID_BYTES);
 	image_uuid_text(image->uuid, loaded->uuid_text);
@@ -139,15 +137,13 @@ static struct frame *new_frame(struct frames *self)
 static struct frame *intern_frame(struct frames *self, struct loaded_image *image, uint64_t address,
                                   bool is_return, const struct location *recorded)
 {
-	uint64_t key = address ^ (image ? le64(image->uuid) : 0);
-	struct frame *newest = map_get(&self->by_address, key), *frame = newest;
-	while (frame && (frame->address != address || frame->image != image ||
-	                 frame->is_return != is_return || frame->recorded != recorded))
-		frame = frame->older;
+	uint64_t key = fingerprint_join(fingerprint_join(address, (uintptr_t)image + is_return),
+	                                (uintptr_t)recorded);
+	struct frame *frame = map_get(&self->by_address, key);
 	if (frame)
 		return frame;
 	frame = new_frame(self);
-	*frame = (struct frame){ address, is_return, image, .recorded = recorded, .older = newest };
+	*frame = (struct frame){ address, image, NULL };
 	if (image && image->module)
 		frame->location = symbols_locate(self->symbols, image->module,
 		                                 address - is_return - image->address);
@@ -224,19 +220,17 @@ size_t frames_of(struct frames *frames, const struct sample *sample, bool all_an
 	return count;
 }
 
-static void free_images(void *newest)
+static void free_image(void *image)
 {
-	for (struct loaded_image *image = newest, *older; image; image = older) {
-		older = image->older;
-		free(image->path);
-		buf_free(&image->members);
-		free(image);
-	}
+	struct loaded_image *self = image;
+	free(self->path);
+	buf_free(&self->members);
+	free(self);
 }
 
 void frames_clear(struct frames *frames)
 {
-	map_clear(&frames->images, free_images);
+	map_clear(&frames->images, free_image);
 	map_clear(&frames->by_address, NULL);
 	for (struct frame_block *block; (block = frames->block) != NULL; free(block))
 		frames->block = block->older;

@@ -17,16 +17,12 @@ struct loaded_image {
 	const char *name;      /* NULL if neither the trace nor a file gave one */
 	enum code_owner owner;
 	struct buf members; /* the writer's: what all its frames have in common, as JSON */
-	struct loaded_image *older;
 };
 
 struct frame {
 	uint64_t address;
-	bool is_return;                  /* so the call is just before it */
 	struct loaded_image *image;      /* NULL if unknown */
 	const struct location *location; /* NULL if unknown */
-	const struct location *recorded; /* what Instruments has found, or NULL */
-	struct frame *older;
 };
 
 /* Each distinct image and frame, once. All but the first two start as 0. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/fingerprint.h"
 
 static const struct {
 	const char *state, *reason;
@@ -63,6 +64,7 @@ static struct weight weight_join(struct weight a, struct weight b)
 		                                                 : WEIGHT_MIXED };
 }
 
+/* Adds a copy, which takes the requests over. */
 static struct stack_row *append(struct stack_table *table, const struct stack_row *row)
 {
 	size_t list_size = row->frame_count * sizeof(struct frame *);
@@ -73,55 +75,37 @@ static struct stack_row *append(struct stack_table *table, const struct stack_ro
 	table->rows =
 		xgrow(table->rows, &table->capacity, table->count + 1, sizeof(struct stack_row *));
 	table->rows[table->count++] = copy;
-	table->bytes += sizeof *copy + list_size;
+	table->bytes += sizeof *copy + list_size +
+	                (row->requests ? (size_t)row->samples * sizeof *row->requests : 0);
 	return copy;
 }
 
-/* Adds a copy as a row of its own, and takes its requests over. */
-static void table_add_single(struct stack_table *table, const struct stack_row *row)
+static uint64_t key_of(const struct stack_row *row)
 {
-	append(table, row);
-	table->bytes += (size_t)row->samples * sizeof *row->requests;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-	return hash ^ hash >> 29;
-}
-
-static uint64_t hash_of(const struct stack_row *row)
-{
-	uint64_t hash = mix(mix(HASH_START, row->tid), row->weight.period);
-	hash = mix(hash, (uintptr_t)row->scene + row->in_hang);
-	hash = mix(hash, (uint64_t)row->process.pid << 16 | row->phase << 8 | row->weight.kind);
+	uint64_t fields[] = { row->tid,
+		              (uint64_t)row->process.pid,
+		              row->phase,
+		              row->weight.kind,
+		              row->weight.period,
+		              (uintptr_t)row->scene,
+		              row->in_hang,
+		              row->truncated,
+		              row->is_experimental };
+	uint64_t key = 0;
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		key = fingerprint_join(key, fields[i]);
 	for (size_t i = 0; i < row->frame_count; i++)
-		hash = mix(hash, (uintptr_t)row->frames[i]);
-	return hash;
-}
-
-static bool same_key(const struct stack_row *a, const struct stack_row *b)
-{
-	return a->tid == b->tid && a->process.pid == b->process.pid && a->phase == b->phase &&
-	       a->weight.kind == b->weight.kind && a->weight.period == b->weight.period &&
-	       a->truncated == b->truncated && a->is_experimental == b->is_experimental &&
-	       a->scene == b->scene && a->in_hang == b->in_hang &&
-	       a->frame_count == b->frame_count &&
-	       memcmp((const void *)a->frames, (const void *)b->frames,
-	              a->frame_count * sizeof(struct frame *)) == 0;
+		key = fingerprint_join(key, (uintptr_t)row->frames[i]);
+	return key;
 }
 
 /* Adds to the row of the same thread, phase, state and stack, or else adds a copy. */
 static void table_add(struct stack_table *table, const struct stack_row *row)
 {
-	uint64_t hash = hash_of(row);
-	struct stack_row *newest = map_get(&table->by_hash, hash), *same = newest;
-	while (same && !same_key(same, row))
-		same = same->older;
+	uint64_t key = key_of(row);
+	struct stack_row *same = map_get(&table->by_hash, key);
 	if (same == NULL) {
-		same = append(table, row);
-		same->older = newest;
-		map_put(&table->by_hash, hash, same);
+		map_put(&table->by_hash, key, append(table, row));
 		return;
 	}
 	same->samples += row->samples;
@@ -292,7 +276,7 @@ static void add_single(struct tally_work *work)
 		row.requests[row.samples++] = (struct weighed_request){ request->ticks, weight };
 		row.weight = weight_join(row.weight, weight);
 	}
-	table_add_single(work->sides[position.in_launch].table, &row);
+	append(work->sides[position.in_launch].table, &row);
 }
 
 bool tally_touches_launch(const struct tally *tally, const struct sample *sample)

@@ -62,7 +62,6 @@ struct stack_row {
 	struct interval
 		ticks; /* the first and last request; both the stack's own in a single one */
 	struct weighed_request *requests; /* `samples` of them, in a single stack's row alone */
-	struct stack_row *older;
 };
 
 /* All but frames.symbols start as 0. */

@@ -25,9 +25,6 @@ enum {
 	SUFFIX_BYTES = 32,
 	MAX_PADDING = 16, /* after the function starts */
 	SYMBOLS_AT_ONCE = 4096,
-	N_EXT = 0x01,
-	N_SECT = 0x0e,
-	N_STAB_AND_TYPE = 0xee,
 };
 
 struct cache_file {
@@ -268,28 +265,24 @@ static bool read_starts(struct cached_functions *functions, struct file_part par
 {
 	if (part.range.size > CACHE_MAX_SYMBOLS * UINT64_C(3))
 		return false;
-	size_t size = (size_t)part.range.size, at = 0;
+	size_t size = (size_t)part.range.size;
 	uint8_t *bytes = xmalloc(size + 1);
+	struct uleb_cursor cursor = { bytes, bytes + size, false };
 	bool sound = read_file(part.file, part.range.start, bytes, size);
 	uint64_t start = 0;
 	functions->items = xcalloc(size < CACHE_MAX_SYMBOLS ? size : CACHE_MAX_SYMBOLS,
 	                           sizeof *functions->items);
-	while (sound && at < size && bytes[at]) {
-		uint64_t step = 0;
-		bool more = true;
-		for (unsigned shift = 0; more && at < size && shift < 35; shift += 7, at++) {
-			step |= (uint64_t)(bytes[at] & 0x7f) << shift;
-			more = bytes[at] & 0x80;
-		}
+	while (sound && cursor.at < cursor.end && *cursor.at) {
+		uint64_t step = next_uleb(&cursor);
+		sound = step && step <= UINT32_MAX - start && functions->count < CACHE_MAX_SYMBOLS;
 		start += step;
-		sound = !more && step && start <= UINT32_MAX &&
-		        functions->count < CACHE_MAX_SYMBOLS;
 		if (sound)
 			functions->items[functions->count++].start = (uint32_t)start;
 	}
+	sound &= cursor.end - cursor.at <= MAX_PADDING;
 	free(bytes);
 	functions->items = xrealloc(functions->items, functions->count, sizeof *functions->items);
-	return sound && size - at <= MAX_PADDING;
+	return sound;
 }
 
 /* How many of them start at or below the offset. */

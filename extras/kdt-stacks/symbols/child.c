@@ -47,17 +47,10 @@ static int spawn(pid_t *pid, const char *const argv[], int input, int output)
 	return error;
 }
 
-/* Both ends lie above fds 0 to 2, one of which may have been closed. */
 static bool open_pipe(int ends[2])
 {
-	if (pipe(ends) != 0)
-		return false;
-	for (int i = 0; i < 2; i++) {
-		int low = ends[i];
-		ends[i] = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-		close(low);
-	}
-	return ends[0] >= 0 && ends[1] >= 0;
+	return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+	       fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
 }
 
 bool child_start(struct tool_process *child, const char *const argv[])

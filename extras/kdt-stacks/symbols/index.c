@@ -265,18 +265,13 @@ void index_add(struct symbol_index *index, const char *path, size_t root)
 const struct symbol_file *index_next(const struct symbol_index *index, const uint8_t *uuid,
                                      const struct symbol_file *after)
 {
-	const struct symbol_file *file =
-		after ? after->older
-		      : map_get(&index->by_uuid, hash_bytes(HASH_START, uuid, UUID_BYTES));
-	while (file && memcmp(file->uuid, uuid, UUID_BYTES) != 0)
-		file = file->older;
-	return file;
+	return after ? after->older
+	             : map_get(&index->by_uuid, hash_bytes(HASH_START, uuid, UUID_BYTES));
 }
 
 const struct symbol_file *index_named(const struct symbol_index *index, const char *name)
 {
-	const struct symbol_file *file = map_get(&index->by_name, name_key(name));
-	return file && strcmp(path_last_part(file->path), name) == 0 ? file : NULL;
+	return map_get(&index->by_name, name_key(name));
 }
 
 static void free_files(void *newest)

@@ -25,7 +25,7 @@ struct system_build {
 struct symbol_file {
 	uint8_t uuid[UUID_BYTES];
 	size_t root;                      /* the number of the path that it was found under */
-	struct symbol_file *older;        /* the one before it with the same hash of its UUID */
+	struct symbol_file *older;        /* the one before it with the same UUID */
 	struct range text;                /* unslid */
 	struct system_build *system;      /* NULL unless it is a system library */
 	const struct cache_image *cached; /* NULL for a file of its own */

@@ -264,10 +264,6 @@ void macho_read(struct macho *macho, FILE *file, uint64_t size)
 #define DAMAGED_EXPORTS "its table of exports is damaged"
 
 enum {
-	N_EXT = 0x01,
-	N_SECT = 0x0e,
-	N_FUN = 0x24,
-	N_STAB_AND_TYPE = 0xee,
 	EXPORT_NOT_HERE = 0x0b, /* thread-local, absolute, or another library's */
 	MAX_TRIE_DEPTH = 256,
 	MAX_NAMES_BYTES = 1 << 30,
@@ -284,11 +280,6 @@ struct label_reader {
 	const char *fault;
 };
 
-struct uleb_cursor {
-	const uint8_t *at, *end;
-	bool failed;
-};
-
 static const struct range *slice_code_at(const struct slice *slice, uint64_t offset)
 {
 	for (size_t i = 0; i < slice->code_count; i++)
@@ -297,7 +288,7 @@ static const struct range *slice_code_at(const struct slice *slice, uint64_t off
 	return NULL;
 }
 
-static uint64_t next_uleb(struct uleb_cursor *cursor)
+uint64_t next_uleb(struct uleb_cursor *cursor)
 {
 	uint64_t value = 0;
 	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {

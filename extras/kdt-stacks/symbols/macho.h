@@ -20,6 +20,21 @@ enum {
 	MACHO_MAX_LABELS = 1 << 24,
 };
 
+/* A symbol's type. */
+enum {
+	N_EXT = 0x01,
+	N_SECT = 0x0e,
+	N_FUN = 0x24,
+	N_STAB_AND_TYPE = 0xee,
+};
+
+struct uleb_cursor {
+	const uint8_t *at, *end;
+	bool failed;
+};
+
+uint64_t next_uleb(struct uleb_cursor *cursor);
+
 struct range {
 	uint64_t start, size;
 };

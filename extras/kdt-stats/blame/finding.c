@@ -234,25 +234,12 @@ static const struct posting *posting_for(const struct blame_search *self, size_t
 	return posting && self->by_account[posting->account] == suspect ? posting : NULL;
 }
 
-/* Images are matched by name, since the system may have been updated between the sides. */
-static uint64_t library_of(const struct ledger *ledger, const struct ledger_entry *entry,
-                           struct map *keys)
-{
-	store_ref image = entry->cost.beneath.image;
-	uint64_t *key = map_get(keys, image);
-	if (key == NULL) {
-		*(key = xmalloc(sizeof *key)) = profiles_image(ledger->profiles, image).name;
-		map_put(keys, image, key);
-	}
-	return *key;
-}
-
 /* Says where the suspect's entries grew most: the phase, the place in its code, and the library. */
 static struct finding describe_growth(const struct blame_search *self,
                                       const struct suspect *suspect)
 {
 	const struct ledger *ledger = self->ledger;
-	struct map phases = { 0 }, places = { 0 }, libraries = { 0 }, leaves = { 0 }, keys = { 0 };
+	struct map phases = { 0 }, places = { 0 }, libraries = { 0 }, leaves = { 0 };
 	double runs[2] = { 0, 0 };
 	for (size_t run = 0; run < ledger->count; run++)
 		runs[run >= ledger->old] += !isnan(suspect->account->ms[run]);
@@ -264,7 +251,7 @@ static struct finding describe_growth(const struct blame_search *self,
 		if (weight.posting == NULL)
 			continue;
 		weigh(&phases, entry->cost.phase, weight);
-		weigh(&libraries, library_of(ledger, entry, &keys), weight);
+		weigh(&libraries, entry->library, weight);
 		uint64_t place = weight.posting->frame.line;
 		for (const struct posting *at = weight.posting; at < entry->postings + entry->count;
 		     at++)
@@ -277,11 +264,10 @@ static struct finding describe_growth(const struct blame_search *self,
 	for (size_t i = 0; library && i < ledger->entry_count; i++) {
 		const struct ledger_entry *entry = &ledger->entries[i];
 		if (entry->run >= ledger->old && posting_for(self, i, suspect) &&
-		    library_of(ledger, entry, &keys) == library_of(ledger, library, &keys))
+		    entry->library == library->library)
 			weigh(&leaves, entry->cost.beneath.function.key,
 			      (struct weight_by_key){ entry->cost.ms, entry, NULL });
 	}
-	map_clear(&keys, free);
 	struct weight_by_key place = heaviest(&places), leaf = heaviest(&leaves);
 	return (struct finding){
 		.account = suspect->account,

@@ -45,7 +45,7 @@ static void add_entry(struct ledger *ledger, size_t run, store_ref ref, struct c
 {
 	struct cost_frame *frames = xmalloc(cost.frame_count * sizeof *frames);
 	struct ledger_entry entry = { cost, xcalloc(cost.frame_count + 1, sizeof(struct posting)),
-		                      cost.frame_count, run };
+		                      cost.frame_count, .run = run };
 	profiles_frames(ledger->profiles, ref, frames, cost.frame_count);
 	for (size_t i = 0; i < entry.count; i++)
 		entry.postings[i].frame = frames[i];
@@ -199,6 +199,7 @@ static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64
 static void match_stack(struct matcher *self, struct ledger_entry *entry)
 {
 	size_t kept = 0;
+	entry->library = image_of(self, entry->cost.beneath.image)->keys.name;
 	for (size_t i = 0; i < entry->count; i++) {
 		struct cost_frame frame = entry->postings[i].frame;
 		const struct culprit *function = &frame.function;
@@ -213,12 +214,10 @@ static void match_stack(struct matcher *self, struct ledger_entry *entry)
 			(struct posting){ frame, account_of(self, &entry->cost, key, whole) };
 	}
 	/* A stack that is all the system's is charged to its library. */
-	if (kept == 0) {
-		struct cost_frame frame = entry->cost.beneath;
-		uint64_t key = image_of(self, frame.image)->keys.name;
+	if (kept == 0)
 		entry->postings[kept++] =
-			(struct posting){ frame, account_of(self, &entry->cost, key, true) };
-	}
+			(struct posting){ entry->cost.beneath,
+			                  account_of(self, &entry->cost, entry->library, true) };
 	entry->count = kept;
 }
 

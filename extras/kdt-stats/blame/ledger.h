@@ -34,6 +34,7 @@ struct ledger_entry {
 	struct cost cost;
 	struct posting *postings;
 	size_t count, run;
+	uint64_t library; /* the key of the image of cost.beneath */
 };
 
 struct ledger {
