@@ -16,9 +16,6 @@ enum {
 	SPARKLINE_WIDTH = 18,
 };
 
-static const enum verdict worst_first[] = { VERDICT_REGRESSION, VERDICT_INCONCLUSIVE,
-	                                    VERDICT_UNKNOWN, VERDICT_PASS };
-
 /* The checks in their order, what tells each from its namesakes, and what has been said. */
 struct gate {
 	struct page *page;
@@ -76,10 +73,14 @@ static const char *budget_amount(const json_t *budget, const char *key)
 	return blurred ? phrase_exact(amount, unit) : phrase_scaled(amount, unit);
 }
 
+static const char *bound_of(const json_t *budget)
+{
+	return field_is(budget, "bound", "at-least") ? "at least" : "at most";
+}
+
 static const char *budget_limit(const json_t *budget)
 {
-	return phrase("%s %s", field_is(budget, "bound", "at-least") ? "at least" : "at most",
-	              budget_amount(budget, "limit"));
+	return phrase("%s %s", bound_of(budget), budget_amount(budget, "limit"));
 }
 
 static const char *budget_sentence(const json_t *budget)
@@ -102,10 +103,8 @@ const char *check_name(const json_t *check)
 	const json_t *on = json_object_get(check, "on");
 	const char *names = NULL;
 	if (is_budget(check))
-		return phrase("%s %s", judged_name(check),
-		              phrase("%s %s",
-		                     field_is(check, "bound", "at-least") ? "at least" : "at most",
-		                     phrase_value(check, "limit", verdict_unit(check))));
+		return phrase("%s %s %s", judged_name(check), bound_of(check),
+		              phrase_value(check, "limit", verdict_unit(check)));
 	if (is_trend(check))
 		return phrase("trend of %s", trend_name(check));
 	for (size_t i = 0; i < json_array_size(on); i++)
@@ -155,36 +154,20 @@ static double severity(const json_t *check)
 	return failed ? INFINITY : 0;
 }
 
-struct ranked_check {
-	size_t verdict, index; /* places in worst_first, and in the input */
-	double severity;
-};
-
-static int by_badness(const void *a, const void *b)
+static double gravity(const json_t *check)
 {
-	const struct ranked_check *left = a, *right = b;
-	if (left->verdict != right->verdict)
-		return left->verdict < right->verdict ? -1 : 1;
-	if (left->severity != right->severity)
-		return left->severity > right->severity ? -1 : 1;
-	return left->index < right->index ? -1 : 1;
+	static const double of[] = { [VERDICT_REGRESSION] = 3,
+		                     [VERDICT_INCONCLUSIVE] = 2,
+		                     [VERDICT_UNKNOWN] = 1,
+		                     [VERDICT_PASS] = 0 };
+	return of[verdict_of(check)];
 }
 
 json_t *checks_ranked(const json_t *checks)
 {
-	size_t count = json_array_size(checks);
-	struct ranked_check *order = xcalloc(count + 1, sizeof *order);
-	json_t *ranked = json_array();
-	for (size_t i = 0; i < count; i++) {
-		const json_t *check = json_array_get(checks, i);
-		order[i] = (struct ranked_check){ 0, i, severity(check) };
-		while (worst_first[order[i].verdict] != verdict_of(check))
-			order[i].verdict++;
-	}
-	qsort(order, count, sizeof *order, by_badness);
-	for (size_t i = 0; i < count; i++)
-		json_array_append(ranked, json_array_get(checks, order[i].index));
-	free(order);
+	json_t *by_severity = records_ranked(checks, severity),
+	       *ranked = records_ranked(by_severity, gravity);
+	json_decref(by_severity);
 	return ranked;
 }
 
@@ -198,12 +181,17 @@ json_t *checks_places(const json_t *checks)
 	return phrase_places(checks, full_name);
 }
 
-bool checks_are_many(const json_t *checks)
+static size_t count_sections(const json_t *checks)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < json_array_size(checks); i++)
 		count += !is_budget(json_array_get(checks, i));
-	return count > MAX_SECTIONS;
+	return count;
+}
+
+bool checks_are_many(const json_t *checks)
+{
+	return count_sections(checks) > MAX_SECTIONS;
 }
 
 static size_t count_of(const json_t *checks, enum verdict verdict)
@@ -336,11 +324,7 @@ static void show_budgets(struct gate *gate)
 		          field_real(budget, "covered", &covered) ? phrase_share(covered) : NULL,
 		          note);
 	}
-	if (table.count == 0)
-		return;
-	page_open(gate->page, "Budgets", NULL, TONE_PLAIN, NULL);
-	page_table(gate->page, &table);
-	page_close(gate->page);
+	page_table_section(gate->page, "Budgets", NULL, TONE_PLAIN, &table);
 }
 
 static const char *row_name(const struct gate *gate, size_t index)
@@ -410,9 +394,7 @@ static void show_charts(struct gate *gate)
 static void show_table(struct gate *gate)
 {
 	struct table table = { .titles = { "<App", "<verdict", ">change", ">latest", "#", "~" } };
-	size_t count = 0;
-	for (size_t i = 0; i < json_array_size(gate->checks); i++)
-		count += !is_budget(json_array_get(gate->checks, i));
+	size_t count = count_sections(gate->checks);
 	for (size_t i = 0; i < json_array_size(gate->checks); i++) {
 		const json_t *check = json_array_get(gate->checks, i);
 		if (!is_budget(check) &&
@@ -440,11 +422,11 @@ static void show_sections(struct gate *gate)
 	page->folded = false;
 }
 
-void gate_show(struct page *page, const json_t *checks, const char *doubt)
+void gate_show(struct page *page, const json_t *checks, const char *doubt, json_t *said)
 {
 	if (json_array_size(checks) == 0)
 		return;
-	struct gate gate = { page, checks_ranked(checks), .said = json_object(),
+	struct gate gate = { page, checks_ranked(checks), .said = said,
 		             .tabled = checks_are_many(checks) };
 	const json_t *worst = json_array_get(gate.checks, 0);
 	gate.places = checks_places(gate.checks);
@@ -462,5 +444,4 @@ void gate_show(struct page *page, const json_t *checks, const char *doubt)
 		show_sections(&gate);
 	json_decref(gate.checks);
 	json_decref(gate.places);
-	json_decref(gate.said);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
 #include "common/schema/phase.h"
 #include "extras/kdt-report/stream/parts.h"
@@ -118,31 +119,20 @@ static const char *process_of(const json_t *run)
 }
 
 /* The different values of a run's attribute, the first few by name. */
-static const char *variety(const json_t *runs, const char *(*attribute)(const json_t *run))
+static const char *variety(const json_t *runs, record_attribute *attribute)
 {
-	json_t *seen = json_object();
-	const char *list = NULL;
-	for (size_t i = 0; i < json_array_size(runs); i++) {
-		const char *text = attribute(json_array_get(runs, i));
-		if (text == NULL || json_object_get(seen, text))
-			continue;
-		json_object_set_new(seen, text, json_true());
-		phrase_list(&list, json_object_size(seen) <= MAX_NAMED ? text : NULL);
-	}
-	size_t count = json_object_size(seen);
-	json_decref(seen);
+	json_t *values = records_distinct(runs, attribute), *keys = figure_keys(values);
+	const char *list = phrase_items(keys, MAX_NAMED);
+	size_t count = json_array_size(keys);
+	json_decref(keys);
+	json_decref(values);
 	return count > MAX_NAMED ? phrase("%s and %zu more", list, count - MAX_NAMED) : list;
 }
 
 /* Each run of an app may have another pid, so pids stand in only where no run has a name. */
-static const char *name_of(const json_t *run)
-{
-	return phrase_app(run, NULL);
-}
-
 const char *inventory_title(const struct inventory *inventory)
 {
-	const char *names = variety(inventory->runs, name_of);
+	const char *names = variety(inventory->runs, phrase_name);
 	return phrase_join(variety(inventory->runs, kind_of), " of ",
 	                   names ? names : variety(inventory->runs, process_of));
 }
@@ -267,11 +257,17 @@ void inventory_show(struct page *page, const struct inventory *inventory)
 	page_close(page);
 }
 
-static void add_listed(struct table *apps, struct table *phones, const json_t *item)
+static void add_listed(struct table *steps, struct table *apps, struct table *phones,
+                       const json_t *item)
 {
 	const json_t *error = json_object_get(item, "error");
 	const char *name = phrase_field(item, "name", NO_VALUE);
-	if (record_type_of(item) == RECORD_APP)
+	bool ok = field_true(item, "ok");
+	if (record_type_of(item) == RECORD_CHECK)
+		table_row(steps, ok ? TONE_PLAIN : TONE_BAD, phrase_field(item, "step", NO_VALUE),
+		          ok ? "ok" : "FAILED",
+		          phrase_public_error(phrase_field(item, "detail", NULL)));
+	else if (record_type_of(item) == RECORD_APP)
 		table_row(apps, TONE_PLAIN, phrase_field(item, "app", NO_VALUE), name,
 		          phrase_field(item, "version", NO_VALUE),
 		          phrase_field(item, "kind", NULL));
@@ -285,24 +281,21 @@ static void add_listed(struct table *apps, struct table *phones, const json_t *i
 		          phrase_field(error, "message", NULL));
 }
 
-static void show_list(struct page *page, const char *title, struct table *table)
-{
-	if (table->count == 0)
-		return;
-	page_open(page, title, phrase("%zu", table->count), TONE_PLAIN, NULL);
-	page_table(page, table);
-	page_close(page);
-}
-
 void inventory_show_listed(struct page *page, const json_t *listed)
 {
+	struct table steps = { .titles = { "<Step", "<result", "<Detail" } };
 	struct table apps = { .titles = { "<Bundle id", "<name", "<version", "<kind" } };
 	struct table phones = { .titles = { "<UDID", "<name", "<model", "<iOS", "<attached by",
 		                            "~" } };
+	size_t failed = 0;
 	for (size_t i = 0; i < json_array_size(listed); i++)
-		add_listed(&apps, &phones, json_array_get(listed, i));
-	show_list(page, "Phones", &phones);
-	show_list(page, "Apps", &apps);
+		add_listed(&steps, &apps, &phones, json_array_get(listed, i));
+	for (size_t i = 0; i < steps.count; i++)
+		failed += steps.rows[i].tone == TONE_BAD;
+	page_table_section(page, "Check of the phone", failed ? phrase("%zu failed", failed) : "ok",
+	                   failed ? TONE_BAD : TONE_GOOD, &steps);
+	page_table_section(page, "Phones", phrase("%zu", phones.count), TONE_PLAIN, &phones);
+	page_table_section(page, "Apps", phrase("%zu", apps.count), TONE_PLAIN, &apps);
 }
 
 void inventory_free(struct inventory *inventory)

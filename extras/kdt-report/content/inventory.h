@@ -26,7 +26,8 @@ void inventory_close(struct inventory *inventory, const struct capture *capture)
 const char *inventory_title(const struct inventory *inventory);
 void inventory_show(struct page *page, const struct inventory *inventory);
 
-/* An array of the `app` and `device` records of kdt-tap. A phone has its UDID, which -u takes. */
+/* An array of the `check`, `app` and `device` records of kdt-tap. A phone has its UDID, which -u
+ * takes. */
 void inventory_show_listed(struct page *page, const json_t *listed);
 
 void inventory_free(struct inventory *inventory);

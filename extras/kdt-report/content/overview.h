@@ -23,7 +23,4 @@ void series_table_show(struct page *page, const json_t *all);
 /* A section that counts the trouble, if there was any. */
 void overview_show_trouble(struct page *page, const struct activity *activity);
 
-/* Shows nothing if the array is empty. */
-void phone_show(struct page *page, const json_t *checks);
-
 #endif

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/content/verdict.h"
@@ -86,7 +85,7 @@ static double number(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
-const char *summary_title(const json_t *summary)
+static const char *summary_title(const json_t *summary)
 {
 	const char *side = phrase_field(summary, "side", NULL);
 	return side ? phrase("%s (%s)", group_title(summary), side) : group_title(summary);
@@ -151,7 +150,7 @@ static const char *record_losses(const json_t *summary)
 	return text;
 }
 
-const char *summary_losses(const json_t *summary)
+static const char *summary_losses(const json_t *summary)
 {
 	double failed = number(summary, "failed");
 	double other = number(summary, "runs") - number(part_of(summary, PART_TOTAL), "n") - failed;
@@ -161,7 +160,7 @@ const char *summary_losses(const json_t *summary)
 	return phrase_join(text, "; ", record_losses(summary));
 }
 
-const char *summary_thermal(const json_t *summary, bool *hot)
+static const char *summary_thermal(const json_t *summary, bool *hot)
 {
 	const char *states = phrase_items(json_object_get(summary, "thermal"), MAX_STATES);
 	*hot = states && strcmp(states, thermal_name(THERMAL_NOMINAL)) != 0;
@@ -258,35 +257,11 @@ static json_t *row_names(const json_t *summaries)
 	return names;
 }
 
-struct ranked_summary {
-	json_t *summary;
-	double total;
-	size_t index;
-};
-
-static int by_total(const void *a, const void *b)
+double summary_total(const json_t *summary)
 {
-	const struct ranked_summary *left = a, *right = b;
-	return left->total != right->total
-	               ? (left->total < right->total) - (left->total > right->total)
-	       : left->index < right->index ? -1
-	                                    : 1;
-}
-
-json_t *matrix_ranked(const json_t *summaries)
-{
-	size_t count = json_array_size(summaries);
-	struct ranked_summary *order = xcalloc(count + 1, sizeof *order);
-	json_t *ranked = json_array();
-	for (size_t i = 0; i < count; i++) {
-		order[i] = (struct ranked_summary){ json_array_get(summaries, i), INFINITY, i };
-		field_real(part_of(order[i].summary, PART_TOTAL), "median", &order[i].total);
-	}
-	qsort(order, count, sizeof *order, by_total);
-	for (size_t i = 0; i < count; i++)
-		json_array_append(ranked, order[i].summary);
-	free(order);
-	return ranked;
+	double median = INFINITY;
+	field_real(part_of(summary, PART_TOTAL), "median", &median);
+	return median;
 }
 
 static const char *matrix_cell(const struct page *page, const json_t *series)
@@ -359,20 +334,17 @@ static void show_rounds(struct page *page, const json_t *summaries, const json_t
 	page_table(page, &table);
 }
 
-/* "10 apps, from 180.0 to 912.5 ms". */
+/* "10 apps, from 912.5 down to 180.0 ms". */
 static const char *matrix_result(const json_t *ranked)
 {
-	double least = NAN, most = NAN, ms;
-	size_t lacking = 0;
-	for (size_t i = 0; i < json_array_size(ranked); i++) {
-		ms = NAN;
-		lacking +=
-			!field_real(part_of(json_array_get(ranked, i), PART_TOTAL), "median", &ms);
-		least = fmin(least, ms);
-		most = fmax(most, ms);
-	}
+	size_t count = json_array_size(ranked), lacking = 0;
 	const char *text = phrase_spread(ranked);
-	phrase_list(&text, isnan(least) ? NULL : phrase("from %.1f down to %.1f ms", most, least));
+	while (lacking < count && isinf(summary_total(json_array_get(ranked, lacking))))
+		lacking++;
+	if (lacking < count)
+		phrase_list(&text, phrase("from %.1f down to %.1f ms",
+		                          summary_total(json_array_get(ranked, lacking)),
+		                          summary_total(json_array_get(ranked, count - 1))));
 	return phrase_join(text, "; ", lacking ? phrase("%zu with no total", lacking) : NULL);
 }
 

@@ -15,20 +15,11 @@ void runs_show(struct page *page, const char *title, const char *unit, const jso
 /* A member that is an interval: an array of two numbers. */
 bool runs_interval(const json_t *object, const char *key, struct axis *interval);
 
-/* Its title, with its side if it is one of a comparison's. */
-const char *summary_title(const json_t *summary);
-
-/* What its runs lost or failed at; NULL if nothing. */
-const char *summary_losses(const json_t *summary);
-
-/* The thermal states of its runs; NULL if none is known. *hot is false if all were nominal. */
-const char *summary_thermal(const json_t *summary, bool *hot);
-
 /* `said` is as for verdict_show. */
 void summary_show(struct page *page, const json_t *summary, json_t *said);
 
-/* A new array of the summaries: those with no total, and then the slowest first. */
-json_t *matrix_ranked(const json_t *summaries);
+/* Its median total, for ranking: infinite if it has none. */
+double summary_total(const json_t *summary);
 
 /* Apps by phases, and each app's rounds. */
 void matrix_show(struct page *page, const json_t *ranked, json_t *said);

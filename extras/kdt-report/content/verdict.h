@@ -81,6 +81,6 @@ json_t *checks_places(const json_t *checks);
 bool checks_are_many(const json_t *checks);
 
 /* All the checks of a report. `doubt` is NULL, or why their verdicts may not be the whole. */
-void gate_show(struct page *page, const json_t *checks, const char *doubt);
+void gate_show(struct page *page, const json_t *checks, const char *doubt, json_t *said);
 
 #endif

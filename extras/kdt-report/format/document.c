@@ -74,16 +74,6 @@ static size_t show_typical(struct chapter *chapter, const struct results *result
 	return results->set_count;
 }
 
-static void show_every_launch(struct chapter *chapter, struct results *results)
-{
-	for (size_t left = results->launches.count; left; left--) {
-		json_t *launch = results_next_launch(results);
-		launch_show(chapter_page(chapter), launch, NULL);
-		json_decref(launch);
-		phrase_release();
-	}
-}
-
 /* In a `brief` report no launch stands for its group. A graphic page lists all, folded. */
 static void show_launches(struct chapter *chapter, struct results *results, bool brief)
 {
@@ -95,7 +85,12 @@ static void show_launches(struct chapter *chapter, struct results *results, bool
 	page->folded = true;
 	if (page->graphic)
 		page_open(page, "Every launch", phrase("%zu", count), TONE_PLAIN, NULL);
-	show_every_launch(chapter, results);
+	for (size_t left = count; left; left--) {
+		json_t *launch = results_next_launch(results);
+		launch_show(chapter_page(chapter), launch, NULL);
+		json_decref(launch);
+		phrase_release();
+	}
 	if (page->graphic)
 		page_close(page);
 }
@@ -116,7 +111,9 @@ static struct page *page_of(struct document *document, enum chapter_id which)
 
 void document_init(struct document *document, struct results *results, const struct page *look)
 {
-	*document = (struct document){ .results = results, .series = json_array() };
+	*document = (struct document){ .results = results,
+		                       .series = json_array(),
+		                       .said = json_object() };
 	results->profile.keeps_launches |= look->graphic;
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
 		document->chapters[i].page = *look;
@@ -131,7 +128,7 @@ static void flush_series(struct document *document)
 
 /* Where the metrics came too, their summary has a table by scene. A web page folds the rest away.
  */
-static void add_series(struct document *document, json_t *series)
+void document_add_series(struct document *document, json_t *series)
 {
 	const json_t *first = json_array_get(document->series, 0);
 	const struct page *page = &document->chapters[CHAPTER_SERIES].page;
@@ -143,12 +140,6 @@ static void add_series(struct document *document, json_t *series)
 	            0)
 		flush_series(document);
 	json_array_append(document->series, series);
-}
-
-void document_add(struct document *document, const struct record *result)
-{
-	if (result->type == RECORD_SERIES)
-		add_series(document, result->json);
 }
 
 void document_add_activity(struct document *document, const struct activity *activity)
@@ -176,19 +167,6 @@ static bool is_said_by_launch(const struct document *document, const json_t *sum
 	       !json_array_size(json_object_get(summary, "warnings"));
 }
 
-/* A new object with the warnings of the checks, as keys. */
-static json_t *warnings_of(const json_t *checks)
-{
-	json_t *said = json_object();
-	for (size_t i = 0; i < json_array_size(checks) && !checks_are_many(checks); i++) {
-		const json_t *warnings = json_object_get(json_array_get(checks, i), "warnings");
-		for (size_t k = 0; k < json_array_size(warnings); k++)
-			verdict_is_news(said,
-			                phrase_public(phrase_of(json_array_get(warnings, k))));
-	}
-	return said;
-}
-
 /* Beside a matrix or a table of verdicts, each group's own summary is detail. */
 static void show_summaries(struct document *document, bool each)
 {
@@ -197,10 +175,10 @@ static void show_summaries(struct document *document, bool each)
 	struct page *page = page_of(document, CHAPTER_SUMMARIES);
 	bool matrix = !results->compares && phrase_spread(summaries);
 	bool detail = matrix || checks_are_many(results->checks);
-	json_t *ordered = matrix ? matrix_ranked(summaries) : json_copy((json_t *)summaries);
-	json_t *said = warnings_of(results->checks);
+	json_t *ordered =
+		matrix ? records_ranked(summaries, summary_total) : json_copy((json_t *)summaries);
 	if (matrix)
-		matrix_show(page, ordered, said);
+		matrix_show(page, ordered, document->said);
 	else if (page->graphic && !results->compares && json_array_size(ordered) > 1)
 		matrix_show_runs(page, ordered);
 	for (size_t i = 0; each && i < json_array_size(ordered); i++) {
@@ -209,17 +187,16 @@ static void show_summaries(struct document *document, bool each)
 		page->folded = detail || field_text(summary, "side");
 		if (page->all ||
 		    ((page->graphic || !detail) && !is_said_by_launch(document, summary)))
-			summary_show(page, summary, said);
+			summary_show(page, summary, document->said);
 		phrase_release();
 	}
 	json_decref(ordered);
-	json_decref(said);
 }
 
 static void show_checks(struct document *document)
 {
 	struct page *page = page_of(document, CHAPTER_VERDICT);
-	gate_show(page, document->results->checks, document->results->doubt);
+	gate_show(page, document->results->checks, document->results->doubt, document->said);
 	for (size_t i = 0; page->graphic && i < json_array_size(document->results->checks); i++) {
 		const json_t *check = json_array_get(document->results->checks, i);
 		if (record_type_of(check) == RECORD_COMPARISON &&
@@ -244,7 +221,6 @@ void document_finish(struct document *document, bool logged)
 	show_checks(document);
 	if (results->described && !results->compares)
 		inventory_show(page_of(document, CHAPTER_INPUT), &results->inventory);
-	phone_show(page_of(document, CHAPTER_PHONE), results->phone);
 	inventory_show_listed(page_of(document, CHAPTER_PHONE), results->listed);
 	show_summaries(document, !logged || results_summaries(results) != results->own_summaries);
 	if (!logged)
@@ -288,8 +264,9 @@ const char *document_title(const struct document *document)
 	if (launched)
 		return phrase("%s of %s", results->profile.stack_count ? "Profile" : "Launches",
 		              launched);
-	if (json_array_size(results->phone))
-		return "Check of the phone";
+	if (json_array_size(results->listed))
+		return results->inventory.counts[RECORD_CHECK] > 0 ? "Check of the phone"
+		                                                   : "Phones and apps";
 	return phrase_join(results->profile.stack_count ? "Profile" : "Capture", " of ",
 	                   document->watched);
 }
@@ -297,6 +274,7 @@ const char *document_title(const struct document *document)
 void document_free(struct document *document)
 {
 	json_decref(document->series);
+	json_decref(document->said);
 	free(document->watched);
 	for (size_t i = 0; i < CHAPTER_COUNT; i++)
 		chapter_free(&document->chapters[i]);
@@ -310,7 +288,8 @@ void whole_begin(struct report *report, const struct page *look)
 
 void whole_result(struct report *report, const struct record *record)
 {
-	document_add(report->state, record);
+	if (record->type == RECORD_SERIES)
+		document_add_series(report->state, record->json);
 }
 
 void whole_capture_over(struct report *report)

@@ -44,6 +44,7 @@ extern const char *const chapter_names[CHAPTER_COUNT];
 struct document {
 	struct chapter chapters[CHAPTER_COUNT];
 	struct results *results;
+	json_t *said;   /* reasons and warnings, each of which is told once */
 	char *watched;  /* the first app that had a metric, or NULL */
 	json_t *series; /* `series` records of one capture, which wait for their table */
 };
@@ -51,7 +52,7 @@ struct document {
 /* Each chapter starts as a copy of `look`. */
 void document_init(struct document *document, struct results *results, const struct page *look);
 
-void document_add(struct document *document, const struct record *result);
+void document_add_series(struct document *document, json_t *series);
 void document_add_activity(struct document *document, const struct activity *activity);
 
 /* For a format that has shown them in another way. */

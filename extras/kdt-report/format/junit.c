@@ -98,6 +98,8 @@ static void add_steps(struct test_suite *suite, const json_t *steps)
 {
 	for (size_t i = 0; i < json_array_size(steps); i++) {
 		const json_t *step = json_array_get(steps, i);
+		if (record_type_of(step) != RECORD_CHECK)
+			continue;
 		add_case(suite,
 		         (struct test_case){ .group = "phone",
 		                             .name = phrase_field(step, "step", NO_VALUE),
@@ -119,7 +121,7 @@ static void end(struct report *report)
 		add_case(&suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
 		                                     .message = results->doubt });
 	add_checks(&suite, results->checks);
-	add_steps(&suite, results->phone);
+	add_steps(&suite, results->listed);
 	add_attribute(&counts, "name", phrase("%s", report->title ? report->title : "kdt"));
 	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite.tests,
 	           suite.failures, suite.errors);

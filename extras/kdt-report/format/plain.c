@@ -87,7 +87,8 @@ static void on_result(struct report *report, const struct record *record)
 {
 	struct plain *plain = report->state;
 	enum tone tone;
-	document_add(&plain->document, record);
+	if (record->type == RECORD_SERIES)
+		document_add_series(&plain->document, record->json);
 	if (record->type != RECORD_LAUNCH || launch_is_empty(record->json))
 		return;
 	if (!report->results->in_series) {

@@ -18,7 +18,6 @@ void results_init(struct results *results)
 	results->checks = json_array();
 	results->summaries = json_array();
 	results->images = json_array();
-	results->phone = json_array();
 	results->listed = json_array();
 	results->image_names = json_object();
 }
@@ -75,9 +74,7 @@ void results_add(struct results *results, const struct record *result)
 		add_image(results, json);
 	} else if (type == RECORD_SPAN) {
 		spans_add(&results->spans, json);
-	} else if (type == RECORD_CHECK) {
-		json_array_append(results->phone, json);
-	} else if (type == RECORD_APP || type == RECORD_DEVICE) {
+	} else if (type == RECORD_CHECK || type == RECORD_APP || type == RECORD_DEVICE) {
 		json_array_append(results->listed, json);
 	} else if (type == RECORD_SUMMARY) {
 		json_array_append(results->summaries, json);
@@ -165,9 +162,8 @@ const json_t *results_summaries(const struct results *results)
 
 void results_free(struct results *results)
 {
-	json_t *owned[] = { results->checks,       results->summaries,   results->images,
-		            results->phone,        results->image_names, results->listed,
-		            results->own_summaries };
+	json_t *owned[] = { results->checks,      results->summaries, results->images,
+		            results->image_names, results->listed,    results->own_summaries };
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		json_decref(owned[i]);
 	for (size_t i = 0; i < results->set_count; i++) {

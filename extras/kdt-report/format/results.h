@@ -17,8 +17,8 @@ struct launch_set {
 
 struct results {
 	/* Arrays of records. `checks` has each comparison, trend and budget. */
-	json_t *checks, *summaries, *images, *phone, *listed; /* the last: apps and phones */
-	json_t *image_names;                                  /* a member for each of `images` */
+	json_t *checks, *summaries, *images, *listed; /* the last: check, app and device */
+	json_t *image_names;                          /* a member for each of `images` */
 	struct launch_set *sets;
 	size_t set_count, set_capacity;
 	struct intern set_names;

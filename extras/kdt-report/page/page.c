@@ -148,6 +148,16 @@ void page_plot(struct page *page, const struct plot *plot)
 	page->style->plot(page, plot);
 }
 
+void page_table_section(struct page *page, const char *title, const char *result, enum tone tone,
+                        struct table *table)
+{
+	if (table->count == 0)
+		return;
+	page_open(page, title, result, tone, NULL);
+	page_table(page, table);
+	page_close(page);
+}
+
 void page_close(struct page *page)
 {
 	buf_add_text(&page->text, page->style->close);

@@ -154,6 +154,9 @@ void page_plots(struct page *page, const struct plot *plots, size_t count);
  */
 const char *plot_sparkline(const struct plot *plot, size_t width, bool unicode);
 
+/* A section that is one table. Nothing is written if that has no rows. */
+void page_table_section(struct page *page, const char *title, const char *result, enum tone tone,
+                        struct table *table);
 void page_close(struct page *page);
 
 /* Moves what has been written to stdout. */

@@ -102,13 +102,6 @@ size_t notice_count(struct notice_counts *counts, const struct notice *notice)
 	return ++counts->kinds[i].count;
 }
 
-void notice_counts_free(struct notice_counts *counts)
-{
-	for (size_t i = 0; i < counts->count; i++)
-		free(counts->kinds[i].kind);
-	*counts = (struct notice_counts){ 0 };
-}
-
 /* No clock of a host gives more; sums of such times stay finite. */
 #define MAX_SECONDS 1e12
 
@@ -272,7 +265,8 @@ static void activity_free(struct activity *activity)
 		series_free(activity->series[i]);
 	timeline_free(&activity->timeline);
 	timeline_free(&activity->others);
-	notice_counts_free(&activity->trouble);
+	for (size_t i = 0; i < activity->trouble.count; i++)
+		free(activity->trouble.kinds[i].kind);
 	free(activity->state);
 	free(activity);
 }

@@ -36,7 +36,6 @@ const char *notice_text(const struct notice *notice);
 
 /* Returns how many of that kind there are now. */
 size_t notice_count(struct notice_counts *counts, const struct notice *notice);
-void notice_counts_free(struct notice_counts *counts);
 
 enum {
 	MAX_SERIES = 128

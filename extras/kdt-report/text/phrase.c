@@ -215,11 +215,6 @@ const char *phrase_date(double seconds)
 	return keep(text, strlen(text));
 }
 
-static const char *text_or_empty(const char *text)
-{
-	return text ? text : "";
-}
-
 static const char *model_of(const json_t *record)
 {
 	return phrase_field(json_object_get(record, "device"), "model",
@@ -242,25 +237,36 @@ const char *phrase_origin(const json_t *record)
 	                   labels_of(record));
 }
 
+json_t *records_distinct(const json_t *records, record_attribute *attribute)
+{
+	json_t *values = json_object();
+	for (size_t i = 0; i < json_array_size(records); i++)
+		json_object_set_new(values, attribute(json_array_get(records, i)), json_true());
+	return values;
+}
+
+static double count_distinct(const json_t *records, record_attribute *attribute)
+{
+	json_t *values = records_distinct(records, attribute);
+	size_t count = json_object_size(values);
+	json_decref(values);
+	return (double)count;
+}
+
+const char *phrase_name(const json_t *record)
+{
+	return phrase_app(record, NULL);
+}
+
 const char *phrase_spread(const json_t *records)
 {
-	json_t *apps = json_object(), *phones = json_object(), *models = json_object();
-	for (size_t i = 0; i < json_array_size(records); i++) {
-		const json_t *record = json_array_get(records, i);
-		json_object_set_new(apps, phrase_app(record, NULL), json_true());
-		json_object_set_new(phones, phrase_phone(record), json_true());
-		json_object_set_new(models, model_of(record), json_true());
-	}
-	double app_count = (double)json_object_size(apps);
-	double phone_count =
-		fmax((double)json_object_size(phones), (double)json_object_size(models));
-	json_decref(apps);
-	json_decref(phones);
-	json_decref(models);
-	if (app_count < 2 && phone_count < 2)
+	double apps = count_distinct(records, phrase_name);
+	double phones =
+		fmax(count_distinct(records, phrase_phone), count_distinct(records, model_of));
+	if (apps < 2 && phones < 2)
 		return NULL;
-	return phrase_join(app_count ? phrase_count(app_count, "app") : NULL, ", ",
-	                   phone_count > 1 ? phrase_count(phone_count, "phone") : NULL);
+	return phrase_join(apps > 0 ? phrase_count(apps, "app") : NULL, ", ",
+	                   phones > 1 ? phrase_count(phones, "phone") : NULL);
 }
 
 static const char *version_of(const json_t *record)
@@ -276,16 +282,15 @@ static const char *capture_of(const json_t *record)
 /* Adds the attribute to the place of each record that it tells from another of its name and place.
  */
 static void tell_apart(const json_t *records, json_t *keys, json_t *places,
-                       const char *(*attribute)(const json_t *record))
+                       record_attribute *attribute)
 {
 	json_t *values = json_object(); /* for each key, those that occur */
 	for (size_t i = 0; i < json_array_size(records); i++) {
 		const char *key = json_string_value(json_array_get(keys, i));
 		if (!json_object_get(values, key))
 			json_object_set_new(values, key, json_object());
-		json_object_set_new(json_object_get(values, key),
-		                    text_or_empty(attribute(json_array_get(records, i))),
-		                    json_true());
+		const char *own = attribute(json_array_get(records, i));
+		json_object_set_new(json_object_get(values, key), own ? own : "", json_true());
 	}
 	for (size_t i = 0; i < json_array_size(records); i++) {
 		const char *key = json_string_value(json_array_get(keys, i));
@@ -300,11 +305,10 @@ static void tell_apart(const json_t *records, json_t *keys, json_t *places,
 	json_decref(values);
 }
 
-json_t *phrase_places(const json_t *records, const char *(*name_of)(const json_t *record))
+json_t *phrase_places(const json_t *records, record_attribute *name_of)
 {
-	static const char *(*const attributes[])(const json_t *record) = { model_of,  version_of,
-		                                                           labels_of, phrase_phone,
-		                                                           os_of,     capture_of };
+	static record_attribute *const attributes[] = { model_of,     version_of, labels_of,
+		                                        phrase_phone, os_of,      capture_of };
 	json_t *keys = json_array(), *places = json_array();
 	for (size_t i = 0; i < json_array_size(records); i++) {
 		json_array_append_new(keys, json_string(name_of(json_array_get(records, i))));
@@ -397,4 +401,31 @@ struct ranked_member *members_sorted(const json_t *object, const char *key)
 	}
 	qsort(members, count, sizeof *members, by_rank);
 	return members;
+}
+
+struct ranked_record {
+	double rank;
+	size_t index;
+};
+
+static int by_falling_rank(const void *a, const void *b)
+{
+	const struct ranked_record *left = a, *right = b;
+	return left->rank != right->rank    ? (left->rank < right->rank ? 1 : -1)
+	       : left->index < right->index ? -1
+	                                    : 1;
+}
+
+json_t *records_ranked(const json_t *records, double (*rank)(const json_t *record))
+{
+	size_t count = json_array_size(records);
+	struct ranked_record *order = xcalloc(count + 1, sizeof *order);
+	json_t *ranked = json_array();
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct ranked_record){ rank(json_array_get(records, i)), i };
+	qsort(order, count, sizeof *order, by_falling_rank);
+	for (size_t i = 0; i < count; i++)
+		json_array_append(ranked, json_array_get(records, order[i].index));
+	free(order);
+	return ranked;
 }

@@ -58,6 +58,7 @@ const char *phrase_origin(const json_t *record);
 
 /* A record's app, or else its process; or the stand-in. */
 const char *phrase_app(const json_t *record, const char *otherwise);
+const char *phrase_name(const json_t *record); /* with none */
 
 /* An object's process, or else "pid N"; or NULL. */
 const char *phrase_process(const json_t *object);
@@ -82,11 +83,20 @@ const char *phrase_path(const char *path);
 /* The first members of an array, as a list; NULL if it has none. */
 const char *phrase_items(const json_t *array, size_t max);
 
+/* Something that a record may have, in words; or NULL. */
+typedef const char *record_attribute(const json_t *record);
+
+/* A new object whose keys are the values that it has in an array of records. */
+json_t *records_distinct(const json_t *records, record_attribute *attribute);
+
+/* A new array of the records, by falling rank. Equals keep their order. */
+json_t *records_ranked(const json_t *records, double (*rank)(const json_t *record));
+
 /* "10 apps, 3 phones", of an array of records; NULL unless there are several of either. */
 const char *phrase_spread(const json_t *records);
 
 /* A new array: for each record that shares its name, the phone or capture that tells it apart. */
-json_t *phrase_places(const json_t *records, const char *(*name_of)(const json_t *record));
+json_t *phrase_places(const json_t *records, record_attribute *name_of);
 
 /*
  * Text that is safe to post: a UDID becomes a pseudonym, and a path loses its folders. An error's
