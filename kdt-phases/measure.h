@@ -6,7 +6,7 @@
 #define KDT_PHASES_MEASURE_H
 
 #include "common/schema/capture.h"
-#include "common/schema/launch_reason.h"
+#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 #include "kdt-phases/timeline.h"
 

@@ -6,7 +6,6 @@
 #include "common/engine/fingerprint.h"
 #include "common/ndjson/field.h"
 #include "common/schema/capture.h"
-#include "common/schema/launch_reason.h"
 #include "common/schema/phase.h"
 #include "common/schema/quality.h"
 

@@ -8,7 +8,7 @@
 #include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
-#include "common/schema/metric_reason.h"
+#include "common/schema/metric.h"
 
 #define MAX_VALUE 1e100 /* so that no sum or square overflows */
 #define MAX_SECONDS 1e12

@@ -3,7 +3,23 @@
 #define KDT_ENGINE_RECORDING_H
 
 #include "common/engine/describe.h"
-#include "common/engine/scenes.h"
+#include "common/engine/metrics.h"
+
+/* One stretch in one scene. Scene 0 is none: before the first mark, or unknown. */
+struct scene_pass {
+	double first, last;   /* the times of its readings */
+	double from, seconds; /* when it may have begun, and how long it may have lasted */
+	uint32_t number;
+	uint16_t scene;
+};
+
+/* { 0 } is an empty one. */
+struct scene_times {
+	struct scene_pass *passes;
+	size_t count, capacity;
+	struct map numbered; /* a scene and its sceneNumber, to the index of its pass plus one */
+	double *scene_seconds;
+};
 
 /* How far the observed readings of a metric reach. NaN if they have no times. */
 struct coverage {

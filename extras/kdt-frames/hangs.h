@@ -2,7 +2,7 @@
 #ifndef KDT_FRAMES_HANGS_H
 #define KDT_FRAMES_HANGS_H
 
-#include "common/schema/metric_reason.h"
+#include "common/schema/metric.h"
 #include "extras/kdt-frames/playback.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef KDT_FRAMES_SECONDS_H
 #define KDT_FRAMES_SECONDS_H
 
-#include "common/schema/metric_reason.h"
+#include "common/schema/metric.h"
 #include "extras/kdt-frames/playback.h"
 
 /* Two and three frames of film, as published: five refreshes at 60 Hz are no jank. */

@@ -120,16 +120,6 @@ static struct group *find_group(struct groups *groups, const json_t *origin, boo
 }
 
 /* Gives the run its fingerprint, and its point: of a trend, or else its round of kdt ab. */
-static void place_in_trend(struct groups *groups, struct run *run, const json_t *origin)
-{
-	groups->latest_time = fmax(groups->latest_time, run->host_time);
-	if (groups->options->axis) {
-		json_t *value = identity_value(origin, json_string_value(groups->options->axis));
-		run->point = intern_add(&groups->points, json_string_value(value));
-		json_decref(value);
-	}
-}
-
 static void place_run(struct groups *groups, struct group *group, struct run *run,
                       const json_t *origin, uint64_t fingerprint, bool baseline)
 {
@@ -142,7 +132,12 @@ static void place_run(struct groups *groups, struct group *group, struct run *ru
 	run->point = groups->options->trend ? 0 : round.number;
 	if (map_get(&groups->seen[!baseline], fingerprint))
 		fingerprint_add(&groups->on_both_sides, fingerprint);
-	place_in_trend(groups, run, origin);
+	groups->latest_time = fmax(groups->latest_time, run->host_time);
+	if (groups->options->axis) {
+		json_t *value = identity_value(origin, json_string_value(groups->options->axis));
+		run->point = intern_add(&groups->points, json_string_value(value));
+		json_decref(value);
+	}
 }
 
 /* Each part outweighs all that follow it. */
@@ -249,27 +244,6 @@ void groups_settle(struct groups *groups)
 			runs_remove(&group->set.passes, is_in_set, &groups->on_both_sides);
 		run_set_settle(&group->set, NULL);
 	}
-}
-
-static void free_group(struct group *group)
-{
-	identity_free(&group->id);
-	run_set_free(&group->set);
-	json_decref(group->best);
-	json_decref(group->until);
-	free(group);
-}
-
-void groups_free(struct groups *groups)
-{
-	for (size_t i = 0; i < groups->count; i++)
-		free_group(groups->all[i]);
-	free(groups->all);
-	map_clear(&groups->index, NULL);
-	map_clear(&groups->seen[false], NULL);
-	map_clear(&groups->seen[true], NULL);
-	map_clear(&groups->on_both_sides, NULL);
-	intern_free(&groups->points);
 }
 
 json_t *group_subject(json_t *result, const struct group *group)

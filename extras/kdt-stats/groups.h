@@ -65,8 +65,6 @@ struct group *groups_add_absent(struct groups *groups, const char *app);
 /* For the end of input: takes out what the runs, seen together, show to be unusable. */
 void groups_settle(struct groups *groups);
 
-void groups_free(struct groups *groups);
-
 static inline struct runs *group_runs(struct group *group, bool of_metrics)
 {
 	return of_metrics ? &group->set.passes : &group->set.launches;

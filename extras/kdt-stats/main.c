@@ -43,7 +43,7 @@ static bool is_wanted(const struct stats_options *options, const json_t *launch)
 {
 	return (options_select(options, field_text(launch, "app")) ||
 	        options_select(options, field_text(launch, "process"))) &&
-	       !(options_gate(options) && launch_is_bystander(launch));
+	       !(options->gates && launch_is_bystander(launch));
 }
 
 static void take_launch(void *context, const struct record *record)
@@ -69,7 +69,7 @@ static void take_launch(void *context, const struct record *record)
 			profiles_add_launch(&judge->profiles, record->json, stats->in_baseline);
 	else
 		profiles_skip_launch(&judge->profiles, record->json, stats->in_baseline);
-	if (options_gate(judge->options)) {
+	if (judge->options->gates) {
 		struct metric_capture *capture =
 			metrics_capture(&judge->metrics, record->json, stats->filter.capture.record,
 		                        stats->in_baseline);
@@ -89,12 +89,6 @@ static void take_stack(void *context, const struct record *record)
 		record_pass(record);
 }
 
-static void take_target(void *context, const struct record *record)
-{
-	struct stats *stats = context;
-	profiles_note_target(&stats->judge.profiles, record->json, stats->filter.capture.record);
-}
-
 static void take_metric(void *context, const struct record *record)
 {
 	struct stats *stats = context;
@@ -110,24 +104,14 @@ static void take_any(void *context, const struct record *record)
 	struct stats *stats = context;
 	metrics_note(&stats->judge.metrics, record, stats->filter.capture.record,
 	             stats->in_baseline);
-}
-
-static void take_extent(void *stats, const struct record *record)
-{
-	(void)record;
-	((struct stats *)stats)->contents.results = true;
-}
-
-static void take_sample(void *stats, const struct record *record)
-{
-	if (record->source != SOURCE_UNKNOWN && source_info(record->source)->period > 0)
-		((struct stats *)stats)->contents.reader = source_reader(record->source);
-}
-
-static void take_window(void *stats, const struct record *record)
-{
-	(void)record;
-	((struct stats *)stats)->capture.windows = true;
+	stats->contents.results |= record->type == RECORD_EXTENT;
+	stats->capture.windows |= record->type == RECORD_WINDOW;
+	if (record->type == RECORD_SAMPLE && record->source != SOURCE_UNKNOWN &&
+	    source_info(record->source)->period > 0)
+		stats->contents.reader = source_reader(record->source);
+	if (record->type == RECORD_TARGET)
+		profiles_note_target(&stats->judge.profiles, record->json,
+		                     stats->filter.capture.record);
 }
 
 static void finish_capture(void *context)
@@ -152,7 +136,7 @@ static void read_input(struct stats *stats, int count, char *const paths[], bool
 	stats->filter.passing = stats->judge.options->pass && !baseline ? PASS_ALL : PASS_TROUBLE;
 	filter_run(&stats->filter, count, paths);
 	if (stats->contents.unread && stats->contents.results &&
-	    options_gate_launches(stats->judge.options)) {
+	    stats->judge.options->gates_launches) {
 		complain(STATUS_INPUT,
 		         "a capture in %s has windows and no launch; pipe it through kdt-phases "
 		         "first",
@@ -178,15 +162,11 @@ static void read_input(struct stats *stats, int count, char *const paths[], bool
 
 int main(int argc, char *argv[])
 {
-	struct stats stats = {
+	static struct stats stats = {
 		.filter = { .context = &stats,
 		            .on[RECORD_LAUNCH] = take_launch,
-		            .on[RECORD_TARGET] = take_target,
 		            .on[RECORD_STACK] = take_stack,
 		            .on[RECORD_METRIC] = take_metric,
-		            .on[RECORD_EXTENT] = take_extent,
-		            .on[RECORD_SAMPLE] = take_sample,
-		            .on[RECORD_WINDOW] = take_window,
 		            .as_text[RECORD_METRIC] = true,
 		            .on_any = take_any,
 		            .finish = finish_capture,
@@ -194,12 +174,10 @@ int main(int argc, char *argv[])
 	};
 	options_read(&stats.options, argc, argv);
 	judge_open(&stats.judge, &stats.options);
-	stats.judge.profiles.of_metrics = options_on_metric(&stats.options);
+	stats.judge.profiles.of_metrics = stats.options.on_metric;
 	stats.judge.profiles.scene = stats.options.scene;
-	if (options_gate(&stats.options))
-		out_outlive_reader();
 	/* So that a report knows to wait for the verdict, and can open with it. */
-	if (stats.options.pass && options_gate(&stats.options))
+	if (stats.options.pass && stats.options.gates)
 		record_emit(json_pack("{ss}", "type", record_name(RECORD_GATE)));
 	if (stats.options.baseline)
 		read_input(&stats, 1, &stats.options.baseline, true);
@@ -208,7 +186,6 @@ int main(int argc, char *argv[])
 	stats.judge.outcome = stats.filter.outcome;
 	stats.judge.outcome.damaged |= stats.damaged;
 	results_write(&stats.judge);
-	judge_close(&stats.judge);
-	options_free(&stats.options);
+	judge_finish(&stats.judge);
 	return out_finish();
 }

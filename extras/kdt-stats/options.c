@@ -126,13 +126,6 @@ static bool name_read(struct figure_name *name, const char *text, size_t size)
 	return *name->series && (colon == NULL || given < STAT_COUNT || name_of_mark(name->series));
 }
 
-static void name_free(struct figure_name *name)
-{
-	free(name->series);
-	free(name->label);
-	free(name->words);
-}
-
 bool name_is_total(const struct figure_name *name)
 {
 	return strcmp(name->series, NAME_TOTAL) == 0;
@@ -141,11 +134,6 @@ bool name_is_total(const struct figure_name *name)
 bool name_is_crashes(const struct figure_name *name)
 {
 	return strcmp(name->series, "app.crashes") == 0;
-}
-
-const char *name_in_words(const struct figure_name *name)
-{
-	return name->words;
 }
 
 bool name_higher_is_better(const struct figure_name *name)
@@ -352,11 +340,16 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 			options->titles[side] = options->names[side];
 	if (!options->on_given)
 		name_read(next_on(options), NAME_TOTAL, strlen(NAME_TOTAL));
-	for (size_t i = 0; i < options->on_count; i++)
-		json_object_set_new(options->rules.wanted, options->on[i].series, json_true());
-	for (size_t i = 0; i < options->budget_count; i++)
-		json_object_set_new(options->rules.wanted, options->budgets[i].name.series,
-		                    json_true());
+	bool relative = options_compare(options) || options->trend;
+	options->gates = relative || options->budget_count;
+	for (size_t i = 0; i < options->on_count + options->budget_count; i++) {
+		bool is_on = i < options->on_count;
+		const struct figure_name *name =
+			is_on ? &options->on[i] : &options->budgets[i - options->on_count].name;
+		json_object_set_new(options->rules.wanted, name->series, json_true());
+		*(is_on ? &options->on_metric : &options->budget_metric) |= name->is_metric;
+		options->gates_launches |= !name->is_metric && (relative || !is_on);
+	}
 	size_t keys = json_array_size(options->by);
 	for (size_t i = 0; i < keys; i++)
 		allow(options, json_string_value(json_array_get(options->by, i)));
@@ -368,7 +361,7 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 	if (options->since && options->axis == NULL &&
 	    fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", options->since, 0) != 0)
 		cli_wrong("--since takes a day, as 2026-12-01, unless --by makes other points");
-	if (options_gate(options))
+	if (options->gates)
 		out_outlive_reader();
 }
 
@@ -392,52 +385,4 @@ void options_add_until(struct stats_options *options, const char *mark)
 	name->from_until = true;
 	json_object_set_new(options->rules.wanted, name->series, json_true());
 	buf_free(&text);
-}
-
-bool options_gate(const struct stats_options *options)
-{
-	return options_compare(options) || options->trend || options->budget_count;
-}
-
-bool options_on_metric(const struct stats_options *options)
-{
-	for (size_t i = 0; i < options->on_count; i++)
-		if (options->on[i].is_metric)
-			return true;
-	return false;
-}
-
-bool options_budget_metric(const struct stats_options *options)
-{
-	for (size_t i = 0; i < options->budget_count; i++)
-		if (options->budgets[i].name.is_metric)
-			return true;
-	return false;
-}
-
-bool options_gate_launches(const struct stats_options *options)
-{
-	for (size_t i = 0; (options_compare(options) || options->trend) && i < options->on_count;
-	     i++)
-		if (!options->on[i].is_metric)
-			return true;
-	for (size_t i = 0; i < options->budget_count; i++)
-		if (!options->budgets[i].name.is_metric)
-			return true;
-	return false;
-}
-
-void options_free(struct stats_options *options)
-{
-	json_decref(options->by);
-	json_decref(options->apps);
-	json_decref(options->rules.wanted);
-	json_decref(options->axis);
-	free(options->key);
-	for (size_t i = 0; i < options->on_count; i++)
-		name_free(&options->on[i]);
-	for (size_t i = 0; i < options->budget_count; i++)
-		name_free(&options->budgets[i].name);
-	free(options->on);
-	free(options->budgets);
 }

@@ -10,7 +10,7 @@ struct figure_name {
 	char *label; /* with the statistic, if one was given */
 	const struct metric_info *info;
 	enum statistic statistic;
-	char *words;     /* with the statistic, as a sentence has them */
+	char *words;     /* as the subject of a sentence: "peak memory" */
 	bool from_until; /* it is judged because launches waited for that mark */
 	bool is_metric;  /* or else it is a figure of a launch */
 };
@@ -20,9 +20,6 @@ static inline const char *name_column(const struct figure_name *name)
 {
 	return name->is_metric ? name->label : name->series;
 }
-
-/* As the subject of a sentence: "peak memory". */
-const char *name_in_words(const struct figure_name *name);
 
 bool name_is_total(const struct figure_name *name);
 bool name_is_crashes(const struct figure_name *name);
@@ -61,6 +58,9 @@ struct stats_options {
 	bool allows[CONDITION_COUNT], allows_length;
 	size_t min_runs;
 	bool min_runs_given, on_given;
+	bool gates, gates_launches; /* any verdict was asked for; one that rests on launches */
+	bool on_metric,
+		budget_metric; /* a comparison or a trend rests on a metric; a budget does */
 	bool best, trend, optional, pass;
 };
 
@@ -89,19 +89,5 @@ bool options_select(const struct stats_options *options, const char *app);
 
 /* Lets comparisons and trends rest on the mark too, unless --on has said what they rest on. */
 void options_add_until(struct stats_options *options, const char *mark);
-
-/* Whether any verdict was asked for. */
-bool options_gate(const struct stats_options *options);
-
-/* Whether a comparison or a trend rests on a metric. */
-bool options_on_metric(const struct stats_options *options);
-
-/* Whether a budget does. */
-bool options_budget_metric(const struct stats_options *options);
-
-/* Whether any verdict rests on launches. */
-bool options_gate_launches(const struct stats_options *options);
-
-void options_free(struct stats_options *options);
 
 #endif

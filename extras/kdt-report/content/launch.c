@@ -7,7 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/field.h"
-#include "common/schema/launch_reason.h"
+#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-report/stream/parts.h"
 #include "extras/kdt-report/text/phrase.h"

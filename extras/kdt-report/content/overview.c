@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "common/schema/metric_reason.h"
+#include "common/schema/metric.h"
 #include "extras/kdt-report/content/charts.h"
 #include "extras/kdt-report/text/phrase.h"
 

@@ -4,7 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/ndjson/field.h"
-#include "common/schema/launch_reason.h"
+#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-report/text/phrase.h"
 

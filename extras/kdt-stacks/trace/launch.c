@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/ndjson/field.h"
-#include "common/schema/launch_reason.h"
+#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 
 /* The record's times are exact to a nanosecond, so rounding gives the ticks back. */

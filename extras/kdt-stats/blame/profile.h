@@ -123,6 +123,4 @@ struct cost profiles_cost(const struct profiles *profiles, store_ref ref);
 void profiles_frames(const struct profiles *profiles, store_ref cost, struct cost_frame *to,
                      size_t count);
 
-void profiles_free(struct profiles *profiles);
-
 #endif

@@ -15,7 +15,7 @@ enum {
 
 struct ruling ruling_of(enum verdict verdict, enum verdict_reason reason, const char *format, ...)
 {
-	struct ruling ruling = { verdict, reason, NAN, "", "" };
+	struct ruling ruling = { .verdict = verdict, .reason = reason, .runs_needed = NAN };
 	va_list args;
 	va_start(args, format);
 	vsnprintf(ruling.message, sizeof ruling.message, format, args);
@@ -118,20 +118,19 @@ double failed_runs_p(const struct run_counts sides[2])
 	               : NAN;
 }
 
-/* Each check returns the ruling that it has, or else a pass. `given` is that on the figures. */
+/* Each check returns the ruling that it has, or else a pass. */
 static const struct ruling no_objection = { .verdict = VERDICT_PASS };
 
-static struct ruling check_deaths(const struct basis *basis, const struct ruling *given)
+static struct ruling check_deaths(const struct basis *basis)
 {
 	const struct metric_capture *capture = basis->sides[SIDE_NEW].died;
-	(void)given;
 	for (size_t i = 0; i < basis->options->budget_count; i++)
 		if (name_is_crashes(&basis->options->budgets[i].name))
 			return no_objection;
 	return capture ? ruling_regression(APP_DIED, "the app %s", capture->death) : no_objection;
 }
 
-static struct ruling check_failures(const struct basis *basis, const struct ruling *given)
+static struct ruling check_failures(const struct basis *basis)
 {
 	struct run_counts old = basis->sides[SIDE_OLD].launches,
 			  new = basis->sides[SIDE_NEW].launches;
@@ -149,7 +148,8 @@ static struct ruling check_failures(const struct basis *basis, const struct ruli
 	const char *mark = name_of_mark(basis->name->series);
 	enum verdict verdict = sure ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE;
 	/* A mark that no run has is most likely misspelt. */
-	if (mark && !exited && old.usable == 0 && given->reason == VERDICT_REASON_NOT_MEASURED)
+	if (mark && !exited && old.usable == 0 &&
+	    basis->given.reason == VERDICT_REASON_NOT_MEASURED)
 		return no_objection;
 	if (old.runs == 0)
 		return ruling_of(verdict, VERDICT_REASON_FAILED_RUNS, "%zu of %zu launches %s%s%s",
@@ -187,7 +187,7 @@ static bool is_unlike(const struct basis *basis, enum condition condition)
 	       json_object_size(old) && json_object_size(new) && !json_equal(old, new);
 }
 
-static struct ruling check_conditions(const struct basis *basis, const struct ruling *given)
+static struct ruling check_conditions(const struct basis *basis)
 {
 	/* No UDID is shown, since verdicts are posted. */
 	static const struct {
@@ -198,7 +198,6 @@ static struct ruling check_conditions(const struct basis *basis, const struct ru
 		    { CONDITION_PRESET, "preset" },
 		    { CONDITION_PHONE, NULL } };
 	struct buf what = { 0 }, words = { 0 };
-	(void)given;
 	for (size_t i = 0; i < COUNT_OF(lab); i++) {
 		enum condition condition = lab[i].condition;
 		/* Another model is always another phone. */
@@ -228,9 +227,8 @@ static struct ruling check_conditions(const struct basis *basis, const struct ru
 }
 
 /* Runs of another build would water a slowdown down. */
-static struct ruling check_versions(const struct basis *basis, const struct ruling *given)
+static struct ruling check_versions(const struct basis *basis)
 {
-	(void)given;
 	if (basis->is_trend || options_allow(basis->options, CONDITION_VERSION))
 		return no_objection;
 	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
@@ -250,22 +248,22 @@ static struct ruling check_versions(const struct basis *basis, const struct ruli
 }
 
 /* pair_match has left the unlike runs out, and the rest may be too few. */
-static struct ruling check_heat(const struct basis *basis, const struct ruling *given)
+static struct ruling check_heat(const struct basis *basis)
 {
 	struct value_list old = list_values(basis->sides[SIDE_OLD].conditions[CONDITION_THERMAL]);
 	struct value_list new = list_values(basis->sides[SIDE_NEW].conditions[CONDITION_THERMAL]);
 	bool is_mixed = json_object_size(basis->sides[SIDE_NEW].conditions[CONDITION_THERMAL]) > 1;
-	bool too_few = given->reason == VERDICT_REASON_TOO_FEW_RUNS ||
-	               given->reason == VERDICT_REASON_NO_RUNS ||
-	               given->reason == VERDICT_REASON_NO_BASELINE ||
-	               given->reason == VERDICT_REASON_NOT_MEASURED;
+	bool too_few = basis->given.reason == VERDICT_REASON_TOO_FEW_RUNS ||
+	               basis->given.reason == VERDICT_REASON_NO_RUNS ||
+	               basis->given.reason == VERDICT_REASON_NO_BASELINE ||
+	               basis->given.reason == VERDICT_REASON_NOT_MEASURED;
 	bool were_enough = basis->sides[SIDE_OLD].values.usable >= basis->options->min_runs &&
 	                   basis->sides[SIDE_NEW].values.usable >= basis->options->min_runs;
 	struct ruling ruling = no_objection;
 	if (basis->only_hot_runs)
 		ruling =
 			ruling_unsure(UNLIKE_SIDES, "%.300s, but only in runs on a warm phone (%s)",
-		                      given->message, new.text);
+		                      basis->given.message, new.text);
 	else if (too_few && (is_unlike(basis, CONDITION_THERMAL) ||
 	                     (is_mixed && were_enough && !basis->is_trend)))
 		ruling = ruling_unsure(UNLIKE_SIDES,
@@ -277,7 +275,7 @@ static struct ruling check_heat(const struct basis *basis, const struct ruling *
 }
 
 /* A shorter run has a smaller sum and milder extremes. */
-static struct ruling check_lengths(const struct basis *basis, const struct ruling *given)
+static struct ruling check_lengths(const struct basis *basis)
 {
 	const struct basis_side *old = &basis->sides[SIDE_OLD], *new = &basis->sides[SIDE_NEW];
 	enum statistic statistic = basis->name->statistic;
@@ -289,18 +287,17 @@ static struct ruling check_lengths(const struct basis *basis, const struct rulin
 	bool longer_is_worse = (statistic == STAT_MIN) == name_higher_is_better(basis->name);
 	bool longer = after > UNLIKE_LENGTH * before, shorter = before > UNLIKE_LENGTH * after;
 	/* A verdict stands if the lengths work against it. */
-	if (!((given->verdict == VERDICT_REGRESSION) == longer_is_worse ? longer : shorter))
+	if (!((basis->given.verdict == VERDICT_REGRESSION) == longer_is_worse ? longer : shorter))
 		return no_objection;
 	return ruling_next(ruling_unsure(UNLIKE_SIDES,
 	                                 "a run lasts %.0f s on the old side and %.0f s on the "
 	                                 "new, which moves the %s",
-	                                 before, after, name_in_words(basis->name)),
+	                                 before, after, basis->name->words),
 	                   "record both for as long, or accept it with --allow length");
 }
 
-static struct ruling check_exits(const struct basis *basis, const struct ruling *given)
+static struct ruling check_exits(const struct basis *basis)
 {
-	(void)given;
 	return basis->sides[SIDE_NEW].unknown_exit
 	               ? ruling_unsure(UNKNOWN_EXIT, "the app ended for a cause that is not known, "
 	                                             "which may be a crash")
@@ -308,7 +305,7 @@ static struct ruling check_exits(const struct basis *basis, const struct ruling 
 }
 
 /* Slow runs are the likeliest to lose records. */
-static struct ruling check_losses(const struct basis *basis, const struct ruling *given)
+static struct ruling check_losses(const struct basis *basis)
 {
 	struct run_counts old = basis->sides[SIDE_OLD].values, new = basis->sides[SIDE_NEW].values;
 	/* In whole numbers, so that exactly 25 points are not over. */
@@ -317,7 +314,6 @@ static struct ruling check_losses(const struct basis *basis, const struct ruling
 		4 * (left > right ? left - right : right - left) > (uint64_t)old.runs * new.runs;
 	old.failed = old.runs - old.usable;
 	new.failed = new.runs - new.usable;
-	(void)given;
 	/* A launch says if it has failed. Any other value that is absent may be a failure too. */
 	if (!differ && (name_is_total(basis->name) ||
 	                !(failed_runs_p((struct run_counts[]){ old, new }) < SUSPECT_ALPHA)))
@@ -328,13 +324,12 @@ static struct ruling check_losses(const struct basis *basis, const struct ruling
 	                     old.usable, old.runs, new.usable, new.runs);
 }
 
-static struct ruling check_input(const struct basis *basis, const struct ruling *given)
+static struct ruling check_input(const struct basis *basis)
 {
 	enum verdict_reason reason = basis->outcome.broken    ? VERDICT_REASON_BROKEN_CAPTURE
 	                             : basis->outcome.stopped ? VERDICT_REASON_INTERRUPTED
 	                             : basis->outcome.damaged ? VERDICT_REASON_DAMAGED_INPUT
 	                                                      : basis->cut;
-	(void)given;
 	if (reason == VERDICT_REASON_NONE)
 		return no_objection;
 	struct ruling ruling =
@@ -344,9 +339,8 @@ static struct ruling check_input(const struct basis *basis, const struct ruling 
 }
 
 /* Runs that were meant to be judged apart are pooled. */
-static struct ruling check_keys(const struct basis *basis, const struct ruling *given)
+static struct ruling check_keys(const struct basis *basis)
 {
-	(void)given;
 	return basis->absent_key
 	               ? ruling_next(ruling_unsure(NOT_MEASURED, "no record has the key %s of --by",
 	                                           basis->absent_key),
@@ -362,7 +356,7 @@ enum {
 
 /* A regression here overrules anything. Otherwise the first objection that applies decides. */
 static const struct {
-	struct ruling (*check)(const struct basis *basis, const struct ruling *given);
+	struct ruling (*check)(const struct basis *basis);
 	unsigned overrules;
 } checks[] = {
 	{ check_deaths, PASSES | DOUBTS | REGRESSIONS },
@@ -379,8 +373,9 @@ static const struct {
 
 struct ruling basis_rule(struct basis *basis, struct ruling ruling)
 {
+	basis->given = ruling;
 	for (size_t i = 0; i < COUNT_OF(checks); i++) {
-		struct ruling objection = checks[i].check(basis, &ruling);
+		struct ruling objection = checks[i].check(basis);
 		if (objection.verdict == VERDICT_REGRESSION ||
 		    (objection.verdict == VERDICT_INCONCLUSIVE &&
 		     checks[i].overrules >> ruling.verdict & 1)) {

@@ -16,6 +16,7 @@ struct ruling {
 	double runs_needed; /* on each side; NaN if more runs are no remedy */
 	char message[512];
 	char next[160]; /* the next step, or "" */
+	bool is_of_budget;
 };
 
 /* Its next step is the reason's own. */
@@ -53,6 +54,7 @@ struct basis {
 	struct outcome outcome;
 	const char *absent_key; /* of --by, that no record has; or NULL */
 	struct basis_side sides[2];
+	struct ruling given;     /* on the figures alone; basis_rule sets it */
 	bool is_trend;           /* its conditions may change from point to point */
 	bool only_hot_runs;      /* are beyond the budget */
 	enum verdict_reason cut; /* why the capture that a budget holds has not finished */

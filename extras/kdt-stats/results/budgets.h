@@ -1,17 +1,16 @@
-/* The `budget` record. */
+/* The verdicts of budgets, and their records. */
 #ifndef KDT_STATS_BUDGETS_H
 #define KDT_STATS_BUDGETS_H
 
-#include "extras/kdt-stats/gate/budget.h"
+#include "common/engine/recording.h"
 #include "extras/kdt-stats/results/judge.h"
 
-/*
- * Tells the verdict of the budget with that index, and writes it: into the summary, unless that is
- * NULL. `subject` has its app, by and the like, and its stamp. It is stolen, and is NULL if there
- * was nothing to hold to the budget.
- */
-void budgets_write(struct judge *judge, size_t index, struct budget_result result, json_t *subject,
-                   json_t *summary);
+/* Whether enough of its time was measured for its statistics to stand for all of it. */
+bool budget_is_covered(const struct metric_window *window);
+
+/* Holds a window of the loaded track to the budget with that index. `subject` is stolen. */
+void budgets_of_capture(struct judge *judge, size_t index, const struct recording *recording,
+                        const struct metric_window *window, json_t *subject);
 
 /* Those on launches that belong in the summary; or, if that is NULL, the others. */
 void budgets_of_group(struct judge *judge, const struct group *group, json_t *summary);

@@ -1,4 +1,4 @@
-/* The `comparison` record. */
+/* How the sides of a comparison differ, the verdict, and its record. No I/O. */
 #ifndef KDT_STATS_COMPARISON_H
 #define KDT_STATS_COMPARISON_H
 

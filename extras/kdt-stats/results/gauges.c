@@ -154,7 +154,7 @@ static void describe_capture(struct judge *judge, struct recording *recording, c
 	for (size_t i = 0; i < json_array_size(apps); i++) {
 		json_t *origin = origin_of(recording, json_array_get(apps, i), thermal);
 		judge_note_keys(judge, origin);
-		if (options_on_metric(judge->options))
+		if (judge->options->on_metric)
 			add_runs(judge, recording, origin);
 		json_decref(origin);
 	}
@@ -175,13 +175,7 @@ static void hold_track(struct judge *judge, struct recording *recording, size_t 
 			json_pack("{ss? sO sO sb}", "app",
 		                  track ? track->app : json_string_value(app), "model", id.model,
 		                  "by", id.by, "experimental", track && track->experimental);
-		const struct budget *budget = &options->budgets[index];
-		struct budget_result result =
-			budget_of_metric(budget, &window, track ? track->unit : NULL);
-		struct basis basis = judge_basis(judge, &budget->name);
-		basis_add_capture(&basis, recording->capture);
-		result.ruling = basis_rule(&basis, result.ruling);
-		budgets_write(judge, index, result, stamp_from(recording->stamp, subject), NULL);
+		budgets_of_capture(judge, index, recording, &window, subject);
 	}
 	identity_free(&id);
 	json_decref(origin);
@@ -237,6 +231,6 @@ void gauges_describe(struct judge *judge)
 
 void gauges_hold(struct judge *judge)
 {
-	if (options_budget_metric(judge->options))
+	if (judge->options->budget_metric)
 		each_capture(judge, hold_capture);
 }

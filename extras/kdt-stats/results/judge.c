@@ -47,7 +47,7 @@ void judge_write(struct judge *judge, json_t *record)
 }
 
 /* Each verdict says how many there are, so that a reader can tell if one is lost. */
-static void write_waiting(struct judge *judge)
+void judge_finish(struct judge *judge)
 {
 	for (struct waiting_record *waiting; (waiting = spool_front(&judge->written)) != NULL;
 	     spool_pop(&judge->written)) {
@@ -57,21 +57,6 @@ static void write_waiting(struct judge *judge)
 			           judge->verdicts);
 		out_write("}\n", 2);
 	}
-	spool_free(&judge->written);
-}
-
-void judge_close(struct judge *judge)
-{
-	write_waiting(judge);
-	map_clear(&judge->told, NULL);
-	groups_free(&judge->groups);
-	metrics_free(&judge->metrics);
-	profiles_free(&judge->profiles);
-	json_decref(judge->keys);
-	json_decref(judge->names);
-	json_decref(judge->metric_apps);
-	json_decref(judge->experimental);
-	free(judge->held);
 }
 
 /* What tells the subject, if there is one, from the others. */
@@ -115,19 +100,14 @@ static void tell_list(const char *heading, json_t *object)
 
 void judge_tell(struct judge *judge, const json_t *subject, const struct ruling *ruling)
 {
-	judge_tell_as(judge, subject, ruling, NULL);
-}
-
-void judge_tell_as(struct judge *judge, const json_t *subject, const struct ruling *ruling,
-                   const char *regression)
-{
 	bool fails = ruling->verdict == VERDICT_REGRESSION;
 	struct buf line = { 0 };
 	if (!fails && ruling->verdict != VERDICT_INCONCLUSIVE)
 		return;
 	add_subject(&line, subject);
 	buf_printf(&line, "%s: %s",
-	           fails && regression ? regression : verdict_name(ruling->verdict),
+	           fails && ruling->is_of_budget && !ruling->reason ? "over budget"
+	                                                            : verdict_name(ruling->verdict),
 	           ruling->message);
 	if (is_new(judge, line.data)) {
 		bool advises = *ruling->next && is_new(judge, ruling->next);

@@ -27,16 +27,14 @@ struct judge {
 };
 
 void judge_open(struct judge *judge, const struct stats_options *options);
-void judge_close(struct judge *judge);
+
+/* Writes the records that wait. What the judge holds is left for the exit to free. */
+void judge_finish(struct judge *judge);
 
 /* Raises the exit status, and explains any verdict but a pass. `subject` is a result record. */
 void judge_tell(struct judge *judge, const json_t *subject, const struct ruling *ruling);
 
-/* The same, with another word for a regression unless that is NULL. */
-void judge_tell_as(struct judge *judge, const json_t *subject, const struct ruling *ruling,
-                   const char *regression);
-
-/* Writes a result, which is stolen. Those from the first verdict on wait for judge_close. */
+/* Writes a result, which is stolen. Those from the first verdict on wait for judge_finish. */
 void judge_write(struct judge *judge, json_t *record);
 
 /* A basis with no runs yet. */

@@ -29,8 +29,8 @@ static void warnings_of_input(json_t *warnings, const struct judge *judge)
 	if (judge_absent_key(judge))
 		warn(warnings, "no record has the key %s of --by; kdt-tap --label sets a label",
 		     judge_absent_key(judge));
-	if (judge->options->scene && options_gate(judge->options) &&
-	    !options_on_metric(judge->options) && !options_budget_metric(judge->options))
+	if (judge->options->scene && judge->options->gates && !judge->options->on_metric &&
+	    !judge->options->budget_metric)
 		warn(warnings,
 		     "--scene selects metrics, and no verdict rests on one; give --on or a budget");
 	if (judge->repeats)
@@ -163,7 +163,7 @@ static void write_comparisons(struct judge *judge)
 	if (options->key && judge->groups.count && !pairs->sides[SIDE_OLD] &&
 	    !pairs->sides[SIDE_NEW])
 		complain(STATUS_DONE, "no %s has %s=%s or %s=%s; kdt-tap --label sets a label",
-		         options_on_metric(options) ? "run" : "launch", options->key,
+		         options->on_metric ? "run" : "launch", options->key,
 		         options->names[SIDE_OLD], options->key, options->names[SIDE_NEW]);
 	for (size_t i = 0; i < count; i++)
 		write_comparison(judge, pairs[i]);
@@ -227,9 +227,9 @@ static void add_absent_apps(struct judge *judge)
 	const char *app;
 	json_t *value;
 	json_object_foreach(options->apps, app, value) {
-		if (options_gate_launches(options) && !groups_have_launches(&judge->groups, app))
+		if (options->gates_launches && !groups_have_launches(&judge->groups, app))
 			groups_add_absent(&judge->groups, app)->has_launch = true;
-		if (options_on_metric(options) && !json_object_get(judge->metric_apps, app))
+		if (options->on_metric && !json_object_get(judge->metric_apps, app))
 			groups_add_absent(&judge->groups, app);
 	}
 }

@@ -206,7 +206,7 @@ static struct ruling rule_worse(const struct trend *trend, struct shift shift)
 	struct point_name at = point_name(trend, shift.at);
 	struct ruling ruling =
 		ruling_of(VERDICT_REGRESSION, VERDICT_REASON_NONE, "%s %s %s%s%.80s%s, %s",
-	                  name_in_words(trend->name),
+	                  trend->name->words,
 	                  strcmp(shift.kind, "drift") == 0 ? "has drifted for the worse since"
 	                                                   : "got worse at",
 	                  at.text, version ? " (version " : "", version ? version : "",
@@ -237,7 +237,7 @@ static struct ruling rule_lab(const struct trend *trend)
 		struct point_name at = point_name(trend, step.at);
 		struct ruling ruling = ruling_unsure(
 			UNLIKE_SIDES, "%s got worse at %s, %s, %s %s changed%s%s",
-			name_in_words(trend->name),
+			trend->name->words,
 			point_name(trend, worse || !hidden.kind ? step.at : hidden.at).text,
 			shift_in_words(trend, worse ? step : hidden).text,
 			worse ? "when the" : "and the", list.data, worse ? " too" : " at ",
@@ -251,7 +251,7 @@ static struct ruling rule_lab(const struct trend *trend)
 			                   at.text);
 	}
 	return ruling_pass("%s is not over %g%% worse than at any earlier level",
-	                   name_in_words(trend->name), trend->judge->options->threshold);
+	                   trend->name->words, trend->judge->options->threshold);
 }
 
 static struct ruling rule_levels(const struct trend *trend, struct shift *worsening)
@@ -294,7 +294,7 @@ static struct ruling rule_levels(const struct trend *trend, struct shift *worsen
 		shift.at = neighbour(levels, shift.at, false);
 	if (shift.kind || far)
 		return ruling_unsure(UNCONFIRMED, "%s went %s at %s, which may be %s",
-		                     name_in_words(trend->name), shift_in_words(trend, shift).text,
+		                     trend->name->words, shift_in_words(trend, shift).text,
 		                     point_name(trend, shift.at).text,
 		                     far == 1 ? "one bad point" : "chance");
 	if (history_days_missed(trend->history) > 0)
@@ -334,7 +334,7 @@ static struct ruling rule_with_partial(const struct trend *trend, struct ruling 
 	            ? !worse
 	            : worse || !is_sum || ruling.verdict != VERDICT_REGRESSION)
 		return ruling;
-	return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", name_in_words(trend->name),
+	return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", trend->name->words,
 	                     !worse   ? "because less time was lost"
 	                     : is_sum ? "once every second counts"
 	                              : "once the partial values count");
