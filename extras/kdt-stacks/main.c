@@ -170,8 +170,8 @@ static void explain(const struct stacks_program *self)
 		symbols_report_unused(&self->symbols);
 	else if (self->symbols.root_count)
 		complain(STATUS_DONE,
-		         "--symbols is not used: no sample is in a known image. A trace "
-		         "lists only the images of programs that start during it");
+		         "--symbols is not used: no sample is in a known image, since the "
+		         "trace has neither dyld's records nor a stackshot");
 }
 
 int main(int argc, char *argv[])

@@ -136,11 +136,12 @@ static void add_optional_gauges(struct job *job)
 }
 
 /* A file may hold any stage's records, or lack launches. */
-static void add_replay(struct job *job)
+static void add_replay(struct job *job, bool advises)
 {
 	add(job, "| kdt-phases * --why --optional -p");
 	add(job, needs_gauges(job) ? "| kdt-frames * --optional -p" : "");
 	add(job, "| kdt-stacks * --optional --thin");
+	add(job, advises || !given(job, "symbols") ? "" : "--no-advice");
 	if (needs_gauges(job))
 		add_optional_gauges(job);
 }
@@ -248,7 +249,7 @@ bool path_is_stdin(const char *path)
 static void add_comparison_within(struct job *job, char *path)
 {
 	add_decoder(job, &path, 1, true);
-	add_replay(job);
+	add_replay(job, true);
 	add(job, given(job, "compare") ? "| kdt-stats" : "| kdt-stats --compare " AB_SIDES);
 	add(job, "* --optional -p");
 }
@@ -267,11 +268,11 @@ static void plan_compare(struct job *job)
 	if (path_is_stdin(sides[0]) && path_is_stdin(sides[1]))
 		cli_wrong("only one of the two sides can be standard input");
 	add_decoder(job, job->inputs.at, 1, true);
-	add_replay(job);
+	add_replay(job, false); /* the new side gives the advice for both */
 	pipeline->branch = pipeline->count;
 	pipeline->branch_reads_stdin = path_is_stdin(sides[1]);
 	add_decoder(job, job->inputs.at + 1, 1, true);
-	add_replay(job);
+	add_replay(job, true);
 	pipeline->join = pipeline->count;
 	add_file(job, "| kdt-stats --baseline " PIPELINE_SIDE_PATH " --old-name", sides[0]);
 	add_file(job, "--new-name", sides[1]);
@@ -282,7 +283,7 @@ static void plan_compare(struct job *job)
 static void plan_trend(struct job *job)
 {
 	add_decoder(job, job->inputs.at, job->inputs.count, true);
-	add_replay(job);
+	add_replay(job, true);
 	add(job, "| kdt-stats --trend * --optional");
 	add_report(job, true);
 }

@@ -78,3 +78,11 @@ true_from_tap() {
 	stacks_of new/trace --symbols old/symbols 2>err | holds '[.[].frames[]?.function] | unique == [null]'
 	contains "$(cat err)" "is not used for Payments: it is from another build"
 }
+
+@test "a comparison says once which demangler to install" {
+	profile_app old --launches 1
+	mkdir -p bin
+	ln -sf "$KDT_BUILD"/bin/* "$(llvm_tool llvm-cxxfilt)" "$(command -v llvm-symbolizer)" bin
+	PATH=$PWD/bin exits 6 kdt compare old/trace old/trace --symbols old/symbols >/dev/null 2>err
+	same "$(grep -c 'for readable Swift names' err)" 1
+}
