@@ -101,12 +101,33 @@ void hangs_advance(struct hangs *hangs, struct hang_second like)
 	second->ticks.to = now;
 }
 
-/* One that began before all that are held counts in the oldest, so that it is never left out. */
+/* Ends that second at that time, and inserts the rest of it. There must be room. */
+static void split_second(struct hangs *hangs, size_t index, uint64_t ticks)
+{
+	for (size_t at = hangs->count++; at > index; at--)
+		*second_at(hangs, at) = *second_at(hangs, at - 1);
+	struct hang_second *rest = second_at(hangs, index + 1);
+	second_at(hangs, index)->ticks.to = rest->ticks.from = ticks;
+	rest->count = 0;
+	rest->worst_ms = 0;
+	rest->is_partial = false;
+}
+
+/*
+ * The second for a hang that began then, which is cut short if its scene is not the hang's. One
+ * that began before all that are held counts in the oldest, so that it is never left out.
+ */
 static struct hang_second *second_of(struct hangs *hangs, uint64_t ticks)
 {
+	const struct scene_history *scenes = &hangs->playback->scenes;
 	size_t index = hangs->count - 1;
 	while (index > 0 && second_at(hangs, index)->ticks.from > ticks)
 		index--;
+	struct interval second = second_at(hangs, index)->ticks;
+	if (ticks > second.from && ticks < second.to && hangs->count < HELD_SECONDS &&
+	    scene_history_at(scenes, ticks, NULL) !=
+	            scene_history_at(scenes, second.from + 1, NULL))
+		split_second(hangs, index++, ticks);
 	return second_at(hangs, index);
 }
 

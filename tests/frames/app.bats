@@ -72,7 +72,8 @@ field_case() {
 		echo "{\"type\":\"mark\",\"name\":\"feed\",\"from\":\"log\",\"ticks\":$ZERO}"
 		echo "{\"type\":\"mark\",\"name\":\"pay\",\"from\":\"log\",\"ticks\":$((ZERO + 450000))}"
 		printf '%s\n' '1 wake' '2 main' '3 commit' '400 sleep' '500 wake' '800 sleep'
-	} | trace | kdt-frames | holds 'map(select(.type == "hang").scene) == ["feed", "pay"]'
+	} | trace | kdt-frames | holds 'map(select(.type == "hang").scene) == ["feed", "pay"] and
+		map(select(.metric == "hang.worstMs" and .value > 0) | [.scene, .value]) == [["feed", 399], ["pay", 300]]'
 }
 
 @test "a hang that never ends, or whose end is lost, still counts" {

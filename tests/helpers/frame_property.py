@@ -3,6 +3,7 @@ import argparse
 import collections
 import itertools
 import json
+import math
 import pathlib
 import random
 import struct
@@ -50,6 +51,8 @@ def with_lateness(frames):
         usual = max((side[(len(side) - 1) // 3] for side in sides), default=frame.ms)
         if sides and at in (0, len(frames) - 1):
             usual = max(usual, frames[at - 1 if at else 1].ms)
+        if not sides and frame.ms > 84 and frame.cause != "idle":
+            frame = frame._replace(late=math.nan)
         yield frame._replace(late=frame.ms - usual) if frame.ms >= 1.5 * usual - 0.01 else frame
 
 
@@ -127,7 +130,9 @@ class Run:
                        for frame in self.frames if 0 <= result["ticks"] - frame.begin < 10)
         true = self.second(result)
         if result["value"] is None:
-            return true is None if result["reason"] == "idle" else not whole
+            if result["reason"] == "idle":
+                return true is None
+            return not whole or (true is not None and math.isnan(true))
         if result["quality"] == "partial":
             return not whole and 0 < result["value"] < true + 1e-3
         return true is not None and abs(result["value"] - true) < 1e-3
