@@ -48,6 +48,7 @@ struct groups {
 	struct map seen[2], on_both_sides; /* sets of fingerprints; seen[true] is the baseline's */
 	struct intern points;              /* the values of the trend's key */
 	double latest_time;                /* the hostTime of any run */
+	size_t recordings;                 /* of Instruments, in a trend by days */
 };
 
 /* Returns its run, valid until the next call; NULL if it is none. */

@@ -84,6 +84,19 @@ of() {
 	run -1 kdt-stats --max-ms 380 launches
 }
 
+@test "a trend of exports takes them in order, and finds the one at which it got worse" {
+	python3 - <<-EOF
+		import sys
+		sys.path.append("$TESTS/helpers")
+		from export_xml import pieces
+		for night in range(1, 21):
+		    open(f"{night:02}.xml", "w").writelines(pieces("launch", 1.15 if night > 12 else 1, night))
+	EOF
+	run -0 kdt trend 0*.xml
+	run -1 --separate-stderr kdt trend . -f ndjson
+	holds '.[] | select(.type == "trend") | .key == "recording" and [.changes[].at] == ["13"]' <<<"$output"
+}
+
 @test "a cut file is named, gives what could be read, and no phase that is too short" {
 	made launch 1 0 >whole.xml
 	head -n 7 whole.xml | sed "\$s,<process.*,," >cut.xml

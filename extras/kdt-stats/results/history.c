@@ -27,11 +27,19 @@ static bool is_same_text(const char *a, const char *b)
 	return a == b || (a && b && strcmp(a, b) == 0);
 }
 
+/* One of Instruments, which has a number in place of a day. */
+static bool is_recording(const struct groups *groups, const struct run *run)
+{
+	return groups->recordings && run->point;
+}
+
 /* What the runs of a point have in common; NaN if the run belongs to none. */
 static double key_of(const struct groups *groups, const struct run *run)
 {
 	if (groups->options->axis)
 		return run->point ? (double)run->point : NAN;
+	if (is_recording(groups, run))
+		return -(double)run->point;
 	return run->host_time >= 0 && run->host_time < MAX_HOST_TIME
 	               ? floor(run->host_time / DAY_SECONDS)
 	               : NAN;
@@ -136,7 +144,7 @@ static struct history history_open(const struct groups *groups, const struct run
 			history.points[history.count++] = (struct history_point){
 				.runs = history.indices + i,
 				.key = placed[i].key,
-				.value = groups->options->axis
+				.value = groups->options->axis || is_recording(groups, run)
 				                 ? intern_text(&groups->points, run->point)
 				                 : NULL,
 				.began = NAN
@@ -281,7 +289,7 @@ struct run_counts history_count(const struct history *history, size_t point, con
 
 double history_days_missed(const struct history *history)
 {
-	if (history->groups->options->axis || history->count == 0)
+	if (history->count == 0 || history->points[history->count - 1].value)
 		return 0;
 	double longest = 1;
 	for (size_t i = 1; i < history->count; i++)

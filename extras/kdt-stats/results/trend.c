@@ -475,8 +475,10 @@ static json_t *trend_record(const struct judge *judge, const struct group *group
 	const struct stats_options *options = judge->options;
 	json_t *record = group_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
 	json_object_update_new(ruling_add(judge_add_name(judge, record, name), ruling),
-	                       json_pack("{sO? so so sf s[] s[] sn}", "key", options->axis, "scene",
-	                                 record_text(options->scene), "since",
+	                       json_pack("{so? so so sf s[] s[] sn}", "key",
+	                                 judge->groups.recordings ? json_string("recording")
+	                                                          : json_incref(options->axis),
+	                                 "scene", record_text(options->scene), "since",
 	                                 record_text(options->since), "thresholdPercent",
 	                                 options->threshold, "points", "changes", "worsening"));
 	return stamp_from(group->set.shared, record);
