@@ -194,8 +194,10 @@ static double write_series(struct buf *to, const struct series *series, double s
                            size_t max_points)
 {
 	const struct metric_info *info = series->track->info;
-	const char *about =
-		phrase_join(info->words, "; ", *series->subject ? series->subject : series->scope);
+	const char *about = phrase_join(info->words, "; ",
+	                                *series->subject ? series->subject
+	                                : *series->scope ? series->scope
+	                                                 : NULL);
 	bool windowed = series->windowed && !series->state;
 	struct point_writer writer = { .to = to, .slopes = !windowed };
 	if (series->records > max_points)

@@ -7,7 +7,7 @@
  *
  * @typedef {object} SeriesData
  * @property {string} name
- * @property {string} about its scope and subject
+ * @property {string | null} about its scope and subject
  * @property {string} unit
  * @property {"rate" | "gauge" | "state"} shape
  * @property {boolean} main it is shown unfolded
@@ -101,6 +101,24 @@ function readPoints({points}) {
 }
 
 /**
+ * Joins the readings that end in the same column, so that a long watch is quick to draw.
+ * @param {Reading[]} readings
+ * @param {number} seconds in a column
+ */
+function thinned(readings, seconds) {
+	/** @type {Reading[]} */
+	const kept = [];
+	for (const one of readings) {
+		const last = kept[kept.length - 1];
+		if (last && last.words === one.words && Math.floor(last.to / seconds) === Math.floor(one.to / seconds))
+			Object.assign(last, {to: one.to, low: Math.min(last.low, one.low), high: Math.max(last.high, one.high)});
+		else
+			kept.push({...one});
+	}
+	return kept;
+}
+
+/**
  * @param {Element} parent
  * @param {string} tag
  * @param {Record<string, string>} attributes
@@ -183,7 +201,7 @@ class Watch {
 	 * @param {string} name
 	 * @param {Track["read"]} read
 	 * @param {(lane: HTMLElement) => void} paint
-	 * @param {string} [about]
+	 * @param {string | null} [about]
 	 */
 	addTrack(parent, kind, name, read, paint, about) {
 		const row = make("div", parent, `track ${kind}`), label = make("div", row, "label");
@@ -195,7 +213,8 @@ class Watch {
 			make("small", label, "", about).title = about;
 		this.tracks.push({read, value, draw: () => {
 			lane.textContent = "";
-			paint(lane);
+			if (!lane.closest(".more:not([open])"))
+				paint(lane);
 		}});
 		return lane;
 	}
@@ -268,6 +287,7 @@ class Watch {
 			return;
 		const more = make("details", this.area, "more");
 		make("summary", more, "", `${lesser.length} more ${lesser.length > 1 ? "gauges" : "gauge"}`);
+		more.ontoggle = () => this.zoom(this.from, this.to);
 		more.open = lesser.length === this.data.series.length;
 		lesser.forEach(series => this.addChart(more, series));
 	}
@@ -323,7 +343,9 @@ class Watch {
 		if (before && before.to === one.from && one.low === one.high && before.low === before.high &&
 		    time < {rate: -Infinity, gauge: (one.from + one.to) / 2, state: one.to}[series.shape])
 			one = before;
-		return [...new Set([one.low, one.high].map(value => valueText(value, series)))].join(" to ");
+		const [low, high] = [one.low, one.high].map(value => valueText(value, series));
+		const unit = high.replace(/^[-\d.]+/, "");
+		return low === high ? low : `${unit && low.endsWith(unit) ? low.slice(0, -unit.length) : low} to ${high}`;
 	}
 
 	/**
@@ -333,8 +355,9 @@ class Watch {
 	 * @param {Reading[]} readings
 	 */
 	drawChart(lane, series, readings) {
-		const shown = readings.filter(one => one.to >= this.from && one.from <= this.to);
-		const first = readings.indexOf(shown[0]), lead = readings[first - 1];
+		const inView = readings.filter(one => one.to >= this.from && one.from <= this.to);
+		const lead = readings[readings.indexOf(inView[0]) - 1];
+		const shown = inView.length > SVG_WIDTH ? thinned(inView, (this.to - this.from) / SVG_WIDTH) : inView;
 		const scaled = [...shown, ...(lead && series.shape !== "rate" ? [lead] : [])].filter(one => !one.words);
 		const outward = series.shape === "state" ? Number : roundOutward;
 		const bottom = outward(scaled.reduce((min, one) => Math.min(min, one.low), 0));
@@ -343,7 +366,7 @@ class Watch {
 		const y = value => +(SVG_HEIGHT * (top > bottom ? (top - value) / (top - bottom) : 1)).toFixed(1);
 		const paths = {idle: "", hang: this.boxes(this.data.hangs), doubt: "", area: "", range: "", line: ""};
 		shown.forEach((one, i) => {
-			const before = readings[first + i - 1], left = this.x(one.from), right = this.x(one.to);
+			const before = shown[i - 1] || lead, left = this.x(one.from), right = this.x(one.to);
 			const joined = before && before.to === one.from && before.low === before.high;
 			if (one.words) {
 				paths[one.words === DOUBTFUL ? "doubt" : "idle"] += this.boxes([[one.from, one.to, ""]]);
@@ -373,8 +396,8 @@ class Watch {
 		this.time = time;
 		this.area.style.setProperty("--cursor", `${100 * this.place(time)}%`);
 		this.area.classList.toggle("pointed", known);
-		for (const track of this.tracks)
-			track.value.textContent = known ? track.read(time) : "";
+		for (const {value, read} of this.tracks)
+			value.textContent = known ? read(time) : "";
 		const mark = [exits, hangs, janks, this.stutters].map(all => this.at(all, time, SNAP_PX)).find(Boolean);
 		const scene = this.at(scenes, time);
 		this.status.textContent = "";
