@@ -130,7 +130,7 @@ deep 2.0 2.0 shop.c:71, Shop"
 	contains "$(row "$output" "")" "Where the time went: in the hangs: 700.0 sampled ms
 Function, in sampled ms self total blocked
 sum_ads or sum_cart 0.0 0.0 700.0"
-	contains "$output" "scene cart: 170.0 sampled ms"
+	contains "$output" "scene cart: 870.0 sampled ms"
 	contains "$output" "scene home: 30.0 sampled ms"
 }
 

@@ -412,9 +412,9 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 		          "kdt watch --symbols names the function of each hang");
 	if (!page->graphic)
 		show_stalls(page, &hangs, "Hangs");
-	page_line(page, "late frames", TONE_WARN, stalls_line(&janks, timeline));
 	for (size_t i = 0; i < activity->series_count; i++)
 		show_state_changes(page, activity->series[i]);
+	page_line(page, "late frames", TONE_WARN, stalls_line(&janks, timeline));
 	if (page->graphic && span > 0)
 		chart_show(page, activity);
 	if (page->graphic)

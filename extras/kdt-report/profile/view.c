@@ -17,13 +17,13 @@ static struct view empty_view(const struct profile *profile, bool timed)
 		              .timed = timed };
 }
 
-static void add_stack(struct view *view, const struct profile_stack *stack, bool hangs,
-                      const double weights[2])
+static void add_stack(struct view *view, const struct profile_stack *stack, const double weights[2])
 {
 	const struct stack_context *context = &view->profile->contexts[stack->context];
 	const struct subject *subject = context->subject;
 	bool blocked = view->timed && context->state == SAMPLE_BLOCKED;
-	bool waits_matter = hangs || (subject->in_launch && context->thread == LABEL_MAIN_THREAD);
+	bool waits_matter =
+		context->hang || (subject->in_launch && context->thread == LABEL_MAIN_THREAD);
 	if ((blocked && !waits_matter) || weights[SIDE_NEW] + weights[SIDE_OLD] <= 0)
 		return;
 	view->stacks[view->count++] = (struct view_stack){
@@ -55,7 +55,7 @@ struct view view_of_subject(const struct profile *profile, const struct subject 
 			                         subject) };
 		if (context->subject == subject && (context->hang || !choice.hangs) &&
 		    (choice.scene == LABEL_NONE || choice.scene == context->scene))
-			add_stack(&view, stack, choice.hangs, weights);
+			add_stack(&view, stack, weights);
 	}
 	return view;
 }
@@ -72,7 +72,7 @@ struct view view_of_comparison(struct profile *profile, const json_t *comparison
 		                 &sides[side]);
 	}
 	for (size_t i = 0; i < profile->stack_count; i++)
-		add_stack(&view, &profile->stacks[i], false,
+		add_stack(&view, &profile->stacks[i],
 		          (double[]){ per_launch(ms[SIDE_NEW][i], &sides[SIDE_NEW]),
 		                      per_launch(ms[SIDE_OLD][i], &sides[SIDE_OLD]) });
 	free(ms[SIDE_NEW]);

@@ -188,6 +188,8 @@ class Flame {
 				this.zoomed = counterpart(this.zoomed, this.root);
 				this.window.scrollTop = 0;
 				this.find();
+				if (this.data.differential && this.selected === this.root && this.matches.size === 0)
+					this.reveal(this.calls.reduce((most, call) => call.change > most.change ? call : most));
 			});
 			fold.setAttribute("aria-pressed", String(this.tree === 1));
 		}
