@@ -66,8 +66,10 @@ void holes_event(struct holes *holes, const struct event *event, struct timebase
 	enum thermal_level level;
 	if (silence.to < silence.from)
 		return;
+	if (holes->long_ticks == 0)
+		holes->long_ticks = timebase_ticks(timebase, LONG_SECONDS);
 	holes->last_ticks = event->ticks;
-	if (silence.from && timebase_seconds(timebase, silence.to - silence.from) > LONG_SECONDS) {
+	if (silence.from && silence.to - silence.from > holes->long_ticks) {
 		holes->silence = silence;
 		if (holes->limit)
 			check(holes, silence, loss);

@@ -15,7 +15,7 @@ enum {
 
 /* Times are in ticks. { 0 } has seen nothing. */
 struct holes {
-	uint64_t last_ticks, thermal_ticks;
+	uint64_t last_ticks, thermal_ticks, long_ticks;
 	uint64_t steps[PACE_STEPS]; /* a ring of the times between thermal records */
 	size_t step_count;
 	uint64_t limit;                        /* of a silence; 0 while the pace is unknown */

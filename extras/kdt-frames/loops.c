@@ -56,7 +56,8 @@ static bool is_unbroken(const struct run_loops *loops, uint64_t since)
 
 static enum loop_state state_of(const struct run_loops *loops, const struct run_loop *loop)
 {
-	return is_unbroken(loops, loop->since) ? loop->state : LOOP_UNKNOWN;
+	return loop->state != LOOP_UNKNOWN && is_unbroken(loops, loop->since) ? loop->state
+	                                                                      : LOOP_UNKNOWN;
 }
 
 static const json_t *target_of(const struct run_loops *loops, const struct run_loop *loop)

@@ -1,7 +1,6 @@
 #include "extras/kdt-frames/seconds.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/schema/metric.h"
@@ -123,19 +122,16 @@ static void share_out(struct frame_seconds *seconds, const struct screen_time *s
 	}
 }
 
-static int by_ms(const void *a, const void *b)
-{
-	double left = *(const double *)a, right = *(const double *)b;
-	return (left > right) - (left < right);
-}
-
 /* Their interval: the second shortest, so that neither other hitches nor one early swap decide. */
 static double usual_ms(const struct frame_row *row)
 {
-	size_t count = row->count < NEIGHBOURS ? row->count : NEIGHBOURS;
-	double sorted[NEIGHBOURS];
-	qsort(memcpy(sorted, row->ms, sizeof sorted), count, sizeof *sorted, by_ms);
-	return count ? sorted[(count - 1) / 3] : 0;
+	double shortest = INFINITY, second = INFINITY;
+	for (size_t i = 0; i < row->count && i < NEIGHBOURS; i++) {
+		double longer = row->ms[i] > shortest ? row->ms[i] : shortest;
+		second = longer < second ? longer : second;
+		shortest = row->ms[i] < shortest ? row->ms[i] : shortest;
+	}
+	return row->count > NEIGHBOURS / 2 ? second : row->count ? shortest : 0;
 }
 
 static bool is_cut(const struct frame_row *row)
