@@ -180,10 +180,9 @@ static size_t unpack(void *context, struct reader *packed, char *to, size_t capa
 static void on_folder(void *context, const char *path)
 {
 	struct decode_program *self = context;
-	struct writer writer = self->decoder.writer;
 	joiner_finish(&self->joiner);
-	writer.fixed = (struct timebase){ 0 }; /* a bundle's times are nanoseconds already */
-	folder_decode_bundle(&writer, path);
+	folder_decode_bundle(&self->decoder.writer, path);
+	decoder_start(&self->decoder);
 }
 
 /* What a broken capture leaves unfinished is part of that fault, and no other. */

@@ -61,20 +61,24 @@ static bool add_until_nul(struct buf *to, const char *text, size_t size)
 	return nul == NULL;
 }
 
-/* Half of a surrogate pair is left out. */
-static bool add_utf16(struct buf *to, const struct bplist_object *text)
+void plist_add_utf16(struct buf *to, const struct bplist_object *text)
 {
-	struct buf utf8 = { 0 };
 	uint32_t high = 0;
-	buf_reserve(&utf8, text->count);
+	buf_reserve(to, text->count);
 	for (size_t i = 0; i < text->count; i++) {
 		uint32_t unit = (uint32_t)get_be(text->data + 2 * i, 2);
 		if (unit >> 11 != 0xd800 >> 11)
-			add_utf8(&utf8, unit);
+			add_utf8(to, unit);
 		else if (unit >= 0xdc00 && high)
-			add_utf8(&utf8, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
+			add_utf8(to, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
 		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
 	}
+}
+
+static bool add_utf16(struct buf *to, const struct bplist_object *text)
+{
+	struct buf utf8 = { 0 };
+	plist_add_utf16(&utf8, text);
 	bool whole = add_until_nul(to, utf8.data, utf8.size);
 	buf_free(&utf8);
 	return whole;

@@ -12,6 +12,9 @@ void plist_add_bytes(struct buf *to, const void *bytes, size_t size);
 /* A string ends at its first NUL. Returns whether it has none. */
 bool plist_add_text(struct buf *to, const struct bplist_object *text);
 
+/* As bare UTF-8. Half of a surrogate pair is left out. */
+void plist_add_utf16(struct buf *to, const struct bplist_object *text);
+
 /* Any object but a UID or a container. */
 void plist_add_value(struct buf *to, const struct bplist_object *object);
 

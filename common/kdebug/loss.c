@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/status.h"
 #include "common/ndjson/field.h"
 
 enum {
@@ -11,51 +12,30 @@ enum {
 
 const char *const gap_cause_names[GAP_CAUSE_COUNT] = { "input", "device", "host", "unmarked" };
 
-static void merge_older_half(struct gaps *gaps)
+static void merge_older_half(struct loss *loss)
 {
 	for (size_t i = 0; i < MAX_GAPS / 4; i++) {
-		struct gap first = gaps->items[2 * i], second = gaps->items[2 * i + 1];
+		struct gap first = loss->gaps[2 * i], second = loss->gaps[2 * i + 1];
 		if (second.ticks.from < first.ticks.from)
 			first.ticks.from = second.ticks.from;
 		if (second.ticks.to > first.ticks.to)
 			first.ticks.to = second.ticks.to;
-		gaps->items[i] = first;
+		loss->gaps[i] = first;
 	}
-	memmove(gaps->items + MAX_GAPS / 4, gaps->items + MAX_GAPS / 2,
-	        MAX_GAPS / 2 * sizeof *gaps->items);
-	gaps->count -= MAX_GAPS / 4;
+	memmove(loss->gaps + MAX_GAPS / 4, loss->gaps + MAX_GAPS / 2,
+	        MAX_GAPS / 2 * sizeof *loss->gaps);
+	loss->gap_count -= MAX_GAPS / 4;
 }
 
 /* When the list is full, old gaps merge in pairs: that can add doubt, and never removes any. */
-static void gaps_add(struct gaps *gaps, struct gap gap)
-{
-	if (gaps->count == MAX_GAPS)
-		merge_older_half(gaps);
-	gaps->items = xgrow(gaps->items, &gaps->capacity, gaps->count + 1, sizeof gap);
-	gaps->items[gaps->count++] = gap;
-	if (gap.ticks.to > gaps->latest)
-		gaps->latest = gap.ticks.to;
-}
-
-static bool gaps_overlap(const struct gaps *gaps, uint64_t from, uint64_t to)
-{
-	if (from >= gaps->latest)
-		return false;
-	for (size_t i = gaps->count; i > 0; i--)
-		if (gap_overlaps(&gaps->items[i - 1], from, to))
-			return true;
-	return false;
-}
-
-static void gaps_free(struct gaps *gaps)
-{
-	free(gaps->items);
-	*gaps = (struct gaps){ 0 };
-}
-
 void loss_add(struct loss *loss, struct gap gap)
 {
-	gaps_add(&loss->gaps, gap);
+	if (loss->gap_count == MAX_GAPS)
+		merge_older_half(loss);
+	loss->gaps = xgrow(loss->gaps, &loss->gap_capacity, loss->gap_count + 1, sizeof gap);
+	loss->gaps[loss->gap_count++] = gap;
+	if (gap.ticks.to > loss->latest_end)
+		loss->latest_end = gap.ticks.to;
 	if (loss->gap)
 		loss->gap(loss->context, &gap);
 }
@@ -123,12 +103,34 @@ void loss_record(struct loss *loss, const struct record *record)
 
 bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to)
 {
-	return (loss->is_open && gap_overlaps(&loss->open, from, to)) ||
-	       gaps_overlap(&loss->gaps, from, to);
+	for (size_t i = from < loss->latest_end ? loss->gap_count : 0; i > 0; i--)
+		if (gap_overlaps(&loss->gaps[i - 1], from, to))
+			return true;
+	return loss->is_open && gap_overlaps(&loss->open, from, to);
 }
 
 void loss_clear(struct loss *loss)
 {
-	gaps_free(&loss->gaps);
+	free(loss->gaps);
 	*loss = (struct loss){ .context = loss->context, .gap = loss->gap };
+}
+
+enum {
+	MAX_STEP_SECONDS = 10
+};
+
+bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to)
+{
+	const struct gap *last = loss->gap_count ? loss_gap(loss, loss->gap_count - 1) : NULL;
+	if (from - to > timebase_ticks(timebase, MAX_STEP_SECONDS))
+		return false;
+	if (!loss->met_disorder)
+		complain(STATUS_DONE,
+		         "the trace's time goes back; records that repeat or come late "
+		         "are left out, and their time counts as a gap");
+	loss->met_disorder = true;
+	uint64_t end = from > loss->last_ticks ? from : loss->last_ticks;
+	if (last == NULL || last->ticks.from > to || last->ticks.to < end)
+		loss_add(loss, (struct gap){ { to, end }, GAP_INPUT });
+	return true;
 }

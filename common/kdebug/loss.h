@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "common/kdebug/ids.h"
+#include "common/schema/capture.h"
 #include "common/schema/event.h"
 #include "common/schema/record.h"
 
@@ -41,13 +42,6 @@ struct gap {
 	enum gap_cause cause;
 };
 
-/* { 0 } is an empty list. */
-struct gaps {
-	struct gap *items;
-	size_t count, capacity;
-	uint64_t latest; /* no gap ends after this */
-};
-
 /* A gap that only touches an end does not overlap. */
 static inline bool gap_overlaps(const struct gap *gap, uint64_t from, uint64_t to)
 {
@@ -63,7 +57,9 @@ struct loss {
 	 */
 	void (*gap)(void *context, const struct gap *gap);
 
-	struct gaps gaps;
+	struct gap *gaps;
+	size_t gap_count, gap_capacity;
+	uint64_t latest_end; /* no gap ends after this */
 	uint32_t drops;      /* in the host's queue, so far */
 	uint64_t last_ticks; /* of the last event that is not thread 0's */
 	bool is_open;        /* `open` ends at the next event, and is not in `gaps` yet */
@@ -98,12 +94,43 @@ bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to);
 /* Each of those gaps in turn, from 0; NULL after the last. */
 static inline const struct gap *loss_gap(const struct loss *loss, size_t index)
 {
-	if (index < loss->gaps.count)
-		return &loss->gaps.items[index];
-	return index == loss->gaps.count && loss->is_open ? &loss->open : NULL;
+	if (index < loss->gap_count)
+		return &loss->gaps[index];
+	return index == loss->gap_count && loss->is_open ? &loss->open : NULL;
 }
 
 /* Forgets the capture, and keeps the callback. */
 void loss_clear(struct loss *loss);
+
+/* Finds records that repeat or come late, by a time that goes back. */
+
+enum {
+	ORDER_THREADS = 1024 /* a thread takes the place of any other with its remainder */
+};
+
+/* By thread, since some files list their cores one after another. { 0 } has seen nothing. */
+struct order {
+	struct order_thread {
+		uint64_t tid, ticks;
+	} threads[ORDER_THREADS];
+};
+
+/*
+ * Takes a step back in time, and returns whether the record is to be left out. Whatever was made of
+ * the time since may lack it, so that becomes a gap. A long step is another clock's, and stands.
+ */
+bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to);
+
+/* Give it every event, before anything else looks at it. */
+static inline bool order_is_stale(struct order *order, struct loss *loss, struct timebase timebase,
+                                  const struct event *event)
+{
+	struct order_thread *last = &order->threads[event->tid % ORDER_THREADS];
+	if (event->ticks < last->ticks && event->tid == last->tid && event->tid &&
+	    order_step_back(loss, timebase, last->ticks, event->ticks))
+		return true;
+	*last = (struct order_thread){ event->tid, event->ticks };
+	return false;
+}
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "common/kdebug/order.h"
+#include "common/kdebug/loss.h"
 #include "common/ndjson/field.h"
 #include "common/schema/metric.h"
 

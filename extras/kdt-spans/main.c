@@ -6,7 +6,7 @@
 #include "common/base/out.h"
 #include "common/base/text.h"
 #include "common/cli/filter.h"
-#include "common/kdebug/order.h"
+#include "common/kdebug/loss.h"
 #include "common/kdebug/scheduler.h"
 #include "common/kdebug/threads.h"
 #include "common/ndjson/field.h"

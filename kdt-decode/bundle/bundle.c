@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
 #include "common/schema/record.h"
 #include "kdt-decode/bundle/template.h"
 #include "kdt-decode/output/writer.h"
@@ -20,15 +19,9 @@ struct run_capture {
 	struct bundle_run run;
 	struct run_code code;
 	int32_t launched; /* the one process whose life Instruments has followed; else NO_PID */
+	json_t *capture;
 	size_t hangs_written;
 };
-
-static uint64_t hash_number(uint64_t hash, uint64_t number)
-{
-	uint8_t bytes[8];
-	put_le(bytes, sizeof bytes, number);
-	return hash_bytes(hash, bytes, sizeof bytes);
-}
 
 static uint64_t hash_run(const struct bundle_run *run, uint32_t number)
 {
@@ -36,18 +29,18 @@ static uint64_t hash_run(const struct bundle_run *run, uint32_t number)
 	const struct interval_row *periods = run->rows[ROWS_PERIODS].items;
 	const struct sample_row *samples = run->rows[ROWS_SAMPLES].items;
 	const struct signpost_row *signposts = run->rows[ROWS_SIGNPOSTS].items;
-	uint64_t hash = hash_number(HASH_START, number);
+	uint64_t hash = hash_u64(HASH_START, number);
 	for (size_t i = 0; i < run->rows[ROWS_EVENTS].count; i++)
-		hash = hash_number(hash, events[i].event.ticks ^ events[i].event.tid << 32);
+		hash = hash_u64(hash, events[i].event.ticks ^ events[i].event.tid << 32);
 	for (size_t i = 0; i < run->rows[ROWS_PERIODS].count; i++)
-		hash = hash_number(hash, periods[i].duration);
+		hash = hash_u64(hash, periods[i].duration);
 	/* A run that has either keeps the id that it has in stored results. */
 	if (run->rows[ROWS_EVENTS].count || run->rows[ROWS_PERIODS].count)
 		return hash;
 	for (size_t i = 0; i < run->rows[ROWS_SAMPLES].count; i++)
-		hash = hash_number(hash, samples[i].head.time ^ samples[i].tid << 32);
+		hash = hash_u64(hash, samples[i].head.time ^ samples[i].tid << 32);
 	for (size_t i = 0; i < run->rows[ROWS_SIGNPOSTS].count; i++)
-		hash = hash_number(hash, signposts[i].head.time);
+		hash = hash_u64(hash, signposts[i].head.time);
 	return hash;
 }
 
@@ -72,24 +65,10 @@ static const char *process_name(const struct run_capture *self, int32_t pid)
 	return name && *name ? name : NULL;
 }
 
-/* A new record of that process. */
-static json_t *record_of_process(const struct run_capture *self, enum record_type type, int32_t pid)
+static struct measured_row measured(const struct run_capture *self, const struct interval_row *row)
 {
-	return json_pack("{ss so? so}", "type", record_name(type), "pid",
-	                 pid == NO_PID ? NULL : json_integer(pid), "process",
-	                 record_text(process_name(self, pid)));
-}
-
-/* Both are stolen. */
-static void emit_with(json_t *record, json_t *fields)
-{
-	json_object_update_new(record, fields);
-	record_emit(record);
-}
-
-static json_t *time_in(uint64_t time, double unit, int places)
-{
-	return time == NO_TIME ? json_null() : record_rounded((double)time / unit, places);
+	return (struct measured_row){ row->head.pid, process_name(self, row->head.pid),
+		                      row->head.time, row->duration };
 }
 
 static void write_head(struct run_capture *self)
@@ -99,17 +78,16 @@ static void write_head(struct run_capture *self)
 	                      ? self->launched
 	                      : only_pid(&run->rows[ROWS_SAMPLES], sizeof(struct sample_row));
 	uint64_t length = self->code.running_time ? self->code.running_time : run->last_time;
-	emit_with(file_capture("instruments", hash_run(run, self->number)),
-	          json_pack("{ss so sb sb so? so so sO}", "mode",
-	                    self->launched != NO_PID ? "controlled-launch" : "passive-observation",
-	                    "run", record_u64(self->number), "lossMarkers", false, "experimental",
-	                    true, "pid", pid == NO_PID ? NULL : json_integer(pid), "process",
-	                    record_text(process_name(self, pid)), "seconds",
-	                    time_in(length ? length : NO_TIME, 1e9, 9), "tables", run->tables));
-	writer_begin(self->writer);
-	self->writer->checks =
-		false; /* Instruments keeps only the records that its template asks for */
-	writer_clock(self->writer, &(struct trace_header){ .timebase = { 1, 1 } });
+	self->capture = file_capture("instruments", hash_run(run, self->number));
+	json_object_update_new(
+		self->capture,
+		json_pack("{ss so sb sb so? so so sO}", "mode",
+	                  self->launched != NO_PID ? "controlled-launch" : "passive-observation",
+	                  "run", record_u64(self->number), "lossMarkers", false, "experimental",
+	                  true, "pid", pid == NO_PID ? NULL : json_integer(pid), "process",
+	                  record_text(process_name(self, pid)), "seconds",
+	                  time_json(length ? length : NO_TIME, 1e9), "tables", run->tables));
+	writer_begin_recording(self->writer, self->capture);
 }
 
 /* Only those that have records: the rest of what ran on that machine is nobody's business. */
@@ -141,14 +119,10 @@ static void write_periods(const struct run_capture *self)
 {
 	const struct interval_row *row = self->run.rows[ROWS_PERIODS].items;
 	for (size_t left = self->run.rows[ROWS_PERIODS].count; left--; row++)
-		emit_with(record_of_process(self, RECORD_PERIOD, row->head.pid),
-		          json_pack("{so so so}", "name", record_text(row->name), "ticks",
-		                    record_u64(row->head.time), "ms",
-		                    time_in(row->duration, 1e6, 6)));
+		period_write(measured(self, row), row->name);
 }
 
-/* Those that have ended by then. kdt-stacks names a hang from the samples just before its record.
- */
+/* Those that have ended by then: kdt-stacks names a hang from the samples just before it. */
 static void write_hangs(struct run_capture *self, uint64_t time)
 {
 	const struct interval_row *rows = self->run.rows[ROWS_HANGS].items;
@@ -157,13 +131,9 @@ static void write_hangs(struct run_capture *self, uint64_t time)
 		if (time != NO_TIME &&
 		    (time < row->head.time || time - row->head.time < row->duration))
 			return;
-		emit_with(record_of_process(self, RECORD_HANG, row->head.pid),
-		          json_pack("{so so so so ss so ss sb}", "tid", record_u64(row->tid),
-		                    "ticks", record_u64(row->head.time), "traceSeconds",
-		                    time_in(row->head.time, 1e9, 9), "ms",
-		                    time_in(row->duration, 1e6, 6), "quality",
-		                    quality_name(QUALITY_CANDIDATE), "kind", record_text(row->name),
-		                    "measuredBy", "instruments", "experimental", true));
+		finding_write(self->capture, RECORD_HANG, measured(self, row),
+		              json_pack("{so so sb}", "tid", record_u64(row->tid), "kind",
+		                        record_text(row->name), "experimental", true));
 	}
 }
 
@@ -212,17 +182,21 @@ static void write_signpost(const struct run_capture *self, const struct signpost
 {
 	bool begins = row->kind == SIGNPOST_BEGIN;
 	uint64_t end = begins ? row->end : row->head.time;
-	if (row->kind != SIGNPOST_EVENT)
-		emit_with(record_of_process(self, RECORD_SIGNPOST, row->head.pid),
-		          json_pack("{so? so so so so? so?}", "tid",
-		                    row->tid ? record_u64(row->tid) : NULL, "name",
-		                    text_or_null(row->name), "subsystem",
-		                    text_or_null(row->subsystem), "category",
-		                    text_or_null(row->category), "ticks",
-		                    begins ? record_u64(row->head.time) : NULL, "endTicks",
-		                    end == NO_TIME ? NULL : record_u64(end)));
-	else if (row->head.pid == self->launched && row->head.pid != NO_PID && *row->name)
+	if (row->kind != SIGNPOST_EVENT) {
+		json_t *record = process_record(RECORD_SIGNPOST, row->head.pid,
+		                                process_name(self, row->head.pid));
+		json_object_update_new(
+			record, json_pack("{so? so so so so? so?}", "tid",
+		                          row->tid ? record_u64(row->tid) : NULL, "name",
+		                          text_or_null(row->name), "subsystem",
+		                          text_or_null(row->subsystem), "category",
+		                          text_or_null(row->category), "ticks",
+		                          begins ? record_u64(row->head.time) : NULL, "endTicks",
+		                          end == NO_TIME ? NULL : record_u64(end)));
+		record_emit(record);
+	} else if (row->head.pid == self->launched && row->head.pid != NO_PID && *row->name) {
 		mark_named(row->name, row->head.time, row->head.pid, row->tid);
+	}
 }
 
 static void write_mappings(const struct run_capture *self)
@@ -301,6 +275,7 @@ static void decode_run(struct writer *writer, struct bundle_files *files,
 	code_read_events(&self.code, &self.run);
 	self.launched = only_pid(&self.run.rows[ROWS_PERIODS], sizeof(struct interval_row));
 	write_capture(&self);
+	json_decref(self.capture);
 	code_free(&self.code);
 	run_free(&self.run);
 	buf_free(&folder);

@@ -5,8 +5,8 @@
 #include "common/base/map.h"
 #include "common/schema/event.h"
 #include "kdt-decode/bundle/store.h"
+#include "kdt-decode/output/writer.h"
 
-#define NO_TIME UINT64_MAX
 #define NO_ARRAY UINT32_MAX
 
 /* Each kind of row begins so. Times are nanoseconds from the run's start. */

@@ -1,6 +1,6 @@
 #include "kdt-decode/bundle/template.h"
 
-#include "common/apple/bplist.h"
+#include "common/apple/plist_value.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/ndjson/field.h"
@@ -142,14 +142,6 @@ static struct bplist_object value_for(struct template *self, struct bplist_objec
 	return nothing;
 }
 
-static void add_utf8(struct buf *to, uint32_t code)
-{
-	unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-	buf_add_le(to, 1, (more ? 0xff80u >> more & 0xff : 0) | code >> 6 * more);
-	while (more--)
-		buf_add_le(to, 1, 0x80 | (code >> 6 * more & 0x3f));
-}
-
 /* NULL if it is no text. */
 static const char *keep_text(struct template *self, struct bplist_object object)
 {
@@ -158,14 +150,9 @@ static const char *keep_text(struct template *self, struct bplist_object object)
 		object = member(self, object, "NS.string");
 	if (!bplist_is_text(&object) || !spend(self, object.count))
 		return NULL;
+	if (object.kind == BPLIST_UTF16)
+		plist_add_utf16(&text, &object);
 	buf_add(&text, object.data, object.kind == BPLIST_ASCII ? object.count : 0);
-	for (size_t i = 0; object.kind == BPLIST_UTF16 && i < object.count; i++) {
-		uint32_t code = (uint32_t)get_be(object.data + 2 * i, 2);
-		if (code >> 10 == 0x36 && i + 1 < object.count)
-			code = 0x10000 + ((code & 0x3ff) << 10 |
-			                  ((uint32_t)get_be(object.data + 2 * ++i, 2) & 0x3ff));
-		add_utf8(&text, code);
-	}
 	const char *kept = code_keep_text(self->code, xstrdup(text.data));
 	buf_free(&text);
 	return kept;

@@ -96,13 +96,6 @@ static void preview_free(void *preview)
 	free(preview);
 }
 
-static uint64_t hash_u64(uint64_t hash, uint64_t number)
-{
-	uint8_t bytes[8];
-	put_le(bytes, sizeof bytes, number);
-	return hash_bytes(hash, bytes, sizeof bytes);
-}
-
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
 	return text ? hash_bytes(hash, text, strnlen(text, HASHED_BYTES)) : hash;
@@ -171,8 +164,7 @@ static json_t *capture_json(const struct export_reader *self)
 		json_pack("{so sb sO? so? so? sO?}", "run", record_u64(self->run), "lossMarkers",
 	                  false, "process", one ? preview->name : NULL, "pid",
 	                  one ? json_integer(preview->pid) : NULL, "seconds",
-	                  all && preview->rows ? record_rounded((double)preview->last_ns / 1e9, 9)
-	                                       : NULL,
+	                  time_json(all && preview->rows ? preview->last_ns : NO_TIME, 1e9),
 	                  "tables", all ? preview->tables : NULL));
 	return capture;
 }
@@ -188,8 +180,6 @@ static void end_capture(struct export_reader *self)
 static void enter_run(void *context, uint64_t run, const char *table)
 {
 	struct export_reader *self = context;
-	struct writer *writer = &self->file->decoder->writer;
-	struct timebase fixed = writer->fixed;
 	(void)table;
 	if (self->capture && run == self->run)
 		return;
@@ -198,11 +188,7 @@ static void enter_run(void *context, uint64_t run, const char *table)
 	self->run = run;
 	self->captures++;
 	self->capture = capture_json(self);
-	/* Its times are nanoseconds, whatever --timebase says of other files. */
-	writer->fixed = (struct timebase){ 0 };
-	file_begin(self->file, json_incref(self->capture));
-	writer_clock(writer, &(struct trace_header){ .timebase = { 1, 1 } });
-	writer->fixed = fixed;
+	writer_begin_recording(&self->file->decoder->writer, self->capture);
 }
 
 static void write_fault(struct export_reader *self, uint64_t line, const char *table,
@@ -255,57 +241,31 @@ static void write_sample(struct export_reader *self, const struct export_row *ro
 	});
 }
 
-static json_t *interval_record(enum record_type type, const struct export_row *row)
-{
-	const struct export_process *process = row->process;
-	return json_pack("{ss so? so so so?}", "type", record_name(type), "pid",
-	                 process && process->pid != NO_PID ? json_integer(process->pid) : NULL,
-	                 "process", record_text(process ? process->name : NULL), "ticks",
-	                 record_u64(row->time), "ms",
-	                 row->has_length ? record_rounded((double)row->length / 1e6, 6) : NULL);
-}
-
-static void write_period(const struct export_row *row)
-{
-	json_t *record = interval_record(RECORD_PERIOD, row);
-	json_object_set_new(record, "name", record_text(row->text));
-	record_emit(record);
-}
-
-static void write_result(const struct export_reader *self, enum record_type type,
-                         const struct export_row *row, json_t *fields)
-{
-	json_t *record = interval_record(type, row);
-	json_object_update_new(record, fields);
-	json_object_update_new(record,
-	                       json_pack("{so ss ss}", "traceSeconds",
-	                                 record_rounded((double)row->time / 1e9, 9), "quality",
-	                                 "candidate", "measuredBy", "instruments"));
-	record_emit(capture_stamp(&(struct capture){ .record = self->capture }, record));
-}
-
 static void write_row(void *context, const struct export_row *row)
 {
 	struct export_reader *self = context;
+	struct measured_row measured = { row->process ? row->process->pid : NO_PID,
+		                         row->process ? row->process->name : NULL, row->time,
+		                         row->has_length ? row->length : NO_TIME };
 	if (row->kind == EXPORT_OTHER)
 		return;
 	if (row->fault || (!row->has_length && row->kind != EXPORT_PERIOD))
 		write_fault(self, xml_line(self->xml), row->table,
 		            row->fault ? row->fault : "it has no length");
 	else if (row->kind == EXPORT_PERIOD)
-		write_period(row);
+		period_write(measured, row->text);
 	else if (row->kind == EXPORT_SAMPLE)
 		write_sample(self, row);
 	else if (row->kind == EXPORT_HANG)
-		write_result(self, RECORD_HANG, row,
-		             json_pack("{so? so}", "tid",
-		                       row->thread ? record_u64(row->thread->tid) : NULL, "kind",
-		                       record_text(row->text)));
+		finding_write(self->capture, RECORD_HANG, measured,
+		              json_pack("{so? so}", "tid",
+		                        row->thread ? record_u64(row->thread->tid) : NULL, "kind",
+		                        record_text(row->text)));
 	else
-		write_result(self, RECORD_HITCH, row,
-		             json_pack("{so? so}", "system",
-		                       row->is_system < 0 ? NULL : json_boolean(row->is_system),
-		                       "description", record_text(row->text)));
+		finding_write(self->capture, RECORD_HITCH, measured,
+		              json_pack("{so? so}", "system",
+		                        row->is_system < 0 ? NULL : json_boolean(row->is_system),
+		                        "description", record_text(row->text)));
 }
 
 /* Returns whether it was read to the end of its root element. */

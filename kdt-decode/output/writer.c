@@ -12,6 +12,7 @@
 #include "common/ndjson/field.h"
 #include "common/ndjson/number.h"
 #include "common/schema/parse.h"
+#include "common/schema/quality.h"
 #include "common/schema/record.h"
 
 bool reject_quietly;
@@ -252,6 +253,60 @@ void writer_lose(struct writer *writer, const char *cause)
 void writer_end(struct writer *writer)
 {
 	close_gap(writer, 0);
+}
+
+uint64_t hash_u64(uint64_t hash, uint64_t number)
+{
+	uint8_t bytes[8];
+	put_le(bytes, sizeof bytes, number);
+	return hash_bytes(hash, bytes, sizeof bytes);
+}
+
+void writer_begin_recording(struct writer *writer, json_t *capture)
+{
+	struct timebase fixed = writer->fixed;
+	record_emit(json_incref(capture));
+	writer_begin(writer);
+	writer->checks = false; /* Instruments keeps only the records that its template asks for */
+	writer->fixed = (struct timebase){ 0 };
+	writer_clock(writer, &(struct trace_header){ .timebase = { 1, 1 } });
+	writer->fixed = fixed;
+}
+
+json_t *time_json(uint64_t time, double unit)
+{
+	return time == NO_TIME ? json_null()
+	                       : record_rounded((double)time / unit, unit < 1e9 ? 6 : 9);
+}
+
+json_t *process_record(enum record_type type, int32_t pid, const char *process)
+{
+	return json_pack("{ss so? so}", "type", record_name(type), "pid",
+	                 pid == NO_PID ? NULL : json_integer(pid), "process", record_text(process));
+}
+
+/* `fields` is stolen. */
+static json_t *row_record(enum record_type type, struct measured_row row, json_t *fields)
+{
+	json_t *record = process_record(type, row.pid, row.process);
+	json_object_update_new(record, fields);
+	json_object_update_new(record, json_pack("{so so}", "ticks", record_u64(row.time), "ms",
+	                                         time_json(row.length, 1e6)));
+	return record;
+}
+
+void period_write(struct measured_row row, const char *name)
+{
+	record_emit(row_record(RECORD_PERIOD, row, json_pack("{so}", "name", record_text(name))));
+}
+
+void finding_write(json_t *capture, enum record_type type, struct measured_row row, json_t *fields)
+{
+	json_t *record = row_record(type, row, fields);
+	json_object_update_new(
+		record, json_pack("{so ss ss}", "traceSeconds", time_json(row.time, 1e9), "quality",
+	                          quality_name(QUALITY_CANDIDATE), "measuredBy", "instruments"));
+	record_emit(capture_stamp(&(struct capture){ .record = capture }, record));
 }
 
 const char *public_path(const char *path)

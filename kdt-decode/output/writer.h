@@ -100,9 +100,36 @@ void writer_lose(struct writer *writer, const char *cause);
 void writer_end(struct writer *writer);
 
 /*
- * The samples of Instruments, which come with their stacks whole and their names found: a `site`
- * for each distinct frame, and a `backtrace` for each sample. kdt-stacks reads both.
+ * What Instruments has recorded. Its samples come with their stacks whole and their names found: a
+ * `site` for each distinct frame, and a `backtrace` for each sample. kdt-stacks reads both.
  */
+
+/* The time of a row that has none. */
+#define NO_TIME UINT64_MAX
+
+/* A row that Instruments has measured. Times are nanoseconds. */
+struct measured_row {
+	int32_t pid;
+	const char *process; /* may be NULL */
+	uint64_t time, length;
+};
+
+/* Writes the `capture`, which is borrowed, and a clock of nanoseconds whatever --timebase says. */
+void writer_begin_recording(struct writer *writer, json_t *capture);
+
+/* A new record of that process. */
+json_t *process_record(enum record_type type, int32_t pid, const char *process);
+
+void period_write(struct measured_row row, const char *name);
+
+/* A `hang` or a `hitch` of that capture. `fields` is stolen. */
+void finding_write(json_t *capture, enum record_type type, struct measured_row row, json_t *fields);
+
+/* In ms or in seconds, by the nanoseconds of the unit; null for NO_TIME. */
+json_t *time_json(uint64_t time, double unit);
+
+/* For a capture's id, which must be the same on every machine. */
+uint64_t hash_u64(uint64_t hash, uint64_t number);
 
 /* Each text is NULL if it is unknown. */
 struct site {

@@ -6,7 +6,7 @@
 #ifndef KDT_STACKS_SAMPLER_H
 #define KDT_STACKS_SAMPLER_H
 
-#include "common/kdebug/order.h"
+#include "common/kdebug/loss.h"
 #include "common/kdebug/scenes.h"
 #include "common/kdebug/scheduler.h"
 #include "common/kdebug/threads.h"
