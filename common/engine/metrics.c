@@ -221,10 +221,13 @@ static bool read_measurement(struct metric_line *line, const struct metric_text 
 	bool usable = line->quality == QUALITY_CANDIDATE || line->quality == QUALITY_HOST_WINDOW ||
 	              line->quality == QUALITY_SAMPLED || line->quality == QUALITY_PARTIAL;
 	bool idle = line->reason && strcmp(line->reason, metric_reason_name(METRIC_IDLE)) == 0;
+	/* With no list of processes, only the trace can tell which app had the screen. */
+	bool of_trace = source_named(text_at(text, KEY_SOURCE)) == SOURCE_KDEBUG;
 	const char *state = text_at(text, KEY_APP_STATE);
 	line->measurement = (struct measurement){
 		.app_absent = state && strcmp(state, "absent") == 0,
-		.app_background = state && strcmp(state, "background") == 0,
+		.app_background = state && (strcmp(state, "background") == 0 ||
+		                            (strcmp(state, "running") == 0 && !of_trace)),
 		.time = isnan(time) ? seconds_at(text, KEY_TRACE_SECONDS) : time,
 		.on_trace = isnan(time),
 		.value = usable ? number_at(text, KEY_VALUE) : NAN,
@@ -269,7 +272,7 @@ static void extend(struct metric_capture *capture, double seconds)
 		capture->seconds = fmax(capture->seconds, seconds);
 }
 
-static void note_exits(struct metric_capture *capture, double exits)
+void metrics_note_exits(struct metric_capture *capture, double exits)
 {
 	if (exits > capture->exits && exits <= UINT32_MAX)
 		capture->exits = (uint32_t)exits;
@@ -312,7 +315,7 @@ static void note_life(struct metrics *metrics, struct metric_capture *capture, c
 		died ? json_is_false(died) : cause && strcmp(cause, "voluntary") == 0;
 	if (is_death)
 		capture->death = death ? death : "crashed";
-	note_exits(capture, capture->exits_seen);
+	metrics_note_exits(capture, capture->exits_seen);
 }
 
 static void note_end(struct metrics *metrics, const struct record *end, const json_t *open)
@@ -346,7 +349,7 @@ void metrics_note(struct metrics *metrics, const struct record *record, const js
 		const json_t *seconds = is_gauge ? NULL : json_object_get(json, "seconds");
 		metrics->latest = capture;
 		extend(capture, json_is_number(seconds) ? json_number_value(seconds) : NAN);
-		note_exits(capture, json_number_value(json_object_get(json, "appExits")));
+		metrics_note_exits(capture, json_number_value(json_object_get(json, "appExits")));
 		note_only(&metrics->texts, field_text(json, "follows"), &capture->app,
 		          &capture->many_apps);
 	}
@@ -412,7 +415,7 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	note_only(&metrics->texts, text_at(&text, KEY_VERSION), &capture->version,
 	          &capture->many_versions);
 	note_only(&metrics->texts, text_at(&text, KEY_FOLLOWS), &capture->app, &capture->many_apps);
-	note_exits(capture, number_at(&text, KEY_APP_EXITS));
+	metrics_note_exits(capture, number_at(&text, KEY_APP_EXITS));
 	capture->has_reading = true;
 	metrics->latest = capture;
 	note_time(capture, &line->measurement);

@@ -113,9 +113,13 @@ void metrics_note(struct metrics *metrics, const struct record *record, const js
 void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
                          const json_t *launch);
 
+/* The followed app has exited at least so often. */
+void metrics_note_exits(struct metric_capture *capture, double exits);
+
+/* An exit that ended a launch counts as a failed run. */
 static inline bool metrics_has_unknown_exit(const struct metric_capture *capture)
 {
-	return capture->exits > capture->deaths + capture->clean_exits;
+	return capture->exits > capture->deaths + capture->clean_exits + capture->exited;
 }
 
 /* Moves what is held to the store. */

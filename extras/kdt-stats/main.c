@@ -117,6 +117,11 @@ static void take_any(void *context, const struct record *record)
 static void finish_capture(void *context)
 {
 	struct stats *stats = context;
+	const struct capture *capture = &stats->filter.capture;
+	if (capture->presence.exits && stats->options.gates)
+		metrics_note_exits(metrics_capture(&stats->judge.metrics, NULL, capture->record,
+		                                   stats->in_baseline),
+		                   (double)capture->presence.exits);
 	stats->contents.unread |= stats->capture.windows && !stats->capture.launches;
 	stats->capture = (struct capture_contents){ 0 };
 }

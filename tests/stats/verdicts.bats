@@ -119,7 +119,8 @@ ending() {
 	run --separate-stderr -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 60' '.appState = "absent"')
 	contains "$stderr" 'the app was not running for 20 s of 20'
 	run --separate-stderr -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 20' '.appState = "background"')
-	contains "$stderr" 'the app was not in front'
+	contains "$stderr" 'the app was not seen in front'
+	run -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 60' '. += {appState: "running", source: "gpu"}')
 	run --separate-stderr -0 kdt-stats "${budget[@]}" \
 		<(screen '(range(12) | 60), (range(8) | 20)' 'if .value < 60 then .appState = "background" else . end')
 	same "$(the budget '.n, .covered')" '[12,0.6]'
@@ -144,6 +145,17 @@ ending() {
 	judge 0 "$crashes" --at-most app.crashes=1
 	judge 1 "$crashes" --at-most app.crashes=0
 	same "$(verdicts)" '["pass","regression"]'
+}
+
+@test "an exit after the last launch withholds its pass, with no filter of metrics in the chain" {
+	target() {
+		echo "{\"type\":\"target\",\"app\":\"com.example.shop\",\"pid\":$1}"
+	}
+	run --separate-stderr -6 kdt-stats --max-ms 400 <(
+		launches x 230 '{type: "capture", captureId, device, labels}' && launches x "$STEADY"
+		target 400 && target null && ending 'done' x
+	)
+	same "$(verdicts)" '["unknown-exit"]'
 }
 
 @test "a name takes its metric's own statistic, a limit takes a unit, and the sentence has both" {
@@ -182,17 +194,17 @@ ending() {
 @test "so it is at every stage, for an archive cut in mid-line, and for an empty file" {
 	cd "$BATS_TEST_TMPDIR"
 	good=$TESTS/format1/capture.ndjson
-	head -n 1 "$good" | sed 's/"captureId":"./"captureId":"x/' >cut
-	printf '{"type":"tick","host' >>cut
+	head -n 1 "$good" | sed 's/"captureId":"./"captureId":"x/' >part
+	printf '{"type":"tick","host' >>part
 	: >empty
 	zstd -q <"$good" >whole.zst
 	head -c 60 whole.zst >cut.zst
 	for pass in -p --optional; do
-		kdt-decode cut empty cut.zst "$good" empty | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out
+		kdt-decode part empty cut.zst "$good" empty | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out
 		same "${PIPESTATUS[*]}" '0 0 0'
 	done
-	run --separate-stderr -3 kdt-decode "$good" cut
-	same "$stderr" 'kdt-decode: cut:2: the capture is truncated; the results cover only its start'
+	run --separate-stderr -3 kdt-decode "$good" part
+	same "$stderr" 'kdt-decode: part:2: the capture is truncated; the results cover only its start'
 	exits 3 kdt-decode absent "$good" >decoded
 	exits 3 kdt-phases decoded >found
 	run --separate-stderr -3 kdt-stats --max-ms 4s --min-runs 1 found

@@ -191,10 +191,11 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 			ruling_unsure(LOW_COVERAGE,
 		                      "the app was %s for %.0f s of %.0f, so %s was measured for "
 		                      "only %.0f%% of the time",
-		                      window->was_background ? "not in front" : "not running",
+		                      window->was_background ? "not seen in front" : "not running",
 		                      window->away_seconds, window->seconds, budget->name.series,
 		                      percent),
-			"check the bundle id, and keep the app in front while recording");
+			"check the bundle id, keep the app in front, and record the source "
+			"proclist");
 	if (result->count == 0)
 		return ruling_unsure(NOT_MEASURED, "%s was not measured", budget->name.series);
 	if (!is_half_covered(window))

@@ -541,6 +541,10 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 	json_t *comparison =
 		heading(options, pair, shared, has_launches ? total.sides : all->difference.sides);
 	*ruling = judge_all(judge, pair, all, bases, on);
+	if (!has_launches && !options->on_given && judge->metrics.track_count)
+		*ruling = ruling_next(
+			*ruling, "there are metrics and no launches, so name one, as in --on %.80s",
+			judge->metrics.tracks[0]->metric);
 	if (!options->on_given && json_array_size(on) == 1) {
 		json_decref(on);
 		on = json_null();
