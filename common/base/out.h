@@ -5,6 +5,7 @@
 #ifndef KDT_OUT_H
 #define KDT_OUT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,6 +37,9 @@ void out_lose_reader(void);
 
 /* Flushes, and returns the exit status. */
 int out_finish(void);
+
+/* Whether stdout and stderr go to one place, and so are read together. */
+bool out_is_stderr(void);
 
 /* Asks the system for a larger buffer if fd is a pipe, which saves context switches. */
 void out_widen_pipe(int fd);

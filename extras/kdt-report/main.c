@@ -50,13 +50,6 @@ static bool is_stored(const char *path)
 	return !failed && S_ISREG(info.st_mode);
 }
 
-static bool is_stdout_stderr(void)
-{
-	struct stat out, err;
-	return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
-}
-
 /* The first output is stdout, and gives the others their options. */
 static void read_options(struct reporter *reporter, int argc, char *argv[])
 {
@@ -90,7 +83,7 @@ static void read_options(struct reporter *reporter, int argc, char *argv[])
 	first->stored = optind < argc || is_stored("-");
 	for (int i = optind; i < argc; i++)
 		first->stored &= is_stored(argv[i]);
-	first->beside_stderr = first->format == &format_text && is_stdout_stderr();
+	first->beside_stderr = first->format == &format_text && out_is_stderr();
 }
 
 int main(int argc, char *argv[])

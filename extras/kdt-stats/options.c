@@ -30,6 +30,7 @@ enum {
 	OPTION_SCENE,
 	OPTION_TREND,
 	OPTION_OPTIONAL,
+	OPTION_QUIET,
 	OPTION_APP,
 	OPTION_SINCE,
 	OPTION_ALLOW,
@@ -61,6 +62,7 @@ static const struct cli_option table[] = {
 	{ OPTION_SINCE, "since", "POINT", "start a trend at this day, or value of --by" },
 	{ OPTION_OPTIONAL, "optional", NULL,
 	  "finding nothing is no error, unless a verdict is asked for" },
+	{ OPTION_QUIET, "quiet", NULL, "do not repeat the verdicts on stderr" },
 	FILTER_PASS_OPTION,
 	{ 0 },
 };
@@ -305,6 +307,9 @@ static void read_option(struct stats_options *options, int key)
 		break;
 	case OPTION_TREND:
 		options->trend = true;
+		break;
+	case OPTION_QUIET:
+		options->quiet = true;
 		break;
 	case OPTION_OPTIONAL:
 		options->optional = true;

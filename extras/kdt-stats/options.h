@@ -61,7 +61,7 @@ struct stats_options {
 	bool gates, gates_launches; /* any verdict was asked for; one that rests on launches */
 	bool on_metric,
 		budget_metric; /* a comparison or a trend rests on a metric; a budget does */
-	bool best, trend, optional, pass;
+	bool best, trend, optional, quiet, pass;
 };
 
 /* Reads the options, and leaves the operands from `optind` on. Wrong usage is exit 2. */

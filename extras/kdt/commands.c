@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/out.h"
 #include "common/base/path.h"
 #include "common/cli/cli.h"
 
@@ -157,6 +158,11 @@ static void add_launch_replay(struct job *job)
 
 static void add_report(struct job *job, bool judges)
 {
+	const struct words *last = &job->pipeline.stages[job->pipeline.count - 1];
+	/* The report opens with the verdicts, so whoever reads both streams needs them once. */
+	if (strcmp(last->at[0], "kdt-stats") == 0 && (judges || has_budget(job)) &&
+	    given_as(job, "format", "text", true) && out_is_stderr())
+		add(job, "--quiet");
 	add(job, "| kdt-report *");
 	add(job, judges || has_budget(job) ? "--verdict" : "");
 }

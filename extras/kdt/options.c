@@ -21,9 +21,9 @@ static const struct cli_option own_options[] = {
 
 /* The filters' options with which kdt builds its pipelines, and which are not the user's to give.
  */
-static const char reserved[] =
-	"pass optional progress tee output launch list apps check baseline "
-	"old-name new-name trend verdict why must-succeed text until-eof brief no-stacks thin";
+static const char reserved[] = "pass optional progress tee output launch list apps check baseline "
+			       "quiet old-name new-name trend verdict why must-succeed text "
+			       "until-eof brief no-stacks thin";
 
 /* The options that go to fewer stages than have them. NULL stands for any. */
 static const struct restriction {

@@ -176,6 +176,14 @@ ending() {
 	[[ $stderr != *regression* ]]
 }
 
+@test "kdt gives a reason once where both streams are read together, and on both where not" {
+	launches x "$STEADY" >"$BATS_TEST_TMPDIR/found"
+	run -1 kdt show "$BATS_TEST_TMPDIR/found" --max-ms 200
+	same "$(grep -c 'is over the budget' <<<"$output")" 1
+	run --separate-stderr -1 kdt show "$BATS_TEST_TMPDIR/found" --max-ms 200
+	contains "$stderr" 'over budget: median launch time of 230 ms'
+}
+
 @test "a value after skipped slots counts in a sum, and in no other statistic" {
 	run --separate-stderr -0 kdt-stats --at-most disk.read:max=1000 \
 		<(metrics c disk.read '1000, 1000, 10000, 1000' 'if .value > 1000 then .skippedSlots = 9 else . end')

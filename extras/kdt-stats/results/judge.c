@@ -109,10 +109,11 @@ void judge_tell(struct judge *judge, const json_t *subject, const struct ruling 
 	           fails && ruling->is_of_budget && !ruling->reason ? "over budget"
 	                                                            : verdict_name(ruling->verdict),
 	           ruling->message);
-	if (is_new(judge, line.data)) {
+	status_raise(fails ? STATUS_NO : STATUS_UNSURE);
+	if (!judge->options->quiet && is_new(judge, line.data)) {
 		bool advises = *ruling->next && is_new(judge, ruling->next);
-		complain(fails ? STATUS_NO : STATUS_UNSURE, "%s%s%s", line.data,
-		         advises ? "; " : "", advises ? ruling->next : "");
+		complain(STATUS_DONE, "%s%s%s", line.data, advises ? "; " : "",
+		         advises ? ruling->next : "");
 	}
 	buf_free(&line);
 	if (ruling->reason != VERDICT_REASON_NOT_MEASURED || judge->told_names)
