@@ -121,7 +121,6 @@ enum {
 
 bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to)
 {
-	const struct gap *last = loss->gap_count ? loss_gap(loss, loss->gap_count - 1) : NULL;
 	if (from - to > timebase_ticks(timebase, MAX_STEP_SECONDS))
 		return false;
 	if (!loss->met_disorder)
@@ -130,7 +129,9 @@ bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from,
 		         "are left out, and their time counts as a gap");
 	loss->met_disorder = true;
 	uint64_t end = from > loss->last_ticks ? from : loss->last_ticks;
-	if (last == NULL || last->ticks.from > to || last->ticks.to < end)
+	struct interval last =
+		loss->gap_count ? loss->gaps[loss->gap_count - 1].ticks : (struct interval){ 0 };
+	if (last.from > to || last.to < end)
 		loss_add(loss, (struct gap){ { to, end }, GAP_INPUT });
 	return true;
 }

@@ -34,7 +34,7 @@ def main(folded, speedscope=None):
             text, _, count = line.rpartition(" ")
             theirs[stack_of(text)] += int(count)
     del ours[()], theirs[()]
-    only_ours, only_theirs = (sorted((a - b).elements()) for a, b in ((ours, theirs), (theirs, ours)))
+    only_ours, only_theirs = list((ours - theirs).elements()), list((theirs - ours).elements())
     assert len(only_ours) == len(only_theirs), (only_ours, only_theirs)
     assert all(any(fits(a, b) for a in only_ours) for b in only_theirs), (only_ours, only_theirs)
     print(sum(record["samples"] for record in records), len(only_ours), end=" ")

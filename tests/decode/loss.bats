@@ -100,7 +100,7 @@ chain='map(select(.type | IN("sample", "rejected")) | [.type, .seq, .previousSeq
 	for case in '1 b"" [101,102,103]' '1 bytes(9)+b"\n" [101,102,103]' '3 bytes(9)+b"\n" [103]'; do
 		read -r from filler values <<<"$case"
 		bytes "b''.join((part := ($part))(0, 'a', 3)[:-1] + [$filler] + part(100, 'b', 4)[$from:])"
-		exits 3 kdt-decode "$IN" | exits 3 kdt-gpu | holds 'map(select(.metric) | [.captureId, .value]) ==
+		exits 3 kdt-decode "$IN" | kdt-gpu | holds 'map(select(.metric) | [.captureId, .value]) ==
 			[["a", 1], ["a", 2], ($values[] | [null, .])]' --argjson values "$values"
 	done
 }

@@ -16,6 +16,14 @@ static void on_thread(void *context, uint64_t tid, int32_t pid, const char *name
 	assert(pid >= 0 && strlen(name) <= NAME);
 }
 
+static void on_mapping(const struct mapping *mapping)
+{
+	static uint8_t uuid[16];
+	assert(mapping->uuid ? mapping->address != 0 : mapping->is_cache);
+	if (mapping->uuid)
+		memcpy(uuid, mapping->uuid, sizeof uuid);
+}
+
 static void read_stackshot(const uint8_t *bytes, size_t size)
 {
 	struct stackshot shot = { .thread = on_thread, .mapping = on_mapping };
@@ -45,14 +53,6 @@ static void read_packed(const uint8_t *bytes, size_t size)
 	put_le(shot + start - HEAD, 4, 0x59a25807);
 	read_stackshot(shot, start + packed);
 	free(shot);
-}
-
-static void on_mapping(const struct mapping *mapping)
-{
-	static uint8_t uuid[16];
-	assert(mapping->uuid ? mapping->address != 0 : mapping->is_cache);
-	if (mapping->uuid)
-		memcpy(uuid, mapping->uuid, sizeof uuid);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

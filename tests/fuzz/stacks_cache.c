@@ -29,7 +29,7 @@ static void warn(const char *path, const char *fault)
 static void check_image(struct shared_cache *cache, const struct cache_image *image)
 {
 	struct cached_functions *functions = cache_functions(cache, image);
-	for (uint64_t offset = 0, start; functions && offset < 0x1000; offset += 0x80) {
+	for (uint64_t offset = 0x3f80, start; functions && offset < 0x4400; offset += 0x80) {
 		struct buf names = { 0 };
 		if (cached_function_at(functions, offset, &start, &names))
 			assert(start <= offset &&

@@ -46,8 +46,8 @@ def captures():
 
 
 def caches():
-    images = [Code(f"/usr/lib/lib{n}.dylib", uuid.UUID(int=n), dyld_cache.BASE + 0x5000 * n - 0x4000,
-                   0x1000, [("open", 0x800, True), ("private", 0x900, False)]) for n in (1, 2)]
+    images = [Code(f"/usr/lib/lib{n}.dylib", uuid.UUID(int=n), dyld_cache.BASE + 0x9000 * n,
+                   0x5000, [("open", 0x4000, True), ("private", 0x4100, False)]) for n in (1, 2)]
     for generation in dyld_cache.GENERATIONS:
         with tempfile.TemporaryDirectory() as folder:
             dyld_cache.write(folder, images, generation)

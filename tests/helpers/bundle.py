@@ -132,7 +132,8 @@ def code_files(old=False, cpu=0x0100000C, functions=FUNCTIONS):
     top, files = {}, {}
     if old:
         named = [[name.lstrip("_") + "\u00e9\U0001F6D2", "/Users/owner/shop.c", None, 0, 1,
-                  TEXT + offset + 0x10, 42, TEXT + offset, length] for offset, length, name in functions]
+                  TEXT + offset + 0x10, 42, TEXT + offset, length]
+                 for offset, length, name in functions]
         symbols = numbered([9, None, image_list(cpu), None, len(named), *map(numbered, named)])
         about["symbolsByPid"] = numbered([1, 812, symbols])
     else:

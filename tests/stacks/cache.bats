@@ -10,8 +10,8 @@ setup() {
 	main=system/dyld_shared_cache_arm64e
 }
 
-# make STATEMENTS: Python over stacks/cache.py.
-make() {
+# simulate STATEMENTS: Python over stacks/cache.py.
+simulate() {
 	python3 -c "from stacks.cache import *; $1"
 }
 
@@ -27,50 +27,50 @@ by_image='["liba.dylib 0x4010", "libc.dylib 0x4110", "dyld_shared_cache 0x109000
 bare='["dyld_shared_cache 0x104010", "dyld_shared_cache 0x304110", "dyld_shared_cache 0x109000"]'
 
 @test "with no files, a frame in the cache has the cache's UUID and its offset from the base" {
-	make 'trace()' >trace
+	simulate 'trace()' >trace
 	shows "$bare"
 	holds 'map(.frames // empty)[0] | map(.uuid[-5:]) == ["CAC4E", "CAC4E", "CAC4E", "00007"]' <<<"$output"
 }
 
 @test "a cache of each generation gives exported and local names, to a running process too" {
-	make 'trace(); [write(f"v{n}", n) for n in (14, 15, 16)]' >trace
+	simulate 'trace(); [write(f"v{n}", n) for n in (14, 15, 16)]' >trace
 	for folder in v14 v15 v16 v16/dyld_shared_cache_arm64e; do
 		shows "$named" --symbols "$folder"
 		[ -z "$stderr" ]
 	done
-	make 'trace(announced=True, gap=True)' | kdt-stacks --symbols v16 |
+	simulate 'trace(announced=True, gap=True)' | kdt-stacks --symbols v16 |
 		holds 'map(.frames // empty)[0] | map(.function) == ["a_open", "-[c private]", null, null]'
 }
 
 @test "a sparse cache of over 4 GB is read within 64 MiB" {
-	make 'trace(spacing=0x58000000); write("system", spacing=0x58000000)' >trace
+	simulate 'trace(spacing=0x58000000); write("system", spacing=0x58000000)' >trace
 	within_memory 65536 kdt-stacks --symbols system trace |
 		holds 'map(.frames // empty)[0][:2] | map(.function) == ["a_open", "-[c private]"]'
 }
 
 @test "a cache that is cut, incomplete or of another build gets one message, and gives no wrong name" {
-	make 'trace(); write("whole"); write("other", build=1)' >trace
+	simulate 'trace(); write("whole"); write("other", build=1)' >trace
 	spoilt() {
 		rm -rf system && cp -r whole system && "${@:3}"
 		shows "$1" --symbols system
 		contains "$stderr" "$2"
 		[ "${#stderr_lines[@]}" = 1 ]
 	}
-	spoilt '["a_open", "libc.dylib 0x4110", "dyld_shared_cache 0x109000"]' "$main.01: No such file" rm $main.01
-	spoilt '["a_open", "libc.dylib+0x4100", "dyld_shared_cache 0x109000"]' "$main.symbols: No such file" rm $main.symbols
-	spoilt "$by_image" 'dyldlinkedit: it is cut short' truncate -s -8 $main.02.dyldlinkedit
+	spoilt '["a_open", "libc.dylib 0x4110", "dyld_shared_cache 0x109000"]' "$main.01: No such file" rm "$main.01"
+	spoilt '["a_open", "libc.dylib+0x4100", "dyld_shared_cache 0x109000"]' "$main.symbols: No such file" rm "$main.symbols"
+	spoilt "$by_image" 'dyldlinkedit: it is cut short' truncate -s -8 "$main.02.dyldlinkedit"
 	spoilt "$by_image" 'dyldlinkedit: it is part of another cache' cp other/*linkedit system
-	spoilt "$bare" "$main is not used: it is cut short" truncate -s 2000 $main
+	spoilt "$bare" "$main is not used: it is cut short" truncate -s 2000 "$main"
 	spoilt "$bare" "$main is not used: it is from another build" cp other/* system
 }
 
 @test "DeviceSupport serves a running process if its name has the build, or an announced image agrees" {
-	make 'trace(); extract("Xcode/iPhone12,1 26.4.2 (23E261)"); extract("Xcode/iPhone15,2 26.4.2 (23E261)", 1)
+	simulate 'trace(); extract("Xcode/iPhone12,1 26.4.2 (23E261)"); extract("Xcode/iPhone15,2 26.4.2 (23E261)", 1)
 extract("Xcode/iPhone12,1 26.5 (23F1)", 2); extract("copy"); extract("wrong/26.4.2 (23E261) arm64e", 1)' >trace
 	shows "$named" --symbols Xcode
 	shows "$bare" --symbols copy
 	shows "$bare" --symbols Xcode/iPhone15*
-	make 'trace(announced=True)' >trace
+	simulate 'trace(announced=True)' >trace
 	shows "$named" --symbols copy
 	kdt-stacks --symbols wrong trace | holds 'map(.frames // empty)[0] | all(.function == null)'
 }

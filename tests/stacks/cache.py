@@ -41,5 +41,5 @@ def trace(announced=False, gap=False, **layout):
         made.gap(3, 4)
     made.sample(5, [*(at + SLIDE for at in (first.address + 0x4010, last.address + 0x4110,
                                             first.address + 0x9000)), 0x100004000])
-    print(made.text().replace('"labels"', '"device":{"model":"iPhone12,1","build":"23E261"},"labels"'),
-          end="")
+    device = '"device":{"model":"iPhone12,1","build":"23E261"}'
+    print(made.text().replace('"labels"', device + ',"labels"'), end="")
