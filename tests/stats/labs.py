@@ -98,6 +98,7 @@ class Lab:
                 if "cable" in self.faults:
                     self.tell("unplug", "replug")
                 if "signal" in self.faults:
+                    time.sleep(0.5)  # What nobody has had time to see cannot be judged.
                     process.send_signal(self.chance.choice([signal.SIGINT, signal.SIGTERM]))
             return outcome.result()
 
@@ -151,6 +152,7 @@ class Launches(Lab):
         budget = f"--at-most total=255 --app {SHOP}" if app != SHOP else "--at-most total=255"
         options = f"{app} -n {RUNS} --warmup 1 --cooldown 0.02 {budget}"
         options += " --launch-timeout 1" * ("hang" in self.build)
+        options += " --runs 9999" * ("signal" in self.faults)
         second = "second phone" in self.faults
         on = "@2 " * second
         with self.phone("--speed", "20", "--noise", "0.5", "--phones", str(1 + second),
@@ -169,11 +171,14 @@ class Launches(Lab):
 
 
 class Watch(Lab):
-    BUDGETS = ["frame.jank=0", "hang.count=0", "memory.footprint=100MB"]
+    # Each lab has one budget, so that no other can hide its fault: the build's own, or any.
+    BUDGETS = {"janky": "--at-most frame.jank=0", "hanging": "--at-most hang.count=0",
+               "leaking": "--at-most memory.footprint=100MB", "slow": "--at-least gpu.fps:p5=55",
+               "crashing": "--at-most app.crashes=0"}
     # The phone's switches, and what befalls the app.
     BUILDS = {"good": ([], []), "janky": (["--use", "scroll=2,stutter"], []),
               "hanging": (["--use", "scroll=2,hang"], []), "leaking": (["--leak", "3000000"], []),
-              "absent": ([], []),
+              "slow": (["--fps", "40"], []), "absent": ([], []),
               "killed for an unknown cause": ([], ["kill Shop", "open " + SHOP]),
               **{f"ended by {cause}{words}": ([], [f"kill Shop {cause}", *then])
                  for cause in ("crash", "jetsam", "watchdog")
@@ -183,24 +188,27 @@ class Watch(Lab):
 
     def outcomes(self):
         switches, mishaps = self.BUILDS[self.build]
-        # The other app's janks must not count, and this one's may be out of sight.
         behind = "another app in front" in self.faults
-        budgets = " ".join("--at-most " + budget for budget in self.BUDGETS)
-        budgets += " --at-least gpu.fps:p5=55"
-        with self.phone("--speed", "8", "--use", "stutter" if behind else "scroll", *switches,
+        budget = self.BUDGETS.get(self.build) or self.chance.choice(list(self.BUDGETS.values()))
+        # Seen or not, the other app is as bad as this one is good.
+        other = ["--use", "stutter,hang", "--fps", "30"] if self.build == "good" else [
+            "--use", "scroll", "--fps", "60"]
+        with self.phone("--speed", "8", "--use", "scroll", *switches,
                         *["--running", SHOP] * (self.build != "absent"),
                         *["--without", "log"] * ("no log" in self.faults),
                         *["--without", "proclist"] * ("no process list" in self.faults),
-                        *["--running", OTHER, "--fps", "30"] * behind,
+                        *["--running", OTHER, *other] * behind,
                         *["--thermal", "serious"] * ("hot phone" in self.faults)):
             if "failed try" in self.faults:
                 self.try_and_fail("new/capture")
-            live = self.live(f"kdt watch {SHOP} -d 3 --poll 0.05 {budgets}",
-                             '"source":"gpu","seq"', self.chance.randrange(4, 12),
+            # With no duration, a signal is the way to finish.
+            duration = self.chance.choice(["-d 3600", ""]) if "signal" in self.faults else "-d 4"
+            live = self.live(f"kdt watch {SHOP} {duration} --poll 0.05 {budget}",
+                             '"source":"gpu","seq"', self.chance.randrange(10, 20),
                              mishaps + ["stall"] * ("dead trace" in self.faults))
-        replay = self.run(f"kdt show live {budgets} -f ndjson")
+        replay = self.run(f"kdt show live {budget} -f ndjson")
         self.store()
-        stored = [self.judge(f"kdt show new {budgets}")]
+        stored = [self.judge(f"kdt show new {budget}")]
         if mishaps:  # A chain that lacks kdt-life, and passes nothing on, must not miss an exit.
             stored.append(self.run("sh -c 'kdt-decode new | kdt-rate | "
                                    "kdt-stats --at-most memory.footprint=100MB'"))
@@ -223,7 +231,7 @@ def objections(lab, live, replay, stored):
 
 def attempt(seed):
     chance = random.Random(seed)
-    kind = chance.choice([Launches, Watch])
+    kind = chance.choice([Launches, Watch, Watch])
     build = "good" if chance.random() < 0.35 else chance.choice(list(kind.BUILDS)[1:])
     faults = set(chance.sample(kind.FAULTS, chance.choice([0, 1, 1, 2, 2, 3])))
     # The path of a Unix socket must be short.
