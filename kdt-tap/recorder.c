@@ -12,7 +12,10 @@
 #include "kdt-tap/session/session.h"
 
 /* What lasts from one connection to the next. */
-struct recording {
+struct recorder {
+	const struct options *options;
+	struct capture_writer writer;
+	struct connector connector;
 	struct coordinator coordinator;
 	bool passive; /* it launches nothing, or nothing more: it stays */
 	json_t *apps; /* once a name has been looked up its id is here, since a later list may be
@@ -24,28 +27,6 @@ struct recording {
 	unsigned warned; /* a bit for each source that stderr has called unavailable */
 };
 
-static struct recording recording_new(const struct options *options)
-{
-	return (struct recording){ .passive = !options->launch,
-		                   .coordinator.plan = options->plan,
-		                   .apps = options_apps(options),
-		                   .marks.fd = options->marks_fd,
-		                   .end_time = INFINITY };
-}
-
-static void recording_free(struct recording *recording)
-{
-	json_decref(recording->apps);
-}
-
-/* Makes the connections that sources own, which `capture` has to name. */
-static void recording_connect(struct session *session)
-{
-	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-		if (options_want(session->options, id))
-			source_connect(&session->sources[id]);
-}
-
 static json_t *clock_record(const struct mach_time *clock)
 {
 	return json_pack("{ss so so so so so}", "type", record_name(RECORD_CLOCK), "numer",
@@ -56,7 +37,7 @@ static json_t *clock_record(const struct mach_time *clock)
 }
 
 /* Ends the session if it lacks what it is for. Otherwise the others go on, and stderr hears. */
-static void check_sources(struct recording *recording, struct session *session)
+static void check_sources(struct recorder *recorder, struct session *session)
 {
 	const struct options *options = session->options;
 	const struct source *fatal = options->launch ? launcher_missing_source(session) : NULL;
@@ -67,111 +48,77 @@ static void check_sources(struct recording *recording, struct session *session)
 		const struct source *source = &session->sources[i];
 		if (fatal == NULL && failed == options->sources && failed & 1u << i)
 			fatal = source;
-		if (source != fatal && failed & ~recording->warned & 1u << i)
+		if (source != fatal && failed & ~recorder->warned & 1u << i)
 			complain(STATUS_DONE, "%s is unavailable: %s",
 			         source_name(source->kind->id), source->fault.message);
 	}
-	recording->warned = failed;
+	recorder->warned = failed;
 	if (fatal && session->fault.kind == FAULT_NONE)
 		source_blame(fatal, &session->fault);
 }
 
-static bool find_apps(struct recording *recording, struct session *session)
+static bool find_apps(struct recorder *recorder, struct session *session)
 {
-	if (!apps_resolve(session, recording->apps))
+	if (!apps_resolve(session, recorder->apps))
 		return false;
-	recording->coordinator.plan.app_count = session->target.count;
-	session->target.previous_pid = recording->passive ? recording->pid : 0;
-	return apps_follow(session, coordinator_app(&recording->coordinator));
+	recorder->coordinator.plan.app_count = session->target.count;
+	session->target.previous_pid = recorder->passive ? recorder->pid : 0;
+	return apps_follow(session, coordinator_app(&recorder->coordinator));
 }
 
-static bool start_sources(struct recording *recording, struct session *session)
+static bool start_sources(struct recorder *recorder, struct session *session)
 {
-	if (session->options->app_count && !find_apps(recording, session))
+	if (session->options->app_count && !find_apps(recorder, session))
 		return false;
 	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
 		if (options_want(session->options, id))
 			source_start(&session->sources[id]);
 	if (session_settle(session))
-		check_sources(recording, session);
+		check_sources(recorder, session);
 	return session->fault.kind == FAULT_NONE;
 }
 
-static void record_for(struct recording *recording, struct session *session, double seconds)
+static void record_for(struct recorder *recorder, struct session *session, double seconds)
 {
 	/* It is time spent recording, and runs on through a break. */
-	recording->end_time = fmin(recording->end_time, monotonic_seconds() + seconds);
-	session->end_time = recording->end_time;
+	recorder->end_time = fmin(recorder->end_time, monotonic_seconds() + seconds);
+	session->end_time = recorder->end_time;
 }
 
-static void begin_stay(struct recording *recording, struct session *session)
+static void begin_stay(struct recorder *recorder, struct session *session)
 {
 	const struct options *options = session->options;
 	/* After a break it stays on the next connection. Any other fault has cut the last launch.
 	 */
 	bool goes_on = session->fault.kind == FAULT_NONE ||
 	               (session->broken && session->fault.kind != FAULT_STOPPED);
-	if (options->stay == 0 || recording->passive || !goes_on ||
-	    !coordinator_finished(&recording->coordinator))
+	if (options->stay == 0 || recorder->passive || !goes_on ||
+	    !coordinator_finished(&recorder->coordinator))
 		return;
 	if (options->shows_progress)
 		complain(STATUS_DONE, "recording for %g s more", options->stay);
-	recording->passive = true;
-	record_for(recording, session, options->stay);
+	recorder->passive = true;
+	record_for(recorder, session, options->stay);
 }
 
-static bool marks_ended(const struct recording *recording, const struct session *session)
+static void launch_and_stay(struct recorder *recorder, struct session *session)
 {
-	return session->options->until_eof && recording->marks.ended;
-}
-
-static void launch_and_stay(struct recording *recording, struct session *session)
-{
-	record_for(recording, session, session->options->duration);
-	if (!recording->passive) {
-		launcher_run(session, &recording->coordinator);
+	record_for(recorder, session, session->options->duration);
+	if (!recorder->passive) {
+		launcher_run(session, &recorder->coordinator);
 		if (session->fault.kind == FAULT_NONE)
-			check_sources(recording, session);
-		begin_stay(recording, session);
+			check_sources(recorder, session);
+		begin_stay(recorder, session);
 	}
-	if (recording->passive && session->target.app && session->target.due == 0)
+	if (recorder->passive && session->target.app && session->target.due == 0)
 		session->target.due = monotonic_seconds();
-	while (recording->passive && !marks_ended(recording, session) && session_step(session)) {
+	while (recorder->passive && !(session->options->until_eof && recorder->marks.ended) &&
+	       session_step(session)) {
 		if (session->sources[SOURCE_KDEBUG].wants_restart)
 			session_restart_trace(session);
-		check_sources(recording, session);
+		check_sources(recorder, session);
 	}
 }
-
-/*
- * Writes all between `capture` and `end`, until the session is over or has no more launches to
- * make. Returns whether the sources had started.
- */
-static bool recording_run(struct recording *recording, struct session *session)
-{
-	writer_write(session->writer, clock_record(&session->clock));
-	session->marks = recording->marks.fd < 0 ? NULL : &recording->marks;
-	bool started = start_sources(recording, session);
-	if (started)
-		launch_and_stay(recording, session);
-	session_stop_sources(session, session->options->sources);
-	if (session->target.announced)
-		recording->pid = session->target.app->pid;
-	return recording->started = started;
-}
-
-/* Whether another connection would have work, if time allows. */
-static bool recording_unfinished(const struct recording *recording)
-{
-	return recording->passive || !coordinator_finished(&recording->coordinator);
-}
-
-struct recorder {
-	const struct options *options;
-	struct capture_writer writer;
-	struct recording recording;
-	struct connector connector;
-};
 
 /* `link` is NULL if no phone was reached. */
 static void begin_capture(struct recorder *recorder, const struct link *link)
@@ -183,28 +130,41 @@ static void begin_capture(struct recorder *recorder, const struct link *link)
 	             options_asked(options), link ? link->fields : NULL);
 }
 
+/* Writes all but the `end`, until the session is over or has no more launches to make. */
 static void record(struct recorder *recorder, struct session *session)
 {
-	recording_connect(session);
+	/* The connections that sources own come first, since `capture` names them. */
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+		if (options_want(session->options, id))
+			source_connect(&session->sources[id]);
 	begin_capture(recorder, &session->link);
-	if (recording_run(&recorder->recording, session))
+	writer_write(session->writer, clock_record(&session->clock));
+	session->marks = recorder->marks.fd < 0 ? NULL : &recorder->marks;
+	recorder->started = start_sources(recorder, session);
+	if (recorder->started) {
 		recorder->connector.pause = recorder->connector.break_time = 0;
+		launch_and_stay(recorder, session);
+	}
+	session_stop_sources(session, session->options->sources);
+	if (session->target.announced)
+		recorder->pid = session->target.app->pid;
 	link_explain(&session->link, &session->fault);
 }
 
 static bool time_is_up(const struct recorder *recorder)
 {
-	return monotonic_seconds() >= recorder->recording.end_time;
+	return monotonic_seconds() >= recorder->end_time;
 }
 
 static bool will_reconnect(const struct recorder *recorder, const struct session *session)
 {
 	enum fault_kind kind = session->fault.kind;
 	/* A trace that stays dead after a restart would be tried for ever. */
-	bool a_break = session->broken ||
-	               (kind == FAULT_TIMEOUT && !recorder->recording.coordinator.restarted);
+	bool a_break =
+		session->broken || (kind == FAULT_TIMEOUT && !recorder->coordinator.restarted);
 	return recorder->options->lab.patience > 0 && a_break && kind != FAULT_STOPPED &&
-	       recording_unfinished(&recorder->recording) && !time_is_up(recorder);
+	       (recorder->passive || !coordinator_finished(&recorder->coordinator)) &&
+	       !time_is_up(recorder);
 }
 
 /* True if the last capture is still open; false if the run ended between two. */
@@ -212,8 +172,8 @@ static bool record_all(struct recorder *recorder)
 {
 	struct connector *connector = &recorder->connector;
 	struct session *session = &connector->session;
-	const struct coordinator *coordinator = &recorder->recording.coordinator;
-	const double *end_time = &recorder->recording.end_time;
+	const struct coordinator *coordinator = &recorder->coordinator;
+	const double *end_time = &recorder->end_time;
 	if (!connect_first(connector))
 		return false;
 	for (;;) {
@@ -240,45 +200,36 @@ static bool record_all(struct recorder *recorder)
 static void end_capture(struct recorder *recorder, const struct fault *fault)
 {
 	const struct options *options = recorder->options;
-	const struct recording *recording = &recorder->recording;
 	if (fault->kind != FAULT_NONE && fault->kind != FAULT_STOPPED) {
 		fault_report(fault);
 		writer_end(&recorder->writer, "error", false, fault);
 		return;
 	}
 	bool open_ended = !options->launch && isinf(options->duration);
-	bool expired = time_is_up(recorder) && !stop_requested() && recording->passive;
+	bool expired = time_is_up(recorder) && !stop_requested() && recorder->passive;
 	bool done = expired || (fault->kind == FAULT_NONE && (options->launch || open_ended));
 	writer_end(&recorder->writer, done ? "done" : "stopped",
-	           done || (open_ended && recording->started && stop_requested()), NULL);
-}
-
-static struct queue *open_output(const struct lab_options *options)
-{
-	if (options->archive == NULL)
-		return queue_new(STDOUT_FILENO);
-	struct archive *archive = archive_open(options->archive, options->to_stdout);
-	if (archive == NULL)
-		return NULL;
-	return queue_new_archive(archive, options->to_stdout ? queue_new(STDOUT_FILENO) : NULL);
+	           done || (open_ended && recorder->started && stop_requested()), NULL);
 }
 
 void recorder_run(const struct options *options)
 {
-	struct queue *queue = open_output(&options->lab);
-	if (queue == NULL)
-		return;
 	struct recorder recorder = { .options = options,
-		                     .writer.queue = queue,
-		                     .recording = recording_new(options),
 		                     .connector = { .options = options,
-		                                    .writer = &recorder.writer } };
+		                                    .writer = &recorder.writer },
+		                     .passive = !options->launch,
+		                     .coordinator.plan = options->plan,
+		                     .marks.fd = options->marks_fd,
+		                     .end_time = INFINITY };
+	if (!writer_open(&recorder.writer, options->lab.archive, options->lab.to_stdout))
+		return;
+	recorder.apps = options_apps(options);
 	if (!record_all(&recorder)) {
 		begin_capture(&recorder, NULL);
-		recorder.recording.started = false;
+		recorder.started = false;
 	}
 	end_capture(&recorder, &recorder.connector.session.fault);
 	session_free(&recorder.connector.session);
-	recording_free(&recorder.recording);
-	queue_finish(queue);
+	json_decref(recorder.apps);
+	writer_close(&recorder.writer);
 }

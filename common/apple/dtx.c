@@ -170,12 +170,12 @@ void dtx_reader_free(struct dtx_reader *reader)
 		buf_free(&reader->open[--reader->open_count].message.body);
 }
 
-struct cursor {
+struct aux_cursor {
 	const uint8_t *at;
 	size_t left;
 };
 
-static const uint8_t *take(struct cursor *cursor, size_t size)
+static const uint8_t *take(struct aux_cursor *cursor, size_t size)
 {
 	if (size > cursor->left)
 		return NULL;
@@ -184,7 +184,7 @@ static const uint8_t *take(struct cursor *cursor, size_t size)
 	return cursor->at - size;
 }
 
-static bool add_sized(struct buf *to, struct cursor *cursor, uint32_t type,
+static bool add_sized(struct buf *to, struct aux_cursor *cursor, uint32_t type,
                       struct keyed_archive_budget *budget, const char **why)
 {
 	const uint8_t *length = take(cursor, 4);
@@ -203,7 +203,7 @@ static bool add_sized(struct buf *to, struct cursor *cursor, uint32_t type,
 	return true;
 }
 
-static bool add_number(struct buf *to, struct cursor *cursor, uint32_t type)
+static bool add_number(struct buf *to, struct aux_cursor *cursor, uint32_t type)
 {
 	const uint8_t *bytes = take(cursor, type == DTX_AUX_INT32 ? 4 : 8);
 	if (bytes == NULL)
@@ -218,7 +218,7 @@ static bool add_number(struct buf *to, struct cursor *cursor, uint32_t type)
 	return true;
 }
 
-static bool add_entries(struct buf *to, struct cursor *cursor, const char **why)
+static bool add_entries(struct buf *to, struct aux_cursor *cursor, const char **why)
 {
 	struct keyed_archive_budget budget = { 0 };
 	for (size_t count = 0; cursor->left;) {
@@ -248,7 +248,7 @@ static bool add_entries(struct buf *to, struct cursor *cursor, const char **why)
 
 bool dtx_aux_write(struct buf *to, const void *bytes, size_t size, const char **why)
 {
-	struct cursor cursor = { bytes, size };
+	struct aux_cursor cursor = { bytes, size };
 	const uint8_t *header = take(&cursor, DTX_AUX_HEADER_SIZE);
 	if (size && (header == NULL || le64(header + 8) != cursor.left)) {
 		*why = "the header of the arguments disagrees with their length";

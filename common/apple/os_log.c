@@ -49,12 +49,12 @@ long os_log_frame(const void *bytes, size_t size, struct os_log_frame *frame, co
 	return (long)(OS_LOG_FRAME_HEADER + length);
 }
 
-struct cursor {
+struct entry_cursor {
 	const uint8_t *at, *end;
 };
 
 /* `size` counts the NUL, and is 0 for a text that is absent. */
-static bool take_text(struct cursor *cursor, uint32_t size, const char **text)
+static bool take_text(struct entry_cursor *cursor, uint32_t size, const char **text)
 {
 	if (size == 0)
 		return true;
@@ -88,7 +88,7 @@ const char *os_log_parse(const void *bytes, size_t size, struct os_log_entry *en
 		.unix_time = (double)le64(at + AT_SECONDS) + le32(at + AT_MICROSECONDS) / 1e6,
 		.level = at[AT_LEVEL],
 	};
-	struct cursor cursor = { at + HEADER_BYTES, at + size };
+	struct entry_cursor cursor = { at + HEADER_BYTES, at + size };
 	if (!take_text(&cursor, le16(at + AT_PROCESS_SIZE), &read.process) ||
 	    !take_text(&cursor, le16(at + AT_IMAGE_SIZE), &read.image) ||
 	    !take_text(&cursor, le32(at + AT_MESSAGE_SIZE), &read.message) ||

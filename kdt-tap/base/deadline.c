@@ -94,7 +94,7 @@ enum {
 	MAX_ABANDONED = 8
 };
 
-struct call {
+struct thread_call {
 	void (*work)(void *), (*discard)(void *);
 	void *state;
 	int done_fd;          /* closed when the work is done */
@@ -103,7 +103,7 @@ struct call {
 
 static atomic_int abandoned;
 
-static void call_free(struct call *call)
+static void call_free(struct thread_call *call)
 {
 	free(call->state);
 	free(call);
@@ -111,7 +111,7 @@ static void call_free(struct call *call)
 
 static void *run_call(void *context)
 {
-	struct call *call = context;
+	struct thread_call *call = context;
 	int done_fd = call->done_fd;
 	call->work(call->state);
 	if (atomic_exchange(&call->one_left, true)) {
@@ -131,8 +131,9 @@ bool blocking_call(void (*work)(void *), void (*discard)(void *), void *state, s
 		return deadline_fault(deadline, fault);
 	if (pipe(done) < 0)
 		return fault_set(fault, FAULT_DISCONNECTED, "no pipe: %s", strerror(errno));
-	struct call *call = xmalloc(sizeof *call);
-	*call = (struct call){ work, discard, memcpy(xmalloc(size), state, size), done[1], 0 };
+	struct thread_call *call = xmalloc(sizeof *call);
+	*call = (struct thread_call){ work, discard, memcpy(xmalloc(size), state, size), done[1],
+		                      0 };
 	pthread_t thread = thread_start(run_call, call);
 	deadline_wait(deadline, done[0], POLLIN);
 	close(done[0]);

@@ -7,27 +7,33 @@
 
 #include "common/base/status.h"
 
+/* STOPPED is no error: the user asked to stop while we waited. */
+#define FAULT_KINDS(ROW) \
+	ROW(NONE, "none") \
+	ROW(STOPPED, "stopped") \
+	ROW(NO_USBMUXD, "no-usbmuxd") \
+	ROW(NO_DEVICE, "no-device") \
+	ROW(SEVERAL_DEVICES, "several-devices") \
+	ROW(NOT_PAIRED, "not-paired") \
+	ROW(LOCKED, "locked") \
+	ROW(DEVELOPER_MODE, "developer-mode") \
+	ROW(NO_IMAGE, "no-image") \
+	ROW(WRONG_IMAGE, "wrong-image") \
+	ROW(SIGNING, "signing") \
+	ROW(WRONG_PHONE, "wrong-phone") \
+	ROW(NO_TUNNEL, "no-tunnel") \
+	ROW(KPERF_BUSY, "kperf-busy") \
+	ROW(SEVERAL_APPS, "several-apps") \
+	ROW(LAUNCH_REFUSED, "launch-refused") \
+	ROW(NOT_DEBUGGABLE, "not-debuggable") \
+	ROW(DISCONNECTED, "disconnected") \
+	ROW(TIMEOUT, "timeout") \
+	ROW(PROTOCOL, "protocol")
+
 enum fault_kind {
-	FAULT_NONE,
-	FAULT_STOPPED, /* no error: the user asked to stop while we waited */
-	FAULT_NO_USBMUXD,
-	FAULT_NO_DEVICE,
-	FAULT_SEVERAL_DEVICES,
-	FAULT_NOT_PAIRED,
-	FAULT_LOCKED,
-	FAULT_DEVELOPER_MODE,
-	FAULT_NO_IMAGE,
-	FAULT_WRONG_IMAGE,
-	FAULT_SIGNING,
-	FAULT_WRONG_PHONE,
-	FAULT_NO_TUNNEL,
-	FAULT_KPERF_BUSY,
-	FAULT_SEVERAL_APPS,
-	FAULT_LAUNCH_REFUSED,
-	FAULT_NOT_DEBUGGABLE,
-	FAULT_DISCONNECTED,
-	FAULT_TIMEOUT,
-	FAULT_PROTOCOL,
+#define ROW(symbol, name) FAULT_##symbol,
+	FAULT_KINDS(ROW)
+#undef ROW
 };
 
 /* { 0 } is no fault. */
@@ -49,9 +55,6 @@ bool fault_developer_mode(struct fault *fault);
 
 /* Puts "WHERE: " before the message, and keeps the kind. Returns false. */
 bool fault_within(struct fault *fault, const char *where);
-
-/* The kind as records spell it. */
-const char *fault_name(enum fault_kind kind);
 
 /* A new object: kind and message. */
 json_t *fault_json(const struct fault *fault);

@@ -114,7 +114,7 @@ static const char *excuse(const struct session *session, const struct source *so
 /* The first data of kdebug is a stackshot, which shows nothing about the trace. */
 static bool delivers(const struct session *session, const struct source *source)
 {
-	return source->kind->id == SOURCE_KDEBUG ? watch_record_count(session->watch) > 0
+	return source->kind->id == SOURCE_KDEBUG ? watch_counts(session->watch).records > 0
 	                                         : source->data_count > 0;
 }
 
@@ -165,7 +165,7 @@ static void check_source(struct session *session, enum source_id id)
 
 static void show_outcome(struct session *session, int32_t pid, const char *reason)
 {
-	uint64_t records = watch_record_count(session->watch);
+	uint64_t records = watch_counts(session->watch).records;
 	struct fault fault;
 	if (strcmp(reason, "exited") == 0) {
 		fault_set(&fault, FAULT_LAUNCH_REFUSED,

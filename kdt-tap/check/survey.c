@@ -74,12 +74,11 @@ void survey_free(struct survey *survey)
 	free(survey);
 }
 
-/* Takes the text and the figures away. */
-static json_t *finding(const char *step, struct buf *detail, json_t *figures)
+/* Takes both values away. */
+static json_t *finding(const char *step, json_t *detail, json_t *figures)
 {
-	json_t *result = json_pack("{ss ss}", "step", step, "detail", detail->data);
+	json_t *result = json_pack("{ss so}", "step", step, "detail", detail);
 	json_object_update_new(result, figures);
-	buf_free(detail);
 	return result;
 }
 
@@ -133,16 +132,18 @@ static json_t *find_codes(const struct survey *survey, int32_t pid, uint32_t sub
 			buf_printf(&detail, "*%" JSON_INTEGER_FORMAT, count);
 	}
 	buf_add_text(&detail, whole ? "" : "; the list is cut");
-	return finding(uikit ? "uikit-codes" : "dyld-codes", &detail,
+	json_t *text = json_string(detail.data);
+	buf_free(&detail);
+	return finding(uikit ? "uikit-codes" : "dyld-codes", text,
 	               json_pack("{so sb}", "codes", codes, "truncated", !whole));
 }
 
 static json_t *find_switches(const struct survey *survey)
 {
-	struct buf detail = { 0 };
-	buf_printf(&detail, "%" PRIu64 " from the scheduler (0x0140), %" PRIu64 " from 0x25010014",
-	           survey->scheduler_switches, survey->sampled_switches);
-	return finding("switches", &detail,
+	json_t *detail =
+		json_sprintf("%" PRIu64 " from the scheduler (0x0140), %" PRIu64 " from 0x25010014",
+	                     survey->scheduler_switches, survey->sampled_switches);
+	return finding("switches", detail,
 	               json_pack("{so so}", "scheduler", record_u64(survey->scheduler_switches),
 	                         "kperf", record_u64(survey->sampled_switches)));
 }
@@ -150,13 +151,12 @@ static json_t *find_switches(const struct survey *survey)
 static json_t *find_chain(const struct survey *survey)
 {
 	const struct continuity *chain = &survey->continuity;
-	struct buf detail = { 0 };
-	if (chain->links)
-		buf_printf(&detail, "%" PRIu64 " of %" PRIu64 " links between switches are broken",
-		           chain->broken, chain->links);
-	else
-		buf_add_text(&detail, "not checked, as the scheduler's records did not come");
-	return finding("chain", &detail,
+	json_t *detail =
+		chain->links ? json_sprintf("%" PRIu64 " of %" PRIu64
+	                                    " links between switches are broken",
+	                                    chain->broken, chain->links)
+			     : json_string("not checked, as the scheduler's records did not come");
+	return finding("chain", detail,
 	               json_pack("{so so}", "links", record_u64(chain->links), "broken",
 	                         chain->links ? record_u64(chain->broken) : json_null()));
 }
@@ -164,13 +164,10 @@ static json_t *find_chain(const struct survey *survey)
 static json_t *find_thermal(const struct survey *survey)
 {
 	const char *state = survey->thermal_records ? thermal_name(survey->thermal) : NULL;
-	struct buf detail = { 0 };
-	if (state)
-		buf_printf(&detail, "%" PRIu64 " records; the last says %s",
-		           survey->thermal_records, state);
-	else
-		buf_add_text(&detail, "no record came");
-	return finding("thermal", &detail,
+	json_t *detail = state ? json_sprintf("%" PRIu64 " records; the last says %s",
+	                                      survey->thermal_records, state)
+	                       : json_string("no record came");
+	return finding("thermal", detail,
 	               json_pack("{so ss?}", "records", record_u64(survey->thermal_records),
 	                         "state", state));
 }
@@ -178,16 +175,15 @@ static json_t *find_thermal(const struct survey *survey)
 static json_t *find_rate(const struct survey *survey, double ns_per_tick)
 {
 	double seconds = (double)(survey->last_ticks - survey->first_ticks) * ns_per_tick / 1e9;
-	struct buf detail = { 0 };
 	json_t *rate =
 		seconds > 0 ? record_rounded((double)survey->records / seconds, 0) : json_null();
+	char pace[64] = "";
 	if (seconds > 0)
-		buf_printf(&detail, "%.0f records a second: ", json_number_value(rate));
-	if (survey->records)
-		buf_printf(&detail, "%" PRIu64 " in the launch's %.3f s", survey->records, seconds);
-	else
-		buf_add_text(&detail, "no record came");
-	return finding("rate", &detail,
+		snprintf(pace, sizeof pace, "%.0f records a second: ", json_number_value(rate));
+	json_t *detail = survey->records ? json_sprintf("%s%" PRIu64 " in the launch's %.3f s",
+	                                                pace, survey->records, seconds)
+	                                 : json_string("no record came");
+	return finding("rate", detail,
 	               json_pack("{so so so}", "records", record_u64(survey->records), "seconds",
 	                         survey->records ? record_rounded(seconds, 6) : json_null(),
 	                         "recordsPerSecond", rate));
@@ -195,12 +191,11 @@ static json_t *find_rate(const struct survey *survey, double ns_per_tick)
 
 static json_t *find_loss(const struct survey *survey)
 {
-	struct buf detail = { 0 };
-	buf_printf(&detail, "%" PRIu64 " loss markers%s", survey->loss_markers,
-	           survey->loss_markers || survey->continuity.broken
-	                   ? "; events were lost, so try a larger --buffer"
-	                   : "; no loss was seen");
-	return finding("loss", &detail,
+	json_t *detail = json_sprintf("%" PRIu64 " loss markers%s", survey->loss_markers,
+	                              survey->loss_markers || survey->continuity.broken
+	                                      ? "; events were lost, so try a larger --buffer"
+	                                      : "; no loss was seen");
+	return finding("loss", detail,
 	               json_pack("{so}", "markers", record_u64(survey->loss_markers)));
 }
 

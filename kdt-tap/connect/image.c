@@ -56,7 +56,7 @@ static void search_release(glob_t *found, const char *folder, struct version ver
 	}
 }
 
-bool image_find_signed(struct image *image, const char *folder, const struct device *device,
+bool image_find_signed(struct disk_image *image, const char *folder, const struct device *device,
                        struct fault *fault)
 {
 	enum {
@@ -85,7 +85,7 @@ bool image_find_signed(struct image *image, const char *folder, const struct dev
 	return read;
 }
 
-static bool has_digest(const struct buf *bytes, struct span wanted)
+static bool has_digest(const struct buf *bytes, struct byte_range wanted)
 {
 	uint8_t digest[SHA384_DIGEST_LENGTH];
 	return wanted.size == sizeof digest &&
@@ -94,7 +94,7 @@ static bool has_digest(const struct buf *bytes, struct span wanted)
 }
 
 /* pymobiledevice3 renames the files, so each name is tried, and the digest decides. */
-static bool read_listed(struct image *image, const char *manifest, bool is_image,
+static bool read_listed(struct disk_image *image, const char *manifest, bool is_image,
                         struct fault *fault)
 {
 	const char *file = is_image ? TICKET_IMAGE : TICKET_TRUST_CACHE;
@@ -126,7 +126,7 @@ static bool read_listed(struct image *image, const char *manifest, bool is_image
 	return false;
 }
 
-static bool read_manifest(struct image *image, const char *path, plist_t identifiers,
+static bool read_manifest(struct disk_image *image, const char *path, plist_t identifiers,
                           struct fault *fault)
 {
 	if (!read_file(&image->bytes, path, MAX_OTHER_FILE, fault))
@@ -155,7 +155,7 @@ struct image_choice {
 
 /* A build is like 17E5179g, and the letter at its end marks a beta. The file's time breaks a tie.
  */
-static void rank(struct image_choice *choice, const struct image *image, bool has_ticket)
+static void rank(struct image_choice *choice, const struct disk_image *image, bool has_ticket)
 {
 	const char *build = message_text(image->manifest, "ProductBuildVersion");
 	char *rest;
@@ -177,7 +177,7 @@ static int best_first(const void *left, const void *right)
 	return strcmp(b->path, a->path);
 }
 
-bool image_find_personalized(struct image *image, const char *folder, plist_t identifiers,
+bool image_find_personalized(struct disk_image *image, const char *folder, plist_t identifiers,
                              ticket_check *has_ticket, const void *context, struct fault *fault)
 {
 	static const char *const places[] = {
@@ -219,7 +219,7 @@ bool image_find_personalized(struct image *image, const char *folder, plist_t id
 	return usable;
 }
 
-void image_free(struct image *image)
+void image_free(struct disk_image *image)
 {
 	buf_free(&image->path);
 	buf_free(&image->bytes);

@@ -100,7 +100,7 @@ struct stream *link_open(struct link *link, const struct route *route, struct fa
 	if (route->tunnel.rsd.host[0] == '\0') {
 		link->phone = phone_open(route->tunnel.udid, &route->phone, fault);
 		if (link->phone)
-			link->device = *phone_device(link->phone);
+			link->device = link->phone->device;
 		else if (daemon_may_know(route, fault->kind))
 			log_detail("left to the tunnel daemon: %s", fault->message);
 		else
@@ -129,13 +129,13 @@ struct stream *link_service(struct link *link, const char *name, struct fault *f
 	json_t *carrier = json_object_get(link->fields, link->rsd ? "tunnel" : "wifi");
 	if (stream && json_object_get(carrier, "carrierPorts"))
 		json_array_append_new(json_object_get(carrier, "carrierPorts"),
-		                      json_integer(phone_last_port(link->phone)));
+		                      json_integer(link->phone->last_end.port));
 	return stream;
 }
 
 void link_explain(const struct link *link, struct fault *fault)
 {
-	if (link->phone && phone_slept(link->phone) &&
+	if (link->phone && link->phone->heartbeat.slept &&
 	    (fault->kind == FAULT_DISCONNECTED || fault->kind == FAULT_TIMEOUT))
 		fault_set(fault, FAULT_DISCONNECTED,
 		          "the phone went to sleep, which ends its Wi-Fi connections; keep it on "

@@ -106,14 +106,14 @@ static plist_t mounter_nonce(const struct mounter *mounter, struct fault *fault)
 }
 
 /* Adds the ticket that the phone holds for the image with that digest, if it has one. */
-static bool mounter_cached_ticket(const struct mounter *mounter, struct span digest,
+static bool mounter_cached_ticket(const struct mounter *mounter, struct byte_range digest,
                                   struct buf *ticket, struct fault *fault)
 {
 	plist_t request = message_new("Command", "QueryPersonalizationManifest",
 	                              "PersonalizedImageType", VARIANT, "ImageType", VARIANT, NULL);
 	message_set_data(request, "ImageSignature", digest);
 	plist_t reply = query(mounter, request, ANSWER_SECONDS, fault);
-	struct span found = message_data(reply, "ImageSignature");
+	struct byte_range found = message_data(reply, "ImageSignature");
 	if (found.data)
 		buf_add(ticket, found.data, found.size);
 	/* Any other error is a miss, and so is a phone that only hangs up. */
@@ -146,7 +146,7 @@ static enum mount_result command(struct stream *stream, plist_t stolen, const ch
 	               : MOUNT_FAILED;
 }
 
-static enum mount_result upload(struct stream *stream, struct span image, struct fault *fault)
+static enum mount_result upload(struct stream *stream, struct byte_range image, struct fault *fault)
 {
 	for (size_t done = 0; done < image.size; done += PIECE)
 		if (!stream->write(stream, (const char *)image.data + done,
@@ -156,8 +156,9 @@ static enum mount_result upload(struct stream *stream, struct span image, struct
 	return await_status(stream, "Complete", fault);
 }
 
-enum mount_result mounter_mount(const struct mounter *mounter, struct span image,
-                                struct span signature, struct span trust_cache, struct fault *fault)
+enum mount_result mounter_mount(const struct mounter *mounter, struct byte_range image,
+                                struct byte_range signature, struct byte_range trust_cache,
+                                struct fault *fault)
 {
 	struct stream *stream = mounter->start(mounter->context, fault);
 	if (stream == NULL)
@@ -235,12 +236,12 @@ static bool signer_ask(const char *url, plist_t request, struct buf *ticket, str
 	return issued;
 }
 
-static struct span span_of(const struct buf *buf)
+static struct byte_range span_of(const struct buf *buf)
 {
-	return (struct span){ buf->size ? buf->data : NULL, buf->size };
+	return (struct byte_range){ buf->size ? buf->data : NULL, buf->size };
 }
 
-static enum mount_result mount_with(const struct mounter *mounter, const struct image *image,
+static enum mount_result mount_with(const struct mounter *mounter, const struct disk_image *image,
                                     const struct buf *signature, struct fault *fault)
 {
 	log_detail("mounting %s", image->path.data);
@@ -249,7 +250,8 @@ static enum mount_result mount_with(const struct mounter *mounter, const struct 
 }
 
 static enum mount_result mount_signed(const struct mounter *mounter, const struct device *device,
-                                      const char *folder, struct image *image, struct fault *fault)
+                                      const char *folder, struct disk_image *image,
+                                      struct fault *fault)
 {
 	if (!image_find_signed(image, folder, device, fault))
 		return MOUNT_FAILED;
@@ -262,7 +264,7 @@ static enum mount_result mount_signed(const struct mounter *mounter, const struc
 }
 
 static enum mount_result sign_and_mount(const struct mounter *mounter, const char *url,
-                                        plist_t identifiers, const struct image *image,
+                                        plist_t identifiers, const struct disk_image *image,
                                         struct fault *fault)
 {
 	plist_t nonce = mounter_nonce(mounter, fault);
@@ -288,7 +290,7 @@ static enum mount_result sign_and_mount(const struct mounter *mounter, const cha
 
 /* The phone finds its ticket by the image's digest alone, so that ticket may be stale. */
 static enum mount_result mount_by_ticket(const struct mounter *mounter, const char *url,
-                                         plist_t identifiers, struct image *image,
+                                         plist_t identifiers, struct disk_image *image,
                                          struct fault *fault)
 {
 	if (!mounter_cached_ticket(mounter, ticket_digest(image->identity, TICKET_IMAGE),
@@ -305,7 +307,7 @@ static enum mount_result mount_by_ticket(const struct mounter *mounter, const ch
 	return sign_and_mount(mounter, url, identifiers, image, fault);
 }
 
-static bool has_ticket(const void *mounter, struct span digest)
+static bool has_ticket(const void *mounter, struct byte_range digest)
 {
 	struct buf ticket = { 0 };
 	struct fault ignored;
@@ -316,7 +318,7 @@ static bool has_ticket(const void *mounter, struct span digest)
 
 static enum mount_result mount_personalized(const struct mounter *mounter,
                                             const struct mount_options *options,
-                                            struct image *image, struct fault *fault)
+                                            struct disk_image *image, struct fault *fault)
 {
 	plist_t reply = mounter_identifiers(mounter, fault);
 	plist_t identifiers = plist_dict_get_item(reply, "PersonalizationIdentifiers");
@@ -341,7 +343,7 @@ enum mount_result mount_image(const struct mounter *mounter, const struct device
 			"`pymobiledevice3 mounter auto-mount`, `ios image auto` or Xcode");
 		return MOUNT_FAILED;
 	}
-	struct image image = { 0 };
+	struct disk_image image = { 0 };
 	log_step("mount");
 	enum mount_result result =
 		device_at_least(device, 17, 0)

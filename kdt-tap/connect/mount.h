@@ -24,8 +24,8 @@ enum mount_result {
  * Uploads and mounts. With a trust cache the image is a personalised one, and the signature its
  * ticket. An image that the phone does not accept is FAULT_WRONG_IMAGE, in its own words.
  */
-enum mount_result mounter_mount(const struct mounter *mounter, struct span image,
-                                struct span signature, struct span trust_cache,
+enum mount_result mounter_mount(const struct mounter *mounter, struct byte_range image,
+                                struct byte_range signature, struct byte_range trust_cache,
                                 struct fault *fault);
 
 struct mount_options {

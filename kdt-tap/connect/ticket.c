@@ -43,7 +43,7 @@ plist_t ticket_identity(plist_t manifest, plist_t identifiers)
 	return NULL;
 }
 
-struct span ticket_digest(plist_t identity, const char *file)
+struct byte_range ticket_digest(plist_t identity, const char *file)
 {
 	return message_data(entry_of(identity, file), "Digest");
 }
@@ -87,7 +87,7 @@ static void add_file(plist_t request, plist_t identity, const char *file)
 	plist_dict_set_item(request, file, entry);
 }
 
-plist_t ticket_request(plist_t identity, plist_t identifiers, struct span nonce)
+plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce)
 {
 	static const char *const flags[] = { "@ApImg4Ticket", "@BBTicket", "ApProductionMode",
 		                             "ApSecurityMode" };
@@ -101,7 +101,7 @@ plist_t ticket_request(plist_t identity, plist_t identifiers, struct span nonce)
 		plist_dict_set_item(request, flags[i], plist_new_bool(true));
 	plist_dict_set_item(request, "UID_MODE", plist_new_bool(false));
 	message_set_data(request, "ApNonce", nonce);
-	message_set_data(request, "SepNonce", (struct span){ sep_nonce, sizeof sep_nonce });
+	message_set_data(request, "SepNonce", (struct byte_range){ sep_nonce, sizeof sep_nonce });
 	add_identifiers(request, identifiers);
 	add_file(request, identity, TICKET_IMAGE);
 	add_file(request, identity, TICKET_TRUST_CACHE);
@@ -145,7 +145,7 @@ static bool read_reply(const struct buf *reply, struct buf *ticket, struct fault
 		return nonsense(reply, fault);
 	xml += strlen(PLIST);
 	plist_t answer = message_parse(xml, (size_t)(reply->data + reply->size - xml));
-	struct span found = message_data(answer, "ApImg4Ticket");
+	struct byte_range found = message_data(answer, "ApImg4Ticket");
 	if (found.data)
 		buf_add(ticket, found.data, found.size);
 	plist_free(answer);

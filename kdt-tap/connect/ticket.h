@@ -16,11 +16,11 @@ enum {
 plist_t ticket_identity(plist_t manifest, plist_t identifiers);
 
 /* What that entry says of one of the two files: its SHA-384, and its path or NULL. */
-struct span ticket_digest(plist_t identity, const char *file);
+struct byte_range ticket_digest(plist_t identity, const char *file);
 const char *ticket_path(plist_t identity, const char *file);
 
 /* A new signing request. */
-plist_t ticket_request(plist_t identity, plist_t identifiers, struct span nonce);
+plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce);
 
 /* Adds the ticket in the body of a signer's reply; or FAULT_SIGNING, with what is wrong with it. */
 bool ticket_from_reply(const char *reply, size_t size, struct buf *ticket, struct fault *fault);

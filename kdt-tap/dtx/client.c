@@ -12,7 +12,7 @@
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/dtx/encode.h"
 
-struct call {
+struct pending_call {
 	uint32_t identifier;
 	int32_t channel;
 	bool wants_reply;
@@ -57,7 +57,7 @@ static void add_entry(struct buf *entries, enum dtx_aux_type type, uint32_t word
 }
 
 /* Each adds one whole message. */
-static void frame_call(struct buf *to, const struct call *call)
+static void frame_call(struct buf *to, const struct pending_call *call)
 {
 	struct buf entries = { 0 }, archive = { 0 };
 	if (call->code)
@@ -122,7 +122,7 @@ static void flush(struct client *client)
 	client->outgoing.size = 0;
 }
 
-static void send_call(struct client *client, struct call call, json_t *arguments,
+static void send_call(struct client *client, struct pending_call call, json_t *arguments,
                       struct handler on_reply)
 {
 	call.identifier = ++client->last_identifier;
@@ -140,8 +140,8 @@ static void send_call(struct client *client, struct call call, json_t *arguments
 void client_call(struct client *client, int32_t channel, const char *selector, json_t *arguments,
                  struct handler on_reply)
 {
-	send_call(client, (struct call){ .channel = channel, .selector = selector }, arguments,
-	          on_reply);
+	send_call(client, (struct pending_call){ .channel = channel, .selector = selector },
+	          arguments, on_reply);
 }
 
 struct client *client_new(struct stream *stream)
@@ -173,18 +173,18 @@ int32_t client_open(struct client *client, const char *service, struct handler o
 	int32_t channel = ++client->last_channel;
 	log_detail("channel %" PRId32 " is %s", channel, service);
 	keep(&client->pushes, (uint32_t)channel, on_push);
-	send_call(
-		client,
-		(struct call){ .selector = "_requestChannelWithCode:identifier:", .code = channel },
-		json_pack("[s]", service), on_reply);
+	send_call(client,
+	          (struct pending_call){ .selector = "_requestChannelWithCode:identifier:",
+	                                 .code = channel },
+	          json_pack("[s]", service), on_reply);
 	return channel;
 }
 
 void client_cancel(struct client *client, int32_t channel)
 {
 	free(map_remove(&client->pushes, (uint32_t)channel));
-	send_call(client, (struct call){ .selector = "_channelCanceled:", .code = channel }, NULL,
-	          (struct handler){ 0 });
+	send_call(client, (struct pending_call){ .selector = "_channelCanceled:", .code = channel },
+	          NULL, (struct handler){ 0 });
 }
 
 void client_forget(struct client *client, const void *context)

@@ -15,7 +15,7 @@ static enum action move(struct coordinator *coordinator, enum stage stage, enum 
 }
 
 static enum action wait_in(struct coordinator *coordinator, enum stage stage,
-                           struct observation observation, double seconds)
+                           struct launch_status observation, double seconds)
 {
 	coordinator->wake_time = observation.now + seconds;
 	coordinator->switches = observation.switches;
@@ -31,12 +31,12 @@ static enum action restart_trace(struct coordinator *coordinator)
 }
 
 /* A phone never stops switching threads, so only a trace with no switches may be quiet. */
-static bool is_dead(const struct coordinator *coordinator, struct observation observation)
+static bool is_dead(const struct coordinator *coordinator, struct launch_status observation)
 {
 	return observation.switches > 0 && observation.switches == coordinator->switches;
 }
 
-static enum action await_flow(struct coordinator *coordinator, struct observation observation)
+static enum action await_flow(struct coordinator *coordinator, struct launch_status observation)
 {
 	if (!is_dead(coordinator, observation))
 		return move(coordinator, STAGE_LAUNCHED, ACTION_LAUNCH);
@@ -51,7 +51,7 @@ static enum action close_for(struct coordinator *coordinator, const char *reason
 	return ACTION_CLOSE;
 }
 
-static enum action watch(struct coordinator *coordinator, struct observation observation)
+static enum action watch(struct coordinator *coordinator, struct launch_status observation)
 {
 	double waited = observation.now - coordinator->launch_time;
 	double left = coordinator->plan.timeout - waited;
@@ -76,7 +76,7 @@ static enum action watch(struct coordinator *coordinator, struct observation obs
 	return wait_in(coordinator, STAGE_WATCHING, observation, fmin(CHECK_SECONDS, left));
 }
 
-enum action coordinator_next(struct coordinator *coordinator, struct observation observation)
+enum action coordinator_next(struct coordinator *coordinator, struct launch_status observation)
 {
 	switch (coordinator->stage) {
 	case STAGE_IDLE:

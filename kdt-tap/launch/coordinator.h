@@ -33,7 +33,7 @@ enum stage {
 	STAGE_WATCHING,
 };
 
-struct observation {
+struct launch_status {
 	double now;
 	uint64_t switches; /* context switches on this connection; a trace may have none */
 	bool complete;     /* the launch has shown all that is waited for */
@@ -51,7 +51,7 @@ struct coordinator {
 	const char *reason; /* complete, stalled or timeout; the caller may make it exited */
 };
 
-enum action coordinator_next(struct coordinator *coordinator, struct observation observation);
+enum action coordinator_next(struct coordinator *coordinator, struct launch_status observation);
 
 /* The index of the app whose turn it is, or at the end of the last one. */
 unsigned coordinator_app(const struct coordinator *coordinator);

@@ -235,7 +235,7 @@ static void write_close(struct launcher *launcher, const char *reason)
 	                       "close", "run", (json_int_t)coordinator_run(launcher->coordinator),
 	                       "pid", launcher->pid ? json_integer(launcher->pid) : NULL, "reason",
 	                       reason, "decodedRecordCount",
-	                       record_u64(watch_record_count(session->watch))));
+	                       record_u64(watch_counts(session->watch).records)));
 	if (session->options->shows_progress)
 		show_progress(launcher, reason);
 	launcher->window_open = false;
@@ -248,16 +248,16 @@ static void close_window(struct launcher *launcher, const char *reason)
 	coordinator_close(launcher->coordinator);
 }
 
-static struct observation observe(struct launcher *launcher)
+static struct launch_status observe(struct launcher *launcher)
 {
 	struct watch *watch = launcher->session->watch;
-	uint64_t records = watch_record_count(watch);
+	uint64_t records = watch_counts(watch).records;
 	if (launcher->window_open && records != launcher->records_seen)
 		launcher->first_frame = watch_first_frame(watch, launcher->pid);
 	launcher->records_seen = records;
-	return (struct observation){ monotonic_seconds(), watch_switch_count(watch),
-		                     launcher->first_frame &&
-		                             watch_until_reached(watch, launcher->pid) };
+	return (struct launch_status){ monotonic_seconds(), watch_counts(watch).switches,
+		                       launcher->first_frame &&
+		                               watch_until_reached(watch, launcher->pid) };
 }
 
 /* Asks the phone. If the process has gone, the window closes. False then, and after a fault. */

@@ -22,7 +22,7 @@ plist_t message_new(const char *key, ...)
 	return message;
 }
 
-void message_set_data(plist_t message, const char *key, struct span bytes)
+void message_set_data(plist_t message, const char *key, struct byte_range bytes)
 {
 	plist_dict_set_item(message, key, plist_new_data(bytes.data, bytes.size));
 }
@@ -32,11 +32,11 @@ const char *message_text(plist_t message, const char *key)
 	return plist_get_string_ptr(plist_dict_get_item(message, key), NULL);
 }
 
-struct span message_data(plist_t message, const char *key)
+struct byte_range message_data(plist_t message, const char *key)
 {
 	uint64_t size = 0;
 	const void *data = plist_get_data_ptr(plist_dict_get_item(message, key), &size);
-	return (struct span){ size ? data : NULL, (size_t)size };
+	return (struct byte_range){ size ? data : NULL, (size_t)size };
 }
 
 bool message_u64(plist_t message, const char *key, uint64_t *result)

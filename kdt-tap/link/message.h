@@ -12,18 +12,18 @@ enum {
 };
 
 /* Bytes that belong to something else. Where there are none, `data` is NULL. */
-struct span {
+struct byte_range {
 	const void *data;
 	size_t size;
 };
 
 /* A new dictionary of keys and texts, which take turns until a NULL. */
 plist_t message_new(const char *key, ...) __attribute__((sentinel));
-void message_set_data(plist_t message, const char *key, struct span bytes);
+void message_set_data(plist_t message, const char *key, struct byte_range bytes);
 
 /* A member, borrowed. The message may be NULL, and the member absent or of another type. */
 const char *message_text(plist_t message, const char *key);
-struct span message_data(plist_t message, const char *key);
+struct byte_range message_data(plist_t message, const char *key);
 bool message_u64(plist_t message, const char *key, uint64_t *result);
 bool message_is(plist_t message, const char *key, const char *text);
 

@@ -14,19 +14,9 @@
 
 #define HEARTBEAT_SERVICE "com.apple.mobile.heartbeat"
 
-struct heartbeat;
-
 enum {
 	USUAL_INTERVAL = 10,
 	GRACE_SECONDS = 5,
-};
-
-struct heartbeat {
-	struct stream *stream;
-	int fd;
-	uint64_t interval;
-	atomic_bool ended, slept;
-	pthread_t thread;
 };
 
 static bool answer(struct heartbeat *heartbeat, bool firm, struct fault *fault)
@@ -55,51 +45,6 @@ static void *answer_all(void *context)
 	heartbeat->ended = true;
 	return NULL;
 }
-
-/* Returns once the first beat is answered. It owns the stream, whose socket is `fd`. */
-static struct heartbeat *heartbeat_start(struct stream *stream, int fd, struct fault *fault)
-{
-	struct heartbeat *heartbeat = xmalloc(sizeof *heartbeat);
-	*heartbeat = (struct heartbeat){ .stream = stream, .fd = fd, .interval = USUAL_INTERVAL };
-	if (!answer(heartbeat, false, fault)) {
-		fault_within(fault, "the Wi-Fi heartbeat");
-		stream_close(stream);
-		free(heartbeat);
-		return NULL;
-	}
-	heartbeat->thread = thread_start(answer_all, heartbeat);
-	return heartbeat;
-}
-
-static bool heartbeat_ended(const struct heartbeat *heartbeat)
-{
-	return heartbeat->ended;
-}
-
-/* Whether the phone has said that it goes to sleep. */
-static bool heartbeat_slept(const struct heartbeat *heartbeat)
-{
-	return heartbeat->slept;
-}
-
-/* Takes NULL too. */
-static void heartbeat_stop(struct heartbeat *heartbeat)
-{
-	if (heartbeat == NULL)
-		return;
-	shutdown(heartbeat->fd, SHUT_RDWR);
-	pthread_join(heartbeat->thread, NULL);
-	stream_close(heartbeat->stream);
-	free(heartbeat);
-}
-
-struct phone {
-	struct attachment attachment;
-	struct device device;
-	plist_t pair_record;
-	struct heartbeat *heartbeat;
-	struct address last_end, heartbeat_end;
-};
 
 static bool find(struct phone *phone, const char *udid, bool network, struct fault *fault)
 {
@@ -172,8 +117,7 @@ static bool check_trust(struct phone *phone, const char *udid, struct fault *fau
 	return true;
 }
 
-static struct stream *start_service(struct phone *phone, const char *name, int *fd,
-                                    struct fault *fault)
+struct stream *phone_service(struct phone *phone, const char *name, struct fault *fault)
 {
 	struct lockdown_job job = { .attachment = phone->attachment,
 		                    .pair_record = phone->pair_record,
@@ -182,7 +126,7 @@ static struct stream *start_service(struct phone *phone, const char *name, int *
 	log_detail("starting %s", name);
 	if (!lockdown_perform(&job, fault))
 		return NULL;
-	*fd = job.fd;
+	phone->last_fd = job.fd;
 	phone->last_end = socket_self(job.fd);
 	unsigned flags = (strcmp(name, PLAIN_INSTRUMENTS) == 0 ? TLS_THEN_PLAIN : 0u) |
 	                 (phone_on_wifi(phone) ? TLS_CHECK_PHONE : 0u);
@@ -194,13 +138,19 @@ static struct stream *start_service(struct phone *phone, const char *name, int *
 static bool keep_alive(struct phone *phone, bool listed, struct fault *fault)
 {
 	struct fault trouble;
-	int fd;
-	struct stream *stream = start_service(phone, HEARTBEAT_SERVICE, &fd, &trouble);
-	phone->heartbeat = stream ? heartbeat_start(stream, fd, &trouble) : NULL;
-	if (phone->heartbeat) {
-		phone->heartbeat_end = phone->last_end;
+	struct heartbeat *heartbeat = &phone->heartbeat;
+	heartbeat->stream = phone_service(phone, HEARTBEAT_SERVICE, &trouble);
+	heartbeat->fd = phone->last_fd;
+	heartbeat->interval = USUAL_INTERVAL;
+	if (heartbeat->stream && answer(heartbeat, false, &trouble)) {
+		heartbeat->port = phone->last_end.port;
+		heartbeat->thread = thread_start(answer_all, heartbeat);
 		return true;
 	}
+	if (heartbeat->stream)
+		fault_within(&trouble, "the Wi-Fi heartbeat");
+	stream_close(heartbeat->stream);
+	heartbeat->stream = NULL;
 	log_detail("no heartbeat: %s", trouble.message);
 	return listed ||
 	       fault_set(fault, trouble.kind == FAULT_NO_IMAGE ? FAULT_PROTOCOL : trouble.kind,
@@ -224,14 +174,13 @@ void phone_close(struct phone *phone)
 {
 	if (phone == NULL)
 		return;
-	heartbeat_stop(phone->heartbeat);
+	if (phone->heartbeat.stream) {
+		shutdown(phone->heartbeat.fd, SHUT_RDWR);
+		pthread_join(phone->heartbeat.thread, NULL);
+		stream_close(phone->heartbeat.stream);
+	}
 	plist_free(phone->pair_record);
 	free(phone);
-}
-
-const struct device *phone_device(const struct phone *phone)
-{
-	return &phone->device;
 }
 
 bool phone_on_wifi(const struct phone *phone)
@@ -239,33 +188,17 @@ bool phone_on_wifi(const struct phone *phone)
 	return !phone->attachment.usb;
 }
 
-struct stream *phone_service(struct phone *phone, const char *name, struct fault *fault)
-{
-	int fd;
-	return start_service(phone, name, &fd, fault);
-}
-
-int phone_last_port(const struct phone *phone)
-{
-	return phone->last_end.port;
-}
-
 json_t *phone_carrier_json(const struct phone *phone)
 {
 	json_t *ports = json_pack("[i]", phone->last_end.port);
-	if (phone->heartbeat)
-		json_array_append_new(ports, json_integer(phone->heartbeat_end.port));
+	if (phone->heartbeat.stream)
+		json_array_append_new(ports, json_integer(phone->heartbeat.port));
 	return json_pack("{so so}", "carrierAddress", address_json(&phone->last_end),
 	                 "carrierPorts", ports);
 }
 
 bool phone_has_left(const struct phone *phone)
 {
-	return phone->heartbeat ? heartbeat_ended(phone->heartbeat)
-	                        : usbmux_has_dropped(&phone->attachment);
-}
-
-bool phone_slept(const struct phone *phone)
-{
-	return phone->heartbeat && heartbeat_slept(phone->heartbeat);
+	return phone->heartbeat.stream ? phone->heartbeat.ended
+	                               : usbmux_has_dropped(&phone->attachment);
 }

@@ -44,7 +44,7 @@ struct socket {
 	int fd;
 };
 
-struct lookup {
+struct host_lookup {
 	struct address address;
 	struct addrinfo *found;
 	int error;
@@ -129,7 +129,7 @@ bool address_parse(struct address *address, const char *text)
 
 static void look_up(void *state)
 {
-	struct lookup *lookup = state;
+	struct host_lookup *lookup = state;
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
 	char port[8];
 	snprintf(port, sizeof port, "%u", lookup->address.port);
@@ -138,7 +138,7 @@ static void look_up(void *state)
 
 static void forget(void *state)
 {
-	struct lookup *lookup = state;
+	struct host_lookup *lookup = state;
 	if (lookup->error == 0)
 		freeaddrinfo(lookup->found);
 }
@@ -164,7 +164,7 @@ static int connect_to(const struct addrinfo *peer, struct deadline deadline, str
 
 int socket_dial(const struct address *address, struct deadline deadline, struct fault *fault)
 {
-	struct lookup lookup = { .address = *address };
+	struct host_lookup lookup = { .address = *address };
 	struct fault last = { 0 };
 	int fd = -1;
 	if (!blocking_call(look_up, forget, &lookup, sizeof lookup, deadline, fault))

@@ -93,7 +93,7 @@ static char no_password[] = "";
 
 static BIO *pem_of(plist_t pair_record, const char *key)
 {
-	struct span pem = message_data(pair_record, key);
+	struct byte_range pem = message_data(pair_record, key);
 	return BIO_new_mem_buf(pem.data ? pem.data : "", pem.size < INT32_MAX ? (int)pem.size : 0);
 }
 

@@ -27,7 +27,8 @@ enum {
 	LIST,
 	APPS,
 	CHECK,
-	LAUNCH,
+	LAUNCH, /* from here to STAY, they need --launch */
+	LINGER,
 	WARMUP,
 	COOLDOWN,
 	LAUNCH_TIMEOUT,
@@ -41,7 +42,6 @@ enum {
 	CONFIG,
 	RECONNECT,
 	RECONNECT_FOR,
-	LINGER,
 	UNTIL_EOF,
 	STACKS,
 	TEXT,
@@ -192,59 +192,6 @@ static void read_archive(struct lab_options *options, bool tee)
 	options->to_stdout = tee || options->archive == NULL;
 }
 
-/* Takes the option that cli_next just returned, if it is one of the table's. */
-static void lab_options_take(struct lab_options *options, int key, int argc, char *argv[])
-{
-	struct route *route = &options->route;
-	switch (key) {
-	case 'u':
-		route->tunnel.udid = argument_name("UDID");
-		break;
-	case RECONNECT:
-		options->patience = INFINITY;
-		break;
-	case RECONNECT_FOR: {
-		double seconds = cli_real(0, 86400);
-		options->patience = isinf(options->patience) ? INFINITY : seconds;
-		break;
-	}
-	case NETWORK:
-		route->phone.network = true;
-		break;
-	case RSD:
-		read_address(&route->tunnel.rsd, "--rsd", argc, argv);
-		break;
-	case TUNNELD:
-		read_address(&route->tunnel.tunneld, "--tunneld", argc, argv);
-		break;
-	case ADDRESS:
-		route->phone.address = read_host();
-		break;
-	case PAIR_RECORD:
-		plist_free(route->phone.pair_record);
-		route->phone.pair_record = read_pair_record();
-		break;
-	case IMAGE:
-		route->image.folder = read_folder();
-		break;
-	case SIGN_URL:
-		if (!http_url_valid(optarg))
-			cli_wrong("--sign-url %s: give http://HOST[:PORT][/PATH]", optarg);
-		route->image.sign_url = optarg;
-		break;
-	case COLD:
-		options->cold = true;
-		break;
-	case SETTLE:
-		options->settle = cli_real(0, 86400);
-		break;
-	case 'o':
-	case TEE:
-		read_archive(options, key == TEE);
-		break;
-	}
-}
-
 /* Checks them against each other, and against the task: a capture, and one with --launch. */
 static void lab_options_check(const struct lab_options *options, bool captures, bool launches)
 {
@@ -270,10 +217,6 @@ static void lab_options_check(const struct lab_options *options, bool captures, 
 		          "--check");
 }
 
-enum {
-	MAX_RUNS = 1000000
-};
-
 static void add_app(struct options *options, const char *app)
 {
 	options->launch = true;
@@ -285,61 +228,14 @@ static void add_app(struct options *options, const char *app)
 	options->apps[options->app_count++] = app;
 }
 
-/* Takes the option that cli_next just returned. False unless it is one of the table's. */
-static bool launch_options_take(struct options *options, int key)
+/* `given` is one of the options of launches, or NULL if there was none. */
+static void launch_options_complete(struct options *options, const struct cli_option *given)
 {
-	switch (key) {
-	case LAUNCH:
-		add_app(options, argument_name("bundle id"));
-		return true;
-	case 'n':
-		options->plan.runs = (unsigned)cli_integer(1, MAX_RUNS);
-		return true;
-	case WARMUP:
-		options->plan.warmups = (unsigned)cli_integer(0, MAX_RUNS);
-		return true;
-	case COOLDOWN:
-		options->plan.cooldown = cli_real(0, 86400);
-		return true;
-	case LINGER:
-		options->plan.linger = cli_real(0, 86400);
-		return true;
-	case LAUNCH_TIMEOUT:
-		options->plan.timeout = cli_real(0.001, 86400);
-		return true;
-	case SUSPENDED:
-		options->suspended = true;
-		return true;
-	case UNTIL:
-		options->until = argument_name("name of a mark");
-		return true;
-	case STAY:
-		options->stay = cli_real(0, 1e9);
-		return true;
-	}
-	return false;
-}
-
-static _Noreturn void needs_launch(int key)
-{
-	const struct cli_option *row = table;
-	while (row->key != key)
-		row++;
-	if (key < CLI_LONG)
-		cli_wrong("-%c needs --launch APP", key);
-	cli_wrong("--%s needs --launch APP", row->name);
-}
-
-/*
- * Checks them against the other options, and adds what --until needs. `last_key` is the last one
- * that was taken, or 0.
- */
-static void launch_options_complete(struct options *options, int last_key)
-{
-	if (last_key == 0)
+	if (given == NULL)
 		return;
 	if (!options->launch)
-		needs_launch(last_key);
+		cli_wrong("%s%s needs --launch APP", given->key == 'n' ? "-n" : "--",
+		          given->key == 'n' ? "" : given->name);
 	if (options->task == TASK_LIST || options->task == TASK_APPS)
 		cli_wrong("--launch goes with neither --list nor --apps");
 	if (options->task == TASK_CHECK && options->app_count > 1)
@@ -360,6 +256,7 @@ enum {
 	MAX_CONFIG_BYTES = 8192, /* as compact JSON, so that it fits one DTX fragment */
 	MAX_CONFIG_FILE_BYTES = 1024 * 1024,
 	MAX_CLASSES = 256,
+	MAX_RUNS = 1000000,
 	NS_PER_MS = 1000000,
 };
 
@@ -409,35 +306,6 @@ static json_t *read_config(void)
 	return config;
 }
 
-/* Takes the option that cli_next just returned, if it is one of the table's. */
-static void trace_options_take(struct trace_choice *trace, int key)
-{
-	switch (key) {
-	case PRESET:
-		if (!preset_exists(optarg))
-			cli_wrong("--preset %s: give " PRESETS, optarg);
-		trace->preset = optarg;
-		break;
-	case STACKS:
-		trace->stacks = true;
-		break;
-	case INTERVAL:
-		/* The kernel samples no faster. */
-		trace->interval_ns = llround(cli_real(0.05, 1000) * NS_PER_MS);
-		break;
-	case CLASSES:
-		argument_items(add_class, trace);
-		break;
-	case BUFFER:
-		trace->buffer_bytes = read_size();
-		break;
-	case CONFIG:
-		json_decref(trace->config);
-		trace->config = read_config();
-		break;
-	}
-}
-
 /* Checks them against the other options, and chooses the default preset. */
 static void trace_options_complete(struct options *options)
 {
@@ -459,12 +327,6 @@ static void trace_options_complete(struct options *options)
 	if (!trace->config && !trace->preset && (options->launch || !trace->classes))
 		trace->preset = "light";
 }
-
-/* What only matters until the options have been checked against each other. */
-struct given {
-	const char *app;
-	int last_launch_key;
-};
 
 static void add_source(void *context, const char *name)
 {
@@ -493,14 +355,110 @@ static void set_task(struct options *options, enum task task)
 	options->task = task;
 }
 
-static void take_general_option(struct options *options, struct given *given, int key)
+static void take_option(struct options *options, int key, int argc, char *argv[])
 {
+	struct route *route = &options->lab.route;
+	struct trace_choice *trace = &options->trace;
 	switch (key) {
+	case LAUNCH:
+		add_app(options, argument_name("bundle id"));
+		break;
+	case 'n':
+		options->plan.runs = (unsigned)cli_integer(1, MAX_RUNS);
+		break;
+	case WARMUP:
+		options->plan.warmups = (unsigned)cli_integer(0, MAX_RUNS);
+		break;
+	case COOLDOWN:
+		options->plan.cooldown = cli_real(0, 86400);
+		break;
+	case LINGER:
+		options->plan.linger = cli_real(0, 86400);
+		break;
+	case LAUNCH_TIMEOUT:
+		options->plan.timeout = cli_real(0.001, 86400);
+		break;
+	case SUSPENDED:
+		options->suspended = true;
+		break;
+	case UNTIL:
+		options->until = argument_name("name of a mark");
+		break;
+	case STAY:
+		options->stay = cli_real(0, 1e9);
+		break;
+	case PRESET:
+		if (!preset_exists(optarg))
+			cli_wrong("--preset %s: give " PRESETS, optarg);
+		trace->preset = optarg;
+		break;
+	case STACKS:
+		trace->stacks = true;
+		break;
+	case INTERVAL:
+		/* The kernel samples no faster. */
+		trace->interval_ns = llround(cli_real(0.05, 1000) * NS_PER_MS);
+		break;
+	case CLASSES:
+		argument_items(add_class, trace);
+		break;
+	case BUFFER:
+		trace->buffer_bytes = read_size();
+		break;
+	case CONFIG:
+		json_decref(trace->config);
+		trace->config = read_config();
+		break;
+	case 'u':
+		route->tunnel.udid = argument_name("UDID");
+		break;
+	case RECONNECT:
+		options->lab.patience = INFINITY;
+		break;
+	case RECONNECT_FOR: {
+		double seconds = cli_real(0, 86400);
+		options->lab.patience = isinf(options->lab.patience) ? INFINITY : seconds;
+		break;
+	}
+	case NETWORK:
+		route->phone.network = true;
+		break;
+	case RSD:
+		read_address(&route->tunnel.rsd, "--rsd", argc, argv);
+		break;
+	case TUNNELD:
+		read_address(&route->tunnel.tunneld, "--tunneld", argc, argv);
+		break;
+	case ADDRESS:
+		route->phone.address = read_host();
+		break;
+	case PAIR_RECORD:
+		plist_free(route->phone.pair_record);
+		route->phone.pair_record = read_pair_record();
+		break;
+	case IMAGE:
+		route->image.folder = read_folder();
+		break;
+	case SIGN_URL:
+		if (!http_url_valid(optarg))
+			cli_wrong("--sign-url %s: give http://HOST[:PORT][/PATH]", optarg);
+		route->image.sign_url = optarg;
+		break;
+	case COLD:
+		options->lab.cold = true;
+		break;
+	case SETTLE:
+		options->lab.settle = cli_real(0, 86400);
+		break;
+	case 'o':
+	case TEE:
+		read_archive(&options->lab, key == TEE);
+		break;
 	case 's':
 		argument_items(add_source, options);
 		break;
 	case 'a':
-		given->app = argument_name("bundle id");
+		options->followed = argument_name("bundle id");
 		break;
 	case 'd':
 		options->duration = cli_real(0.001, 1e9);
@@ -544,17 +502,9 @@ static void check_marks(const char *path)
 		cli_wrong("--marks %s: that is a folder", path);
 }
 
-/* A FIFO is opened at once, so that neither side waits for the other. */
-static int open_marks(const char *path)
+static void complete_apps(struct options *options)
 {
-	int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK);
-	if (fd < 0)
-		cli_wrong("--marks %s: %s", path, strerror(errno));
-	return fd;
-}
-
-static void complete_apps(struct options *options, const char *followed)
-{
+	const char *followed = options->followed;
 	if (followed && options->launch &&
 	    (options->app_count > 1 || strcmp(followed, options->apps[0]) != 0))
 		cli_wrong("-a and --launch name different apps, or one app in two ways");
@@ -568,7 +518,7 @@ static void complete_apps(struct options *options, const char *followed)
 	                       (followed || needs_pid || options_want(options, SOURCE_SYSMON));
 }
 
-static void complete(struct options *options, const struct given *given)
+static void complete(struct options *options, const struct cli_option *of_launch)
 {
 	bool captures = options->task == TASK_CAPTURE;
 	if (options->sources == 0 && options->task == TASK_CHECK) {
@@ -577,8 +527,8 @@ static void complete(struct options *options, const struct given *given)
 	} else if (options->sources == 0) {
 		options->sources = 1u << SOURCE_KDEBUG;
 	}
-	launch_options_complete(options, given->last_launch_key);
-	complete_apps(options, given->app);
+	launch_options_complete(options, of_launch);
+	complete_apps(options);
 	trace_options_complete(options);
 	lab_options_check(&options->lab, captures, options->launch);
 	if (!captures && (options->marks || options->stay > 0))
@@ -599,10 +549,11 @@ void options_parse(struct options *options, int argc, char *argv[])
 		.options = table,
 		.program = "kdt-tap",
 		.usage = "[OPTION...] [--launch APP | --list | --apps | --check]",
-		.summary = "Write what an iPhone's Instruments services send, as a capture for "
+		.summary = "Write what an iPhone's Instruments services send, as a capture "
+			   "for "
 			   "kdt-decode.",
 	};
-	struct given given = { 0 };
+	const struct cli_option *of_launch = NULL;
 	*options = (struct options){
 		.lab = { .settle = NAN, .to_stdout = true },
 		.duration = INFINITY,
@@ -613,18 +564,21 @@ void options_parse(struct options *options, int argc, char *argv[])
 		.plan = { .runs = 1, .app_count = 1, .cooldown = 2, .timeout = 15, .linger = NAN }
 	};
 	for (int key; (key = cli_next(&cli, argc, argv)) != -1;) {
-		take_general_option(options, &given, key);
-		lab_options_take(&options->lab, key, argc, argv);
-		trace_options_take(&options->trace, key);
-		if (launch_options_take(options, key))
-			given.last_launch_key = key;
+		take_option(options, key, argc, argv);
+		for (const struct cli_option *row = table; row->key; row++)
+			if (row->key == key && (key == 'n' || (key >= LAUNCH && key <= STAY)))
+				of_launch = row;
 	}
 	if (optind < argc)
 		cli_wrong("unexpected argument %s", argv[optind]);
-	complete(options, &given);
+	complete(options, of_launch);
 	cli_options_done();
-	if (options->marks)
-		options->marks_fd = open_marks(options->marks);
+	/* A FIFO is opened at once, so that neither side waits for the other. */
+	if (options->marks && strcmp(options->marks, "-") == 0)
+		options->marks_fd = STDIN_FILENO;
+	else if (options->marks &&
+	         (options->marks_fd = open(options->marks, O_RDONLY | O_NONBLOCK)) < 0)
+		cli_wrong("--marks %s: %s", options->marks, strerror(errno));
 }
 
 json_t *options_asked(const struct options *options)

@@ -42,8 +42,9 @@ struct options {
 	/* The app to follow, or those to launch, as given: bundle ids or display names. */
 	const char *apps[OPTIONS_MAX_APPS];
 	unsigned app_count;
-	bool follows_app; /* its pid is polled */
-	double duration;  /* INFINITY if there is none */
+	const char *followed; /* that of -a, or NULL */
+	bool follows_app;     /* its pid is polled */
+	double duration;      /* INFINITY if there is none */
 	double poll_seconds;
 	bool poll_given;
 	json_t *labels;

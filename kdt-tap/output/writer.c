@@ -14,13 +14,26 @@
 #include "common/base/base64.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
-#include "common/schema/catalog.h"
 #include "common/schema/record.h"
 #include "kdt-tap/base/deadline.h"
 #include "kdt-tap/base/host.h"
+#include "kdt-tap/output/archive.h"
 
 /* So that we are gone within 5 s of a signal. */
 #define STUCK_SECONDS 4.5
+
+/* A message on its way to becoming raw lines. */
+struct raw {
+	const char *source; /* a literal */
+	uint64_t seq;       /* of the first line */
+	double host_time, host_mono;
+	struct dtx_message message;
+};
+
+static size_t queue_raw_lines(size_t payload_size)
+{
+	return payload_size ? (payload_size - 1) / QUEUE_PAYLOAD_PER_LINE + 1 : 1;
+}
 
 /* With no source, the body of the message is a finished line. */
 struct item {
@@ -187,17 +200,6 @@ static struct queue *queue_start(int fd, struct archive *archive, struct queue *
 	return queue;
 }
 
-struct queue *queue_new(int fd)
-{
-	out_widen_pipe(fd);
-	return queue_start(fd, NULL, NULL);
-}
-
-struct queue *queue_new_archive(struct archive *archive, struct queue *next)
-{
-	return queue_start(-1, archive, next);
-}
-
 /* The memory that waits to be written. */
 static size_t queue_bytes(struct queue *queue)
 {
@@ -229,7 +231,7 @@ static bool await_writer(struct queue *queue)
 	return true;
 }
 
-void queue_finish(struct queue *queue)
+static void queue_finish(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	queue->closed = true;
@@ -260,6 +262,26 @@ void queue_finish(struct queue *queue)
 
 #define TICK_SECONDS 0.5
 
+/* The archive's queue passes all on to stdout's, so a reader that is stuck never holds it back. */
+bool writer_open(struct capture_writer *writer, const char *path, bool to_stdout)
+{
+	struct archive *archive = path ? archive_open(path, to_stdout) : NULL;
+	if (path && archive == NULL)
+		return false;
+	if (to_stdout) {
+		out_widen_pipe(STDOUT_FILENO);
+		writer->queue = queue_start(STDOUT_FILENO, NULL, NULL);
+	}
+	if (archive)
+		writer->queue = queue_start(-1, archive, writer->queue);
+	return true;
+}
+
+void writer_close(struct capture_writer *writer)
+{
+	queue_finish(writer->queue);
+}
+
 static void put(struct capture_writer *writer, json_t *record)
 {
 	struct buf line = { 0 };
@@ -273,14 +295,14 @@ static void put(struct capture_writer *writer, json_t *record)
 
 static void tell_drops(struct capture_writer *writer)
 {
-	for (size_t i = 0; i < WRITER_MAX_SOURCES; i++) {
+	for (enum source_id i = 0; i < SOURCE_COUNT; i++) {
 		struct account *account = &writer->accounts[i];
 		if (account->dropped_messages == 0)
 			continue;
-		json_t *drop = json_pack("{ss ss so so}", "type", record_name(RECORD_DROP),
-		                         "source", account->source, "messages",
-		                         record_u64(account->dropped_messages), "bytes",
-		                         record_u64(account->dropped_bytes));
+		json_t *drop =
+			json_pack("{ss ss so so}", "type", record_name(RECORD_DROP), "source",
+		                  source_name(i), "messages", record_u64(account->dropped_messages),
+		                  "bytes", record_u64(account->dropped_bytes));
 		put(writer, drop);
 		json_decref(drop);
 		account->dropped_messages = account->dropped_bytes = 0;
@@ -314,15 +336,6 @@ void writer_begin(struct capture_writer *writer, const char *mode, json_t *devic
 	writer_write(writer, capture);
 }
 
-static struct account *account_of(struct capture_writer *writer, const char *source)
-{
-	struct account *account = writer->accounts;
-	while (account->source && strcmp(account->source, source) != 0)
-		account++;
-	account->source = source;
-	return account;
-}
-
 /* A message larger than the whole queue still passes while the reader keeps up. */
 static bool has_capacity(struct capture_writer *writer, size_t size)
 {
@@ -334,26 +347,27 @@ static bool has_capacity(struct capture_writer *writer, size_t size)
 	return !writer->dropping;
 }
 
-void writer_drop(struct capture_writer *writer, const char *source, size_t bytes)
+void writer_drop(struct capture_writer *writer, enum source_id source, size_t bytes)
 {
-	struct account *account = account_of(writer, source);
+	struct account *account = &writer->accounts[source];
 	account->dropped_messages++;
 	account->dropped_bytes += bytes;
 	writer->lost = true;
 }
 
-void writer_raw(struct capture_writer *writer, const char *source, struct dtx_message *message)
+void writer_raw(struct capture_writer *writer, enum source_id source, struct dtx_message *message)
 {
 	if (!writer->open)
 		return;
-	struct account *account = account_of(writer, source);
+	struct account *account = &writer->accounts[source];
 	if (!has_capacity(writer, message->body.size)) {
 		writer_drop(writer, source, message->payload_size);
 		return;
 	}
 	tell_drops(writer);
-	queue_raw(writer->queue, &(struct raw){ source, account->lines + 1, unix_seconds(),
-	                                        monotonic_seconds() - writer->began, *message });
+	queue_raw(writer->queue,
+	          &(struct raw){ source_name(source), account->lines + 1, unix_seconds(),
+	                         monotonic_seconds() - writer->began, *message });
 	account->lines += queue_raw_lines(message->payload_size);
 	message->body = (struct buf){ 0 };
 }
@@ -362,7 +376,7 @@ void writer_raw(struct capture_writer *writer, const char *source, struct dtx_me
 static void write_with_last_seq(struct capture_writer *writer, json_t *stolen)
 {
 	const char *source = source_name(SOURCE_DEVICE_NET);
-	uint64_t lines = account_of(writer, source)->lines;
+	uint64_t lines = writer->accounts[SOURCE_DEVICE_NET].lines;
 	if (lines)
 		json_object_set_new(stolen, "lastSeq",
 		                    json_pack("{so}", source, record_u64(lines)));

@@ -8,51 +8,17 @@
 #include <stdint.h>
 
 #include "common/apple/dtx.h"
+#include "common/schema/catalog.h"
 #include "kdt-tap/base/fault.h"
-#include "kdt-tap/output/archive.h"
 
 enum {
 	QUEUE_PAYLOAD_PER_LINE = 48 * 1024,
 	RAW_NOT_DTX = 0xff, /* as a message's type: it came from a lockdown service */
-};
-
-/* A message on its way to becoming raw lines. */
-struct raw {
-	const char *source; /* a literal */
-	uint64_t seq;       /* of the first line */
-	double host_time, host_mono;
-	struct dtx_message message;
-};
-
-static inline size_t queue_raw_lines(size_t payload_size)
-{
-	return payload_size ? (payload_size - 1) / QUEUE_PAYLOAD_PER_LINE + 1 : 1;
-}
-
-struct queue;
-
-struct queue *queue_new(int fd);
-
-/*
- * A queue that writes the archive and passes all on to `next`, unless that is NULL. So a reader
- * that is stuck never holds the archive back. It owns both, and the calls below cover both.
- */
-struct queue *queue_new_archive(struct archive *archive, struct queue *next);
-
-/*
- * Waits until all is written, and frees the queue. Once the user has asked to stop, it gives up on
- * a reader that takes nothing for 4.5 s. Any failure but a closed pipe is a message and exit 5.
- */
-void queue_finish(struct queue *queue);
-
-enum {
 	/* Two seconds of the heaviest trace. Once that is full, messages go until half is free. */
 	WRITER_MAX_BYTES = 64 * 1024 * 1024,
-	WRITER_MAX_SOURCES = 16,
 };
 
 struct account {
-	const char *source;
 	uint64_t lines;
 	uint64_t dropped_messages, dropped_bytes; /* that no `drop` has told of yet */
 };
@@ -62,8 +28,17 @@ struct capture_writer {
 	struct queue *queue;
 	bool open, dropping, lost;
 	double began, next_tick;
-	struct account accounts[WRITER_MAX_SOURCES];
+	struct account accounts[SOURCE_COUNT];
 };
+
+/* To the archive, to stdout or to both. False after a message. */
+bool writer_open(struct capture_writer *writer, const char *archive, bool to_stdout);
+
+/*
+ * Waits until all is written. Once the user has asked to stop, it gives up on a reader that takes
+ * nothing for 4.5 s. Any failure but a closed pipe is a message and exit 5.
+ */
+void writer_close(struct capture_writer *writer);
 
 /* Writes `capture`. `asked` and `device` are stolen. The latter may be NULL, and so may `fields`.
  */
@@ -73,11 +48,11 @@ void writer_begin(struct capture_writer *writer, const char *mode, json_t *devic
 /* Adds the times to a stolen record, and writes it. Such a record is never dropped. */
 void writer_write(struct capture_writer *writer, json_t *stolen);
 
-/* Takes the message's body away, or else counts it as dropped. `source` is a literal. */
-void writer_raw(struct capture_writer *writer, const char *source, struct dtx_message *message);
+/* Takes the message's body away, or else counts it as dropped. */
+void writer_raw(struct capture_writer *writer, enum source_id source, struct dtx_message *message);
 
 /* Counts one message of that size as let go. */
-void writer_drop(struct capture_writer *writer, const char *source, size_t bytes);
+void writer_drop(struct capture_writer *writer, enum source_id source, size_t bytes);
 
 /* Writes a `tick` if one is due. */
 void writer_tick(struct capture_writer *writer, double now);

@@ -7,8 +7,6 @@
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/link/message.h"
 
-_Static_assert((int)SOURCE_COUNT <= WRITER_MAX_SOURCES, "each source needs an account");
-
 static void announce(struct source *source, enum source_state state, const char *name,
                      const char *reason)
 {
@@ -75,7 +73,7 @@ void source_stopped(struct source *source, const char *reason)
 
 void source_record(struct source *source, struct dtx_message *message)
 {
-	writer_raw(source->writer, source_name(source->kind->id), message);
+	writer_raw(source->writer, source->kind->id, message);
 }
 
 void source_data(struct source *source, struct dtx_message *message)
@@ -114,7 +112,7 @@ void source_on_started(void *source, struct dtx_message *reply)
 		source_started(source);
 }
 
-void source_on_stopped(void *source, struct dtx_message *reply)
+static void source_on_stopped(void *source, struct dtx_message *reply)
 {
 	source_stopped(source,
 	               reply->type == DTX_ERROR ? "the phone refused the call to stop" : NULL);
@@ -281,10 +279,14 @@ void source_stop(struct source *source)
 	if (source->stream && source->state != SOURCE_OFF)
 		relay_read(source);
 	bool begun = source_live(source) || (source->state == SOURCE_STARTING && source->config);
-	if (begun && (source->channel || source->stream) && source->kind->stop) {
+	if (begun && (source->channel || source->stream) &&
+	    (source->kind->stop || source->kind->stop_selector)) {
 		source->state = SOURCE_STOPPING;
 		source->due = 0;
-		source->kind->stop(source);
+		if (source->kind->stop)
+			source->kind->stop(source);
+		else
+			source_call(source, source->kind->stop_selector, NULL, source_on_stopped);
 	} else if (source_live(source) || source->state == SOURCE_STARTING) {
 		source_stopped(source, NULL);
 	}

@@ -81,6 +81,7 @@ struct source_kind {
 	void (*target)(struct source *source, int32_t pid);
 	/* Make the calls that end the flow, and see to it that source_stopped follows. */
 	void (*stop)(struct source *source);
+	const char *stop_selector; /* in place of that, where the reply to one call confirms it */
 };
 
 /* For the session. Only the first waits, and only for a lockdown service; it writes nothing. */
@@ -105,9 +106,8 @@ bool source_live(const struct source *source);
 void source_call(struct source *source, const char *selector, json_t *arguments,
                  client_fn *on_reply);
 
-/* Handlers for the reply that confirms a start, and a stop. */
+/* The handler for a reply that confirms a start. */
 void source_on_started(void *source, struct dtx_message *reply);
-void source_on_stopped(void *source, struct dtx_message *reply);
 
 /* Writes the message, and takes its body away. Data also shows that the source works. */
 void source_record(struct source *source, struct dtx_message *message);

@@ -19,7 +19,8 @@ struct watch {
 	struct threads threads;
 	struct watch_observer observer;
 	const char *until;
-	uint64_t records, switches, thermal, from_ticks;
+	struct watch_counts counts;
+	uint64_t from_ticks;
 	bool sees_launches, open, in_stackshot;
 	/* What has come in the window. It goes by thread, since a binding may come later. */
 	struct map boundaries;
@@ -77,12 +78,12 @@ static void note_event(struct watch *watch, const struct event *event)
 static void on_events(void *context, const uint8_t *bytes, size_t count)
 {
 	struct watch *watch = context;
-	watch->records += count;
+	watch->counts.records += count;
 	for (size_t i = 0; i < count; i++) {
 		struct event event = event_from_bytes(bytes + i * EVENT_BYTES);
-		watch->switches += event.id == ID_SWITCH || event.id == ID_SWITCH_HANDOFF ||
-		                   event.id == ID_CONTEXT_SWITCH;
-		watch->thermal += id_subclass(event.id) == SUBCLASS_THERMAL;
+		watch->counts.switches += event.id == ID_SWITCH || event.id == ID_SWITCH_HANDOFF ||
+		                          event.id == ID_CONTEXT_SWITCH;
+		watch->counts.thermal += id_subclass(event.id) == SUBCLASS_THERMAL;
 		if (watch->sees_launches)
 			note_event(watch, &event);
 	}
@@ -136,7 +137,7 @@ void watch_feed(struct watch *watch, const uint8_t *bytes, size_t size)
 		watch->observer.restart(watch->observer.context);
 	if (kind == TAP_HEADER) {
 		trace_restart(&watch->trace, true);
-		watch->thermal = 0;
+		watch->counts.thermal = 0;
 	}
 	if (!watch->in_stackshot)
 		trace_feed(&watch->trace, bytes, size);
@@ -155,24 +156,14 @@ void watch_named_mark(struct watch *watch, const char *name, int32_t pid)
 void watch_open(struct watch *watch, uint64_t ticks)
 {
 	clear_window(watch);
-	watch->records = 0;
+	watch->counts.records = 0;
 	watch->from_ticks = ticks;
 	watch->open = true;
 }
 
-uint64_t watch_switch_count(const struct watch *watch)
+struct watch_counts watch_counts(const struct watch *watch)
 {
-	return watch->switches;
-}
-
-uint64_t watch_thermal_count(const struct watch *watch)
-{
-	return watch->thermal;
-}
-
-uint64_t watch_record_count(const struct watch *watch)
-{
-	return watch->records;
+	return watch->counts;
 }
 
 bool watch_owns(struct watch *watch, int32_t pid, uint64_t tid)

@@ -35,14 +35,13 @@ void watch_named_mark(struct watch *watch, const char *name, int32_t pid);
 /* Starts a window. Records older than `ticks` (0 if unknown) are no part of it. */
 void watch_open(struct watch *watch, uint64_t ticks);
 
-/* kdebug records since watch_open, or since watch_new before any window. */
-uint64_t watch_record_count(const struct watch *watch);
+struct watch_counts {
+	uint64_t records;  /* since watch_open, or since watch_new before any window */
+	uint64_t switches; /* since watch_new */
+	uint64_t thermal;  /* records of the thermal state, since tracing last started */
+};
 
-/* Context switches since watch_new. */
-uint64_t watch_switch_count(const struct watch *watch);
-
-/* Records of the thermal state since tracing last started. They come at a steady pace. */
-uint64_t watch_thermal_count(const struct watch *watch);
+struct watch_counts watch_counts(const struct watch *watch);
 
 /* Whether the thread is that process's, and not the xpcproxy's that started it. */
 bool watch_owns(struct watch *watch, int32_t pid, uint64_t tid);

@@ -7,15 +7,10 @@ static void start(struct source *source)
 	source_call(source, "startMonitoring", NULL, source_on_started);
 }
 
-static void stop(struct source *source)
-{
-	source_call(source, "stopMonitoring", NULL, source_on_stopped);
-}
-
 const struct source_kind source_DEVICE_NET = {
 	.id = SOURCE_DEVICE_NET,
 	.service = SERVICE_PREFIX "networking",
 	.quiet = "it started, but the phone's network is quiet",
 	.start = start,
-	.stop = stop,
+	.stop_selector = "stopMonitoring",
 };

@@ -13,15 +13,10 @@ static void start(struct source *source)
 	            source_on_started);
 }
 
-static void stop(struct source *source)
-{
-	source_call(source, "stopSampling", NULL, source_on_stopped);
-}
-
 const struct source_kind source_GPU = {
 	.id = SOURCE_GPU,
 	.service = SERVICE_PREFIX "graphics.opengl",
 	.periodic = true,
 	.start = start,
-	.stop = stop,
+	.stop_selector = "stopSampling",
 };

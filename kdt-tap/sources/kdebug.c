@@ -135,7 +135,7 @@ static void take_control(struct source *source, struct dtx_message *message)
 	struct fault fault;
 	enum tap_news news = tap_control(source, message, &fault);
 	/* Heartbeats in place of records that never cease, such as switches, are a dead trace. */
-	bool may_be_quiet = watch_switch_count(source->watch) == 0 && source->stall_seconds == 0;
+	bool may_be_quiet = watch_counts(source->watch).switches == 0 && source->stall_seconds == 0;
 	source->wants_restart |=
 		news == TAP_HEARTBEAT && !may_be_quiet && source->state == SOURCE_STALLED;
 	if (news == TAP_FAILURE)
@@ -149,10 +149,10 @@ static void take_control(struct source *source, struct dtx_message *message)
 /* A trace with no switches is dead once it has missed two of its thermal records. */
 static void note_pace(struct source *source)
 {
-	uint64_t count = watch_thermal_count(source->watch);
+	uint64_t count = watch_counts(source->watch).thermal;
 	double pace = count > 2 ? (monotonic_seconds() - source->started_time) / (double)(count - 2)
 	                        : SLOWEST_THERMAL_SECONDS;
-	if (watch_switch_count(source->watch))
+	if (watch_counts(source->watch).switches)
 		source->stall_seconds = 0;
 	else if (count)
 		source->stall_seconds = 2 * fmin(pace, SLOWEST_THERMAL_SECONDS) + 1;

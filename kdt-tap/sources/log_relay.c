@@ -38,7 +38,7 @@ static void take_entry(struct source *source, const struct os_log_frame *frame)
 		/* Even one that may be a mark may be private too, so it is only counted. */
 		log_detail("%s", problem);
 		if (os_log_may_matter(frame->bytes, frame->size))
-			writer_drop(source->writer, source_name(SOURCE_LOG), frame->size);
+			writer_drop(source->writer, SOURCE_LOG, frame->size);
 		return;
 	}
 	source->heartbeats++;

@@ -30,13 +30,13 @@ enum type {
 	TYPE_DICTIONARY = 0xf000,
 };
 
-struct cursor {
+struct xpc_cursor {
 	const uint8_t *at;
 	size_t left;
 	const char **problem;
 };
 
-static void *refuse(struct cursor *cursor, const char *problem)
+static void *refuse(struct xpc_cursor *cursor, const char *problem)
 {
 	*cursor->problem = problem;
 	return NULL;
@@ -48,7 +48,7 @@ static size_t padding(size_t size)
 }
 
 /* Steps over `size` bytes and their padding, and returns them; NULL if they are not there. */
-static const uint8_t *take(struct cursor *cursor, size_t size)
+static const uint8_t *take(struct xpc_cursor *cursor, size_t size)
 {
 	if (size > cursor->left || padding(size) > cursor->left - size)
 		return refuse(cursor, "an XPC object is cut short");
@@ -58,7 +58,7 @@ static const uint8_t *take(struct cursor *cursor, size_t size)
 	return bytes;
 }
 
-static const uint8_t *take_counted(struct cursor *cursor, size_t *size)
+static const uint8_t *take_counted(struct xpc_cursor *cursor, size_t *size)
 {
 	const uint8_t *count = take(cursor, 4);
 	if (!count)
@@ -76,7 +76,7 @@ static json_t *real_json(uint64_t bits)
 	return json_pack("{ss}", "float", isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
 }
 
-static json_t *read_number(struct cursor *cursor, enum type type)
+static json_t *read_number(struct xpc_cursor *cursor, enum type type)
 {
 	const uint8_t *bytes = take(cursor, 8);
 	if (!bytes)
@@ -91,7 +91,7 @@ static json_t *read_number(struct cursor *cursor, enum type type)
 	return json_integer((json_int_t)bits);
 }
 
-static json_t *read_data(struct cursor *cursor)
+static json_t *read_data(struct xpc_cursor *cursor)
 {
 	size_t size;
 	const uint8_t *bytes = take_counted(cursor, &size);
@@ -104,7 +104,7 @@ static json_t *read_data(struct cursor *cursor)
 	return value;
 }
 
-static json_t *read_string(struct cursor *cursor)
+static json_t *read_string(struct xpc_cursor *cursor)
 {
 	size_t size;
 	const uint8_t *bytes = take_counted(cursor, &size);
@@ -115,7 +115,7 @@ static json_t *read_string(struct cursor *cursor)
 	return text_json((const char *)bytes, size - 1);
 }
 
-static json_t *read_uuid(struct cursor *cursor)
+static json_t *read_uuid(struct xpc_cursor *cursor)
 {
 	const uint8_t *bytes = take(cursor, 16);
 	if (!bytes)
@@ -125,14 +125,14 @@ static json_t *read_uuid(struct cursor *cursor)
 		json_sprintf("%016" PRIx64 "%016" PRIx64, get_be(bytes, 8), get_be(bytes + 8, 8)));
 }
 
-static json_t *read_object(struct cursor *cursor, unsigned depth);
+static json_t *read_object(struct xpc_cursor *cursor, unsigned depth);
 
-static bool read_element(struct cursor *cursor, unsigned depth, json_t *array)
+static bool read_element(struct xpc_cursor *cursor, unsigned depth, json_t *array)
 {
 	return json_array_append_new(array, read_object(cursor, depth)) == 0;
 }
 
-static bool read_entry(struct cursor *cursor, unsigned depth, json_t *dictionary)
+static bool read_entry(struct xpc_cursor *cursor, unsigned depth, json_t *dictionary)
 {
 	const char *text = (const char *)cursor->at;
 	size_t size = strnlen(text, cursor->left);
@@ -145,11 +145,11 @@ static bool read_entry(struct cursor *cursor, unsigned depth, json_t *dictionary
 	return !failed;
 }
 
-static json_t *read_container(struct cursor *outer, enum type type, unsigned depth)
+static json_t *read_container(struct xpc_cursor *outer, enum type type, unsigned depth)
 {
 	if (depth > XPC_MAX_DEPTH)
 		return refuse(outer, "XPC objects are nested more than 64 deep");
-	struct cursor inner = { .problem = outer->problem };
+	struct xpc_cursor inner = { .problem = outer->problem };
 	inner.at = take_counted(outer, &inner.left);
 	const uint8_t *count = inner.at ? take(&inner, 4) : NULL;
 	if (!count)
@@ -164,7 +164,7 @@ static json_t *read_container(struct cursor *outer, enum type type, unsigned dep
 	return container;
 }
 
-static json_t *read_object(struct cursor *cursor, unsigned depth)
+static json_t *read_object(struct xpc_cursor *cursor, unsigned depth)
 {
 	const uint8_t *word = take(cursor, 4);
 	if (!word)
@@ -195,7 +195,7 @@ static json_t *read_object(struct cursor *cursor, unsigned depth)
 	}
 }
 
-static json_t *read_body(struct cursor *cursor)
+static json_t *read_body(struct xpc_cursor *cursor)
 {
 	const uint8_t *header = take(cursor, BODY_HEADER);
 	if (!header)
@@ -224,8 +224,8 @@ long xpc_parse(const void *bytes, size_t size, struct xpc_message *message, cons
 	*message = (struct xpc_message){ .flags = le32(header + 4), .id = le64(header + 16) };
 	if (body_size > 0) {
 		*problem = "no memory for an XPC message";
-		message->body =
-			read_body(&(struct cursor){ header + MESSAGE_HEADER, body_size, problem });
+		message->body = read_body(
+			&(struct xpc_cursor){ header + MESSAGE_HEADER, body_size, problem });
 		if (!message->body)
 			return -1;
 	}

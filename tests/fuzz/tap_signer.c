@@ -21,7 +21,7 @@ static void check_manifest(const uint8_t *bytes, size_t size)
 	plist_t identity = ticket_identity(manifest, identifiers);
 	if (identity) {
 		plist_t request =
-			ticket_request(identity, identifiers, (struct span){ "nonce", 5 });
+			ticket_request(identity, identifiers, (struct byte_range){ "nonce", 5 });
 		assert(message_data(plist_dict_get_item(request, TICKET_IMAGE), "Digest").size > 0);
 		plist_free(request);
 	}

@@ -48,7 +48,7 @@ static bool take_setting(const char *word)
 }
 
 struct phone_model {
-	struct observation observation;
+	struct launch_status observation;
 	double frame_time, death_time;
 };
 
@@ -72,7 +72,7 @@ static void run(struct coordinator *coordinator)
 		[ACTION_FINISH] = "finish",
 	};
 	struct phone_model phone = { .frame_time = INFINITY, .death_time = INFINITY };
-	struct observation *seen = &phone.observation;
+	struct launch_status *seen = &phone.observation;
 	for (enum action action = ACTION_WAIT;
 	     action != ACTION_FINISH && action != ACTION_GIVE_UP;) {
 		action = coordinator_next(coordinator, *seen);
