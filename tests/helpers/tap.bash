@@ -99,11 +99,12 @@ as_metrics() {
 }
 
 has_records() {
-	# A capture that is still being written is cut short, which is exit 3; one that broke is 4.
+	# A capture that is still being written is cut short, which is exit 3; one that broke is 4,
+	# and one that is still empty has no launch, which is 1.
 	# jq is slow, so it is spared the trace and the payloads.
 	local status=0
 	"$1" 2>/dev/null | LC_ALL=C sed '/^{"type":"kdebug"/d; s/,"data":".*/}/' >view || status=$?
-	[[ $status == [034] ]] || { echo "$1 ended with status $status" >&2 && exit 1; }
+	[[ $status == [0134] ]] || { echo "$1 ended with status $status" >&2 && exit 1; }
 	[ "$(count "$2" <view)" -ge "${3:-1}" ] && return
 	# Each look reads the whole capture, so it is worth a longer pause.
 	sleep 0.2

@@ -101,9 +101,9 @@ closes() {
 }
 
 @test "a dead trace is stalled, and started again" {
-	fast_phone --running "$SHOP" --use scroll
+	fast_phone --speed 4 --running "$SHOP" --use scroll
 	tap_start -a "$SHOP" --preset runtime
-	wait_for grep -q '"seq":30' capture
+	wait_for grep -q '"seq":20' capture
 	phone_send stall
 	phone_wait_log '.event == "tap" and .state == "started"' 2
 	await as_captured '.state == "started"' 2

@@ -92,7 +92,7 @@ damaging_phone() {
 		import sys
 		from phone import main
 		from phone.relays import log
-		pack, sys.argv = log.pack, sys.argv[2:]
+		pack, sys.argv = log.pack, sys.argv[3:]
 		def damage(line, clock):
 		    whole = pack(line, clock)
 		    return {"torn": whole[:-1] + b"x", "noise": b"\7" + whole}.get(line.text, whole)
