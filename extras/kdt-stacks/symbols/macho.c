@@ -493,10 +493,11 @@ static int compare_labels(const void *left, const void *right)
 
 static void append(struct functions *functions, struct function function)
 {
-	struct function *last = functions->count ? &functions->items[functions->count - 1] : NULL;
-	if (last && range_holds(last->range, function.range.start))
-		last->range.size = function.range.start - last->range.start;
-	functions->items[functions->count++] = function;
+	struct function *items = functions->items;
+	size_t count = functions->count++;
+	if (count > 0 && range_holds(items[count - 1].range, function.range.start))
+		items[count - 1].range.size = function.range.start - items[count - 1].range.start;
+	items[count] = function;
 }
 
 /* The linker gives functions with the same code one address. Each file repeats their names. */

@@ -323,7 +323,7 @@ static void allow_for_unlisted(const struct ledger *ledger, struct blame_account
 void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
                  struct blame_runs new)
 {
-	double seconds[PERMUTE_MAX_RUNS];
+	double seconds[PERMUTE_MAX_RUNS] = { 0 };
 	size_t kept = 0;
 	*ledger = (struct ledger){ .profiles = profiles };
 	take_runs(ledger, old);
