@@ -127,7 +127,7 @@ static uint32_t read_line(const char **at)
 static void read_member(struct stack_reader *self, struct frame_fields *fields, const char **at)
 {
 	struct text_view name = read_text(at, &self->scratch[SCRATCH_KEY]);
-	const char *key = name.data;
+	const char *key = name.data ? name.data : "";
 	size_t size = name.size;
 	++*at;
 	enum frame_text text = KEY_IS("address")    ? TEXT_ADDRESS

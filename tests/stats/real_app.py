@@ -35,7 +35,8 @@ def blame(folder, with_system):
     given = "--symbols 42/app --symbols 43/app" + " --symbols 42/system" * with_system
     output = subprocess.run(f"""set -e
         for side in old grown equal; do
-            kdt-decode $side | kdt-phases --why -p | kdt-stacks --demangler cat {given} >$side.stacks
+            kdt-decode $side | kdt-phases --why -p |
+                kdt-stacks --demangler cat {given} >$side.stacks
         done
         for side in grown equal; do kdt-stats --baseline old.stacks $side.stacks || :; done""",
                             shell=True, cwd=folder, check=True, capture_output=True).stdout
@@ -50,7 +51,8 @@ def main(count):
         for number in range(count):
             function = GROWN[number % len(GROWN)]
             record(folder / "old", "42", 3 * number)
-            record(folder / "grown", "43", 3 * number + 1, f"--slow-function={function}={GROWTH_MS}")
+            record(folder / "grown", "43", 3 * number + 1,
+                   f"--slow-function={function}={GROWTH_MS}")
             record(folder / "equal", "43", 3 * number + 2)
             wanted = program.CART_RESTORE if function == program.RESTORE_BLOCK else function
             for with_system, results in rows.items():
