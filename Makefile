@@ -60,7 +60,7 @@ link = $(CC) $(CFLAGS) $(BASE_LDFLAGS) $(LDFLAGS) -o $@ $(filter-out always,$^) 
 all: $(PROGRAMS:%=$(BUILD)/bin/%)
 ## core: the seven core programs, which need nothing in extras/
 core: $(CORE:%=$(BUILD)/bin/%)
-## filters: all but kdt-tap, with no libimobiledevice; STATIC=1 links them statically
+## filters: all but kdt-tap, with no libimobiledevice; STATIC=1, after DEPS=static, links statically
 filters: $(FILTERS:%=$(BUILD)/bin/%)
 
 # With `make deps test`, nothing is compiled before the packages are there.

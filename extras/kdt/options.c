@@ -12,7 +12,7 @@
 static const struct cli_option own_options[] = {
 	{ 'o', "archive", "FILE", "where to keep the capture (kdt-DATE-TIME-PID.ndjson.zst)" },
 	{ CLI_LONG, "install", "COMMAND",
-	  "how ab installs the build that it adds as a last word (ideviceinstaller install)" },
+	  "what ab runs, with a build as its last word (ideviceinstaller install)" },
 	{ CLI_LONG, "dry-run", NULL, "print the pipeline, and do not run it" },
 	{ 'h', "help", NULL, "show this help; after a command, only its options" },
 	{ CLI_LONG, "version", NULL, "show the version" },

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,11 +34,12 @@ struct stage_process {
 struct children {
 	struct stage_process at[PIPELINE_MAX_STAGES];
 	size_t count, alive;
-	bool follows_stop;
+	bool stopping; /* a signal has been passed on, or is not to be */
 	int status;
 };
 
 static char *own_folder;
+static int exits[2]; /* a pipe that gets a byte for each SIGCHLD */
 
 void words_add(struct words *words, const char *word)
 {
@@ -147,10 +148,22 @@ bool pipeline_has_program(const char *name)
 	return found;
 }
 
-/* It only has to interrupt pselect(). */
+static void open_pipe(int ends[2])
+{
+	if (pipe(ends) != 0) {
+		complain(STATUS_OUTPUT, "cannot make a pipe: %s", strerror(errno));
+		exit(STATUS_OUTPUT);
+	}
+	fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+	fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+}
+
 static void on_child(int number)
 {
+	int saved = errno;
 	(void)number;
+	if (write(exits[1], "", 1) < 0)
+		errno = saved; /* the pipe is full, so poll() wakes anyway */
 }
 
 void pipeline_setup(const char *self)
@@ -160,18 +173,15 @@ void pipeline_setup(const char *self)
 	if (own_folder)
 		*strrchr(own_folder, '/') = '\0';
 	free(path);
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child }, NULL);
+	open_pipe(exits);
+	fcntl(exits[1], F_SETFL, O_NONBLOCK);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child, .sa_flags = SA_RESTART },
+	          NULL);
+	/* Whoever started kdt may have left signals blocked. */
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 	stop_watch();
-}
-
-static void open_pipe(int ends[2])
-{
-	if (pipe(ends) != 0) {
-		complain(STATUS_OUTPUT, "cannot make a pipe: %s", strerror(errno));
-		exit(STATUS_OUTPUT);
-	}
-	fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-	fcntl(ends[1], F_SETFD, FD_CLOEXEC);
 }
 
 /* Returns 0 or an errno. The requests to stop stay blocked until the child calls stop_watch(). */
@@ -250,29 +260,27 @@ static void reap(struct children *children, struct stage_process *child)
 /* Waits until `fd` is readable; or, if it is -1, until every child has ended. */
 static void supervise(struct children *children, int fd)
 {
-	sigset_t all, before;
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
-	sigset_t waking = before;
-	sigdelset(&waking, SIGCHLD);
-	for (;;) {
-		for (struct stage_process *child = children->at;
-		     child < children->at + children->count; child++) {
-			reap(children, child);
-			/* The signal may have come to kdt alone. SIGUSR1 counts as no second. */
-			if (child->pid && stop_requested() && !children->follows_stop)
-				kill(child->pid, SIGUSR1);
+	while (fd >= 0 || children->alive) {
+		char bytes[PIPELINE_MAX_STAGES];
+		struct pollfd fds[] = {
+			{ .fd = fd, .events = POLLIN },
+			{ .fd = exits[0], .events = POLLIN },
+			{ .fd = children->stopping ? -1 : stop_watch(), .events = POLLIN },
+		};
+		poll(fds, COUNT_OF(fds), -1);
+		bool has_exit = fds[1].revents && read(exits[0], bytes, sizeof bytes) > 0;
+		children->stopping |= fds[2].revents != 0;
+		for (size_t i = 0; i < children->count; i++) {
+			if (has_exit)
+				reap(children, &children->at[i]);
+			/* The signal may have come to kdt alone. SIGUSR1 counts as no second one.
+			 */
+			if (fds[2].revents && children->at[i].pid)
+				kill(children->at[i].pid, SIGUSR1);
 		}
-		fd_set readable;
-		FD_ZERO(&readable);
-		if (fd >= 0)
-			FD_SET(fd, &readable);
-		if (fd < 0 && children->alive == 0)
-			break;
-		if (pselect(fd + 1, &readable, NULL, NULL, NULL, &waking) >= 0 || errno != EINTR)
-			break;
+		if (fds[0].revents)
+			return;
 	}
-	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 /* If kdt-tap refuses its archive it writes nothing, and each filter would blame a cut capture. */
@@ -316,7 +324,7 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 
 int pipeline_run(const struct pipeline *pipeline, struct streams streams)
 {
-	struct children children = { .follows_stop = pipeline->follows_stop };
+	struct children children = { .stopping = pipeline->follows_stop };
 	start_all(&children, pipeline, streams);
 	supervise(&children, -1);
 	return children.status;
@@ -324,7 +332,7 @@ int pipeline_run(const struct pipeline *pipeline, struct streams streams)
 
 int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output)
 {
-	struct children children = { .follows_stop = pipeline->follows_stop };
+	struct children children = { .stopping = pipeline->follows_stop };
 	int ends[2];
 	open_pipe(ends);
 	streams.out = streams.out < 0 ? ends[1] : streams.out;

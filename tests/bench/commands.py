@@ -39,7 +39,8 @@ def write_nights(folder):
 
 def trend(folder):
     nights = write_nights(folder)
-    cost = interleaved({"trend": [["kdt", "trend", *nights]], "zstd": [["zstd", "-dc", *nights]]}, 3)
+    cost = interleaved({"trend": [["kdt", "trend", *nights]],
+                        "zstd": [["zstd", "-dc", *nights]]}, 3)
     show("kdt trend over a year of profiles, CPU against zstd -dc",
          cost["trend"].seconds / cost["zstd"].seconds, "times", most=3)
     show("kdt trend over a year of profiles, largest process", cost["trend"].mib, "MiB", most=64)

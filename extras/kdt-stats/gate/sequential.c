@@ -52,6 +52,7 @@ static struct sorted values_in(const struct runs *runs, const char *series, unsi
 struct estimate looks_estimate(struct looks looks, const struct runs *old, const struct runs *new,
                                const char *series, double *p)
 {
+	double z = boundary[looks.planned ? looks.planned - 1 : 0];
 	double *differences = xmalloc(sizeof *differences), variance = 0, excess = 0;
 	size_t count = 0, capacity = 1;
 	for (unsigned round = 1; round <= looks.planned; round++) {
@@ -70,8 +71,7 @@ struct estimate looks_estimate(struct looks looks, const struct runs *old, const
 	}
 	struct sorted all = quantile_sorted(differences, count);
 	struct estimate shift = { count ? quantile(all.values, count, 0.5) : NAN, NAN, NAN };
-	double margin =
-		floor((double)count / 2 - 0.5 - boundary[looks.planned - 1] * sqrt(variance));
+	double margin = floor((double)count / 2 - 0.5 - z * sqrt(variance));
 	if (margin >= 0) {
 		shift.low = all.values[(size_t)margin];
 		shift.high = all.values[count - 1 - (size_t)margin];
