@@ -87,7 +87,7 @@ static bool copy_file(FILE *from, FILE *to)
 	bool whole = !ferror(from) && fseeko(from, 0, SEEK_SET) == 0;
 	for (size_t size; whole && (size = fread(block, 1, sizeof block, from)) > 0;)
 		whole = fwrite(block, 1, size, to) == size;
-	return (fclose(to) == 0) & whole & !ferror(from);
+	return fclose(to) == 0 && whole && !ferror(from);
 }
 
 /* By rename, so that Prometheus never reads half a file, and a full disk spares the old one. */

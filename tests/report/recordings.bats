@@ -46,3 +46,12 @@ setup() {
 		lacks "$output" kdt-phases
 	done
 }
+
+@test "states with no time have none, and a file that cannot be read is not called cut" {
+	run -0 kdt show thermal.bin
+	lacks "$output" nan
+	lacks "$output" " level"
+	run -3 --separate-stderr kdt show absent.zst
+	contains "$output" "a file could not be read"
+	lacks "$output" truncated
+}

@@ -374,8 +374,8 @@ static void note_change(void *context, const struct point *point)
 	if (!isnan(changes->level) && point->value != changes->level &&
 	    changes->count++ < MAX_CHANGES)
 		phrase_list(&changes->list,
-		            phrase("%s at %.0f s",
-		                   phrase_exact(point->value, changes->series->unit), point->to));
+		            phrase_join(phrase_exact(point->value, changes->series->unit), " at ",
+		                        isnan(point->to) ? NULL : phrase("%.0f s", point->to)));
 	changes->level = point->value;
 }
 

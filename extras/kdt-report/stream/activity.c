@@ -36,6 +36,8 @@ static struct notice notice_of_end(const json_t *end, bool told)
 		notice.kind = phrase_join(
 			phrase("the capture failed (%s)", phrase_field(error, "kind", "error")),
 			": ", told ? NULL : phrase_field(error, "message", "no message given"));
+	} else if (field_true(end, "unreadable")) {
+		notice.kind = "a file could not be read";
 	} else if (field_is(end, "reason", "truncated")) {
 		notice.kind = "the capture is truncated: the results cover only its start";
 	} else if (field_is(end, "reason", "reconnect")) {

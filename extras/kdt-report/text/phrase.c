@@ -166,6 +166,10 @@ const char *phrase_exact(double value, const char *unit)
 		return phrase("%s%%", trimmed(value));
 	if (strcmp(unit, "level") == 0 && thermal_words(value))
 		return thermal_words(value);
+	/* A median or a mean may lie between two states. */
+	if (strcmp(unit, "level") == 0 && value > THERMAL_NOMINAL && value < THERMAL_CRITICAL)
+		return phrase("%s to %s", thermal_words(10 * floor(value / 10)),
+		              thermal_words(10 * ceil(value / 10)));
 	if (strcmp(unit, "1/s") == 0)
 		return phrase("%s/s", trimmed(value));
 	return *unit && strcmp(unit, "count") != 0 ? phrase("%s %s", trimmed(value), unit)
