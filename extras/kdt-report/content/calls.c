@@ -59,6 +59,7 @@ void spans_add(struct spans *spans, json_t *span)
 {
 	double ms;
 	spans->count++;
+	spans->signposts += field_is(span, "kind", "signpost");
 	if (!field_real(span, "ms", &ms) || ms < 0 || ms > MAX_MS) {
 		spans->untimed++;
 	} else if (field_is(span, "kind", "cpu")) {
@@ -164,7 +165,7 @@ static void show_slowest(struct page *page, const struct spans *spans)
 		                      phrase_field(span, "path", NULL)));
 	}
 	if (table.count)
-		page_subheading(page, "The slowest calls");
+		page_subheading(page, spans->signposts ? "The slowest" : "The slowest calls");
 	page_table(page, &table);
 }
 
@@ -172,8 +173,14 @@ void calls_show(struct page *page, const struct spans *spans)
 {
 	if (spans->count == 0)
 		return;
-	page_open(page, "Calls and files", phrase_count((double)spans->count, "span"), TONE_STRONG,
-	          "A call's time includes its waiting, and any fault or disk I/O inside it.");
+	bool calls = spans->signposts < spans->count;
+	page_open(page,
+	          !calls             ? "Signposts"
+	          : spans->signposts ? "Calls, files and signposts"
+	                             : "Calls and files",
+	          phrase_count((double)spans->count, "span"), TONE_STRONG,
+	          calls ? "A call's time includes its waiting, and any fault or disk I/O inside it."
+	                : NULL);
 	if (spans->untimed)
 		page_line(page, "left out", TONE_WARN,
 		          phrase("%zu with no time: an end was not seen, or a gap crossed it",
@@ -187,7 +194,7 @@ void calls_show(struct page *page, const struct spans *spans)
 		          phrase("%.3f ms, %s", spans->on_core_ms,
 		                 phrase_count((double)spans->on_core, "time")));
 	show_slowest(page, spans);
-	show_sums(page, "Time by call",
+	show_sums(page, calls ? "Time by call" : "Time by name",
 	          (struct table){ .titles = { "<Call", ">count", ">ms", ">max ms", ">errors" } },
 	          &spans->calls, add_call);
 	show_sums(page, "The slowest files",

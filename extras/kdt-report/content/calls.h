@@ -25,7 +25,7 @@ struct span_sum {
 
 /* { 0 } has none. */
 struct spans {
-	size_t count, untimed;
+	size_t count, untimed, signposts;
 	size_t unlisted; /* their call or file was past the limit */
 	size_t on_core;
 	double on_core_ms;

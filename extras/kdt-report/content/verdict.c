@@ -1,5 +1,7 @@
 #include "extras/kdt-report/content/verdict.h"
 
+#include <string.h>
+
 #include "common/ndjson/field.h"
 #include "common/schema/quality.h"
 #include "common/schema/verdict.h"
@@ -92,7 +94,7 @@ static const char *blame_subject(const json_t *blame)
 	const char *source =
 		phrase_source(phrase_field(blame, "image", NULL), phrase_field(blame, "file", NULL),
 	                      json_number_value(json_object_get(blame, "line")));
-	return source ? phrase("%s (%s)", name, source) : name;
+	return source && strcmp(source, name) != 0 ? phrase("%s (%s)", name, source) : name;
 }
 
 const char *blame_text(const json_t *record, const json_t *blame)
@@ -126,10 +128,15 @@ static void show_causes(struct page *page, const json_t *record, const char *lab
 		          blame_text(record, json_array_get(causes, i)));
 }
 
-const json_t *verdict_blame(const json_t *object)
+static const json_t *explanation_of(const json_t *object)
 {
 	const json_t *worsening = json_object_get(object, "worsening");
-	return json_object_get(json_is_object(worsening) ? worsening : object, "blame");
+	return json_is_object(worsening) ? worsening : object;
+}
+
+const json_t *verdict_blame(const json_t *object)
+{
+	return json_object_get(explanation_of(object), "blame");
 }
 
 void verdict_show(struct page *page, const json_t *object, json_t *said)
@@ -146,7 +153,7 @@ void verdict_show(struct page *page, const json_t *object, json_t *said)
 		page_line(page, "blame", TONE_QUIET,
 		          "no one thing grew clearly enough to be named");
 	show_causes(page, object, "faster thanks to", TONE_GOOD, json_object_get(object, "credit"));
-	if (field_is(object, "blameBy", "image"))
+	if (field_is(explanation_of(object), "blameBy", "image"))
 		page_line(page, "compared by image", TONE_WARN,
 		          "one side has no symbols; give --symbols for both builds to name "
 		          "functions");
