@@ -69,7 +69,7 @@ records_of_gauges() {
 	wait "$pid"
 	kdt-decode watch.out | kdt-rate -p | kdt-gpu -p | kdt-life -p | kdt-frames --each -p >gauges.all
 	grep -v '^{"type":"kdebug"' gauges.all >gauges.out
-	exits 6 kdt-stats --at-most frame.worstMs:max=5000 --at-most nothing=1 gauges.all >series.out 2>/dev/null
+	exits 1 kdt-stats --at-most frame.worstMs:max=5000 --at-most nothing=1 gauges.all >series.out 2>/dev/null
 
 	phone_start --speed 20 --daemons 400 --link wifi --restart-seconds 2 --signer ok
 	kdt-tap -s proclist -d 0.1 >wifi.out
