@@ -84,7 +84,7 @@ static bool pause_for_retry(struct backoff *backoff)
 	return !stop_requested();
 }
 
-static void format_step(struct buf *script, const struct pipeline *pipeline, const char *rest)
+static void format_step(struct buf *script, struct pipeline *pipeline, const char *rest)
 {
 	buf_add_text(script, "\t");
 	pipeline_format(pipeline, script);
@@ -98,7 +98,6 @@ static int gather(struct job *job, bool quiet, struct buf *output)
 	int status = pipeline_gather(
 		&job->pipeline, (struct streams){ null, -1, quiet ? null : STDERR_FILENO }, output);
 	close(null);
-	pipeline_free(&job->pipeline);
 	return status;
 }
 
@@ -118,7 +117,6 @@ static bool try_install(struct job *job, const char *file)
 	int fd = log ? fileno(log) : STDERR_FILENO;
 	plan_ab_install(job, file);
 	int status = pipeline_run(&job->pipeline, (struct streams){ STDIN_FILENO, fd, fd });
-	pipeline_free(&job->pipeline);
 	if (log) {
 		char text[BUFSIZ];
 		rewind(log);
@@ -141,7 +139,6 @@ static int install(struct experiment *self, const char *build)
 	if (self->script) {
 		plan_ab_install(job, build_file(job, build));
 		format_step(self->script, &job->pipeline, " >&2 || exit 4");
-		pipeline_free(&job->pipeline);
 		return STATUS_DONE;
 	}
 	while (!try_install(job, build_file(job, build))) {
@@ -192,7 +189,6 @@ static int record_block(struct experiment *self, struct block block)
 		plan_ab_block(job, &block);
 		if (self->script) {
 			format_step(self->script, &job->pipeline, " >/dev/null || exit");
-			pipeline_free(&job->pipeline);
 			break;
 		}
 		status = gather(job, false, &output);
@@ -231,7 +227,6 @@ static bool is_unsure(struct experiment *self, unsigned runs)
 	plan_ab_look(job);
 	if (self->script) {
 		format_step(self->script, &job->pipeline, " >/dev/null\n\t[ $? = 6 ] || break");
-		pipeline_free(&job->pipeline);
 		return true;
 	}
 	bool unsure = gather(job, true, &output) == STATUS_UNSURE;
@@ -250,8 +245,12 @@ static bool is_unsure(struct experiment *self, unsigned runs)
 	return unsure;
 }
 
-static int run_rounds(struct experiment *self)
+int ab_record(struct job *job, struct buf *script)
 {
+	struct experiment experiment = experiment_of(job), *self = &experiment;
+	self->job = job;
+	self->script = script;
+	pipeline_free(&job->pipeline);
 	unsigned count = (self->runs + ROUND_RUNS - 1) / ROUND_RUNS, done = 0;
 	struct round round = { .count = count < ROUNDS_MAX ? count : ROUNDS_MAX };
 	for (round.number = 1; round.number <= round.count; round.number++) {
@@ -264,21 +263,4 @@ static int run_rounds(struct experiment *self)
 			break;
 	}
 	return STATUS_DONE;
-}
-
-int ab_record(struct job *job)
-{
-	struct experiment self = experiment_of(job);
-	self.job = job;
-	return run_rounds(&self);
-}
-
-void ab_format(struct job *job, struct buf *script)
-{
-	struct experiment self = experiment_of(job);
-	self.job = job;
-	self.script = script;
-	buf_add_text(script, "for once in 1; do\n");
-	run_rounds(&self);
-	buf_add_text(script, "done\n");
 }

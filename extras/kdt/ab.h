@@ -7,10 +7,11 @@
 /* Refuses a wrong -n, --warmup, build or archive. */
 void ab_check(const struct job *job);
 
-/* Records into the job's archive. Returns 0 if that went as planned, whatever the verdict. */
-int ab_record(struct job *job);
-
-/* Adds the same work as shell, less the tries after a break. */
-void ab_format(struct job *job, struct buf *script);
+/*
+ * Records into the job's archive, and returns 0 if that went as planned, whatever the verdict. With
+ * a `script` it only adds that work to it, as the body of a shell loop, less the tries after a
+ * break.
+ */
+int ab_record(struct job *job, struct buf *script);
 
 #endif

@@ -37,7 +37,7 @@ static void add(struct job *job, const char *text)
 	char *copy = xstrdup(text), *rest;
 	for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
 		if (strcmp(word, "|") == 0)
-			pipeline_add(pipeline);
+			pipeline_add(pipeline, NULL);
 		else if (strcmp(word, "*") == 0)
 			invocation_route(job->invocation, &pipeline->stages[pipeline->count - 1],
 			                 NULL);
@@ -106,7 +106,6 @@ static void add_recording(struct job *job)
 	name_archive(job);
 	add_value(job, "--tee", job->archive.data);
 	add(job, "| kdt-decode *");
-	job->pipeline.waits_for_first = true;
 }
 
 static void add_decoder(struct job *job, char *const paths[], size_t count, bool progress)
@@ -156,7 +155,7 @@ static void add_launch_replay(struct job *job)
 		add_optional_gauges(job);
 }
 
-static void add_report(struct job *job, bool judges)
+void add_report(struct job *job, bool judges)
 {
 	const struct words *last = &job->pipeline.stages[job->pipeline.count - 1];
 	/* The report opens with the verdicts, so whoever reads both streams needs them once. */
@@ -302,11 +301,6 @@ void plan_trend_look(struct job *job)
 	add(job, "| kdt-stats --trend * --optional");
 }
 
-void plan_trend_report(struct job *job)
-{
-	add_report(job, true);
-}
-
 void plan_ab_install(struct job *job, const char *file)
 {
 	const struct given_option *command = invocation_take(job->invocation, "install");
@@ -383,9 +377,7 @@ static void plan_inventory(struct job *job)
 {
 	add(job, strcmp(job->invocation->command, "apps") == 0 ? "| kdt-tap --apps *"
 	                                                       : "| kdt-tap --list *");
-	add(job, given(job, "format") ? "" : "--text");
-	if (given(job, "format"))
-		add_report(job, false);
+	add_report(job, false);
 }
 
 const struct command commands[] = {
@@ -410,10 +402,3 @@ const struct command commands[] = {
 	  "one file or more", false, plan_trend },
 	{ 0 },
 };
-
-void job_free(struct job *job)
-{
-	pipeline_free(&job->pipeline);
-	words_free(&job->inputs);
-	buf_free(&job->archive);
-}

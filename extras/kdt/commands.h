@@ -27,13 +27,11 @@ struct command {
 /* It ends with { 0 }. */
 extern const struct command commands[];
 
-void job_free(struct job *job);
-
 bool path_is_stdin(const char *path);
 
-/* kdt trend in two halves, and with no stacks: only a change has blame. */
+/* kdt trend with no stacks, since only a change has blame; and with no report. */
 void plan_trend_look(struct job *job);
-void plan_trend_report(struct job *job);
+void add_report(struct job *job, bool judges);
 
 /* The launches of one build that kdt ab records in one capture. */
 struct block {

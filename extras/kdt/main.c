@@ -63,10 +63,8 @@ static void print_help(struct job *job)
 static int check_stage(const struct words *stage)
 {
 	struct pipeline trial = { 0 };
-	struct words *words = pipeline_add(&trial);
+	struct words *words = pipeline_add(&trial, stage->at[0], "--" CLI_CHECK_OPTIONS, NULL);
 	struct buf messages = { 0 };
-	words_add(words, stage->at[0]);
-	words_add(words, "--" CLI_CHECK_OPTIONS);
 	for (size_t i = 1; i < stage->count; i++)
 		words_add(words, stage->at[i]);
 	int status = pipeline_gather(&trial, (struct streams){ STDIN_FILENO, STDOUT_FILENO, -1 },
@@ -74,7 +72,6 @@ static int check_stage(const struct words *stage)
 	if (status != STATUS_DONE)
 		fputs(messages.data, stderr);
 	buf_free(&messages);
-	pipeline_free(&trial);
 	return status;
 }
 
@@ -84,13 +81,12 @@ static int check_options(const struct job *job)
 	int status = STATUS_DONE;
 	for (size_t i = 0; i < job->pipeline.count && status == STATUS_DONE; i++) {
 		const struct words *stage = &job->pipeline.stages[i];
-		/* A tap that runs first checks its own, and may name a FIFO that opens only once.
+		const char *name = stage->at[0];
+		/* A tap that runs at once checks its own: it may name a FIFO that opens only once.
 		 */
-		if (strcmp(stage->at[0], "kdt-tap") == 0 && !is_command(job, "ab"))
-			continue;
-		if (strcmp(stage->at[0], "kdt-tap") == 0 ||
-		    invocation_wants(job->invocation, stage->at[0]) ||
-		    !pipeline_has_program(stage->at[0]))
+		if (strcmp(name, "kdt-tap") == 0 ? is_command(job, "ab")
+		                                 : invocation_wants(job->invocation, name) ||
+		                                           !pipeline_has_program(name))
 			status = check_stage(stage);
 	}
 	return status;
@@ -98,20 +94,16 @@ static int check_options(const struct job *job)
 
 static bool phone_was_never_reached(const char *archive, off_t size)
 {
-	struct pipeline decode = { 0 };
-	struct words *words = pipeline_add(&decode);
+	struct pipeline decode = { .follows_stop = true };
 	struct buf text = { 0 };
 	size_t records = 0;
-	decode.follows_stop = true;
-	words_add(words, "kdt-decode");
-	words_add(words, "--");
-	words_add(words, archive);
-	if (size <= UNREACHED_MAX_BYTES)
-		pipeline_gather(&decode, (struct streams){ STDIN_FILENO, -1, -1 }, &text);
+	if (size > UNREACHED_MAX_BYTES)
+		return false;
+	pipeline_add(&decode, "kdt-decode", "--", archive, NULL);
+	pipeline_gather(&decode, (struct streams){ STDIN_FILENO, -1, -1 }, &text);
 	for (size_t i = 0; i < text.size; i++)
 		records += text.data[i] == '{' && (i == 0 || text.data[i - 1] == '\n');
 	buf_free(&text);
-	pipeline_free(&decode);
 	return records == 2;
 }
 
@@ -121,14 +113,12 @@ static void tell_of_archive(const char *archive, off_t before, int status)
 	struct stat after;
 	if (stat(archive, &after) != 0 || after.st_size == 0 || after.st_size == before)
 		return;
-	if (before >= 0) {
+	if (before >= 0)
 		complain(STATUS_DONE, "the capture is added to what %s held", archive);
-	} else if (status == STATUS_DEVICE && phone_was_never_reached(archive, after.st_size)) {
+	else if (status == STATUS_DEVICE && phone_was_never_reached(archive, after.st_size))
 		unlink(archive);
-		return;
-	} else {
+	else
 		complain(STATUS_DONE, "the capture is kept in %s", archive);
-	}
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -159,14 +149,12 @@ static void check_report_files(const struct job *job)
 static int run_ab(struct job *job)
 {
 	struct stat info;
-	pipeline_free(&job->pipeline);
-	int status = ab_record(job);
+	int status = ab_record(job, NULL);
 	if (stat(job->archive.data, &info) == 0 &&
 	    !phone_was_never_reached(job->archive.data, info.st_size))
 		plan_ab_report(job, job->archive.data);
-	else if (invocation_find(job->invocation, "report"))
-		plan_ab_report(job,
-		               (char[]){ "/dev/null" }); /* or CI would post the last run's files */
+	else if (invocation_find(job->invocation, "report")) /* or CI would post stale files */
+		plan_ab_report(job, (char[]){ "/dev/null" });
 	job->pipeline.follows_stop = stop_requested();
 	return worse_status(status, pipeline_run(&job->pipeline, STANDARD_STREAMS));
 }
@@ -202,10 +190,9 @@ static int run_trend(struct job *job)
 	plan_trend_look(job);
 	int status = pipeline_gather(&job->pipeline,
 	                             (struct streams){ STDIN_FILENO, -1, STDERR_FILENO }, &results);
-	pipeline_free(&job->pipeline);
 	FILE *file = has_change(&results) && !stop_requested() ? NULL : temporary_file();
 	if (file && pwrite(fileno(file), results.data, results.size, 0) == (ssize_t)results.size) {
-		plan_trend_report(job);
+		add_report(job, true);
 		job->pipeline.follows_stop = stop_requested();
 		status = worse_status(
 			status,
@@ -291,8 +278,9 @@ static void unpack_zips(struct unpacking *self, struct job *job)
 static void print_script(struct job *job, struct buf *script)
 {
 	if (is_command(job, "ab")) {
-		pipeline_free(&job->pipeline);
-		ab_format(job, script);
+		buf_add_text(script, "for once in 1; do\n");
+		ab_record(job, script);
+		buf_add_text(script, "done\n");
 		plan_ab_report(job, job->archive.data);
 	}
 	pipeline_format(&job->pipeline, script);
@@ -343,7 +331,9 @@ int main(int argc, char *argv[])
 		print_help(&job);
 	else
 		status = obey(&job);
-	job_free(&job);
+	pipeline_free(&job.pipeline);
+	words_free(&job.inputs);
+	buf_free(&job.archive);
 	invocation_free(&invocation);
 	return worse_status(status, out_finish());
 }

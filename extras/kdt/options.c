@@ -22,7 +22,7 @@ static const struct cli_option own_options[] = {
 /* The filters' options with which kdt builds its pipelines, and which are not the user's to give.
  */
 static const char reserved[] = "pass optional progress tee output launch list apps check baseline "
-			       "quiet old-name new-name trend verdict why must-succeed text "
+			       "quiet old-name new-name trend verdict why must-succeed "
 			       "until-eof brief no-stacks thin";
 
 /* The options that go to fewer stages than have them. NULL stands for any. */
@@ -74,13 +74,11 @@ static const struct cli_option *rows_of(struct option_table *table)
 	if (table->rows)
 		return table->rows;
 	struct pipeline ask = { 0 };
-	struct words *stage = pipeline_add(&ask);
-	words_add(stage, table->program);
-	words_add(stage, "--help");
-	if (pipeline_has_program(table->program))
+	if (pipeline_has_program(table->program)) {
+		pipeline_add(&ask, table->program, "--help", NULL);
 		pipeline_gather(&ask, (struct streams){ STDIN_FILENO, -1, STDERR_FILENO },
 		                &table->help);
-	pipeline_free(&ask);
+	}
 	buf_add_text(&table->help, "");
 	return table->rows = cli_read_help(table->help.data);
 }

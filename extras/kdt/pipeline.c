@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -56,11 +57,17 @@ void words_free(struct words *words)
 	*words = (struct words){ 0 };
 }
 
-struct words *pipeline_add(struct pipeline *pipeline)
+struct words *pipeline_add(struct pipeline *pipeline, ...)
 {
+	va_list words;
 	if (pipeline->count == PIPELINE_MAX_STAGES)
 		abort();
-	return &pipeline->stages[pipeline->count++];
+	struct words *stage = &pipeline->stages[pipeline->count++];
+	va_start(words, pipeline);
+	for (const char *word; (word = va_arg(words, const char *)) != NULL;)
+		words_add(stage, word);
+	va_end(words);
+	return stage;
 }
 
 void pipeline_free(struct pipeline *pipeline)
@@ -85,7 +92,7 @@ void shell_quote(struct buf *to, const char *word)
 	buf_add_text(to, "'");
 }
 
-void pipeline_format(const struct pipeline *pipeline, struct buf *to)
+void pipeline_format(struct pipeline *pipeline, struct buf *to)
 {
 	/* Inside the braces stdin is the old side, so the real one is kept on descriptor 4. */
 	bool keeps_stdin = pipeline->branch_reads_stdin;
@@ -100,6 +107,7 @@ void pipeline_format(const struct pipeline *pipeline, struct buf *to)
 		buf_add_text(to, i && i == pipeline->join ? "; } 3<&0" : "");
 	}
 	buf_add_text(to, keeps_stdin ? "; } 4<&0" : "");
+	pipeline_free(pipeline);
 }
 
 int worse_status(int a, int b)
@@ -283,7 +291,7 @@ static void supervise(struct children *children, int fd)
 	}
 }
 
-/* If kdt-tap refuses its archive it writes nothing, and each filter would blame a cut capture. */
+/* If kdt-tap fails at once it writes nothing, and the filters would blame their empty input. */
 static bool await_first_byte(struct children *children, int fd)
 {
 	int size = 0;
@@ -297,7 +305,8 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 	int previous = -1, side = -1, null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	for (size_t i = 0; i < pipeline->count && children->count == i; i++) {
 		int ends[2] = { -1, whole.out };
-		if (i == 1 && pipeline->waits_for_first && !await_first_byte(children, previous))
+		if (i == 1 && strcmp(pipeline->stages[0].at[0], "kdt-tap") == 0 &&
+		    !await_first_byte(children, previous))
 			break;
 		if (i && i == pipeline->branch) {
 			side = previous;
@@ -322,15 +331,16 @@ static void start_all(struct children *children, const struct pipeline *pipeline
 	close(null);
 }
 
-int pipeline_run(const struct pipeline *pipeline, struct streams streams)
+int pipeline_run(struct pipeline *pipeline, struct streams streams)
 {
 	struct children children = { .stopping = pipeline->follows_stop };
 	start_all(&children, pipeline, streams);
 	supervise(&children, -1);
+	pipeline_free(pipeline);
 	return children.status;
 }
 
-int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output)
+int pipeline_gather(struct pipeline *pipeline, struct streams streams, struct buf *output)
 {
 	struct children children = { .stopping = pipeline->follows_stop };
 	int ends[2];
@@ -347,6 +357,7 @@ int pipeline_gather(const struct pipeline *pipeline, struct streams streams, str
 	}
 	close(ends[0]);
 	supervise(&children, -1);
+	pipeline_free(pipeline);
 	return children.status;
 }
 

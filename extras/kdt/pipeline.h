@@ -30,8 +30,6 @@ struct pipeline {
 	/* If not 0: this stage reads stdin too, and what came before it goes to stage `join`. */
 	size_t branch, join;
 	bool branch_reads_stdin;
-	/* The other stages start at the first one's first byte, and never if it writes none. */
-	bool waits_for_first;
 	/* It reports on what a signal has ended, so that signal is not passed on to it. */
 	bool follows_stop;
 	/* These stages repeat work whose messages have been shown, so theirs are not. */
@@ -51,18 +49,20 @@ void pipeline_setup(const char *self);
 /* Whether kdt can run this program of its own. */
 bool pipeline_has_program(const char *name);
 
-/* Adds an empty stage, for the caller to fill. */
-struct words *pipeline_add(struct pipeline *pipeline);
+/* Adds a stage with those words, which end with NULL, and returns it for more. */
+struct words *pipeline_add(struct pipeline *pipeline, ...) __attribute__((sentinel));
 
 /* Adds a space and the word, as a shell would read it. */
 void shell_quote(struct buf *to, const char *word);
-void pipeline_format(const struct pipeline *pipeline, struct buf *to);
+
+/* This and the next two leave the pipeline empty. */
+void pipeline_format(struct pipeline *pipeline, struct buf *to);
 
 /* Runs it to its end, and returns its worst status. A signal to kdt asks each stage to stop. */
-int pipeline_run(const struct pipeline *pipeline, struct streams streams);
+int pipeline_run(struct pipeline *pipeline, struct streams streams);
 
 /* The same, with the streams that are given as -1 gathered in `output`. */
-int pipeline_gather(const struct pipeline *pipeline, struct streams streams, struct buf *output);
+int pipeline_gather(struct pipeline *pipeline, struct streams streams, struct buf *output);
 
 /* A new array of the records of one type in what was gathered. */
 json_t *records_of(const struct buf *output, const char *type);
