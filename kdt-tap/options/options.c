@@ -44,7 +44,6 @@ enum {
 	RECONNECT_FOR,
 	UNTIL_EOF,
 	STACKS,
-	TEXT,
 	NETWORK,
 	RSD,
 	TUNNELD,
@@ -67,7 +66,6 @@ static const struct cli_option table[] = {
 	{ UNTIL_EOF, "until-eof", NULL, "finish when those marks end" },
 	{ LIST, "list", NULL, "list the phones" },
 	{ APPS, "apps", NULL, "list the installed apps" },
-	{ TEXT, "text", NULL, "write those two as a table, as on a terminal" },
 	{ CHECK, "check", NULL, "try each step and source, and say how to mend what fails" },
 	{ 'v', "verbose", NULL, "log each step and message on stderr" },
 	{ LAUNCH, "launch", "APP", "end this app, launch it and record the launch; may repeat" },
@@ -476,9 +474,6 @@ static void take_option(struct options *options, int key, int argc, char *argv[]
 	case UNTIL_EOF:
 		options->until_eof = true;
 		break;
-	case TEXT:
-		options->as_text = true;
-		break;
 	case 'v':
 		options->verbose = true;
 		break;
@@ -535,9 +530,6 @@ static void complete(struct options *options, const struct cli_option *of_launch
 		cli_wrong("--marks and --stay go with none of --list, --apps and --check");
 	if (options->until_eof && (!options->marks || options->launch))
 		cli_wrong("--until-eof needs --marks, and does not go with --launch");
-	if (options->as_text && options->task != TASK_LIST && options->task != TASK_APPS)
-		cli_wrong("--text needs --list or --apps");
-	options->as_text |= isatty(STDOUT_FILENO);
 	if (options->marks)
 		check_marks(options->marks);
 	options->shows_progress = captures && isatty(STDERR_FILENO);

@@ -51,7 +51,7 @@ struct options {
 	const char *marks; /* or NULL */
 	bool until_eof;    /* the end of that input finishes the capture */
 	int marks_fd;      /* -1 if there is none */
-	bool verbose, shows_progress, as_text;
+	bool verbose, shows_progress;
 	struct trace_choice trace;
 
 	bool launch, suspended;

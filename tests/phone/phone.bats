@@ -52,3 +52,11 @@ check() {
 	kill "$PHONE_PID"
 	wait_for test ! -e "$PHONE_DIR/ready"
 }
+
+@test "flags in a DTX message's type are passed over" {
+	python3 - <<-'EOF'
+		from phone import dtx
+		sent = dtx.pack(dtx.Message(1, 0, 0, 1, dtx.CALL | 0x1000, b"", b"x"))
+		assert [message.kind for message in dtx.Parser().feed(sent)] == [dtx.CALL]
+	EOF
+}

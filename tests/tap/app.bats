@@ -134,13 +134,9 @@ closes() {
 	as_metrics | holds 'map(.metric) | index("memory.used") and (index("sched.wakeups") // index("disk.write") | not)'
 }
 
-@test "the phone on USB is taken over one on Wi-Fi, and --text lists phones and apps" {
-	fast_phone --phones 2 --link mixed --name $'Zoë\nand'
+@test "the phone on USB is taken over one on Wi-Fi" {
+	fast_phone --phones 2 --link mixed
 	kdt-tap -s gpu -d 0.01 | holds '.[0].device | .udid == env.PHONE_UDID and .transport == "usb"'
-	same "$(kdt-tap --list --text | head -n 2)" \
-		"UDID                       MODEL              IOS   LINK     NAME        TROUBLE
-$PHONE_UDID  SimulatedPhone1,1  16.7  usb      Zoë\\x0aand  -"
-	contains "$(kdt-tap --apps --text)" $'\ncom.example.shop         42       User       Shop\n'
 }
 
 @test "an archive's suffix is zstd's in any case, and another compressor's is refused" {
