@@ -213,6 +213,8 @@ void display_step(struct display *display, enum loop_news news)
 	uint64_t shown = (event->args[2] << 32) + event->args[3];
 	if (display->playback->now.follows_damage)
 		display_doubt(display, METRIC_GAP);
+	if (news != LOOP_NO_NEWS)
+		display->playback->app_draws = news == LOOP_APP_COMMITTED;
 	if (news == LOOP_APP_LEFT) {
 		display_doubt(display, METRIC_NOT_IN_FRONT);
 	} else if (news == LOOP_APP_COMMITTED) {

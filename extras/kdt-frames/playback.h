@@ -46,6 +46,7 @@ struct playback {
 	size_t arrival_count, arrival_capacity;
 	struct scene_history scenes;
 	json_t *targets[KEPT_TARGETS]; /* the newest first; NULL after the last */
+	bool app_draws; /* the followed app has committed, and has not left the screen since */
 };
 
 void playback_event(struct playback *playback, const struct event *event,

@@ -36,10 +36,15 @@ static struct reading reading_in(const struct frame_second *second, const struct
 static void publish(const struct frame_seconds *seconds, const struct metric *metric, double value)
 {
 	const struct frame_second *second = &seconds->second;
+	const struct playback *playback = seconds->playback;
+	/* With no process list, only the trace shows that these are the followed app's frames. */
+	bool may_be_others = playback->targets[0] && !playback->capture->presence.has_lists &&
+	                     !second->has_app && !second->has_unknown;
 	/* Sums of shares carry rounding errors, which must not put 60 fps under a budget of 60. */
-	json_t *record = metric_new(metric, SOURCE_KDEBUG, "foreground-device",
-	                            formula_name(!second->has_published),
-	                            reading_in(second, metric, round(value * 1e6) / 1e6));
+	json_t *record = metric_new(
+		metric, SOURCE_KDEBUG, "foreground-device", formula_name(!second->has_published),
+		may_be_others ? reading_none(METRIC_NOT_IN_FRONT)
+			      : reading_in(second, metric, round(value * 1e6) / 1e6));
 	double window_ms = playback_ms(seconds->playback, seconds->reached - second->from);
 	json_object_update_new(record, json_pack("{ss sf}", "event", second->event, "windowSeconds",
 	                                         window_ms / 1000));
@@ -92,6 +97,7 @@ static void add_part(struct frame_seconds *seconds, const struct screen_time *st
 	struct frame_second *second = &seconds->second;
 	seconds->reached += ticks;
 	second->event = stretch->event;
+	second->has_app |= seconds->playback->app_draws;
 	second->has_published |= !stretch->idle_aware;
 	if (stretch->kind == SCREEN_FRAME) {
 		add_frame(second, stretch, (double)ticks / (double)whole,

@@ -31,6 +31,7 @@ struct screen_time {
 
 /* The second that is being filled. A frame that lies partly in it counts by that share. */
 struct frame_second {
+	bool has_app; /* the followed app was drawing in it */
 	uint64_t from;
 	double frames, drawing_ms, jank_ms, worst_ms, late_ms;
 	unsigned janks, big_janks;

@@ -61,7 +61,7 @@ chain() {
 
 @test "a failed capture, and what an earlier stage rejected, reach the end of the chain" {
 	input='{"type":"rejected","source":"gpu","reason":"x","raw":1}
-{"type":"end","reason":"error","error":{"kind":"disconnected","message":"gone"}}'
+{"type":"end","reason":"error","error":{"kind":"disconnected","message":"gone"},"told":true}'
 	for filter in kdt-rate kdt-gpu kdt-life; do
 		run --separate-stderr -4 $filter <<<"$input"
 		same "$output" "$input"
