@@ -116,6 +116,15 @@ static void set(struct report *report, enum gauge gauge, const char *labels, con
 		json_object_del(samples_of(report, gauge), labels ? labels : "");
 }
 
+/* Times are in seconds, so that a budget and a launch's median share an axis. */
+static void set_in_unit(struct report *report, enum gauge gauge, const char *labels,
+                        const char *unit, const json_t *object, const char *key)
+{
+	bool in_ms = strcmp(unit, "ms") == 0;
+	set(report, gauge, labelled(labels, "unit", in_ms ? "seconds" : unit), object, key,
+	    in_ms ? 1000 : 1);
+}
+
 static void set_verdict(struct report *report, const char *labels, enum verdict verdict)
 {
 	static const enum verdict states[] = { VERDICT_PASS, VERDICT_INCONCLUSIVE,
@@ -150,20 +159,21 @@ static void add_check(struct report *report, const json_t *check)
 	labels = labelled(labels, "check", check_name(check));
 	set_verdict(report, labels, verdict_of(check));
 	set(report, GAUGE_CHANGE, labels, check_change(check), "shiftPercent", 100);
-	labels = labelled(labels, "unit", verdict_unit(check));
-	set(report, GAUGE_BUDGET_VALUE, labels, check, "value", 1);
-	set(report, GAUGE_BUDGET_LIMIT, labels, check, "limit", 1);
-	set(report, GAUGE_TREND, labels, json_array_get(points, json_array_size(points) - 1),
-	    "median", 1);
+	const char *unit = verdict_unit(check);
+	set_in_unit(report, GAUGE_BUDGET_VALUE, labels, unit, check, "value");
+	set_in_unit(report, GAUGE_BUDGET_LIMIT, labels, unit, check, "limit");
+	set_in_unit(report, GAUGE_TREND, labels, unit,
+	            json_array_get(points, json_array_size(points) - 1), "median");
 }
 
 static void add_series(struct report *report, const json_t *series)
 {
-	static const char *const keys[] = { "metric", "scope", "unit" };
+	static const char *const keys[] = { "metric", "scope" };
 	const char *labels = labels_of(series);
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		labels = labelled(labels, keys[i], phrase_field(series, keys[i], NULL));
-	set(report, GAUGE_METRIC, labels, series, "median", 1);
+	set_in_unit(report, GAUGE_METRIC, labels, phrase_field(series, "unit", ""), series,
+	            "median");
 	set(report, GAUGE_COVERED, labels, series, "covered", 1);
 }
 
