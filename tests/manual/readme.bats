@@ -38,10 +38,25 @@ teardown() {
 	grep -q parse_json build/demo/profile.html
 }
 
+@test "the commands for Instruments' recordings give a flame graph and a verdict" {
+	need_data
+	ln -s "$SHARED_DATA/instruments/macos26-profile.trace" Launch.trace
+	mkdir old new
+	for run in 1 2 3 4 5; do
+		python3 -m helpers.export_xml launch 1 "$run" >"old/$run.xml"
+		python3 -m helpers.export_xml launch 1.15 "1$run" >"new/$run.xml"
+	done
+	run -1 sh -ec "$(after 'With Instruments')"
+	contains "$output" regression
+	grep -q get_order launch.html
+}
+
 @test "the first commands with a phone work, one after the other" {
 	need_tun
 	export APART=true
 	example_phone --speed 50 --ios 26 --noise 0.5
+	stand_in ideviceinstaller true
+	touch {old,new}.ipa
 	run -0 sh -ec "$(after 'With a phone')"
 	contains "$output" "memory.footprint"
 	contains "$output" "com.example.shop: pass"

@@ -18,12 +18,6 @@ follow() {
 	recipe "$@" >recipe.sh && sh recipe.sh
 }
 
-# is_its_pipeline HEADING: the second block is what --dry-run prints for the first.
-is_its_pipeline() {
-	recipe "$1" 1 | sed '1s/^kdt /&--dry-run /; s/ >.*//' >dry.sh
-	same "$(recipe "$1" 2 | sed 's/\\$//; s/ >.*//' | xargs)" "$(sh dry.sh)"
-}
-
 # with_symbols NAME VERSION [SLOW=MS...]: NAME.ipa, which the stand-in installs, and build/NAME.
 with_symbols() {
 	need_toolchain
@@ -52,21 +46,21 @@ teardown() {
 @test "the phone is checked, and five launches give their true median, live and replayed" {
 	example_phone --speed 50
 	run -0 follow "Prepare the phone" 1
-	contains "$output" $'com.example.shop\tShop'
+	grep -Eq 'com\.example\.shop +Shop|Shop +com\.example\.shop' <<<"$output"
 	run -0 follow "Time a launch" 1
 	median=$(printf 'median %.2f ms' "$(true_totals | jq -s 'map(.ms) | sort[2]')")
 	contains "$output" "$median"
 	contains "$(kdt show shop.zst)" "$median"
-	is_its_pipeline "Time a launch"
+	follow "Time a launch" 2 | holds --slurpfile truth <(true_totals) 'length == 5 and
+		all([., $truth] | transpose[]; .[0] - .[1].ms | fabs < 0.001)'
 }
 
 @test "ten store apps are ranked by their true medians" {
 	example_phone --speed 50
 	run -0 follow "Rank ten store apps" 1
 	contains "$output" "10 apps"
-	follow "Rank ten store apps" 2 >ranking
-	same "$(wc -l <ranking)" 10
-	same "$(cut -f 2 ranking)" "$(true_totals | jq -rs 'group_by(.app) | sort_by(.[1:] | map(.ms) | sort[2])[][0].app')"
+	same "$(grep -oE 'com\.example\.[a-z0-9]+' <<<"$output" | tail -n 10)" \
+		"$(true_totals | jq -rs 'group_by(.app) | sort_by(.[1:] | map(.ms) | -sort[2])[][0].app')"
 }
 
 @test "a profile names functions, and one launch is explained by its image" {
@@ -134,48 +128,52 @@ job_command() {
 	run -0 follow "Every gauge, live" 1
 	grep -Eq 'disk\.read .* 200 kB/s' <<<"$output"
 	grep -Eq 'frame\.fps .* 60' <<<"$output"
+	grep -q '</html>' watch.html
 	stand_in ../ui-test 'echo checkout'
 	LASTS=2 run -0 follow Scenes 1
-	grep -Eq 'memory\.footprint:max.* pass .*(83886080 bytes|83\.9 MB).*scene checkout' <<<"$output"
+	contains "$output" "83.9 MB"
+	contains "$output" "scene checkout"
 }
 
-@test "the soak test passes a steady app, and fails one that leaks, dies or is absent" {
+@test "the soak test passes a steady app, and none that leaks or is absent" {
 	export LASTS=2
+	recipe "A soak test" 1 | sed 's/-d 3600/-d 2/' >soak.sh
 	example_phone --speed 10 --running com.example.shop --use scroll
-	for block in 1 2 3; do
-		run -0 follow "A soak test" "$block"
-	done
+	run -0 sh soak.sh
 	rm soak.zst
 	example_phone --speed 10 --leak 5000000 --memory-limit 1000000000 --use scroll
-	run -6 follow "A soak test" 1
-	run -1 follow "A soak test" 3
+	run -6 sh soak.sh
 	rm soak.zst
 	phone_send 'open com.example.shop'
-	run -1 follow "A soak test" 1
-	grep -Eq 'memory\.footprint:slope +regression' <<<"$output"
-	run -1 follow "A soak test" 2
-	rm soak.zst
-	polls=$(phone_count '.selector == "runningProcesses"')
-	LASTS=60 kdt watch com.example.shop -o soak.zst >/dev/null 2>&1 3>&- &
-	phone_wait_log '.selector == "runningProcesses"' $((polls + 2))
-	phone_send 'kill com.example.shop'
-	phone_wait_log '.selector == "runningProcesses"' $(($(phone_count '.selector == "runningProcesses"') + 2))
-	kill $!
-	wait $!
-	run -1 follow "A soak test" 3
+	run -1 sh soak.sh
+	contains "$output" "MB/s is over the budget of 1 kB/s"
 }
 
-@test "the nightly gate mounts the image, is silent for the same build, and fails for a slower one" {
-	example_phone --speed 50
-	follow "A nightly gate" 1 >/dev/null 2>&1
+# nights COUNT: that many earlier nights in lab/, up to yesterday.
+nights() {
+	local night
+	mkdir -p lab
+	for ((night = $1; night > 0; night--)); do
+		kdt-tap --launch com.example.shop -n 2 |
+			jq -c --argjson night "$night" '.hostTime -= $night * 86400' | zstd -q >"lab/0-$night.zst"
+	done
+}
+
+@test "the nightly job mounts the image, is silent for the same build, and tells of a slower one" {
+	example_phone --speed 50 --noise 0.5
+	nights 5
+	recipe "Each night" 1 | sed 's/-n 20/-n 2/' >night.sh
 	phone_send 'image unmounted'
-	run -0 follow "A nightly gate" 2
+	run -0 sh night.sh
 	same "$output" ""
-	rm -r nights
+	grep -q '</html>' lab.html
+	rm lab/2*.zst
 	phone_send 'build com.example.shop 43 Payments=40'
-	run -1 follow "A nightly gate" 2
-	contains "$output" "regression"
-	contains "$output" "Static Runtime"
+	run -1 sh night.sh
+	contains "$output" "$(date -u +%F)"
+	phone_send unplug
+	run -1 sh night.sh
+	contains "$output" no-device
 }
 
 @test "the hourly capture is silent when it works, and says why when it does not" {
@@ -209,31 +207,26 @@ job_command() {
 			((.[0][3] | tonumber) - ($truth[:3] | map(.ms) | sort[1]) | fabs < 1e-5)'
 }
 
-@test "a trend names the night of a slower build" {
-	example_phone --speed 50
-	mkdir nights
-	for night in 0 1 2 3 4 5 6 7; do
-		[ "$night" != 4 ] || phone_send 'build com.example.shop 43 Payments=40'
-		# 1,800,000,000 is in 2027-01-15.
-		kdt-tap --launch com.example.shop -n 3 |
-			jq -c --argjson night "$night" '.hostTime = 1800000000 + $night * 86400 + .hostMono' |
-			zstd -q >"nights/$night.zst"
-	done
-	run -1 --separate-stderr follow "The night that it changed" 1
-	contains "$output" 2027-01-19
-	contains "$output" "Static Runtime"
-	same "$(exits 1 follow "The night that it changed" 2 2>/dev/null)" "$output"
-}
-
 @test "a recording of Instruments shows its figures beside ours" {
 	need_data
 	ln -s "$SHARED_DATA/instruments/macos10.15-app.trace" Launch.trace
-	run -0 follow "INSTRUMENTS AND METRICKIT" 1
+	run -0 follow "Read a recording" 1
 	grep -Eq 'Static Runtime Initialization +155\.96 .*155\.96' <<<"$output"
 }
 
-@test "kdt(7) says what to do about every reason for an inconclusive verdict" {
+@test "launches that xctrace exported are gated" {
+	stand_in xcrun 'for word; do [ "$last" != --output ] || file=$word; last=$word; done
+		[ "$2" = export ] || exec mkdir "$file"
+		python3 -m helpers.export_xml launch "$SCALE" $$ >"$file"'
+	SCALE=1 follow "Gate launches that xctrace recorded" 1
+	mv new old
+	SCALE=1.15 follow "Gate launches that xctrace recorded" 1
+	run -1 follow "Gate launches that xctrace recorded" 2
+	contains "$output" regression
+}
+
+@test "kdt-stats(1) tells of every reason for a verdict" {
 	sed -n 's/^\tROW([A-Z_]*, "\([a-z-]*\)".*/\1/p' "$ROOT/common/schema/verdict.h" | sort >reasons
 	contains "$(cat reasons)" slow-tail
-	sed -n '/^\.Sh WHEN A VERDICT/,/^\.El/s/^\.It Cm //p' "$ROOT/man/kdt.7" | sed 's/ , /\n/g' | sort | diff reasons -
+	sed -n '/^\.Ss Reasons/,/^\.El/s/^\.It Cm //p' "$ROOT/man/kdt-stats.1" | sed 's/ , /\n/g' | sort | diff reasons -
 }
