@@ -135,8 +135,8 @@ static void read_plain(const struct input *input, struct parser *parser, struct 
 	}
 	integrity->piped = reader->piped;
 	read_lines(parser, reader);
-	/* An empty file is a capture that never began, but an empty pipe had a writer that died. */
-	integrity->ends_damaged |= integrity->decoder && reader->total == 0 && reader->piped;
+	/* An empty file is a capture that never began. */
+	integrity->ends_damaged |= integrity->decoder && reader->total == 0;
 }
 
 static void read_file(const struct input *input, struct parser *parser, struct reader *reader)

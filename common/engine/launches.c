@@ -153,6 +153,13 @@ bool launch_is_bystander(const json_t *launch)
 	       json_is_null(json_object_get(launch, "run")) && !field_true(launch, "damagedWindow");
 }
 
+bool launch_is_cut(const json_t *launch)
+{
+	return (field_is(launch, "closeReason", "error") ||
+	        field_is(launch, "closeReason", "stopped")) &&
+	       !launch_failed(launch) && isnan(ms_of(json_object_get(launch, "total")));
+}
+
 bool launch_is_run(const json_t *launch)
 {
 	return (!field_true(launch, "warmup") || launch_failed(launch)) &&

@@ -12,6 +12,7 @@
 
 #define MAX_VALUE 1e100 /* so that no sum or square overflows */
 #define MAX_SECONDS 1e12
+#define MAX_BREAK_SECONDS 600 /* a capture that begins later still is another recording */
 
 enum {
 	MAX_HELD = 8192
@@ -152,15 +153,20 @@ struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *re
 	if (capture)
 		return capture;
 	capture = xmalloc(sizeof *capture);
-	*capture =
-		(struct metric_capture){ .index = (uint32_t)metrics->capture_count,
-		                         .fingerprint = print,
-		                         .id = fingerprint_of(json_object_get(stamp, "captureId")),
-		                         .seconds = NAN,
-		                         .host_time = NAN,
-		                         .trace_from = NAN,
-		                         .trace_to = NAN,
-		                         .baseline = baseline };
+	*capture = (struct metric_capture){
+		.index = (uint32_t)metrics->capture_count,
+		.fingerprint = print,
+		.id = fingerprint_of(json_object_get(stamp, "captureId")),
+		.setup = join_three(
+			fingerprint_of(json_object_get(json_object_get(stamp, "device"), "udid")),
+			fingerprint_of(json_object_get(stamp, "labels")), baseline),
+		.began = NAN,
+		.seconds = NAN,
+		.host_time = NAN,
+		.trace_from = NAN,
+		.trace_to = NAN,
+		.baseline = baseline
+	};
 	store_stamp(metrics, capture, stamp);
 	metrics->captures = xgrow(metrics->captures, &metrics->capture_capacity,
 	                          metrics->capture_count + 1, sizeof(struct metric_capture *));
@@ -348,6 +354,8 @@ void metrics_note(struct metrics *metrics, const struct record *record, const js
 	} else {
 		const json_t *seconds = is_gauge ? NULL : json_object_get(json, "seconds");
 		metrics->latest = capture;
+		capture->has_samples |= is_gauge && record->source != SOURCE_KDEBUG;
+		capture->breaks_off |= field_true(json, "reconnect");
 		extend(capture, json_is_number(seconds) ? json_number_value(seconds) : NAN);
 		metrics_note_exits(capture, json_number_value(json_object_get(json, "appExits")));
 		note_only(&metrics->texts, field_text(json, "follows"), &capture->app,
@@ -411,6 +419,7 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	track->experimental |=
 		text.values[KEY_EXPERIMENTAL] && *text.values[KEY_EXPERIMENTAL] == 't';
 	capture->host_time = fmin(capture->host_time, line->host_time);
+	capture->began = fmin(capture->began, line->host_time - seconds_at(&text, KEY_HOST_MONO));
 	note_only(&metrics->texts, track->app, &capture->app, &capture->many_apps);
 	note_only(&metrics->texts, text_at(&text, KEY_VERSION), &capture->version,
 	          &capture->many_versions);
@@ -421,6 +430,61 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	note_time(capture, &line->measurement);
 	hold(metrics, (uint64_t)capture->index << 32 | track->index, line->measurement);
 	return NULL;
+}
+
+static struct metric_capture *find_sequel(const struct metrics *metrics,
+                                          const struct metric_capture *capture)
+{
+	struct metric_capture *sequel = NULL;
+	for (size_t i = 0; i < metrics->capture_count; i++) {
+		struct metric_capture *other = metrics->captures[i];
+		if (other->setup == capture->setup && !other->is_sequel &&
+		    other->began > capture->began &&
+		    other->began < capture->began + capture->seconds + MAX_BREAK_SECONDS &&
+		    (other->app == capture->app || !other->app || !capture->app) &&
+		    (sequel == NULL || other->began < sequel->began))
+			sequel = other;
+	}
+	return sequel;
+}
+
+static void add_sequel(struct metric_capture *whole, const struct metric_capture *sequel)
+{
+	whole->seconds = fmax(whole->seconds, sequel->began - whole->began + sequel->seconds);
+	whole->app = whole->app ? whole->app : sequel->app;
+	whole->exits += sequel->exits;
+	whole->deaths += sequel->deaths;
+	whole->clean_exits += sequel->clean_exits;
+	whole->death = sequel->death ? sequel->death : whole->death;
+	whole->launches += sequel->launches;
+	whole->failed += sequel->failed;
+	whole->exited += sequel->exited;
+	whole->has_samples |= sequel->has_samples;
+	whole->cut = sequel->cut;
+}
+
+void metrics_join(struct metrics *metrics)
+{
+	struct metric_capture **all = metrics->captures;
+	for (size_t i = 0; i < metrics->capture_count; i++) {
+		if (!all[i]->breaks_off)
+			continue;
+		all[i]->sequel = find_sequel(metrics, all[i]);
+		if (all[i]->sequel)
+			all[i]->sequel->is_sequel = true;
+		else
+			all[i]->cut = VERDICT_REASON_BROKEN_CAPTURE;
+	}
+	for (size_t i = 0; i < metrics->capture_count; i++) {
+		if (all[i]->sequel == NULL || all[i]->is_sequel)
+			continue;
+		struct metric_capture *whole = xmalloc(sizeof *whole);
+		*whole = *all[i];
+		for (const struct metric_capture *next = all[i]->sequel; next; next = next->sequel)
+			add_sequel(whole, next);
+		whole->is_whole = true;
+		all[i]->whole = whole;
+	}
 }
 
 static int by_place(const void *left, const void *right)
@@ -465,6 +529,8 @@ static void free_track(void *track)
 void metrics_free(struct metrics *metrics)
 {
 	map_clear(&metrics->track_index, free_track);
+	for (size_t i = 0; i < metrics->capture_count; i++)
+		free(metrics->captures[i]->whole);
 	map_clear(&metrics->capture_index, free);
 	map_clear(&metrics->exits, NULL);
 	free(metrics->tracks);

@@ -56,7 +56,16 @@ struct metric_capture {
 	const char *death;                 /* how it died, as the end of a sentence */
 	enum verdict_reason cut;           /* why it has not finished, if so */
 	uint32_t launches, failed, exited; /* all; those that failed; and of those, by exiting */
-	bool cold;                         /* its launches were */
+	double began;                      /* the hostTime of its hostMono 0, or NaN */
+	uint64_t setup;                    /* the fingerprint of its phone and labels */
+	bool has_samples;                  /* of a gauge */
+	bool breaks_off; /* the tap lost the phone, and was to go on in another capture */
+
+	/* Set by metrics_join. The first of such captures has their sum as `whole`. */
+	struct metric_capture *whole, *sequel;
+	bool is_sequel, is_whole;
+
+	bool cold; /* its launches were */
 	bool baseline, has_metric, has_reading, many_apps, many_versions, many_presets;
 };
 
@@ -121,6 +130,9 @@ static inline bool metrics_has_unknown_exit(const struct metric_capture *capture
 {
 	return capture->exits > capture->deaths + capture->clean_exits + capture->exited;
 }
+
+/* For the end of input: joins each capture that broke off to the one in which the tap went on. */
+void metrics_join(struct metrics *metrics);
 
 /* Moves what is held to the store. */
 void metrics_flush(struct metrics *metrics);

@@ -209,6 +209,7 @@ static struct coverage cover(struct measurement *all, size_t count, double captu
 
 #define MAX_EDGE_SECONDS 5
 #define MAX_EDGE_SHARE 0.1
+#define PASSES_IN_PART 0x100000u
 
 static int compare_u64(uint64_t a, uint64_t b)
 {
@@ -240,48 +241,66 @@ static void sort(struct measurement *all, size_t count, int (*order)(const void 
 		qsort(all, count, sizeof *all, order);
 }
 
+struct recording_block {
+	struct stored_block stored;
+	const struct metric_capture *capture; /* of a joined one, the part */
+	uint32_t part;
+};
+
 static int by_track(const void *left, const void *right)
 {
-	return compare_u64(((const struct stored_block *)left)->track,
-	                   ((const struct stored_block *)right)->track);
+	return compare_u64(((const struct recording_block *)left)->stored.track,
+	                   ((const struct recording_block *)right)->stored.track);
 }
 
 static void read_blocks(struct recording *recording)
 {
 	size_t capacity = 0, count = 0;
-	struct stored_block *blocks = xgrow(NULL, &capacity, 1, sizeof *blocks);
-	for (uint64_t at = recording->capture->last_block; at; at = blocks[count++].previous) {
-		blocks = xgrow(blocks, &capacity, count + 1, sizeof *blocks);
-		store_read(&recording->metrics->store, at - 1, &blocks[count], sizeof *blocks);
+	struct recording_block *blocks = xgrow(NULL, &capacity, 1, sizeof *blocks);
+	uint32_t part = 0;
+	for (const struct metric_capture *capture = recording->capture; capture; part++) {
+		for (uint64_t at = capture->last_block; at; at = blocks[count++].stored.previous) {
+			blocks = xgrow(blocks, &capacity, count + 1, sizeof *blocks);
+			blocks[count] =
+				(struct recording_block){ .capture = capture, .part = part };
+			store_read(&recording->metrics->store, at - 1, &blocks[count].stored,
+			           sizeof blocks->stored);
+		}
+		capture = recording->capture->is_whole ? capture->sequel : NULL;
 	}
 	qsort(blocks, count, sizeof *blocks, by_track);
 	recording->blocks = blocks;
 	recording->block_count = count;
 	recording->tracks = xcalloc(count, sizeof(struct metric_track *));
 	for (size_t i = 0; i < count; i++)
-		if (i == 0 || blocks[i].track != blocks[i - 1].track)
+		if (i == 0 || blocks[i].stored.track != blocks[i - 1].stored.track)
 			recording->tracks[recording->track_count++] =
-				recording->metrics->tracks[blocks[i].track];
+				recording->metrics->tracks[blocks[i].stored.track];
 }
 
 /* In order of time, with no repeats. */
 static void read_track(struct recording *recording, const struct metric_track *track)
 {
-	const struct stored_block *end = recording->blocks + recording->block_count;
+	const struct recording_block *end = recording->blocks + recording->block_count;
 	size_t count = 0, kept = 0;
-	for (const struct stored_block *block = recording->blocks; track && block < end; block++)
-		count += block->track == track->index ? block->count : 0;
+	for (const struct recording_block *block = recording->blocks; track && block < end; block++)
+		count += block->stored.track == track->index ? block->stored.count : 0;
 	free(recording->measurements);
 	struct measurement *all = xcalloc(count, sizeof *all), *to = all;
-	for (const struct stored_block *block = recording->blocks; track && block < end; block++) {
-		if (block->track != track->index)
+	for (const struct recording_block *block = recording->blocks; track && block < end;
+	     block++) {
+		if (block->stored.track != track->index)
 			continue;
-		store_read(&recording->metrics->store, block->offset, to,
-		           block->count * sizeof *to);
-		to += block->count;
+		store_read(&recording->metrics->store, block->stored.offset, to,
+		           block->stored.count * sizeof *to);
+		/* Each part counts its time and its scenes from its own start. */
+		for (uint32_t i = 0; i < block->stored.count; i++, to++) {
+			to->time -= to->on_trace ? block->capture->trace_from : 0;
+			to->time +=
+				block->part ? block->capture->began - recording->capture->began : 0;
+			to->pass += to->pass ? block->part * PASSES_IN_PART : 0;
+		}
 	}
-	for (size_t i = 0; i < count; i++)
-		all[i].time -= all[i].on_trace ? recording->capture->trace_from : 0;
 	sort(all, count, by_time);
 	for (size_t i = 0; i < count; i++)
 		if (kept == 0 || all[i].fingerprint != all[kept - 1].fingerprint)

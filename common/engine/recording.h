@@ -27,6 +27,8 @@ struct coverage {
 	double lost_seconds; /* uncovered, from the first record to the last of them */
 };
 
+struct recording_block;
+
 struct recording {
 	const struct metrics *metrics;
 	const struct metric_capture *capture;
@@ -34,7 +36,7 @@ struct recording {
 	const struct metric_track **tracks;
 	size_t track_count;
 	struct scene_times scenes;
-	struct stored_block *blocks;
+	struct recording_block *blocks;
 	size_t block_count;
 
 	/* Set it to leave out the time in which the followed app was gone, or off the screen. */

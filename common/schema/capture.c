@@ -85,6 +85,8 @@ void capture_note(struct capture *capture, const struct record *record)
 	else if (capture->ended && record_is_input(record->type))
 		begin(capture, NULL); /* of another capture, whose first line is lost */
 	capture->ended |= record->type == RECORD_END;
+	capture->reconnects |=
+		record->type == RECORD_END && field_is(record->json, "reason", "reconnect");
 	if (record->type == RECORD_CLOCK && !capture->timebase_fixed &&
 	    field_u64(record->json, "numer", &numer) && field_u64(record->json, "denom", &denom)) {
 		set_timebase(capture, numer, denom);

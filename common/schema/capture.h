@@ -21,6 +21,7 @@ struct capture {
 	bool stamps_presence; /* set by a filter whose metrics are judged by the app's state */
 	struct presence presence;
 	bool ended;
+	bool reconnects; /* it ended so, and the tap goes on in another capture */
 	bool has_host_time, has_host_mono;
 	double host_time; /* of the latest record that had one, results aside */
 	double host_mono; /* the highest so far: the clock of every timer */

@@ -71,6 +71,7 @@ enum metric_trait {
 	METRIC_OF_HANGS = 1 << 7,
 	METRIC_OF_CPU = 1 << 8,
 	METRIC_OF_MEMORY = 1 << 9,
+	METRIC_SUFFERS_HEAT = 1 << 10, /* a warm phone makes it worse */
 };
 
 struct metric_info {

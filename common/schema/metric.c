@@ -71,9 +71,12 @@ void metric_finish(struct capture *capture)
 	struct presence *presence = &capture->presence;
 	bool untold = capture->stamps_presence && presence->exits > presence->exits_told;
 	if (capture->has_metric &&
-	    (untold || capture->host_mono - capture->metric_mono > MAX_SILENT_SECONDS)) {
+	    (untold || capture->reconnects ||
+	     capture->host_mono - capture->metric_mono > MAX_SILENT_SECONDS)) {
 		json_t *extent = json_pack("{ss sf}", "type", record_name(RECORD_EXTENT), "seconds",
 		                           capture->host_mono);
+		if (capture->reconnects)
+			json_object_set_new(extent, "reconnect", json_true());
 		if (capture->stamps_presence)
 			presence_stamp(presence, extent);
 		record_emit(capture_stamp(capture, extent));

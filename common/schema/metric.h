@@ -92,8 +92,7 @@ static inline void metric_expect(struct capture *capture)
 	capture->has_metric = true;
 }
 
-/* For the end of a capture: writes `extent` if the metrics stopped early, or the app exited since.
- */
+/* For the end of a capture: writes `extent` after early silence, a late exit or a break. */
 void metric_finish(struct capture *capture);
 
 #endif

@@ -43,7 +43,7 @@ static bool is_wanted(const struct stats_options *options, const json_t *launch)
 {
 	return (options_select(options, field_text(launch, "app")) ||
 	        options_select(options, field_text(launch, "process"))) &&
-	       !(options->gates && launch_is_bystander(launch));
+	       !(options->gates && (launch_is_bystander(launch) || launch_is_cut(launch)));
 }
 
 static void take_launch(void *context, const struct record *record)

@@ -45,13 +45,11 @@ trend() {
 	trend 0 'range(30) | 215 - . / 2'
 }
 
-@test "a change that comes with another OS build, preset, phone or heat is the lab's" {
+@test "a change that comes with another OS build, preset or phone is the lab's" {
 	for case in 'os .device.build = "22A1"' 'preset .sourceQuality.preset = "profile"' 'phone .device.udid = "u2"'; do
 		trend 6 '(200, 240) as $level | range(6) | $level' "if .run > 18 then ${case#* } else . end"
 		same "$(the trend '.reason, .changes[].lab')" "[\"unlike-sides\",[\"${case%% *}\"]]"
 	done
-	trend 6 '(200, 240) as $level | range(6) | $level' '.thermal = (if .run > 18 then "serious" else "nominal" end)'
-	same "$(the trend '.changes[].lab')" '[["thermal"]]'
 	update='if .run > 18 then .device.build = "22A1" else . end'
 	trend 0 '(200, 240) as $level | range(6) | $level' "$update" --since 2026-12-07
 	trend 1 '(200, 240) as $level | range(6) | $level' "$update" --allow os
@@ -61,6 +59,40 @@ trend() {
 	trend 6 '(200, 260, 190) as $level | range(6) | $level' "${update/18/36}"
 	# An update on the night before a large step is not its cause.
 	trend 1 '(range(7) | 200), (range(6) | 300)' "$update"
+	# Two updates that each cost under the threshold are not the build's doing together.
+	trend 6 'range(30) | 400 + 14 * (. / 10 | floor) + [0, 9, -9, 4, -4][. * 7 % 5]' '.device.build = "22A\((.run - 1) / 30 | floor)"'
+	same "$(the trend .reason)" '["unlike-sides"]'
+}
+
+@test "in a trend, heat neither makes a slowdown nor hides one, and costs only its own nights" {
+	warm() {
+		echo "if ((.run - 1) / 3 | floor | $1) then .thermal = \"fair\" | .total.ms += 40 else .thermal = \"nominal\" end"
+	}
+	trend 6 'range(12) | 200' "$(warm '. >= 6')"
+	same "$(the trend '.reason, .changes')" '["unlike-sides",[]]'
+	trend 1 'range(12) | 200' "$(warm '. >= 6')" --allow thermal
+	trend 0 'range(20) | 200' "$(warm '. >= 6 and . < 12')"
+	trend 1 '(range(14) | 200), (range(9) | 214)' "$(warm '. % 5 == 1 or . % 5 == 3')"
+	trend 1 '(range(6) | 200), (range(9) | 300)' "$(warm '. < 6')"
+}
+
+@test "phones that take turns have a trend each, and a spare or retired one withholds nothing" {
+	slow() {
+		echo "if ((.run - 1) / 3 | floor | $1) then .device.udid = \"u2\" | .total.ms += 40 else . end"
+	}
+	trend 0 'range(30) | 200' "$(slow '. % 4 == 1 or . >= 18')"
+	same "$(the trend .device.udid)" '["u2"]'
+	trend 0 'range(20) | 200' "$(slow '. == 3 or . == 9')"
+	trend 1 '(range(16) | 200), (range(12) | 214)' "$(slow '. % 2 == 1')"
+	trend 6 'range(16) | 200' 'if .run > 24 then .device.model = "iPhone17,1" else . end'
+	trend 0 'range(16) | 200' 'if .run > 24 then .device.model = "iPhone17,1" else . end' --since 2026-12-09
+}
+
+@test "a trend does not pass a second build of its latest day, or a slow tail" {
+	trend 6 'range(12) | 200' 'if .run == 36 then .version = "43" | .total.ms = 400 else . end'
+	same "$(the trend .reason)" '["unlike-sides"]'
+	trend 6 'range(14) | 200' 'if .run > 21 and .run % 3 == 0 then .total.ms = 400 else . end'
+	same "$(the trend .reason)" '["slow-tail"]'
 }
 
 @test "phones of one model that are measured side by side have a trend each" {
@@ -165,6 +197,12 @@ trend() {
 nightly_metric() {
 	metrics - "$1" "$2" '.captureId = "\(.hostMono)" | .hostTime = 1796000000 + .hostMono * 86400 |
 		.hostMono = 1 + range(10) | '"${3:-.}"
+}
+
+@test "with a trend, a budget on a metric holds the latest point too" {
+	run --separate-stderr -0 kdt-stats --trend --on cpu.usage --at-most cpu.usage=60 < <(nightly_metric cpu.usage '50, 90, (range(9) | 50)')
+	same "$(the budget .captureId)" '["11"]'
+	run --separate-stderr -1 kdt-stats --trend --on cpu.usage --at-most cpu.usage=60 < <(nightly_metric cpu.usage '(range(9) | 50), 90')
 }
 
 @test "a trend of a metric does not pass while the latest launches hang" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # kdt-stats: the list of what withholds a verdict, in budgets, comparisons and trends alike.
-# shellcheck disable=SC2154 # run sets stderr
+# shellcheck disable=SC2154,SC2016 # run sets stderr, and jq has variables too
 load ../helpers/common
 load ../helpers/stats
 
@@ -208,11 +208,12 @@ ending() {
 	zstd -q <"$good" >whole.zst
 	head -c 60 whole.zst >cut.zst
 	for pass in -p --optional; do
-		kdt-decode part empty cut.zst "$good" empty | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out
+		kdt-decode part empty cut.zst "$good" | kdt-phases "$pass" | kdt-stats --max-ms 4s --min-runs 1 >out
 		same "${PIPESTATUS[*]}" '0 0 0'
 	done
 	run --separate-stderr -3 kdt-decode "$good" part
 	same "$stderr" 'kdt-decode: part:2: the capture is truncated; the results cover only its start'
+	exits 3 kdt-decode "$good" empty >decoded
 	exits 3 kdt-decode absent "$good" >decoded
 	exits 3 kdt-phases decoded >found
 	run --separate-stderr -3 kdt-stats --max-ms 4s --min-runs 1 found
@@ -225,6 +226,64 @@ ending() {
 	same "$(verdicts)" '["interrupted","pass"]'
 	run -0 kdt-stats --at-most cpu.usage=50 <(metrics a cpu.usage 'range(6) | 5' && ending error b &&
 		extent c 9 && ending error c && metrics d cpu.usage 'range(6) | 5' && ending stopped d '"finished":true')
+}
+
+@test "the captures around a reconnection are one recording, whose break is lost time" {
+	# parts BREAK VALUES: two parts of 30 s, each with those janks.
+	parts() {
+		metrics b frame.jank "$2" ".hostTime = 1030 + $1 + .hostMono"
+		metrics a frame.jank "$2" '.hostTime = 1000 + .hostMono'
+		extent a 30 | jq -c '.reconnect = true'
+	}
+	run --separate-stderr -1 kdt-stats --at-most frame.jank=3 <(parts 2 '2, (range(29) | 0)')
+	same "$(the budget '.value, .n, (.covered * 62 | round)')" '[4,60,60]'
+	run --separate-stderr -0 kdt-stats --at-most frame.jank=0 <(parts 2 'range(30) | 0')
+	run --separate-stderr -6 kdt-stats --at-most frame.jank=0 <(parts 20 'range(30) | 0')
+	same "$(verdicts)" '["low-coverage"]'
+	run --separate-stderr -6 kdt-stats --at-most frame.jank=0 <(parts 9000 'range(30) | 0')
+	same "$(verdicts)" '["pass","broken-capture"]'
+}
+
+@test "a try that the lab ended is no run, and a capture of launches holds no metric's budget" {
+	run --separate-stderr -0 kdt-stats --max-ms 400 --at-most cpu.usage=50 <(
+		launches new null '.closeReason = "error"' && ending error new &&
+			launches a '230, 231' '.labels = {} | .device = {model: "iPhone14,5"}' &&
+			metrics a thermal.state '0, 0' 'del(.app) | .scope = "device"' && metrics b cpu.usage '5, 5')
+	same "$(verdicts)" '["pass","pass"]'
+}
+
+@test "a frame budget that a warm phone misses is no regression, but one on memory is" {
+	input=$(metrics c thermal.state 'range(9) | 20' 'del(.app) | .scope = "device"' &&
+		screen 'range(9) | 30' && metrics c memory.footprint 'range(9) | 99')
+	run --separate-stderr -1 kdt-stats --at-least frame.fps=55 --at-most memory.footprint=50 <<<"$input"
+	same "$(verdicts)" '["unlike-sides","regression"]'
+	run -1 kdt-stats --at-least frame.fps=55 --allow thermal <<<"$input"
+}
+
+@test "a budget on crashes holds every scene" {
+	run -1 kdt-stats --scene cart --at-most app.crashes=0 <(
+		metrics c app.crashes '0, 0, 0, 0, 1' '.scene = (if .value == 0 then "cart" else "pay" end)' && exit_of true signal)
+}
+
+@test "a sum is not moved by the length of its captures" {
+	# downloads STATUS SECONDS RATE: five new captures, against five of 20 s at 100 a second.
+	downloads() {
+		run --separate-stderr "-$1" kdt-stats --compare build=old,new --on net.receive:sum <(
+			metrics old net.receive 'range(20) | 100' 'range(5) as $n | .captureId += "\($n)" | .labels.build = "old"' &&
+				metrics new net.receive "range($2) | $3" 'range(5) as $n | .captureId += "\($n)" | .labels.build = "new"')
+	}
+	downloads 6 24 100
+	same "$(verdicts)" '["unlike-sides"]'
+	downloads 6 17 120
+	same "$(verdicts)" '["unlike-sides"]'
+	downloads 1 24 120
+	downloads 0 17 100
+}
+
+@test "a baseline that fails as often excuses one launch in ten, and no more" {
+	sides 0 "$STEADY" '.failed = (.run == 1)'
+	sides 6 "$STEADY" '.failed = (.run <= 4)'
+	same "$(verdicts)" '["failed-runs"]'
 }
 
 @test "a verdict's status survives a reader that closes early, and a stream that lost one cannot pass" {

@@ -8,9 +8,11 @@
 #include "extras/kdt-stats/math/inference.h"
 
 #define UNLIKE_LENGTH 1.25
+#define SAME_LENGTH 0.02
 
 enum {
-	MAX_LISTED_VALUES = 16
+	MAX_LISTED_VALUES = 16,
+	RARE_ONE_IN = 10,
 };
 
 struct ruling ruling_of(enum verdict verdict, enum verdict_reason reason, const char *format, ...)
@@ -100,9 +102,10 @@ void basis_add_group(struct basis *basis, enum side side, const struct group *gr
 	}
 }
 
-void basis_add_capture(struct basis *basis, const struct metric_capture *capture)
+void basis_add_capture(struct basis *basis, const struct metric_capture *capture, const char *heat)
 {
 	struct basis_side *side = &basis->sides[SIDE_NEW];
+	side->conditions[CONDITION_THERMAL] = heat ? json_pack("{sb}", heat, true) : NULL;
 	note_capture(side, capture);
 	side->launches =
 		(struct run_counts){ .runs = capture->launches, .failed = capture->failed };
@@ -138,7 +141,7 @@ static struct ruling check_failures(const struct basis *basis)
 	bool more =
 		old.runs == 0 || (uint64_t) new.failed *old.runs > (uint64_t)old.failed *new.runs;
 	/* A baseline that fails too excuses a rare failure, and no more. */
-	if (new.failed == 0 || (!more && 2 * new.failed < new.runs))
+	if (new.failed == 0 || (!more && RARE_ONE_IN * new.failed <= new.runs))
 		return no_objection;
 	double p = failed_runs_p((struct run_counts[]){ old, new });
 	bool sure = p < RANK_ALPHA || (2 * exited >= new.runs &&old.failed == 0);
@@ -229,8 +232,20 @@ static struct ruling check_conditions(const struct basis *basis)
 /* Runs of another build would water a slowdown down. */
 static struct ruling check_versions(const struct basis *basis)
 {
-	if (basis->is_trend || options_allow(basis->options, CONDITION_VERSION))
+	json_t *latest = basis->sides[SIDE_NEW].conditions[CONDITION_VERSION];
+	if (options_allow(basis->options, CONDITION_VERSION))
 		return no_objection;
+	/* What a trend has found, it has found in spite of them. */
+	if (basis->is_trend)
+		return json_object_size(latest) > 1 && basis->given.verdict == VERDICT_PASS &&
+		                       basis->is_of_one_point
+		               ? ruling_next(ruling_unsure(
+						     UNLIKE_SIDES,
+						     "the latest point is of several versions: %s",
+						     list_values(latest).text),
+		                             "make each a point with --by version, or accept it "
+		                             "with --allow version")
+		               : no_objection;
 	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
 		json_t *versions = basis->sides[side].conditions[CONDITION_VERSION];
 		if (json_object_size(versions) > 1)
@@ -286,8 +301,13 @@ static struct ruling check_lengths(const struct basis *basis)
 	       after = new->seconds / (double)new->timed;
 	bool longer_is_worse = (statistic == STAT_MIN) == name_higher_is_better(basis->name);
 	bool longer = after > UNLIKE_LENGTH * before, shorter = before > UNLIKE_LENGTH * after;
-	/* A verdict stands if the lengths work against it. */
-	if (!((basis->given.verdict == VERDICT_REGRESSION) == longer_is_worse ? longer : shorter))
+	/* A verdict stands if the lengths work against it. A sum was also judged for each second.
+	 */
+	if (basis->given.verdict == VERDICT_INCONCLUSIVE
+	            ? basis->given.reason != VERDICT_REASON_UNEQUAL_LOSS ||
+	                      fabs(after - before) <= SAME_LENGTH * before
+	            : !((basis->given.verdict == VERDICT_REGRESSION) == longer_is_worse ? longer
+	                                                                                : shorter))
 		return no_objection;
 	return ruling_next(ruling_unsure(UNLIKE_SIDES,
 	                                 "a run lasts %.0f s on the old side and %.0f s on the "
@@ -364,7 +384,7 @@ static const struct {
 	{ check_conditions, PASSES | DOUBTS | REGRESSIONS },
 	{ check_versions, PASSES | DOUBTS | REGRESSIONS },
 	{ check_heat, DOUBTS | REGRESSIONS },
-	{ check_lengths, PASSES | REGRESSIONS },
+	{ check_lengths, PASSES | DOUBTS | REGRESSIONS },
 	{ check_exits, PASSES | DOUBTS },
 	{ check_losses, PASSES },
 	{ check_input, PASSES },

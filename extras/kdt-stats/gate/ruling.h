@@ -56,6 +56,7 @@ struct basis {
 	struct basis_side sides[2];
 	struct ruling given;     /* on the figures alone; basis_rule sets it */
 	bool is_trend;           /* its conditions may change from point to point */
+	bool is_of_one_point;    /* the new side of a trend */
 	bool only_hot_runs;      /* are beyond the budget */
 	enum verdict_reason cut; /* why the capture that a budget holds has not finished */
 };
@@ -65,8 +66,8 @@ void basis_add(struct basis *basis, enum side side, const struct runs *runs, siz
 /* All its runs. `group` may be NULL. */
 void basis_add_group(struct basis *basis, enum side side, const struct group *group);
 
-/* For a budget on its metrics. */
-void basis_add_capture(struct basis *basis, const struct metric_capture *capture);
+/* For a budget on its metrics. `heat` is its first thermal state, or NULL. */
+void basis_add_capture(struct basis *basis, const struct metric_capture *capture, const char *heat);
 
 /* Puts the ruling on the figures through the list, and frees the basis. */
 struct ruling basis_rule(struct basis *basis, struct ruling ruling);

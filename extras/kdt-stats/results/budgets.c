@@ -45,6 +45,11 @@ static struct ruling judge_value(const struct budget *budget, const struct budge
 		quantity_beside(budget->limit, result->value, result->unit, is_slope).text);
 }
 
+static bool is_warm(const char *heat)
+{
+	return heat && strcmp(heat, thermal_name(THERMAL_NOMINAL)) != 0;
+}
+
 enum launch_choice {
 	USABLE_RUNS,
 	COOL_RUNS,    /* of the usable ones, those that are not known to be on a warm phone */
@@ -61,9 +66,8 @@ static struct description describe_launches(const struct runs *launches, const c
 	struct observation *all = xcalloc(runs, sizeof *all);
 	for (size_t i = 0; i < runs; i++) {
 		const char *heat = launches->all[i].conditions->of[CONDITION_THERMAL];
-		bool is_warm = heat && strcmp(heat, thermal_name(THERMAL_NOMINAL)) != 0;
 		if ((choice == WITH_ABSENT || !isnan(values[i])) &&
-		    !(choice == COOL_RUNS && is_warm))
+		    !(choice == COOL_RUNS && is_warm(heat)))
 			all[count++] = (struct observation){ launches->all[i].host_time,
 				                             fmin(values[i], LAUNCH_MAX_MS), 0 };
 	}
@@ -174,6 +178,8 @@ static bool may_hide_tail(const struct budget *budget, const struct metric_windo
 	enum statistic s = budget->name.statistic;
 	bool is_tail = budget->at_least ? s == STAT_MIN || s == STAT_P5
 	                                : s == STAT_P90 || s == STAT_P95 || s == STAT_MAX;
+	/* All that a count counts may have come in the time that was lost. */
+	is_tail |= !budget->at_least && s == STAT_SUM && budget->limit == 0;
 	return is_tail && figure_places(window->lost_seconds) >
 	                          fmax(MAX_SILENT_SECONDS, MAX_LOST_FOR_TAIL * window->seconds);
 }
@@ -186,7 +192,8 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 	/* A crash takes the rest of the capture's coverage with it. */
 	if (name_is_crashes(&budget->name) && result->count && !is_within(budget, result->value))
 		return judge_value(budget, result);
-	if (window->away_seconds > 0 && !is_half_covered(window))
+	if (window->away_seconds > window->seconds * (1 - window->covered) / 2 &&
+	    !is_half_covered(window))
 		return ruling_next(
 			ruling_unsure(LOW_COVERAGE,
 		                      "the app was %s for %.0f s of %.0f, so %s was measured for "
@@ -241,7 +248,7 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 		                      "%s is %s, but %.0f s of %.0f were lost, and may hold worse",
 		                      label, shown(budget, result, result->value).text,
 		                      window->lost_seconds, window->seconds),
-			"record again with less loss, or hold the median to the budget");
+			"record again with less loss, or hold the mean to the budget");
 	return judge_value(budget, result);
 }
 
@@ -261,6 +268,12 @@ static struct budget_result budget_of_metric(const struct budget *budget,
 	return result;
 }
 
+const char *budget_scene(const struct judge *judge, const struct budget *budget)
+{
+	return budget->name.is_metric && !name_is_crashes(&budget->name) ? judge->options->scene
+	                                                                 : NULL;
+}
+
 static json_t *budgets_json(const struct judge *judge, const struct budget *budget,
                             struct budget_result result, json_t *subject)
 {
@@ -271,8 +284,7 @@ static json_t *budgets_json(const struct judge *judge, const struct budget *budg
 		budget->at_least ? "at-least" : "at-most", "limit", budget->limit, "value",
 		figure_json(result.value), "unit", record_text(result.unit), "n",
 		record_u64(result.count), "covered", figure_json(result.covered), "app", "scene",
-		record_text(budget->name.is_metric ? judge->options->scene : NULL), "by",
-		"experimental", false);
+		record_text(budget_scene(judge, budget)), "by", "experimental", false);
 	stamp_from(NULL, ruling_add(record, &result.ruling));
 	if (result.ruling.reason == VERDICT_REASON_NOT_MEASURED)
 		json_object_set_new(record, "names", figure_keys(judge->names));
@@ -325,13 +337,16 @@ void budgets_of_group(struct judge *judge, const struct group *group, json_t *su
 }
 
 void budgets_of_capture(struct judge *judge, size_t index, const struct recording *recording,
-                        const struct metric_window *window, json_t *subject)
+                        const struct metric_window *window, const char *heat, json_t *subject)
 {
 	const struct budget *budget = &judge->options->budgets[index];
 	struct budget_result result =
 		budget_of_metric(budget, window, recording->track ? recording->track->unit : NULL);
 	struct basis basis = judge_basis(judge, &budget->name);
-	basis_add_capture(&basis, recording->capture);
+	basis_add_capture(&basis, recording->capture, heat);
+	basis.only_hot_runs = result.ruling.verdict == VERDICT_REGRESSION && is_warm(heat) &&
+	                      budget->name.info->traits & METRIC_SUFFERS_HEAT &&
+	                      !options_allow(judge->options, CONDITION_THERMAL);
 	result.ruling = basis_rule(&basis, result.ruling);
 	budgets_write(judge, index, result, stamp_from(recording->stamp, subject), NULL);
 }

@@ -5,7 +5,10 @@
 #include <time.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/metrics.h"
+#include "common/kdebug/thermal.h"
 #include "common/ndjson/format.h"
+#include "extras/kdt-stats/math/change.h"
 
 #define DAY_SECONDS 86400
 #define DIGITS "0123456789"
@@ -13,7 +16,7 @@
 #define MAX_HOST_TIME (sizeof(time_t) > 4 ? 253402300800.0 : 0x1p31)
 
 enum {
-	SIDE_BY_SIDE_POINTS = 3, /* on fewer shared points, one phone takes over from another */
+	SIDE_BY_SIDE_POINTS = 3, /* on fewer shared points and turns, one phone follows another */
 	MAX_HISTORIES = 256,
 };
 
@@ -123,6 +126,58 @@ static bool reaches_since(const struct history *history, size_t point)
 	return reaches;
 }
 
+/* The coolest that a quarter of the runs have; NULL if none is known. */
+static const char *usual_heat(const struct history *history)
+{
+	for (int level = THERMAL_NOMINAL; level <= THERMAL_CRITICAL; level += THERMAL_FAIR) {
+		const char *name = thermal_name((enum thermal_level)level);
+		size_t known = 0, count = 0;
+		for (size_t i = 0; i < history->count; i++)
+			for (size_t k = 0; k < history->points[i].count; k++) {
+				const struct run *run =
+					&history->runs->all[history->points[i].runs[k]];
+				known += run->conditions->of[CONDITION_THERMAL] != NULL;
+				count += is_same_text(run->conditions->of[CONDITION_THERMAL], name);
+			}
+		if (count && 4 * count >= known)
+			return name;
+	}
+	return NULL;
+}
+
+static bool went_wrong(const struct run *run)
+{
+	return run->failed ||
+	       (run->capture && (run->capture->deaths || metrics_has_unknown_exit(run->capture)));
+}
+
+/*
+ * Leaves out the runs in another thermal state than the usual one. Warm runs that begin the
+ * history stay, since they cannot make a later point look worse.
+ */
+static void match_heat(struct history *history)
+{
+	const char *usual = usual_heat(history);
+	bool is_start = is_same_text(usual, thermal_name(THERMAL_NOMINAL));
+	for (size_t i = 0; usual && i < history->count; i++) {
+		struct history_point *point = &history->points[i];
+		size_t *runs = history->indices + (point->runs - history->indices), kept = 0;
+		for (size_t k = 0; k < point->count; k++)
+			is_start &= !is_same_text(
+				history->runs->all[runs[k]].conditions->of[CONDITION_THERMAL],
+				usual);
+		for (size_t k = 0; k < point->count; k++) {
+			const struct run *run = &history->runs->all[runs[k]];
+			const char *heat = run->conditions->of[CONDITION_THERMAL];
+			if (is_start || heat == NULL || is_same_text(heat, usual) ||
+			    went_wrong(run))
+				runs[kept++] = runs[k];
+		}
+		point->unlike = point->count - kept;
+		point->count = kept;
+	}
+}
+
 static struct history history_open(const struct groups *groups, const struct runs *runs,
                                    struct conditions only)
 {
@@ -190,21 +245,35 @@ static json_t *side_by_side(const struct history *history, enum condition condit
 	size_t shared = 0;
 	for (size_t i = 0; i < history->count; i++) {
 		const struct history_point *point = &history->points[i];
-		bool mixed = false;
+		const char *usual = point->conditions.of[condition];
+		bool mixed = false,
+		     returns = usual && json_object_get(values, usual) &&
+		               !is_same_text(usual, point[-1].conditions.of[condition]) &&
+		               point[-1].conditions.of[condition];
 		for (size_t k = 0; k < point->count; k++) {
 			const char *value =
 				history->runs->all[point->runs[k]].conditions->of[condition];
 			if (value && json_object_get(values, value) == NULL)
 				json_object_set_new(values, value,
 				                    json_integer((json_int_t)point->runs[k]));
-			mixed |= value && !is_same_text(value, point->conditions.of[condition]);
+			mixed |= value && !is_same_text(value, usual);
 		}
-		shared += mixed;
+		shared += mixed || returns;
 	}
 	if (shared >= SIDE_BY_SIDE_POINTS || (shared && shared == history->count))
 		return values;
 	json_decref(values);
 	return NULL;
+}
+
+static bool relieves(const struct history *other, const struct history *history)
+{
+	if (other->count == 0 || history->count == 0 ||
+	    (history->count >= CHANGE_MIN_POINTS && history_days_missed(history) == 0))
+		return false;
+	double last = history->points[history->count - 1].began;
+	return other->points[0].began < last && other->points[other->count - 1].began > last &&
+	       other->points[other->count - 1].key != history->points[history->count - 1].key;
 }
 
 struct history *histories_open(const struct groups *groups, const struct runs *runs, size_t *count)
@@ -232,6 +301,12 @@ struct history *histories_open(const struct groups *groups, const struct runs *r
 			}
 			json_decref(values);
 		}
+	for (size_t i = 0; i < *count; i++) {
+		for (size_t k = 0; k < *count; k++)
+			all[i].is_relieved |= relieves(&all[k], &all[i]);
+		if (!options_allow(groups->options, CONDITION_THERMAL))
+			match_heat(&all[i]);
+	}
 	return all;
 }
 
@@ -260,20 +335,23 @@ static bool history_holds(const struct history *history, size_t point, const str
 	       admits(&history->only, run);
 }
 
-double *history_medians(const struct history *history, const char *name, bool with_partial)
+double *history_quantiles(const struct history *history, const char *name, bool with_partial,
+                          double share)
 {
 	double *all = runs_values(history->runs, name, with_partial);
-	double *medians = xcalloc(history->count, sizeof *medians);
+	double *quantiles = xcalloc(history->count, sizeof *quantiles);
 	double *values = xcalloc(history->runs->count, sizeof *values);
 	for (size_t i = 0; i < history->count; i++) {
 		const struct history_point *point = &history->points[i];
 		for (size_t k = 0; k < point->count; k++)
 			values[k] = all[point->runs[k]];
-		medians[i] = quantile_median(values, point->count);
+		struct sorted sorted = quantile_sorted(values, point->count);
+		quantiles[i] = quantile(sorted.values, sorted.count, share);
+		free(sorted.values);
 	}
 	free(values);
 	free(all);
-	return medians;
+	return quantiles;
 }
 
 struct run_counts history_count(const struct history *history, size_t point, const char *name)
@@ -308,15 +386,16 @@ static bool is_earlier(const struct run *run, const void *context)
 {
 	const struct history_list *list = context;
 	for (size_t i = 0; i < list->count; i++)
-		if (list->all[i].count && history_holds(&list->all[i], list->all[i].count - 1, run))
+		if (list->all[i].count && !list->all[i].is_relieved &&
+		    history_holds(&list->all[i], list->all[i].count - 1, run))
 			return false;
 	return true;
 }
 
-void history_keep_latest(const struct groups *groups, struct group *group)
+void history_keep_latest(const struct groups *groups, struct runs *runs)
 {
 	struct history_list list;
-	list.all = histories_open(groups, &group->set.launches, &list.count);
-	runs_remove(&group->set.launches, is_earlier, &list);
+	list.all = histories_open(groups, runs, &list.count);
+	runs_remove(runs, is_earlier, &list);
 	histories_close(list.all, list.count);
 }

@@ -11,6 +11,7 @@ enum {
 struct history_point {
 	const size_t *runs; /* their indices */
 	size_t count;
+	size_t unlike;                /* more runs, left out for their thermal state */
 	double key;                   /* its day, or the number of its value */
 	const char *value;            /* of the key; NULL if the points are days */
 	double began;                 /* the earliest hostTime, or NaN */
@@ -26,11 +27,12 @@ struct history {
 	size_t unplaced; /* runs with no day or no value of the key, which may be the latest */
 	size_t dropped;  /* points past the limit */
 	size_t *indices;
+	bool is_relieved; /* of a spare or a retired phone: one that was beside it goes on */
 };
 
 /*
  * A new array of *count histories, and at least one. Phones or presets that were measured side by
- * side have one each. Those that follow each other share one.
+ * side, or in turns, have one each. Those that follow each other share one.
  */
 struct history *histories_open(const struct groups *groups, const struct runs *runs, size_t *count);
 void histories_close(struct history *histories, size_t count);
@@ -38,15 +40,16 @@ void histories_close(struct history *histories, size_t count);
 /* A new string: its UTC day, or its value of the key. */
 json_t *history_at(const struct history *history, size_t point);
 
-/* A new array with the median of each point; NaN where it has no value. See runs_values(). */
-double *history_medians(const struct history *history, const char *name, bool with_partial);
+/* A new array with a quantile of each point; NaN where it has no value. See runs_values(). */
+double *history_quantiles(const struct history *history, const char *name, bool with_partial,
+                          double share);
 
 struct run_counts history_count(const struct history *history, size_t point, const char *name);
 
 /* The days from its latest point to that of the whole input, if it never paused so long; else 0. */
 double history_days_missed(const struct history *history);
 
-/* Leaves the group only the launches of its latest points. */
-void history_keep_latest(const struct groups *groups, struct group *group);
+/* Leaves only the runs of the latest points. */
+void history_keep_latest(const struct groups *groups, struct runs *runs);
 
 #endif

@@ -180,6 +180,12 @@ static void write_no_trend(struct judge *judge, const struct group *group,
 	emit(judge, nothing, json_array());
 }
 
+static bool is_passed(const struct judge *judge, const struct history *history)
+{
+	return history->count == 0 && history->unplaced == 0 && judge->options->since &&
+	       json_object_size(judge->options->apps) == 0;
+}
+
 static void write_trends(struct judge *judge, const struct figure_name *name)
 {
 	struct ruling ruling;
@@ -196,8 +202,16 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 		struct history *histories =
 			histories_open(&judge->groups, group_runs(group, name->is_metric), &count);
 		for (size_t k = 0; k < count; k++) {
-			json_t *trend = trend_json(judge, group, &histories[k], name, &ruling),
-			       *warnings = json_array();
+			json_t *trend = trend_json(judge, group, &histories[k], name, &ruling);
+			/* A spare or a retired phone withholds nothing, nor does all that --since
+			 * has passed. */
+			if ((histories[k].is_relieved && ruling.verdict != VERDICT_REGRESSION) ||
+			    is_passed(judge, &histories[k])) {
+				json_decref(trend);
+				continue;
+			}
+			json_t *warnings = json_array();
+			any = true;
 			warnings_of_group(warnings, group);
 			if (histories[k].dropped)
 				warn(warnings, "only the latest %d points are followed",
@@ -207,7 +221,6 @@ static void write_trends(struct judge *judge, const struct figure_name *name)
 			emit(judge, trend, warnings);
 		}
 		histories_close(histories, count);
-		any = true;
 	}
 	if (!any)
 		write_no_trend(judge, NULL, name);
@@ -250,8 +263,10 @@ void results_write(struct judge *judge)
 	for (size_t i = 0; options->trend && i < options->on_count; i++)
 		write_trends(judge, &options->on[i]);
 	/* Earlier points would water down what a budget says of the present. */
-	for (size_t i = 0; options->trend && i < judge->groups.count; i++)
-		history_keep_latest(&judge->groups, judge->groups.all[i]);
+	for (size_t i = 0; options->trend && i < judge->groups.count; i++) {
+		history_keep_latest(&judge->groups, &judge->groups.all[i]->set.launches);
+		history_keep_latest(&judge->groups, &judge->groups.all[i]->set.passes);
+	}
 	for (size_t i = 0; i < judge->groups.count; i++) {
 		const struct group *group = judge->groups.all[i];
 		if (group->has_launch && !(options->baseline && group->id.side == SIDE_OLD))

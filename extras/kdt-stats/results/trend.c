@@ -11,11 +11,16 @@
 
 /* A point this far along a step, from either end, may belong to the other level. */
 #define DOUBTFUL_SHARE 0.25
+#define MAX_SMALL_STEP 0.1   /* of a level; a larger one is found, and to the point */
+#define TAIL_PAST_MEDIAN 0.4 /* the worst tenth */
+#define LAB_ADVICE "compare the builds on one phone, and start anew with --since %.80s"
 
 enum {
 	BLAMED_RUNS = 50,    /* on each side of a change */
 	DRIFT_END_PARTS = 5, /* a drift is explained by its first and last fifth */
 };
+
+static const enum condition lab[] = { CONDITION_PRESET, CONDITION_OS, CONDITION_PHONE };
 
 struct trend {
 	const struct judge *judge;
@@ -89,8 +94,6 @@ static bool is_new_condition(const struct history *history, size_t from, size_t 
 /* A new array of the words for what else changed with the level; NULL if nothing did. */
 static json_t *lab_words(const struct trend *trend, size_t change)
 {
-	static const enum condition lab[] = { CONDITION_PRESET, CONDITION_OS, CONDITION_PHONE,
-		                              CONDITION_THERMAL };
 	const struct levels *levels = &trend->levels;
 	struct shift step = shift_between(levels, change, change + 1);
 	size_t before = neighbour(levels, step.at, false), first = before + 1, last = step.at;
@@ -101,11 +104,8 @@ static json_t *lab_words(const struct trend *trend, size_t change)
 	json_t *words = NULL;
 	for (size_t c = 0; c < COUNT_OF(lab); c++) {
 		size_t point = first;
-		/* Heat comes and goes, so only its state just before counts. */
 		while (point <= last &&
-		       !is_new_condition(trend->history,
-		                         lab[c] == CONDITION_THERMAL ? point - 1 : step.old.from,
-		                         point, lab[c]))
+		       !is_new_condition(trend->history, step.old.from, point, lab[c]))
 			point++;
 		if (point > last || options_allow(trend->judge->options, lab[c]))
 			continue;
@@ -230,9 +230,7 @@ static struct ruling rule_lab(const struct trend *trend)
 		for (size_t i = 0; i < json_array_size(words); i++) {
 			const char *word = json_string_value(json_array_get(words, i));
 			buf_printf(&list, "%s%s", i ? " and " : "",
-			           strcmp(word, "os") == 0        ? "OS build"
-			           : strcmp(word, "thermal") == 0 ? "thermal state"
-			                                          : word);
+			           strcmp(word, "os") == 0 ? "OS build" : word);
 		}
 		struct point_name at = point_name(trend, step.at);
 		struct ruling ruling = ruling_unsure(
@@ -245,13 +243,16 @@ static struct ruling rule_lab(const struct trend *trend)
 		buf_free(&list);
 		json_decref(words);
 		if (worse || hidden.kind)
-			return ruling_next(ruling,
-			                   "compare the builds on one phone, and start anew with "
-			                   "--since %.80s",
-			                   at.text);
+			return ruling_next(ruling, LAB_ADVICE, at.text);
 	}
 	return ruling_pass("%s is not over %g%% worse than at any earlier level",
 	                   trend->name->words, trend->judge->options->threshold);
+}
+
+static struct ruling rule_no_point(const struct stats_options *options)
+{
+	return ruling_next(ruling_unsure(NOT_MEASURED, "no point is at --since %s", options->since),
+	                   "give a day, as 2026-12-01, or a value of the last key of --by");
 }
 
 static struct ruling rule_levels(const struct trend *trend, struct shift *worsening)
@@ -264,9 +265,7 @@ static struct ruling rule_levels(const struct trend *trend, struct shift *worsen
 	for (size_t i = 0; i < levels->count; i++)
 		usable += isnan(levels->points[i]) ? 0 : 1;
 	if (levels->count == 0 && options->since)
-		return ruling_next(
-			ruling_unsure(NOT_MEASURED, "no point is at --since %s", options->since),
-			"give a day, as 2026-12-01, or a value of the last key of --by");
+		return rule_no_point(options);
 	if (usable == 0)
 		return ruling_unsure(NOT_MEASURED, "no point has a usable %s", trend->name->label);
 	struct shift shift = find_worsening(trend, levels->change_count, &sure);
@@ -274,15 +273,27 @@ static struct ruling rule_levels(const struct trend *trend, struct shift *worsen
 		*worsening = shift;
 		return rule_worse(trend, shift);
 	}
+	if (trend->history->points[levels->count - 1].unlike &&
+	    isnan(levels->points[levels->count - 1]))
+		return ruling_next(
+			ruling_unsure(UNLIKE_SIDES,
+		                      "the latest point, %s, was measured in another thermal state "
+		                      "than usual",
+		                      point_name(trend, levels->count - 1).text),
+			"let the phone cool and measure again, or accept it with --allow thermal");
 	/* A level that looks fine says nothing of a build that no longer gives values. */
 	if (isnan(levels->points[levels->count - 1]))
 		return ruling_unsure(NOT_MEASURED, "no run of the latest point has a usable %s",
 		                     trend->name->label);
+	struct ruling ruling = ruling_unsure(
+		TOO_FEW_POINTS, "finding a change takes %d points, and there %s only %zu",
+		CHANGE_MIN_POINTS, usable == 1 ? "is" : "are", usable);
 	if (usable < CHANGE_MIN_POINTS)
-		return ruling_unsure(TOO_FEW_POINTS,
-		                     "finding a change takes %d points, and there %s only %zu",
-		                     CHANGE_MIN_POINTS, usable == 1 ? "is" : "are", usable);
-	struct ruling ruling = rule_lab(trend);
+		return trend->history->only.of[CONDITION_PHONE]
+		               ? ruling_next(ruling, "add points on this phone, or pool the phones "
+		                                     "with --allow phone")
+		               : ruling;
+	ruling = rule_lab(trend);
 	if (ruling.verdict != VERDICT_PASS)
 		return ruling;
 	size_t far = shift.kind ? 0
@@ -304,7 +315,7 @@ static struct ruling rule_levels(const struct trend *trend, struct shift *worsen
 				"its latest point, %s, is %.0f days behind the rest of the input",
 				point_name(trend, levels->count - 1).text,
 				history_days_missed(trend->history)),
-			"see why it is no longer measured, or leave its files out");
+			"see why it is no longer measured, or accept it with a later --since");
 	if (trend->history->unplaced)
 		return ruling_next(ruling_unsure(NOT_MEASURED,
 		                                 "%zu runs have no %s, and may be the latest",
@@ -315,29 +326,82 @@ static struct ruling rule_levels(const struct trend *trend, struct shift *worsen
 	return ruling;
 }
 
-/* Slow runs are the likeliest to be partial, and a sum lacks whatever was lost. */
-static struct ruling rule_with_partial(const struct trend *trend, struct ruling ruling)
+/* Whether these other values of the points, which it takes, are a regression. */
+static bool is_worse_with(const struct trend *trend, double *points, const struct ruling *ruling)
 {
-	struct trend full = *trend;
+	struct trend other = *trend;
 	struct shift shift;
-	size_t count = trend->levels.count;
-	double *medians = history_medians(trend->history, name_column(trend->name), true);
-	if (memcmp(medians, trend->levels.points, count * sizeof *medians) == 0) {
-		free(medians);
-		return ruling;
+	if (memcmp(points, trend->levels.points, trend->levels.count * sizeof *points) == 0) {
+		free(points);
+		return ruling->verdict == VERDICT_REGRESSION;
 	}
-	full.levels = levels_find(medians, count);
-	bool worse = rule_levels(&full, &shift).verdict == VERDICT_REGRESSION;
+	other.levels = levels_find(points, trend->levels.count);
+	bool worse = rule_levels(&other, &shift).verdict == VERDICT_REGRESSION;
+	levels_free(&other.levels);
+	return worse;
+}
+
+static double median_around(const struct levels *levels, size_t point, bool after)
+{
+	size_t room = after ? levels->count - point : point;
+	size_t count = room < CHANGE_MIN_POINTS ? room : CHANGE_MIN_POINTS;
+	return quantile_median(levels->points + (after ? point : point - count), count);
+}
+
+/*
+ * A new array of the points, less each small step for the worse that came with a change of the
+ * lab. Such steps are too small to be found or placed, and yet add up. The last is at *latest.
+ */
+static double *without_lab(const struct trend *trend, size_t *latest)
+{
+	const struct levels *levels = &trend->levels;
+	double *points = xcalloc(levels->count, sizeof *points), steps = 0;
+	for (size_t i = 0; i < levels->count; i++) {
+		bool changes = false;
+		for (size_t c = 0; i && c < COUNT_OF(lab); c++)
+			changes |= !options_allow(trend->judge->options, lab[c]) &&
+			           is_new_condition(trend->history, 0, i, lab[c]);
+		double before = median_around(levels, i, false);
+		double step = changes ? median_around(levels, i, true) - before : 0;
+		if (trend->sign * step > 0 && fabs(step) < MAX_SMALL_STEP * fabs(before)) {
+			steps += step;
+			*latest = i;
+		}
+		points[i] = levels->points[i] - steps;
+	}
+	return points;
+}
+
+/* A pass or a regression must also hold where the points are taken in another fair way. */
+static struct ruling rule_again(const struct trend *trend, struct ruling ruling)
+{
+	const struct history *history = trend->history;
+	const char *column = name_column(trend->name), *words = trend->name->words;
 	bool is_sum = trend->name->is_metric && trend->name->statistic == STAT_SUM;
-	levels_free(&full.levels);
-	if (ruling.verdict == VERDICT_PASS
-	            ? !worse
-	            : worse || !is_sum || ruling.verdict != VERDICT_REGRESSION)
-		return ruling;
-	return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", trend->name->words,
-	                     !worse   ? "because less time was lost"
-	                     : is_sum ? "once every second counts"
-	                              : "once the partial values count");
+	bool passes = ruling.verdict == VERDICT_PASS, fails = ruling.verdict == VERDICT_REGRESSION;
+	size_t change = 0;
+	/* Slow runs are the likeliest to be partial, and a sum lacks whatever was lost. */
+	if ((passes || (fails && is_sum)) &&
+	    is_worse_with(trend, history_quantiles(history, column, true, 0.5), &ruling) == passes)
+		return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", words,
+		                     fails    ? "because more time was measured"
+		                     : is_sum ? "for each second that was measured"
+		                              : "once the partial values count");
+	if (passes && is_worse_with(trend,
+	                            history_quantiles(history, column, false,
+	                                              0.5 + trend->sign * TAIL_PAST_MEDIAN),
+	                            &ruling))
+		return ruling_unsure(SLOW_TAIL,
+		                     "%s is steady, but the worst runs of each point got worse",
+		                     words);
+	if (fails && !is_worse_with(trend, without_lab(trend, &change), &ruling))
+		return ruling_next(
+			ruling_unsure(
+				UNLIKE_SIDES,
+				"%.400s, but partly when the preset, OS build or phone changed",
+				ruling.message),
+			LAB_ADVICE, point_name(trend, change).text);
+	return ruling;
 }
 
 /* Where the runs that speak for the present begin: the latest point, or where lost runs became
@@ -375,8 +439,9 @@ static struct ruling rule_basis(const struct trend *trend, struct ruling ruling)
 	const struct history *history = trend->history;
 	struct basis basis = judge_basis(trend->judge, trend->name);
 	basis.is_trend = true;
-	for (size_t i = 0, first = history->count ? first_of_latest(trend) : 0; i < history->count;
-	     i++) {
+	size_t first = history->count ? first_of_latest(trend) : 0;
+	basis.is_of_one_point = first + 1 == history->count;
+	for (size_t i = 0; i < history->count; i++) {
 		enum side side = i < first ? SIDE_OLD : SIDE_NEW;
 		for (size_t k = 0; k < history->points[i].count; k++)
 			basis_add(&basis, side, history->runs, history->points[i].runs[k]);
@@ -408,7 +473,7 @@ static const char *find_suspect(const struct trend *trend, struct shift shift)
 	const char *suspect = NULL;
 	double furthest = 0;
 	for (int i = 0; i < PHASE_COUNT && !trend->name->is_metric; i++) {
-		double *medians = history_medians(trend->history, phase_info[i].key, false);
+		double *medians = history_quantiles(trend->history, phase_info[i].key, false, 0.5);
 		double moved = (levels_median(&trend->levels, medians, shift.new) -
 		                levels_median(&trend->levels, medians, shift.old)) *
 		               (shift.after - shift.before);
@@ -488,7 +553,9 @@ json_t *trend_of_nothing(const struct judge *judge, const struct figure_name *na
                          struct ruling *ruling)
 {
 	struct group none = { .id = { .model = json_null(), .by = json_object() } };
-	*ruling = ruling_unsure(NOT_MEASURED, "no run has a %s to follow", name->label);
+	*ruling = judge->options->since && judge->groups.count
+	                  ? rule_no_point(judge->options)
+	                  : ruling_unsure(NOT_MEASURED, "no run has a %s to follow", name->label);
 	json_t *record = trend_record(judge, &none, name, ruling);
 	json_decref(none.id.by);
 	return record;
@@ -508,11 +575,12 @@ json_t *trend_json(const struct judge *judge, const struct group *group,
                    struct ruling *ruling)
 {
 	struct trend trend = { judge, name, history,
-		               levels_find(history_medians(history, name_column(name), false),
-		                           history->count),
+		               levels_find(
+				       history_quantiles(history, name_column(name), false, 0.5),
+				       history->count),
 		               name_higher_is_better(name) ? -1 : 1 };
 	struct shift worsening;
-	*ruling = rule_basis(&trend, rule_with_partial(&trend, rule_levels(&trend, &worsening)));
+	*ruling = rule_basis(&trend, rule_again(&trend, rule_levels(&trend, &worsening)));
 	json_t *record = trend_record(judge, group, name, ruling);
 	json_object_set_new(record, "points", points_json(&trend));
 	json_object_set_new(record, "changes", changes_json(&trend));
