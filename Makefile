@@ -116,6 +116,7 @@ interop: all
 	@.ci/install-go-ios
 	@.ci/install-pprof-format
 	@.ci/install-swift-demangle
+	@.ci/install-promtool
 	@tests/helpers/run-bats tests/interop/*.bats
 
 ## test-slow: the tests that take minutes

@@ -28,6 +28,7 @@ setup() {
 }
 
 @test "promtool has no complaint, for a lab either" {
+	PATH=$PATH:$KDT_BUILD/prometheus/usr/bin
 	command -v promtool >/dev/null || lacking "promtool is not installed"
 	promtool check metrics <out.prom
 	records lab 8 | kdt-stats --trend -p 2>/dev/null | kdt-report -f openmetrics >lab.prom
