@@ -196,3 +196,12 @@ rate() {
 taps_stopped_by_us() {
 	phone_count '.event == "tap" and .state == "stopped" and .reason == "stop"'
 }
+
+# Starts a capture of all sources, and waits until each has given two values.
+capture_all() {
+	tap_start -s "$1" -a "$SHOP" --poll 0.05
+	await as_metrics "$(rate net.send process-net)" 2
+	await as_metrics "$(rate net.send device-net)" 2
+	await as_metrics "$(rate disk.read sysmon)" 2
+	await as_metrics "$(rate gpu.fps gpu)" 2
+}

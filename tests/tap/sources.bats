@@ -6,15 +6,6 @@ load ../helpers/common
 load ../helpers/phone
 load ../helpers/tap
 
-# Starts a capture of all sources, and waits until each has given two values.
-capture_all() {
-	tap_start -s "$1" -a "$SHOP" --poll 0.05
-	await as_metrics "$(rate net.send process-net)" 2
-	await as_metrics "$(rate net.send device-net)" 2
-	await as_metrics "$(rate disk.read sysmon)" 2
-	await as_metrics "$(rate gpu.fps gpu)" 2
-}
-
 @test "the whole pipeline shows the true figures, and its archive replays byte for byte" {
 	phone_start --speed 5 --daemons 5 --running "$SHOP"
 	mkfifo pipe
