@@ -545,6 +545,12 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 		*ruling = ruling_next(
 			*ruling, "there are metrics and no launches, so name one, as in --on %.80s",
 			judge->metrics.tracks[0]->metric);
+	const struct group *new = pair.sides[SIDE_NEW];
+	if (ruling->reason == VERDICT_REASON_NO_RUNS && new &&new->on_both_sides)
+		*ruling = ruling_next(
+			ruling_unsure(NO_RUNS, "the new side has only copies of old runs, which "
+		                               "say nothing of the new build"),
+			"record each side by itself, even to compare a build with itself");
 	if (!options->on_given && json_array_size(on) == 1) {
 		json_decref(on);
 		on = json_null();
