@@ -132,11 +132,31 @@ uint64_t launch_fingerprint(const json_t *launch)
 	return print;
 }
 
+bool launch_is_of_instruments(const json_t *launch)
+{
+	return field_text(launch, "measuredBy") || field_is(launch, "closeReason", "recorded");
+}
+
+/* A recording and its export are two captures of one launch, whose figures may differ by 1 ns. */
+static bool came_in_other_form(struct map *seen, const json_t *launch)
+{
+	uint64_t ticks, pid;
+	bool is_bundle = field_is(launch, "closeReason", "recorded");
+	if (!launch_is_of_instruments(launch) || !field_u64(launch, "startTicks", &ticks) ||
+	    !field_u64(launch, "pid", &pid))
+		return false;
+	uint64_t print = fingerprint_join(ticks, pid);
+	fingerprint_add(seen, fingerprint_join(print, is_bundle));
+	return map_get(seen, fingerprint_join(print, !is_bundle)) != NULL;
+}
+
 /* Two records that say nothing of where they come from may well be two equal runs. */
 bool launch_is_repeat(struct map *seen, const json_t *launch)
 {
 	uint64_t ticks;
 	double time;
+	if (came_in_other_form(seen, launch))
+		return true;
 	return !fingerprint_add(seen, launch_fingerprint(launch)) &&
 	       (field_text(launch, "captureId") || field_u64(launch, "startTicks", &ticks) ||
 	        field_real(launch, "hostTime", &time));

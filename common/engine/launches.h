@@ -33,6 +33,9 @@ bool launch_is_bystander(const json_t *launch);
 /* True of one that a fault of the lab ended before it had a total. */
 bool launch_is_cut(const json_t *launch);
 
+/* From a recording of Instruments, or from its export. */
+bool launch_is_of_instruments(const json_t *launch);
+
 /* False of a warm-up that did not fail, and of a launch whose window is damaged. */
 bool launch_is_run(const json_t *launch);
 

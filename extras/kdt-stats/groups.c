@@ -120,12 +120,6 @@ static struct group *find_group(struct groups *groups, const json_t *origin, boo
 	return group;
 }
 
-/* A recording has no date, so in a trend each is a point of its own, in the order of the input. */
-static bool is_of_instruments(const json_t *launch)
-{
-	return field_text(launch, "measuredBy") || field_is(launch, "closeReason", "recorded");
-}
-
 /* Gives the run its fingerprint, and its point: of a trend, or else its round of kdt ab. */
 static void place_run(struct groups *groups, struct group *group, struct run *run,
                       const json_t *origin, uint64_t fingerprint, bool baseline)
@@ -144,7 +138,9 @@ static void place_run(struct groups *groups, struct group *group, struct run *ru
 		json_t *value = identity_value(origin, json_string_value(groups->options->axis));
 		run->point = intern_add(&groups->points, json_string_value(value));
 		json_decref(value);
-	} else if (groups->options->trend && isnan(run->host_time) && is_of_instruments(origin)) {
+	} else if (groups->options->trend && isnan(run->host_time) &&
+	           launch_is_of_instruments(origin)) {
+		/* A recording has no date, so each is a point, in the order of the input. */
 		char number[24];
 		snprintf(number, sizeof number, "%zu", ++groups->recordings);
 		run->point = intern_add(&groups->points, number);

@@ -15,6 +15,16 @@ enum {
 	MAX_NAMED = 3,
 };
 
+/* The id of a run of Instruments is a hash of its rows. */
+static bool is_copy(const json_t *runs, const json_t *capture)
+{
+	for (size_t i = 0; json_object_get(capture, "run") && i < json_array_size(runs); i++)
+		if (json_equal(json_object_get(json_array_get(runs, i), "captureId"),
+		               json_object_get(capture, "captureId")))
+			return true;
+	return false;
+}
+
 static void begin_run(struct inventory *inventory, json_t *capture)
 {
 	*(field_text(capture, "file") ? &inventory->files : &inventory->taps) += 1;
@@ -51,6 +61,8 @@ static void add_row(struct inventory *inventory, json_t *period)
 
 static void add_events(struct inventory *inventory, uint64_t count, uint64_t first, uint64_t last)
 {
+	if (inventory->in_copy)
+		return;
 	if (inventory->events == 0 || first < inventory->first_ticks)
 		inventory->first_ticks = first;
 	if (inventory->events == 0 || last > inventory->last_ticks)
@@ -64,6 +76,10 @@ void inventory_add(struct inventory *inventory, const struct record *record)
 	json_t *json = record->json;
 	enum record_type type = record->type;
 	uint64_t count, first, last;
+	if (type == RECORD_CAPTURE)
+		inventory->in_copy = is_copy(inventory->runs, json);
+	if (inventory->in_copy)
+		return;
 	bool signpost = type == RECORD_SPAN && field_is(json, "kind", "signpost");
 	bool is_empty = type == RECORD_LAUNCH && launch_is_empty(json);
 	inventory->counts[type] += !signpost && !is_empty;
@@ -110,7 +126,9 @@ static const char *kind_of(const json_t *run)
 	       : strcmp(file, "instruments") == 0    ? "Instruments recording"
 	       : strcmp(file, "xctrace-export") == 0 ? "Instruments export"
 	       : strstr(file, "kdebug") == file      ? "Kernel trace"
-	                                             : phrase("File (%s)", file);
+	       : strcmp(file, "stackshot") == 0      ? "Stackshot"
+	       : strcmp(file, "dtx") == 0            ? "DTX stream"
+	                                             : "Keyed archive";
 }
 
 static const char *process_of(const json_t *run)
@@ -172,6 +190,7 @@ static const char *holdings_of(const struct inventory *inventory)
 		{ counts[RECORD_SPAN], "call or transfer", "calls and transfers" },
 		{ counts[RECORD_METRIC], "reading of a metric", "readings of metrics" },
 		{ (double)inventory->row_count, "life cycle row", "life cycle rows" },
+		{ counts[RECORD_SAMPLE], "message", "messages" },
 		{ counts[RECORD_THREAD], "thread", "threads" },
 		{ counts[RECORD_KDEBUG], "kernel event", "kernel events" },
 	};

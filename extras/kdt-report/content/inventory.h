@@ -13,6 +13,7 @@ struct inventory {
 	size_t row_count, files, taps;
 	double counts[RECORD_TYPE_COUNT], samples, signposts;
 	uint64_t events, first_ticks, last_ticks; /* of `run` */
+	bool in_copy;                             /* of a file that was read before */
 };
 
 /* Takes any record but a repeat. */
