@@ -146,34 +146,45 @@ static bool has_suffix(const char *name, const char *suffix)
 	       strcasecmp(name + strlen(name) - strlen(suffix), suffix) == 0;
 }
 
-/* An export that is cut is taken too, so that its loss is told. */
-static bool has_other_root(const char *xml)
+/* With `cut`, one that ends before its root is taken too, so that its loss is told. */
+static bool is_export(const char *xml, bool cut)
 {
 	static const char root[] = "<trace-query-result";
 	while ((xml = strchr(xml, '<')) != NULL && (xml[1] == '?' || xml[1] == '!'))
 		xml++;
-	return xml && strncmp(xml, root, strnlen(xml, strlen(root))) != 0;
+	return xml ? strncmp(xml, root, cut ? strnlen(xml, strlen(root)) : strlen(root)) == 0 : cut;
 }
 
-/* Reports and results that lie beside the recordings are not among them. */
+/* By how it begins, since reports, results and notes lie beside the recordings. */
 static bool is_recording(const char *path)
 {
-	bool is_xml = has_suffix(path, ".xml");
-	if (has_suffix(path, ".zip"))
-		complain(STATUS_DONE, "%s is left out: unpack it first", path);
-	if (!is_xml && !has_suffix(path, ".ndjson") && !has_suffix(path, ".jsonl"))
-		return has_suffix(path, ".zst") && !has_suffix(path, ".tar.zst");
+	static const char *const packed[] = { ".zip", ".gz",  ".tgz",    ".xz",
+		                              ".bz2", ".tar", ".tar.zst" };
+	for (size_t i = 0; i < COUNT_OF(packed); i++) {
+		if (has_suffix(path, packed[i])) {
+			complain(STATUS_DONE, "%s is left out: unpack it first", path);
+			return false;
+		}
+	}
 	struct buf start = { 0 };
-	bool unreadable = read_path(path, SNIFFED_BYTES, false, &start) != NULL;
+	bool is_xml = has_suffix(path, ".xml");
+	if (has_suffix(path, ".zst"))
+		return true;
+	if (read_path(path, SNIFFED_BYTES, false, &start) != NULL) {
+		buf_free(&start);
+		return is_xml || has_suffix(path, ".ndjson") || has_suffix(path, ".jsonl");
+	}
 	size_t kept = 0;
-	for (size_t i = 0; i < start.size; i++) /* so that UTF-16 reads as ASCII */
-		if (start.data[i])
+	for (size_t i = 0; i < start.size; i++) /* so that a BOM goes, and UTF-16 reads as ASCII */
+		if (start.data[i] && !(start.data[i] & 0x80))
 			start.data[kept++] = start.data[i];
-	start.size = kept;
-	buf_add(&start, "", 0);
-	start.data[is_xml ? kept : strcspn(start.data, "\n")] = '\0';
-	bool taken = unreadable || (is_xml ? !has_other_root(start.data)
-	                                   : strstr(start.data, "\"capture\"") != NULL);
+	start.data[kept] = '\0';
+	char *text = start.data + strspn(start.data, " \t\r\n");
+	bool is_json = *text == '{';
+	if (is_json)
+		text[strcspn(text, "\n")] = '\0';
+	bool taken = is_json ? strstr(text, "\"capture\"") && strstr(text, "\"type\"")
+	                     : (is_xml || *text == '<') && is_export(text, is_xml);
 	buf_free(&start);
 	return taken;
 }

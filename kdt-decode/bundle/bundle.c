@@ -284,10 +284,10 @@ static void decode_run(struct writer *writer, struct bundle_files *files,
 static void refuse(const char *why)
 {
 	struct buf reason = { 0 };
-	buf_printf(&reason,
-	           "this folder holds no archive, no export and no recording of Instruments 9 or "
-	           "later (corespace: %s)",
-	           why);
+	buf_add_text(&reason, "this folder holds no archive, no export and no recording of "
+	                      "Instruments 9 or later");
+	if (why != bundle_absent)
+		buf_printf(&reason, " (corespace: %s)", why);
 	reject(json_object(), reason.data, NULL);
 	record_emit(record_end("truncated"));
 	buf_free(&reason);

@@ -644,6 +644,11 @@ static void put_in_order(struct bundle_run *run)
 		                       (list->count - 1) * row_kinds[kind].size);
 		run->last_time = last->time > run->last_time ? last->time : run->last_time;
 	}
+	const struct interval_row *period = run->rows[ROWS_PERIODS].items;
+	for (size_t left = run->rows[ROWS_PERIODS].count; left--; period++)
+		if (period->duration < NO_TIME - period->head.time &&
+		    period->head.time + period->duration > run->last_time)
+			run->last_time = period->head.time + period->duration;
 }
 
 void run_read(struct bundle_run *run, struct bundle_files *files, const char *folder)

@@ -5,6 +5,8 @@
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
 
+#define BLANKS " \t\r\n"
+
 enum {
 	MAX_KEPT_BYTES = 1 << 29, /* any later row may refer to any element that has an id */
 	MAX_CHILDREN = 4096,      /* of the open elements together: so of a stack's frames */
@@ -27,6 +29,7 @@ enum value_type {
 	VALUE_SOURCE,
 	VALUE_FRAME,
 	VALUE_STACK,
+	VALUE_ADDRESSES, /* a piece of a stack, up to Xcode 14.2; it ends as a VALUE_STACK */
 };
 
 /* The commonest come first. */
@@ -55,7 +58,7 @@ static const struct export_tag {
 	{ "string", VALUE_TEXT },
 	{ "app-period", VALUE_TEXT },
 	{ "hang-type", VALUE_TEXT },
-	{ "text-addresses", VALUE_DAMAGED }, /* an early form of stack, of which no file is known */
+	{ "text-addresses", VALUE_ADDRESSES },
 };
 
 enum cell_use {
@@ -143,7 +146,8 @@ struct open_element {
 struct export_rows {
 	struct export_sink sink;
 	const char *stop;
-	struct map pages; /* of values, by id / PAGE_IDS */
+	struct map pages;       /* of values, by id / PAGE_IDS */
+	struct map bare_frames; /* those that are no element, by address and name */
 	void **kept;
 	size_t kept_count, kept_capacity, kept_bytes;
 
@@ -228,15 +232,16 @@ static void *begin_process(struct export_rows *self, const char *fmt)
 	return process;
 }
 
-/* A main thread that has a name of its own is shown by that, like any other. */
+/* "NAME 0x7 (Shop, pid: 940)". A main thread may go by "main", or by its process's name. */
 static void *begin_thread(struct export_rows *self, const char *fmt)
 {
-	static const char main_thread[] = "Main Thread";
 	struct export_thread *thread = keep(self, sizeof *thread);
-	thread->is_main = fmt == NULL                                           ? -1
-	                  : strncmp(fmt, main_thread, strlen(main_thread)) == 0 ? 1
-	                  : strncmp(fmt, "main ", strlen("main ")) == 0         ? -1
-	                                                                        : 0;
+	const char *process = fmt ? strrchr(fmt, '(') : NULL;
+	if (fmt && strstr(fmt, "Main Thread") == fmt)
+		thread->is_main = 1;
+	else if (fmt == NULL || strstr(fmt, "main ") == fmt ||
+	         (process && strncmp(fmt, process + 1, strcspn(process + 1, ",")) == 0))
+		thread->is_main = -1;
 	return thread;
 }
 
@@ -265,6 +270,15 @@ static void begin_frame(struct export_rows *self, struct export_value *value,
 	}
 }
 
+/* Stacks of bare addresses have one name, the innermost frame's: "main <- (8 other frames)". */
+static char *innermost_name(struct export_rows *self, const char *fmt)
+{
+	char *name = keep_text(self, fmt), *arrow = name ? strstr(name, " \xe2\x86\x90 (") : NULL;
+	if (arrow)
+		*arrow = '\0';
+	return name;
+}
+
 static void begin_value(struct export_rows *self, struct open_element *element,
                         const char **attributes)
 {
@@ -279,20 +293,21 @@ static void begin_value(struct export_rows *self, struct open_element *element,
 		value->pointer = begin_process(self, xml_attribute(attributes, "fmt"));
 	else if (value->type == VALUE_THREAD)
 		value->pointer = begin_thread(self, xml_attribute(attributes, "fmt"));
+	else if (value->type == VALUE_STACK)
+		value->pointer = innermost_name(self, xml_attribute(attributes, "fmt"));
 	else if (value->type == VALUE_FRAME || value->type == VALUE_BINARY ||
 	         value->type == VALUE_SOURCE)
 		begin_frame(self, value, attributes);
 }
 
-static bool read_number(const char *text, uint64_t *number)
+/* Moves past it, and the blanks around it. */
+static bool read_number(const char **text, uint64_t *number)
 {
-	static const char blanks[] = " \t\r\n";
 	char digits[24] = "";
-	text += strspn(text, blanks);
-	size_t size = strcspn(text, blanks);
-	if (size >= sizeof digits || text[size + strspn(text + size, blanks)])
-		return false;
-	return parse_u64(memcpy(digits, text, size), 10, number);
+	const char *start = *text + strspn(*text, BLANKS);
+	size_t size = strcspn(start, BLANKS);
+	*text = start + size + strspn(start + size, BLANKS);
+	return size < sizeof digits && parse_u64(memcpy(digits, start, size), 10, number);
 }
 
 static void take_child(struct export_value *parent, struct export_value child)
@@ -322,19 +337,67 @@ static void take_child(struct export_value *parent, struct export_value child)
 	}
 }
 
-/* Its frames are its children, or those of a <backtrace> within it. */
-static void *stack_of(struct export_rows *self, const struct export_value *children, size_t count)
+static struct export_frame *bare_frame(struct export_rows *self, uint64_t address, const char *name)
 {
-	for (size_t i = 0; i < count; i++)
-		if (children[i].type == VALUE_STACK)
-			return children[i].pointer;
-	struct export_stack *stack =
-		keep(self, sizeof *stack + count * sizeof(struct export_frame *));
+	uint64_t hash = name ? hash_bytes(HASH_START, name, strlen(name)) : 0;
+	struct export_frame *frame = map_get(&self->bare_frames, hash ^ address);
+	if (frame == NULL) {
+		map_put(&self->bare_frames, hash ^ address, frame = keep(self, sizeof *frame));
+		frame->site = (struct site){ .address = address, .function = name };
+		frame->hash = (uint32_t)hash;
+	}
+	return frame;
+}
+
+static void add_frame(struct export_stack *stack, struct export_frame *frame)
+{
+	stack->frames[stack->count++] = frame;
+	stack->hash = (stack->hash ^ frame->hash ^ frame->site.address) * HASH_START;
+}
+
+static struct export_stack *new_stack(struct export_rows *self, size_t frames)
+{
+	return frames > MAX_CHILDREN ? NULL
+	                             : keep(self, sizeof(struct export_stack) +
+	                                                  frames * sizeof(struct export_frame *));
+}
+
+/* NULL if it is damaged. */
+static void *stack_of_addresses(struct export_rows *self, const char *text)
+{
+	size_t count = 0;
+	for (const char *at = text; *(at += strspn(at, BLANKS)); at += strcspn(at, BLANKS))
+		count++;
+	struct export_stack *stack = new_stack(self, count);
+	for (uint64_t address; stack && stack->count < count;) {
+		if (!read_number(&text, &address))
+			return NULL;
+		add_frame(stack, bare_frame(self, address, NULL));
+	}
+	return stack;
+}
+
+/* Its frames are its children, or those of the stacks within it. NULL if they are too many. */
+static void *stack_of(struct export_rows *self, const struct export_value *children, size_t count,
+                      const char *name)
+{
+	size_t frames = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (children[i].type != VALUE_FRAME)
-			continue;
-		struct export_frame *frame = stack->frames[stack->count++] = children[i].pointer;
-		stack->hash = (stack->hash ^ frame->hash ^ frame->site.address) * HASH_START;
+		const struct export_stack *piece = children[i].pointer;
+		if (has_tag(children[i], "backtrace") && children[i].type == VALUE_STACK)
+			return children[i].pointer;
+		frames += children[i].type == VALUE_STACK ? piece->count : 1;
+	}
+	struct export_stack *stack = new_stack(self, frames);
+	for (size_t i = 0; stack && i < count; i++) {
+		const struct export_stack *piece = children[i].pointer;
+		if (children[i].type == VALUE_FRAME)
+			add_frame(stack, children[i].pointer);
+		for (size_t k = 0; children[i].type == VALUE_STACK && k < piece->count; k++)
+			add_frame(stack,
+			          stack->count
+			                  ? piece->frames[k]
+			                  : bare_frame(self, piece->frames[k]->site.address, name));
 	}
 	return stack;
 }
@@ -344,12 +407,17 @@ static void end_value(struct export_rows *self, struct open_element *element, co
 	struct export_value *value = &element->value;
 	const struct export_value *children = self->children + element->first_child;
 	size_t count = self->child_count - element->first_child;
-	if (self->overflowed || (value->type == VALUE_NUMBER && !read_number(text, &value->number)))
+	if (self->overflowed ||
+	    (value->type == VALUE_NUMBER && (!read_number(&text, &value->number) || *text)))
 		value->type = VALUE_DAMAGED;
 	else if (value->type == VALUE_TEXT)
 		value->pointer = keep_text(self, text);
-	else if (value->type == VALUE_STACK)
-		value->pointer = stack_of(self, children, count);
+	else if (value->type == VALUE_STACK || value->type == VALUE_ADDRESSES) {
+		value->pointer = value->type == VALUE_STACK
+		                         ? stack_of(self, children, count, value->pointer)
+		                         : stack_of_addresses(self, text);
+		value->type = value->pointer ? VALUE_STACK : VALUE_DAMAGED;
+	}
 	for (size_t i = 0; i < count; i++)
 		take_child(value, children[i]);
 	if (element->has_id)
@@ -527,5 +595,6 @@ void export_rows_close(struct export_rows *rows)
 		free(rows->kept[i]);
 	free(rows->kept);
 	map_clear(&rows->pages, NULL);
+	map_clear(&rows->bare_frames, NULL);
 	free(rows);
 }

@@ -145,3 +145,52 @@ of() {
 	made samples 27 0 >empty.xml
 	of capture other.xml empty.xml | holds 'map(.tables) == [{"time-sample": 4}, {"time-profile": 0}]'
 }
+
+@test "stacks of bare addresses are read, with their innermost name and none of Instruments' marks" {
+	row() {
+		echo "<row><sample-time>$1</sample-time><thread><tid>7</tid></thread><process fmt='Shop (9)'><pid>9</pid></process><core/>
+			<thread-state>Running</thread-state><weight>1000000</weight>$2</row>"
+	}
+	echo "<trace-query-result><node>$(
+		row 1 '<backtrace id="1" fmt="leaf ← (4 other frames)"><text-addresses id="2">4096</text-addresses>
+			<text-addresses id="3">8192 18446744073709551615 12288 0</text-addresses></backtrace>'
+		row 2 '<backtrace ref="1"/>'
+		row 3 '<backtrace fmt="0x2000 ← (2 other frames)"><text-addresses>8192</text-addresses><text-addresses>12288 1</text-addresses></backtrace>'
+	)</node></trace-query-result>" >old.xml
+	kdt-decode old.xml | kdt-stacks | holds 'map(select(.type == "stack") | [.ms, .truncated, (.frames | map(.function))]) ==
+		[[2, false, ["leaf", null, null]], [1, true, [null, null]]]'
+	sed 's/>4096/>40x6/' old.xml >bad.xml
+	run -3 kdt-decode bad.xml
+}
+
+@test "copies of exports are no further runs, and are told as such" {
+	mkdir old
+	for run in 1 2 3 4 5; do
+		made launch 1 $run >old/$run.xml
+	done
+	cp -r old new
+	run -6 --separate-stderr kdt compare old new
+	contains "$output" 'only copies of old runs'
+	run -0 --separate-stderr kdt show old new
+	contains "${lines[0]}" 'in 5 runs'
+}
+
+@test "a folder's exports are known whatever their names, and what is left out is told" {
+	mkdir all
+	made launch 1 1 >all/1
+	made launch 1 2 >all/2.txt
+	made launch 1 3 | gzip >all/3.xml.gz
+	echo 'It begins with <trace-query-result>.' >all/notes.txt
+	run -0 --separate-stderr kdt-decode all
+	holds 'map(select(.type == "capture")) | length == 2' <<<"$output"
+	contains "$stderr" 'all/3.xml.gz is left out'
+}
+
+@test "a launch counts once, though its export lies beside its recording" {
+	need_data
+	mkdir both
+	ln -s "$SHARED_DATA/instruments/macos10.15-app.trace" both/1.trace
+	made launch 1 0 | sed 's/940/18689/g; s/>100000000</>23508319</' >both/1.xml
+	run -0 --separate-stderr kdt show both -f ndjson
+	holds 'map(select(.type == "summary") | .runs) | add == 1' <<<"$output"
+}

@@ -151,3 +151,12 @@ write("all/__MACOSX/b.trace", kdebug((1, 0x1f070034)))'
 		lacks "$(kdt-decode "$file" | grep -v '^{"type":"\(kdebug\|backtrace\|sample\)"')" /Users/
 	done
 }
+
+@test "a real recording is as long as its life cycle, and a Mac app's samples have AppKit's phases" {
+	need_data
+	kdt-decode "$SHARED_DATA/instruments/ios11-app.trace" | holds '.[0].seconds | . > 5.04 and . < 5.06'
+	kdt-decode "$SHARED_DATA/instruments/macos10.15-app.trace" |
+		sed '/"type":"window","state":"open"/a{"type":"backtrace","ticks":270000000,"pid":18689,"tid":4595147,"running":true,"ns":1000000,"sites":[]}' >sampled
+	run -0 kdt show sampled
+	contains "$output" 'AppKit Initialization: 1.0 ms running'
+}

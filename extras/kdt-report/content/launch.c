@@ -174,11 +174,6 @@ static void show_images(struct page *page, const json_t *why)
 	if (table.count)
 		page_subheading(page, "Why: the slowest images");
 	page_table(page, &table);
-	for (size_t i = 0; i < COUNT_OF(image_lists); i++) {
-		const json_t *list = json_object_get(why, image_lists[i][0]);
-		if (json_is_object(list) && !is_unrecorded(list))
-			page_line(page, image_lists[i][1], TONE_QUIET, part_note(list));
-	}
 }
 
 /* Who woke the main thread, and who woke that one. */
@@ -233,12 +228,14 @@ static bool is_never_recorded(const json_t *why, const char *name)
 	return seen || json_object_size(json_object_get(why, "phases")) == 0;
 }
 
-/* What the trace cannot tell has one line, and no tables. */
-static void why_show(struct page *page, const json_t *launch)
+/* What the trace cannot tell has one line, and no tables. Of a tool, only its images matter. */
+static void why_show(struct page *page, const json_t *launch, bool is_tool)
 {
 	const json_t *why = json_object_get(launch, "why");
 	const char *lacking = NULL;
-	if (!json_is_object(why))
+	if (is_tool)
+		show_images(page, why);
+	if (is_tool || !json_is_object(why))
 		return;
 	if (is_never_recorded(why, "onCpu") && is_never_recorded(why, "pageIns"))
 		lacking = "the main thread's time";
@@ -251,9 +248,13 @@ static void why_show(struct page *page, const json_t *launch)
 	else
 		show_busiest(page, launch);
 	show_images(page, why);
-	for (size_t i = 0; i < COUNT_OF(image_lists); i++)
-		if (is_unrecorded(json_object_get(why, image_lists[i][0])))
+	for (size_t i = 0; i < COUNT_OF(image_lists); i++) {
+		const json_t *list = json_object_get(why, image_lists[i][0]);
+		if (is_unrecorded(list))
 			phrase_list(&lacking, image_lists[i][1]);
+		else if (json_is_object(list))
+			page_line(page, image_lists[i][1], TONE_QUIET, part_note(list));
+	}
 	page_line(page, "not recorded", TONE_QUIET, lacking);
 }
 
@@ -515,6 +516,6 @@ void launch_show(struct page *page, const json_t *launch, const char *remark)
 	          field_text(launch, "measuredBy") ? "as Instruments measured it" : text);
 	show_conditions(page, launch);
 	show_audit(page, launch);
-	why_show(page, launch);
+	why_show(page, launch, !page->all && launch_is_of_tool(launch));
 	page_close(page);
 }

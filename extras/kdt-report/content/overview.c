@@ -331,6 +331,7 @@ static void open_detail(struct page *page, const char *title, bool folded, bool 
 
 static void show_details(struct page *page, const struct activity *activity, bool events)
 {
+	const size_t *counts = activity->timeline.counts;
 	bool main = overview_is_watch(activity);
 	if (activity->series_count) {
 		open_detail(page, "Every metric", main, main);
@@ -339,7 +340,11 @@ static void show_details(struct page *page, const struct activity *activity, boo
 			page_close(page);
 	}
 	if (events && activity->timeline.count) {
-		open_detail(page, "Events; the lifecycle is as seen by polling", main, true);
+		open_detail(page,
+		            counts[EVENT_FRONT] || counts[EVENT_RUNNING] || counts[EVENT_EXIT]
+		                    ? "Events; the lifecycle is as seen by polling"
+		                    : "Events",
+		            main, true);
 		show_events(page, &activity->timeline);
 		if (page->graphic)
 			page_close(page);

@@ -84,8 +84,9 @@ const char *view_name(const struct view *view, uint32_t label)
 {
 	if (label < LABEL_PHASE(0) || label > LABEL_PHASE(PHASE_COUNT))
 		return label_name(view->profile, label);
-	return label == LABEL_PHASE(PHASE_COUNT) ? "Between phases"
-	                                         : part_name(label - LABEL_PHASE(0));
+	return label == LABEL_PHASE(PHASE_COUNT)
+	               ? "Between phases"
+	               : phase_name((enum phase)(label - LABEL_PHASE(0)), view->framework);
 }
 
 /* A stack's way down from the root. Sorted, those through one node stand together. */

@@ -13,11 +13,6 @@ const char *part_key(size_t part)
 	return part == PART_TOTAL ? "total" : phase_info[part].key;
 }
 
-const char *part_name(size_t part)
-{
-	return part == PART_TOTAL ? "Total" : phase_info[part].name;
-}
-
 const json_t *part_of(const json_t *record, size_t part)
 {
 	return json_object_get(part == PART_TOTAL ? record : json_object_get(record, "phases"),
@@ -73,7 +68,7 @@ int launch_lacks(const json_t *launch)
 
 const char *part_name_in(const json_t *record, size_t part)
 {
-	return part == PART_TOTAL ? part_name(part)
+	return part == PART_TOTAL ? "Total"
 	                          : phase_name((enum phase)part, field_text(record, "framework"));
 }
 

@@ -13,7 +13,6 @@ enum {
 	PART_COUNT,
 };
 const char *part_key(size_t part);
-const char *part_name(size_t part);
 
 /* Its name under the `framework` of a launch, summary, comparison or trend. */
 const char *part_name_in(const json_t *record, size_t part);

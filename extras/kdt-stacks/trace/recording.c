@@ -40,17 +40,26 @@ void recording_site(struct recorded_samples *recording, const json_t *record,
 	map_put(&recording->sites, number, site);
 }
 
-/* Returns the count. With a frame lost, the others would call the wrong ones: there are none. */
-static uint32_t read_sites(const struct recorded_samples *recording, const json_t *list,
-                           uint64_t numbers[STACK_MAX_FRAMES])
+/*
+ * With a frame lost, the others would call the wrong ones: there are none. Some callers are marks
+ * of Instruments: 0 ends a stack, 1 ends one that was too deep, and all ones is a seam within it.
+ */
+static void read_sites(const struct recorded_samples *recording, const json_t *list,
+                       uint64_t numbers[STACK_MAX_FRAMES], struct sampled_stack *stack)
 {
-	size_t count =
-		json_array_size(list) < STACK_MAX_FRAMES ? json_array_size(list) : STACK_MAX_FRAMES;
-	for (size_t i = 0; i < count; i++)
-		if (!value_u64(json_array_get(list, i), &numbers[i]) ||
-		    !map_get(&recording->sites, numbers[i]))
-			return 0;
-	return (uint32_t)count;
+	stack->truncated = json_array_size(list) > STACK_MAX_FRAMES;
+	for (size_t i = 0; i < json_array_size(list) && i < STACK_MAX_FRAMES; i++) {
+		uint64_t *number = &numbers[stack->count];
+		const struct recorded_site *site = value_u64(json_array_get(list, i), number)
+		                                           ? map_get(&recording->sites, *number)
+		                                           : NULL;
+		if (site == NULL) {
+			stack->count = 0;
+			return;
+		}
+		stack->truncated |= i && site->address == 1;
+		stack->count += i == 0 || (site->address > 1 && site->address != UINT64_MAX);
+	}
 }
 
 void recording_backtrace(const struct recorded_samples *recording, const json_t *record,
@@ -75,10 +84,8 @@ void recording_backtrace(const struct recorded_samples *recording, const json_t 
 	sample.main_thread = json_is_true(is_main)    ? MAIN_YES
 	                     : json_is_false(is_main) ? MAIN_NO
 	                                              : MAIN_UNKNOWN;
-	sample.stack =
-		(struct sampled_stack){ request.ticks, request.ticks,
-		                        read_sites(recording, sites, numbers),
-		                        .truncated = json_array_size(sites) > STACK_MAX_FRAMES };
+	sample.stack = (struct sampled_stack){ request.ticks, request.ticks, .count = 0 };
+	read_sites(recording, sites, numbers, &sample.stack);
 	if (name)
 		memcpy(sample.process.name, name,
 		       text_whole(name, strnlen(name, sizeof sample.process.name - 1)));
