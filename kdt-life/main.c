@@ -25,8 +25,8 @@ struct life {
 	bool told_ids;
 	struct sequence polls, log;
 	struct exits exits;
-	json_t *counted; /* for each target that runs, the hostMono up to which app.crashes is given
-	                  */
+	bool counts_crashes; /* only among other records, so that its own output is all events */
+	json_t *counted; /* for each running target, the hostMono that app.crashes has reached */
 	bool has_log;    /* that source is running */
 	json_t *waiting; /* events, and windows of app.crashes, held a poll for the log to explain
 	                    an exit */
@@ -144,7 +144,7 @@ static void release(struct life *life, bool all)
 			judge_exit(life, event);
 		if (field_text(event, "event"))
 			record_emit(json_incref(event));
-		else
+		else if (life->counts_crashes)
 			emit_crashes(life, event);
 		json_array_remove(life->waiting, 0);
 	}
@@ -358,6 +358,7 @@ int main(int argc, char *argv[])
 		else
 			cli_wrong("--app needs a bundle id or a bundle's path");
 	}
+	life.counts_crashes = filter.passing == PASS_ALL;
 	filter_run(&filter, argc - optind, argv + optind);
 	json_decref(life.follow.chosen);
 	return out_finish();

@@ -1,4 +1,5 @@
 #include "common/schema/integrity.h"
+#include "common/base/stop.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -335,8 +336,9 @@ bool trouble_note(struct trouble *trouble, const struct record *record, const js
 	}
 	trouble->status = STATUS_DONE;
 	trouble->interrupted = false;
-	bool needed =
-		record->type == RECORD_END && (trouble->owes_end || trouble->finished_by_signal);
+	/* Ctrl-C reaches later stages too, and only this tells them that it cut nothing short. */
+	bool needed = record->type == RECORD_END &&
+	              (trouble->owes_end || (trouble->finished_by_signal && stop_requested()));
 	trouble->owes_end &= !needed;
 	return needed;
 }

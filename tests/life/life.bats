@@ -219,7 +219,7 @@ exited() {
 			[ "$context" = unlogged ] || exited 2.2 com.example.shop 400 "$context"
 			poll 2.5
 			poll 4
-		} | kdt-life | holds 'map(select(has("died")).died) == [$died] and
+		} | kdt-life -p | holds 'map(select(has("died")).died) == [$died] and
 			map(select(.metric == "app.crashes") | [.value, .windowSeconds]) == [[0, 1], [$crashes, 0.5]]' \
 			--argjson died "$died" --argjson crashes "$crashes"
 	done <<-END
