@@ -426,6 +426,8 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	note_only(&metrics->texts, text_at(&text, KEY_FOLLOWS), &capture->app, &capture->many_apps);
 	metrics_note_exits(capture, number_at(&text, KEY_APP_EXITS));
 	capture->has_reading = true;
+	capture->app_was_absent |= line->measurement.app_absent;
+	capture->app_ran |= text.values[KEY_APP_STATE] && !line->measurement.app_absent;
 	metrics->latest = capture;
 	note_time(capture, &line->measurement);
 	hold(metrics, (uint64_t)capture->index << 32 | track->index, line->measurement);
@@ -459,6 +461,7 @@ static void add_sequel(struct metric_capture *whole, const struct metric_capture
 	whole->launches += sequel->launches;
 	whole->failed += sequel->failed;
 	whole->exited += sequel->exited;
+	whole->app_ran |= sequel->app_ran;
 	whole->has_samples |= sequel->has_samples;
 	whole->cut = sequel->cut;
 }

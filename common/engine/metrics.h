@@ -58,6 +58,7 @@ struct metric_capture {
 	uint32_t launches, failed, exited; /* all; those that failed; and of those, by exiting */
 	double began;                      /* the hostTime of its hostMono 0, or NaN */
 	uint64_t setup;                    /* the fingerprint of its phone and labels */
+	bool app_ran, app_was_absent;      /* the followed one, in some reading */
 	bool has_samples;                  /* of a gauge */
 	bool breaks_off; /* the tap lost the phone, and was to go on in another capture */
 

@@ -12,6 +12,7 @@
 #include "common/base/out.h"
 #include "common/base/path.h"
 #include "common/cli/cli.h"
+#include "common/schema/catalog.h"
 
 #define AB_SIDES ROUNDS_BUILD_KEY "=" ROUNDS_OLD "," ROUNDS_NEW
 #define WATCH_SOURCES "kdebug,process-net,device-net,sysmon,gpu,proclist,battery,log"
@@ -121,6 +122,23 @@ static bool has_budget(const struct job *job)
 	return given(job, "at-most") || given(job, "at-least") || given(job, "max-ms");
 }
 
+/* Whether a budget names a metric: neither the total, nor a phase, nor a mark. */
+static bool holds_metric(const struct job *job)
+{
+	bool holds = false;
+	for (size_t i = 0; i < job->invocation->option_count; i++) {
+		const struct given_option *option = &job->invocation->options[i];
+		if (strcmp(option->name, "at-most") != 0 && strcmp(option->name, "at-least") != 0)
+			continue;
+		char name[64];
+		snprintf(name, sizeof name, "%.*s", (int)strcspn(option->value, ":="),
+		         option->value);
+		holds |=
+			metric_info(name)->name || strncmp(name, "device.", strlen("device.")) == 0;
+	}
+	return holds;
+}
+
 /* Whether a verdict may rest on more than launches. */
 static bool needs_gauges(const struct job *job)
 {
@@ -189,7 +207,10 @@ static void plan_launch(struct job *job)
 	add_launches(job);
 	add_tap_options(job);
 	add_recording(job);
+	add(job, holds_metric(job) ? "| kdt-frames * --optional -p" : "");
 	add(job, "| kdt-phases * --must-succeed --thin");
+	if (holds_metric(job))
+		add_optional_gauges(job);
 	if (job->invocation->operands.count > 1 || !given_as(job, "runs", "1", true) ||
 	    invocation_wants(job->invocation, "kdt-stats"))
 		add(job, "| kdt-stats * --optional -p");
@@ -203,7 +224,10 @@ static void plan_profile(struct job *job)
 	add(job, "--preset profile");
 	add_tap_options(job);
 	add_recording(job);
+	add(job, holds_metric(job) ? "| kdt-frames * --optional -p" : "");
 	add(job, "| kdt-phases * --must-succeed --why -p | kdt-stacks * --thin");
+	if (holds_metric(job))
+		add_optional_gauges(job);
 	if (invocation_wants(job->invocation, "kdt-stats"))
 		add(job, "| kdt-stats * --optional -p");
 	add_report(job, false);

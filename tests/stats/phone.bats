@@ -64,6 +64,13 @@ analyse() {
 	same "$(the comparison '.verdict, .reason')" '["inconclusive","broken-capture"]'
 }
 
+@test "a launch's budget on a metric is judged live as it is in replay" {
+	phone_start --speed 20 --thermal fair
+	archive=$BATS_TEST_TMPDIR/launches
+	run -1 kdt launch com.example.shop -n 2 --cooldown 0.3 -o "$archive" --at-most thermal.state=nominal
+	run -1 kdt show "$archive" --at-most thermal.state=nominal
+}
+
 # soak STATUS [PHONE-SWITCH...]: the manual's pipeline on a running app, for three seconds.
 soak() {
 	phone_start --speed 4 --running com.example.shop "${@:2}"

@@ -117,7 +117,7 @@ ending() {
 @test "a metric is judged only while the followed app ran, and the screen while it was in front" {
 	budget=(--at-least frame.fps:p5=55)
 	run --separate-stderr -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 60' '.appState = "absent"')
-	contains "$stderr" 'the app was not running for 20 s of 20'
+	contains "$stderr" 'the app never ran'
 	run --separate-stderr -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 20' '.appState = "background"')
 	contains "$stderr" 'the app was not seen in front'
 	run -6 kdt-stats "${budget[@]}" <(screen 'range(20) | 60' '. += {appState: "running", source: "gpu"}')
@@ -278,6 +278,24 @@ ending() {
 	same "$(verdicts)" '["unlike-sides"]'
 	downloads 1 24 120
 	downloads 0 17 100
+}
+
+@test "a comparison of metrics overlooks neither lost time nor growth that began late" {
+	# five BUILD NAME VALUES
+	five() {
+		metrics "$1" "$2" "$3" 'range(5) as $n | .labels.build = .captureId | .captureId += "\($n)"'
+	}
+	for name in hang.worstMs hang.count; do
+		run -6 kdt-stats --compare build=old,new --on "$name" <(five old "$name" 'range(30) | 0' &&
+			five new "$name" 'range(30) | if . > 9 and . < 20 then null else 0 end')
+	done
+	run -6 kdt-stats --compare build=old,new --on memory.footprint:slope <(five old memory.footprint 'range(64) | 1e8' &&
+		five new memory.footprint 'range(64) | 1e8 + 1e6 * ([. - 48, 0] | max)')
+}
+
+@test "an app that never ran is told as that" {
+	run --separate-stderr -6 kdt-stats --at-most memory.footprint=500MB <(screen 'range(9) | 60' '.appState = "absent"')
+	contains "$stderr" 'the app never ran'
 }
 
 @test "a baseline that fails as often excuses one launch in ten, and no more" {

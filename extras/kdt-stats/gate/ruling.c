@@ -55,8 +55,10 @@ static void note_capture(struct basis_side *side, const struct metric_capture *c
 static void note_launch(struct basis_side *side, const struct runs *runs, size_t index,
                         const char *name)
 {
+	size_t failed = side->launches.failed;
 	run_count(&side->launches, &runs->all[index], name,
 	          column_at(runs_column(runs, name), index));
+	side->unmarked += side->launches.failed > failed && !runs->all[index].failed;
 	side->exited += runs->all[index].exited;
 }
 
@@ -145,24 +147,27 @@ static struct ruling check_failures(const struct basis *basis)
 		return no_objection;
 	double p = failed_runs_p((struct run_counts[]){ old, new });
 	bool sure = p < RANK_ALPHA || (2 * exited >= new.runs &&old.failed == 0);
+	const char *mark = name_of_mark(basis->name->series);
+	bool unmarked = basis->sides[SIDE_NEW].unmarked == new.failed;
 	const char *how = exited == new.failed ? "crashed or quit"
 	                  : exited             ? "hung or crashed"
+	                  : unmarked           ? "never reached their mark"
 	                                       : "hung";
-	const char *mark = name_of_mark(basis->name->series);
-	enum verdict verdict = sure ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE;
+	char against[96] = "";
 	/* A mark that no run has is most likely misspelt. */
 	if (mark && !exited && old.usable == 0 &&
 	    basis->given.reason == VERDICT_REASON_NOT_MEASURED)
 		return no_objection;
-	if (old.runs == 0)
-		return ruling_of(verdict, VERDICT_REASON_FAILED_RUNS, "%zu of %zu launches %s%s%s",
-		                 new.failed, new.runs, how,
-		                 mark && !exited ? " before the mark " : "",
-		                 mark && !exited ? mark : "");
-	return ruling_of(verdict, VERDICT_REASON_FAILED_RUNS,
-	                 "%zu of %zu new launches %s%s%s, against %zu of %zu old ones (p %.2g)",
-	                 new.failed, new.runs, how, mark && !exited ? " before the mark " : "",
-	                 mark && !exited ? mark : "", old.failed, old.runs, p);
+	if (old.runs)
+		snprintf(against, sizeof against, ", against %zu of %zu old ones (p %.2g)",
+		         old.failed, old.runs, p);
+	struct ruling ruling =
+		ruling_of(sure ? VERDICT_REGRESSION : VERDICT_INCONCLUSIVE,
+	                  VERDICT_REASON_FAILED_RUNS, "%zu of %zu %slaunches %s%s", new.failed,
+	                  new.runs, old.runs ? "new " : "", how, against);
+	return unmarked ? ruling_next(ruling,
+	                              "see whether the app logs the mark within --launch-timeout")
+	                : ruling;
 }
 
 struct value_list {

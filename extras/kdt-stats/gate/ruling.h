@@ -39,7 +39,7 @@ json_t *ruling_add(json_t *object, const struct ruling *ruling);
 struct basis_side {
 	struct run_counts values;
 	struct run_counts launches;
-	size_t exited; /* of those that failed; the others hung */
+	size_t exited, unmarked; /* of those that failed; the others hung */
 	const struct metric_capture *died, *unknown_exit; /* one in which the app did, or NULL */
 	json_t *conditions[CONDITION_COUNT];              /* the values of each, as keys */
 	const struct conditions *last_conditions;

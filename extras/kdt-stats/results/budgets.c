@@ -167,21 +167,21 @@ static bool falls_silent(const struct metric_window *window)
 	return window->silent_seconds > MAX_SILENT_SECONDS;
 }
 
-bool budget_is_covered(const struct metric_window *window)
+/* Whether the statistic is of the worst readings, and enough was lost to hold them all. */
+static bool may_hide_tail(enum statistic s, bool low_is_bad, const struct metric_window *window)
 {
-	return is_half_covered(window) && !falls_silent(window);
-}
-
-/* Whether the budget is on the worst readings, and enough was lost to hold them all. */
-static bool may_hide_tail(const struct budget *budget, const struct metric_window *window)
-{
-	enum statistic s = budget->name.statistic;
-	bool is_tail = budget->at_least ? s == STAT_MIN || s == STAT_P5
-	                                : s == STAT_P90 || s == STAT_P95 || s == STAT_MAX;
-	/* All that a count counts may have come in the time that was lost. */
-	is_tail |= !budget->at_least && s == STAT_SUM && budget->limit == 0;
+	/* A sum of 0 says nothing of how much the lost time may have held. */
+	bool is_tail = low_is_bad ? s == STAT_MIN || s == STAT_P5
+	                          : s == STAT_P90 || s == STAT_P95 || s == STAT_MAX ||
+	                                    (s == STAT_SUM && window->full_sum == 0);
 	return is_tail && figure_places(window->lost_seconds) >
 	                          fmax(MAX_SILENT_SECONDS, MAX_LOST_FOR_TAIL * window->seconds);
+}
+
+bool budget_is_covered(const struct figure_name *name, const struct metric_window *window)
+{
+	return is_half_covered(window) && !falls_silent(window) &&
+	       !may_hide_tail(name->statistic, name_higher_is_better(name), window);
 }
 
 static struct ruling judge_metric(const struct budget *budget, const struct metric_window *window,
@@ -242,7 +242,8 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 		                     "the readings of %s stop %.0f s before the end, so its source "
 		                     "died or the app froze or ended",
 		                     budget->name.series, window->silent_seconds);
-	if (may_hide_tail(budget, window))
+	if (may_hide_tail(budget->name.statistic, budget->at_least, window) &&
+	    (budget->name.statistic != STAT_SUM || budget->limit == 0))
 		return ruling_next(
 			ruling_unsure(LOW_COVERAGE,
 		                      "%s is %s, but %.0f s of %.0f were lost, and may hold worse",
@@ -342,6 +343,12 @@ void budgets_of_capture(struct judge *judge, size_t index, const struct recordin
 	const struct budget *budget = &judge->options->budgets[index];
 	struct budget_result result =
 		budget_of_metric(budget, window, recording->track ? recording->track->unit : NULL);
+	if (recording->capture->app_was_absent && !recording->capture->app_ran &&
+	    result.ruling.verdict == VERDICT_INCONCLUSIVE)
+		result.ruling = ruling_next(
+			ruling_of(VERDICT_INCONCLUSIVE, result.ruling.reason,
+		                  "the app never ran, so %s was not measured", budget->name.series),
+			"check the bundle id, and open the app while recording");
 	struct basis basis = judge_basis(judge, &budget->name);
 	basis_add_capture(&basis, recording->capture, heat);
 	basis.only_hot_runs = result.ruling.verdict == VERDICT_REGRESSION && is_warm(heat) &&

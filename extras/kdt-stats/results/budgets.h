@@ -6,7 +6,7 @@
 #include "extras/kdt-stats/results/judge.h"
 
 /* Whether enough of its time was measured for its statistics to stand for all of it. */
-bool budget_is_covered(const struct metric_window *window);
+bool budget_is_covered(const struct figure_name *name, const struct metric_window *window);
 
 /* Holds a window of the loaded track to the budget with that index. `subject` is stolen. */
 void budgets_of_capture(struct judge *judge, size_t index, const struct recording *recording,

@@ -80,10 +80,14 @@ static void set_value(const struct stats_options *options, struct runs *runs, si
                       const struct figure_name *name, struct metric_window window)
 {
 	runs->all[run].seconds = window.seconds;
-	if (!budget_is_covered(&window))
+	if (!budget_is_covered(name, &window))
 		return;
 	column_set(columns_add(&runs->usable, name_column(name)), run,
 	           window.description.of[name->statistic]);
+	/* Growth that began late shows only in the steepest part. */
+	if (name->statistic == STAT_SLOPE)
+		column_set(columns_add(&runs->partial, name_column(name)), run,
+		           window.description.slope_high);
 	/* A pass through a scene is the same work however long it takes. A capture is not. */
 	bool per_day = !options->scene && !options->allows_length && window.seconds > 0;
 	if (name->statistic == STAT_SUM)

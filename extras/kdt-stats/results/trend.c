@@ -381,8 +381,13 @@ static struct ruling rule_again(const struct trend *trend, struct ruling ruling)
 	bool passes = ruling.verdict == VERDICT_PASS, fails = ruling.verdict == VERDICT_REGRESSION;
 	size_t change = 0;
 	/* Slow runs are the likeliest to be partial, and a sum lacks whatever was lost. */
-	if ((passes || (fails && is_sum)) &&
-	    is_worse_with(trend, history_quantiles(history, column, true, 0.5), &ruling) == passes)
+	bool differs = (passes || (fails && is_sum)) &&
+	               is_worse_with(trend, history_quantiles(history, column, true, 0.5),
+	                             &ruling) == passes;
+	if (differs && trend->name->statistic == STAT_SLOPE)
+		return ruling_unsure(NO_STEADY_SLOPE, "%s got worse in a part of each capture",
+		                     words);
+	if (differs)
 		return ruling_unsure(UNEQUAL_LOSS, "%s got worse only %s", words,
 		                     fails    ? "because more time was measured"
 		                     : is_sum ? "for each second that was measured"
