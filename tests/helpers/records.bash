@@ -95,8 +95,18 @@ records_of_files() {
 	kdt-decode X.trace | kdt-phases -p | kdt-spans -p | kdt-stacks --symbols Shop -p >bundle.out
 	kdt-decode call.dtx >dtx.out
 	python3 "$TESTS/helpers/export_xml.py" runs 1 0 | kdt-decode | kdt-phases -p >export.out
-	python3 -m phone --write-trace hang.bin --preset runtime --fault slow=1 --seconds 1 >/dev/null
+	python3 -m phone --dir . --write-trace hang.bin --preset runtime --slow-initializer Payments=900 --seconds 1 >/dev/null
 	kdt-decode hang.bin | kdt-frames >hang.out
+	python3 -m phone --dir . --write-trace exit.bin --fault exit >/dev/null
+	kdt-decode exit.bin | kdt-phases >exit.out
+	kdt-stats export.out >export.summary.out
+	exits 6 kdt-stats --at-most nothing=1 export.out >names.out 2>/dev/null
+	head -c 20000 old.out | exits 3 kdt-decode 2>/dev/null | tail -n 1 >cut-line.out
+	exits 3 kdt-decode absent >absent.out 2>/dev/null
+	{
+		capture && sample gpu 1 '{"Device Utilization %": 1}'
+		echo '{"type":"end","reason":"reconnect","hostMono":2}'
+	} | { kdt-gpu 2>/dev/null || true; } | grep extent >reconnect.out
 	bytes 'v2([thread(5, 812, "Shop")]) + call(1, 1, 5, errno=2, path="/usr/nothing>>>>")'
 	kdt-decode "$IN" | kdt-spans >cut.out
 	bytes 'v2() + switch(10, 1, 2) + switch(20, 3, 4)'
@@ -109,7 +119,7 @@ records_of_files() {
 		update 1 0 4 4 && sample device-net 1 '[9]' && echo '{"type":' && tick 3 && tick 60
 	} | exits 3 kdt-rate >damaged.out 2>/dev/null
 	{
-		capture && target 812 1 | sed 's/}/,"previousPid":7}/' | tee previous.out
+		capture && target 812 1 | sed 's/}/,"previousPid":7,"process":null,"version":null}/' | tee previous.out
 		sample process-net 1 "$(row 812 1 0 0 0 0)" && sample process-net 2 "$(row 812 2 0 0 9 9)"
 		target null 1
 	} | kdt-rate >exits.out

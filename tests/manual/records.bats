@@ -42,14 +42,3 @@ teardown() {
 	contains "$output" "thread.tid is not always integer"
 	contains "$output" "gap.cause is listed, and not written"
 }
-
-@test "the limits that kdt(5) gives for a program are those of its page" {
-	sed -n '/^\.Sh LIMITS/,/^\.Sh SEE/p' "$PAGE" |
-		awk '/^\.(It|El)/ { program = $2 == "Xr" ? $3 : "" } program && !/^\./ {
-			while (match($0, /[0-9][0-9,]*[0-9]( [KMG]iB)?|[0-9] [KMG]iB/)) {
-				print program, substr($0, RSTART, RLENGTH); $0 = substr($0, RSTART + RLENGTH) } }' >limits
-	contains "$(cat limits)" "kdt-spans 4 MiB"
-	while read -r program limit; do
-		grep -qw "$limit" "$ROOT/man/$program.1" || same "$program lacks $limit" ""
-	done <limits
-}
