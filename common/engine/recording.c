@@ -355,6 +355,9 @@ static bool is_away(const struct recording *recording, const struct measurement 
 	/* The reading that counts a crash is of a window in which the app was gone. */
 	if (is_of_process(recording->track) && measurement->value > 0)
 		return false;
+	/* Between launches the app is gone by kdt's own doing, and the phone is still at work. */
+	if (recording->capture->launches && scope && strcmp(scope, "device") == 0)
+		return false;
 	return recording->app_time_only &&
 	       (measurement->app_absent ||
 	        (measurement->app_background && scope && strcmp(scope, "foreground-device") == 0));

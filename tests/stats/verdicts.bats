@@ -293,6 +293,13 @@ ending() {
 		five new memory.footprint 'range(64) | 1e8 + 1e6 * ([. - 48, 0] | max)')
 }
 
+@test "runs of an unknown thermal state do not make sides alike whose other runs are not" {
+	for totals in "$STEADY" "$STEADY + 40"; do
+		sides 6 "$totals" ".thermal = (if .run > 3 then null elif $NEW then \"fair\" else \"serious\" end)"
+		same "$(verdicts)" '["unlike-sides"]'
+	done
+}
+
 @test "an app that never ran is told as that" {
 	run --separate-stderr -6 kdt-stats --at-most memory.footprint=500MB <(screen 'range(9) | 60' '.appState = "absent"')
 	contains "$stderr" 'the app never ran'
@@ -300,6 +307,7 @@ ending() {
 
 @test "a baseline that fails as often excuses one launch in ten, and no more" {
 	sides 0 "$STEADY" '.failed = (.run == 1)'
+	sides 6 "$STEADY" ".failed = (.run == 1) | if $NEW then . else .closeReason = \"timeout\" end"
 	sides 6 "$STEADY" '.failed = (.run <= 4)'
 	same "$(verdicts)" '["failed-runs"]'
 }

@@ -140,8 +140,9 @@ static struct ruling check_failures(const struct basis *basis)
 	struct run_counts old = basis->sides[SIDE_OLD].launches,
 			  new = basis->sides[SIDE_NEW].launches;
 	size_t exited = basis->sides[SIDE_NEW].exited;
-	bool more =
-		old.runs == 0 || (uint64_t) new.failed *old.runs > (uint64_t)old.failed *new.runs;
+	bool more = old.runs == 0 ||
+	            (uint64_t) new.failed *old.runs > (uint64_t)old.failed *new.runs ||
+	            (uint64_t)exited *old.runs > (uint64_t)basis->sides[SIDE_OLD].exited *new.runs;
 	/* A baseline that fails too excuses a rare failure, and no more. */
 	if (new.failed == 0 || (!more && RARE_ONE_IN * new.failed <= new.runs))
 		return no_objection;
@@ -270,22 +271,29 @@ static struct ruling check_versions(const struct basis *basis)
 /* pair_match has left the unlike runs out, and the rest may be too few. */
 static struct ruling check_heat(const struct basis *basis)
 {
-	struct value_list old = list_values(basis->sides[SIDE_OLD].conditions[CONDITION_THERMAL]);
-	struct value_list new = list_values(basis->sides[SIDE_NEW].conditions[CONDITION_THERMAL]);
-	bool is_mixed = json_object_size(basis->sides[SIDE_NEW].conditions[CONDITION_THERMAL]) > 1;
+	json_t *old_states = basis->sides[SIDE_OLD].conditions[CONDITION_THERMAL];
+	json_t *new_states = basis->sides[SIDE_NEW].conditions[CONDITION_THERMAL];
+	struct value_list old = list_values(old_states);
+	struct value_list new = list_values(new_states);
+	bool is_mixed = json_object_size(new_states) > 1;
 	bool too_few = basis->given.reason == VERDICT_REASON_TOO_FEW_RUNS ||
 	               basis->given.reason == VERDICT_REASON_NO_RUNS ||
 	               basis->given.reason == VERDICT_REASON_NO_BASELINE ||
 	               basis->given.reason == VERDICT_REASON_NOT_MEASURED;
 	bool were_enough = basis->sides[SIDE_OLD].values.usable >= basis->options->min_runs &&
 	                   basis->sides[SIDE_NEW].values.usable >= basis->options->min_runs;
+	/* Runs of an unknown state are most likely in that of their side's others. */
+	bool shares_state = false;
+	for (void *at = json_object_iter(old_states); at;
+	     at = json_object_iter_next(old_states, at))
+		shares_state |= json_object_get(new_states, json_object_iter_key(at)) != NULL;
 	struct ruling ruling = no_objection;
 	if (basis->only_hot_runs)
 		ruling =
 			ruling_unsure(UNLIKE_SIDES, "%.300s, but only in runs on a warm phone (%s)",
 		                      basis->given.message, new.text);
-	else if (too_few && (is_unlike(basis, CONDITION_THERMAL) ||
-	                     (is_mixed && were_enough && !basis->is_trend)))
+	else if ((is_unlike(basis, CONDITION_THERMAL) && (too_few || !shares_state)) ||
+	         (too_few && is_mixed && were_enough && !basis->is_trend))
 		ruling = ruling_unsure(UNLIKE_SIDES,
 		                       "the thermal state is %s on the old side and %s on the new, "
 		                       "and too few runs are alike",
@@ -388,7 +396,7 @@ static const struct {
 	{ check_failures, PASSES | DOUBTS },
 	{ check_conditions, PASSES | DOUBTS | REGRESSIONS },
 	{ check_versions, PASSES | DOUBTS | REGRESSIONS },
-	{ check_heat, DOUBTS | REGRESSIONS },
+	{ check_heat, PASSES | DOUBTS | REGRESSIONS },
 	{ check_lengths, PASSES | DOUBTS | REGRESSIONS },
 	{ check_exits, PASSES | DOUBTS },
 	{ check_losses, PASSES },

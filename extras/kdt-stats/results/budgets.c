@@ -344,7 +344,7 @@ void budgets_of_capture(struct judge *judge, size_t index, const struct recordin
 	struct budget_result result =
 		budget_of_metric(budget, window, recording->track ? recording->track->unit : NULL);
 	if (recording->capture->app_was_absent && !recording->capture->app_ran &&
-	    result.ruling.verdict == VERDICT_INCONCLUSIVE)
+	    !recording->capture->launches && result.ruling.verdict == VERDICT_INCONCLUSIVE)
 		result.ruling = ruling_next(
 			ruling_of(VERDICT_INCONCLUSIVE, result.ruling.reason,
 		                  "the app never ran, so %s was not measured", budget->name.series),

@@ -564,7 +564,7 @@ json_t *comparison_json(const struct judge *judge, struct pair pair, struct ruli
 	                                 record_u64(options->min_runs), "failedP",
 	                                 figure_chance(failed_runs_p(total.sides)), "on", on,
 	                                 "total", total_json, "marks", marks_json(pair)));
-	add_phases(comparison, pair, ruling->verdict == VERDICT_REGRESSION);
+	add_phases(comparison, pair, ruling->verdict == VERDICT_REGRESSION && !ruling->reason);
 	blame_add(comparison, &judge->profiles, pair);
 	json_object_set_new(comparison, "framework", field_ref(shared, "framework"));
 	stamp_from(shared, comparison);
