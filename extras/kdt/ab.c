@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ struct experiment {
 	unsigned runs, warmups;
 	const char *installed; /* the label of the build that is on the phone, or NULL */
 	bool reached;          /* the phone has launched the app, so a fault may be a break */
+	struct buf place;      /* of the app after the last install; see locate_app() */
 	struct buf *script;    /* if set, commands are added to it, and not run */
 };
 
@@ -101,11 +103,22 @@ static int gather(struct job *job, bool quiet, struct buf *output)
 	return status;
 }
 
-static bool phone_answers(struct job *job)
+/* Gives the app's folder, which iOS renames at each install. False if the phone does not answer. */
+static bool locate_app(struct job *job, struct buf *place)
 {
+	const char *wanted = job->invocation->operands.at[0];
 	struct buf output = { 0 };
 	plan_ab_probe(job);
 	int status = gather(job, true, &output);
+	json_t *apps = records_of(&output, "app"), *app;
+	size_t i;
+	buf_free(place);
+	json_array_foreach(apps, i, app) {
+		const char *name = field_text(app, "name"), *path = field_text(app, "path");
+		if (path && (field_is(app, "app", wanted) || (name && !strcasecmp(name, wanted))))
+			buf_add_text(place, path);
+	}
+	json_decref(apps);
 	buf_free(&output);
 	return status == STATUS_DONE;
 }
@@ -130,27 +143,44 @@ static bool try_install(struct job *job, const char *file)
 	return status == 0;
 }
 
-/* A failure is final, unless the phone is gone and then comes back. */
+/*
+ * A failure is final, unless the phone is gone and then comes back. An installer's word is not
+ * enough: with a build of another app, or on another phone, one build would meet itself and pass.
+ */
 static int install(struct experiment *self, const char *build)
 {
 	struct job *job = self->job;
+	const char *file = build_file(job, build);
 	struct backoff backoff = { 0 };
+	struct buf before = self->place;
+	bool done;
 	self->installed = build;
 	if (self->script) {
-		plan_ab_install(job, build_file(job, build));
+		plan_ab_install(job, file);
 		format_step(self->script, &job->pipeline, " >&2 || exit 4");
 		return STATUS_DONE;
 	}
-	while (!try_install(job, build_file(job, build))) {
-		if (!self->reached || stop_requested() || phone_answers(job))
-			return STATUS_DEVICE;
+	self->place = (struct buf){ 0 };
+	for (bool again = true; again;) {
+		done = try_install(job, file);
+		if (stop_requested() || locate_app(job, &self->place) || !self->reached)
+			break;
 		complain(STATUS_DONE, "the phone is gone; waiting for it");
-		do {
-			if (!pause_for_retry(&backoff))
-				return STATUS_DEVICE;
-		} while (!phone_answers(job));
+		done = false;
+		do
+			again = pause_for_retry(&backoff);
+		while (again && !locate_app(job, &self->place));
 	}
-	return STATUS_DONE;
+	if (done && before.size && self->place.size && strcmp(before.data, self->place.data) == 0) {
+		complain(
+			STATUS_DONE,
+			"installing %s did not replace %s; is it a build of that app, and does the "
+			"installer use this phone?",
+			file, job->invocation->operands.at[0]);
+		done = false;
+	}
+	buf_free(&before);
+	return done ? STATUS_DONE : STATUS_DEVICE;
 }
 
 /* Takes the runs that a failed capture did make off the block. Returns whether to try again. */
@@ -253,14 +283,14 @@ int ab_record(struct job *job, struct buf *script)
 	pipeline_free(&job->pipeline);
 	unsigned count = (self->runs + ROUND_RUNS - 1) / ROUND_RUNS, done = 0;
 	struct round round = { .count = count < ROUNDS_MAX ? count : ROUNDS_MAX };
+	int status = STATUS_DONE;
 	for (round.number = 1; round.number <= round.count; round.number++) {
 		unsigned runs = self->runs * round.number / round.count - done;
-		int status = record_round(self, round, runs);
+		status = record_round(self, round, runs);
 		done += runs;
-		if (status != STATUS_DONE)
-			return status;
-		if (round.number < round.count && !is_unsure(self, done))
+		if (status != STATUS_DONE || (round.number < round.count && !is_unsure(self, done)))
 			break;
 	}
-	return STATUS_DONE;
+	buf_free(&self->place);
+	return status;
 }

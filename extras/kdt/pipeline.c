@@ -27,8 +27,8 @@ enum {
 
 struct stage_process {
 	const char *name;
-	pid_t pid;    /* 0 once it has been waited for */
-	int lifeline; /* the end of a pipe whose closing sends it SIGIO */
+	pid_t pid;       /* 0 once it has been waited for */
+	int lifeline[2]; /* a pipe whose closing sends it SIGIO */
 };
 
 /* A pipeline that is running. */
@@ -141,9 +141,28 @@ static char *program_on_path(const char *name)
 	return path;
 }
 
+static bool is_filter(const char *name)
+{
+	return strncmp(name, "kdt-", strlen("kdt-")) == 0;
+}
+
+/*
+ * An installer may be a script, so it leads a process group, and its children stop with it. On a
+ * terminal it stays in kdt's, where it can ask for a password and Ctrl-C reaches them all.
+ */
+static bool leads_group(const char *name)
+{
+	return !is_filter(name) && !isatty(STDIN_FILENO) && !isatty(STDERR_FILENO);
+}
+
+static pid_t signal_target(const struct stage_process *child)
+{
+	return leads_group(child->name) ? -child->pid : child->pid;
+}
+
 static char *find_program(const char *name)
 {
-	bool own = own_folder && strncmp(name, "kdt-", strlen("kdt-")) == 0;
+	bool own = own_folder && is_filter(name);
 	char *path = own ? program_in(own_folder, strlen(own_folder), name) : NULL;
 	return path ? path : program_on_path(name);
 }
@@ -207,7 +226,7 @@ static int spawn(pid_t *pid, char *const argv[], struct streams streams, int sid
 		if (sources[fd] >= 0 && sources[fd] != fd)
 			posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
 	sigemptyset(&blocked);
-	if (strncmp(argv[0], "kdt-", strlen("kdt-")) == 0) {
+	if (is_filter(argv[0])) {
 		sigaddset(&blocked, SIGUSR1);
 		sigaddset(&blocked, SIGIO);
 	}
@@ -217,7 +236,9 @@ static int spawn(pid_t *pid, char *const argv[], struct streams streams, int sid
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &blocked);
 	posix_spawnattr_setsigdefault(&attributes, &restored);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_setflags(&attributes,
+	                         POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+	                                 (leads_group(argv[0]) ? POSIX_SPAWN_SETPGROUP : 0));
 	int error = posix_spawn(pid, path, &actions, &attributes, argv, environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
@@ -232,23 +253,23 @@ static int spawn(pid_t *pid, char *const argv[], struct streams streams, int sid
 static void start(struct children *children, char *const argv[], struct streams streams, int side)
 {
 	struct stage_process *child = &children->at[children->count];
-	int lifeline[2];
+	int *lifeline = child->lifeline;
+	child->name = argv[0];
 	open_pipe(lifeline);
 	fcntl(lifeline[0], F_SETFD, 0);
 	int error = spawn(&child->pid, argv, streams, side);
 	if (error) {
 		complain(STATUS_DONE, "cannot run %s: %s", argv[0], strerror(error));
 		children->status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+		close(lifeline[0]);
 		close(lifeline[1]);
-	} else {
-		fcntl(lifeline[0], F_SETOWN, child->pid);
-		fcntl(lifeline[0], F_SETFL, O_ASYNC);
-		child->name = argv[0];
-		child->lifeline = lifeline[1];
-		children->count++;
-		children->alive++;
+		return;
 	}
-	close(lifeline[0]);
+	fcntl(lifeline[0], F_SETFD, FD_CLOEXEC);
+	fcntl(lifeline[0], F_SETOWN, signal_target(child));
+	fcntl(lifeline[0], F_SETFL, O_ASYNC);
+	children->count++;
+	children->alive++;
 }
 
 static void reap(struct children *children, struct stage_process *child)
@@ -262,7 +283,9 @@ static void reap(struct children *children, struct stage_process *child)
 	children->status = worse_status(children->status, status);
 	children->alive--;
 	child->pid = 0;
-	close(child->lifeline);
+	fcntl(child->lifeline[0], F_SETFL, 0); /* what it has left running on purpose stays */
+	close(child->lifeline[0]);
+	close(child->lifeline[1]);
 }
 
 /* Waits until `fd` is readable; or, if it is -1, until every child has ended. */
@@ -279,12 +302,14 @@ static void supervise(struct children *children, int fd)
 		bool has_exit = fds[1].revents && read(exits[0], bytes, sizeof bytes) > 0;
 		children->stopping |= fds[2].revents != 0;
 		for (size_t i = 0; i < children->count; i++) {
+			struct stage_process *child = &children->at[i];
 			if (has_exit)
-				reap(children, &children->at[i]);
+				reap(children, child);
 			/* The signal may have come to kdt alone. SIGUSR1 counts as no second one.
 			 */
-			if (fds[2].revents && children->at[i].pid)
-				kill(children->at[i].pid, SIGUSR1);
+			if (fds[2].revents && child->pid)
+				kill(signal_target(child),
+				     is_filter(child->name) ? SIGUSR1 : SIGTERM);
 		}
 		if (fds[0].revents)
 			return;

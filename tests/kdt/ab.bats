@@ -68,6 +68,29 @@ installs() {
 	[ ! -e ab.zst ]
 }
 
+@test "an install that leaves the app as it was is no pass" {
+	fast_phone --noise 0.5
+	builds
+	echo "build com.example.debug 43 warm_cache=60" >new.ipa
+	run -4 --separate-stderr ab old.ipa new.ipa
+	contains "$stderr" "installing new.ipa did not replace $SHOP"
+	run -6 kdt compare ab.zst
+	run -4 kdt ab shop old.ipa new.ipa --install true --cooldown 0
+}
+
+@test "an installer's children end with kdt, by any signal" {
+	builds
+	mkfifo alive
+	for signal in TERM KILL; do
+		on_install 1 "sh -c 'kill -$signal \$(cat pid); exec sleep 60' >alive"
+		rm -f installs
+		bash -c 'echo $$ >pid; exec kdt ab "$@"' - "$SHOP" old.ipa new.ipa --install ./installer \
+			</dev/null >/dev/null 2>&1 3>&- &
+		timeout 20 cat alive
+		wait $! || true
+	done
+}
+
 @test "a pulled cable, a busy phone and a refused launch only cost time" {
 	fast_phone --noise 0.5
 	builds "fault refuse@5"
