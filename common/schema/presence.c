@@ -95,6 +95,12 @@ void presence_list(struct presence *presence, const char *list, double mono)
 		change(presence, state ? state : &absent, mono);
 }
 
+bool presence_is_in_front(const struct presence *presence)
+{
+	size_t count = presence->change_count;
+	return count && presence->changes[(count - 1) % PRESENCE_CHANGES].state == &foreground;
+}
+
 static const struct app_state *state_over(const struct presence *presence, double from, double to)
 {
 	const struct app_state *worst = NULL, *state = &absent;

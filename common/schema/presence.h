@@ -31,6 +31,9 @@ void presence_list(struct presence *presence, const char *list, double mono);
  */
 bool presence_killed(const struct presence *presence, const json_t *capture, int32_t pid);
 
+/* By the latest list of processes. */
+bool presence_is_in_front(const struct presence *presence);
+
 /* Adds `follows` and `appExits` to a result, and `appState` to a metric. Nothing with no app. */
 void presence_stamp(struct presence *presence, json_t *result);
 

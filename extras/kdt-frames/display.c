@@ -4,6 +4,7 @@
 
 #define DOUBLE_MS 4        /* swaps that are closer than this are one */
 #define MAX_DISAGREE_MS 50 /* between the display's clock and the trace's, over one frame */
+#define FILM_MS 42         /* the longest frame of any rate that a busy app would choose */
 #define CHECK_MS 1000
 #define ANSWER_MS 1000 /* a later swap is no answer to a commit */
 
@@ -44,24 +45,53 @@ static void take_commit(struct display *display)
 {
 	struct interval *commits = &display->open.commits;
 	bool is_new_run = commits->from == 0 || ms_since(display, commits->to) > JANK_MS;
+	display->app_commit = now(display);
 	display->open.has_empty_commit |= is_new_run && commits->from;
 	*commits = (struct interval){ is_new_run ? now(display) : commits->from, now(display) };
+}
+
+static double busy_ms_of(const struct display *display)
+{
+	return playback_ms(display->playback, loops_busiest(display->loops).ticks);
+}
+
+static bool can_tell_rest(const struct display *display)
+{
+	return !display->is_game && loops_know_app(display->loops);
+}
+
+/* Whether the app rests while another process draws, as for a banner or the keyboard. */
+static bool is_anothers(const struct display *display, double ms)
+{
+	return display->other_commit && ms_since(display, display->other_commit) <= ANSWER_MS &&
+	       ms_since(display, display->app_commit) > ANSWER_MS && can_tell_rest(display) &&
+	       busy_ms_of(display) <= ms / 2;
+}
+
+/* Whether the app waited for most of the frame before it had anything to show. */
+static bool is_pause(const struct display *display, double ms)
+{
+	uint64_t commit = display->open.commits.from;
+	return commit && ms - ms_since(display, commit) > ms / 2 && can_tell_rest(display) &&
+	       ms - ms_since(display, commit) - busy_ms_of(display) > ms / 2;
 }
 
 /* Why nothing was shown in the time that the seconds have not been told of yet. */
 static enum frame_cause find_cause(const struct display *display, bool may_be_answered)
 {
 	double ms = ms_since(display, display->counted);
+	if (is_anothers(display, ms))
+		return CAUSE_IDLE;
 	if (ms <= JANK_MS)
 		return CAUSE_UNKNOWN;
-	double busy_ms = playback_ms(display->playback, loops_busiest(display->loops).ticks);
+	double busy_ms = busy_ms_of(display);
 	double late_ms = owed_ms(display, may_be_answered), still_ms = ms - busy_ms - late_ms;
 	if (busy_ms > ms / 2)
 		return CAUSE_APP;
 	if (late_ms > ms / 2)
 		return CAUSE_RENDER;
-	bool can_tell = !display->is_game && loops_know_app(display->loops);
-	return can_tell && still_ms > ms / 2 && still_ms > JANK_MS ? CAUSE_IDLE : CAUSE_UNKNOWN;
+	return can_tell_rest(display) && still_ms > ms / 2 && still_ms > JANK_MS ? CAUSE_IDLE
+	                                                                         : CAUSE_UNKNOWN;
 }
 
 static struct screen_time stretch_of(const struct display *display, enum screen_state kind)
@@ -70,7 +100,7 @@ static struct screen_time stretch_of(const struct display *display, enum screen_
 		.kind = kind,
 		.to = now(display),
 		.event = display->event_id == ID_SWAP ? "swap" : "on-glass",
-		.idle_aware = !display->is_game && loops_know_app(display->loops),
+		.idle_aware = can_tell_rest(display),
 		.reason = display->open.reason,
 	};
 }
@@ -153,6 +183,8 @@ static void end_interval(struct display *display, double ms)
 		stretch.is_judged = stretch.idle_aware = true;
 		cause = CAUSE_IDLE;
 	} else {
+		stretch.is_pause = is_pause(display, ms);
+		stretch.is_held_up = ms > FILM_MS && busy_ms_of(display) > ms / 2;
 		judge(display, &stretch);
 	}
 	if (display->each || (stretch.jank && display->playback->has_samples))
@@ -213,12 +245,14 @@ void display_step(struct display *display, enum loop_news news)
 	uint64_t shown = (event->args[2] << 32) + event->args[3];
 	if (display->playback->now.follows_damage)
 		display_doubt(display, METRIC_GAP);
-	if (news != LOOP_NO_NEWS)
+	if (news == LOOP_APP_COMMITTED || news == LOOP_APP_LEFT)
 		display->playback->app_draws = news == LOOP_APP_COMMITTED;
 	if (news == LOOP_APP_LEFT) {
 		display_doubt(display, METRIC_NOT_IN_FRONT);
 	} else if (news == LOOP_APP_COMMITTED) {
 		take_commit(display);
+	} else if (news == LOOP_OTHER_COMMITTED) {
+		display->other_commit = now(display);
 	} else if (event->id == ID_SWAP_ON_GLASS && shown) {
 		if (!is_repeat(display, event->args[0]))
 			swap(display, shown);

@@ -29,7 +29,8 @@ struct display {
 
 	uint32_t event_id; /* of the records that frames come from; 0 before the first */
 	struct open_frame open;
-	uint64_t counted; /* the time up to which the seconds have been told */
+	uint64_t app_commit, other_commit; /* the latest; 0 if there is none */
+	uint64_t counted;                  /* the time up to which the seconds have been told */
 	double earlier_ms[EARLIER_FRAMES];
 	size_t earlier_count;
 	uint64_t swap_ids[RECENT_SWAPS];

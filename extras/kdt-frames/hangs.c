@@ -55,7 +55,7 @@ void hangs_write(struct hangs *hangs)
 	const struct hang_second *second = second_at(hangs, 0);
 	uint64_t length = second->ticks.to - second->ticks.from;
 	/* The moment before a run loop's first record is no news. */
-	bool is_lead_in = !hangs->has_written && !second->is_known && !second->count &&
+	bool is_lead_in = !hangs->has_written && !second->is_known && second->worst_ms == 0 &&
 	                  length < second_ticks(hangs) && hangs->count > 1;
 	if (length && !is_lead_in && (hangs->has_swaps || hangs->has_main_loop))
 		write_second(hangs, second);
@@ -131,17 +131,16 @@ static struct hang_second *second_of(struct hangs *hangs, uint64_t ticks)
 	return second_at(hangs, index);
 }
 
-void hangs_count(struct hangs *hangs, uint64_t began, double ms, bool is_partial)
+void hangs_count(struct hangs *hangs, uint64_t began, bool is_new, double ms, bool is_partial)
 {
 	struct hang_second *second = second_of(hangs, began);
-	second->count++;
+	second->count += is_new;
 	second->worst_ms = fmax(second->worst_ms, ms);
 	second->is_partial |= is_partial;
 }
 
-void hangs_lose(struct hangs *hangs, uint64_t began, bool is_hang)
+void hangs_lose(struct hangs *hangs, uint64_t began, bool is_new, double ms)
 {
-	struct hang_second *second = second_of(hangs, began);
-	second->count += is_hang;
-	second->lost_span = true;
+	hangs_count(hangs, began, is_new, ms, true);
+	second_of(hangs, began)->lost_span = true;
 }

@@ -32,11 +32,11 @@ struct hangs {
 /* Fills the seconds up to the present with time that is like that second's. */
 void hangs_advance(struct hangs *hangs, struct hang_second like);
 
-/* `ms` is the time so far of one that is partial. */
-void hangs_count(struct hangs *hangs, uint64_t began, double ms, bool is_partial);
+/* Of one that is partial, `ms` is the part that was seen, and another part may have counted. */
+void hangs_count(struct hangs *hangs, uint64_t began, bool is_new, double ms, bool is_partial);
 
-/* The end of a busy span is lost. `is_hang` says that it was long enough already. */
-void hangs_lose(struct hangs *hangs, uint64_t began, bool is_hang);
+/* The end of a busy span is lost. `ms` is 0 unless it was a hang already. */
+void hangs_lose(struct hangs *hangs, uint64_t began, bool is_new, double ms);
 
 /* The end of the oldest second, if that is full; else UINT64_MAX. */
 uint64_t hangs_due(const struct hangs *hangs);

@@ -30,7 +30,7 @@ enum loop_state {
 
 /* What the kernel's records say of a process. Each is the time since which it holds, or 0. */
 struct process_standing {
-	uint64_t in_front, sent_back, suspended;
+	uint64_t in_front, sent_back, suspended, resumed;
 };
 
 struct run_loop {
@@ -39,6 +39,10 @@ struct run_loop {
 	char process[EVENT_NAME_CAPACITY];
 	bool is_main, draws, was_launched;
 	bool is_launching; /* it has not waited since its exec */
+	bool is_new;       /* the tap has had no time to learn its pid */
+	bool lacks_start;  /* its span began before `since` */
+	bool is_inferred;  /* no record shows that start, so the span has no record of its own */
+	bool was_counted;  /* as a hang, before a gap */
 	enum loop_state state;
 	uint64_t since;
 	uint64_t busy_ticks, counted_from; /* stale unless that is the loops' own `counted_from` */
@@ -62,7 +66,7 @@ static enum loop_state state_of(const struct run_loops *loops, const struct run_
 
 static const json_t *target_of(const struct run_loops *loops, const struct run_loop *loop)
 {
-	return playback_target(loops->playback, loop->pid, loop->process, loop->was_launched);
+	return playback_target(loops->playback, loop->pid, loop->process, loop->is_new);
 }
 
 static bool counts(const struct run_loops *loops, const struct run_loop *loop)
@@ -77,19 +81,23 @@ static struct process_standing standing_of(const struct run_loops *loops,
 	return standing ? *standing : (struct process_standing){ 0 };
 }
 
-/* Its return to the front may lie in a gap. */
+/* Its return to the front may lie in a gap, unless the list of processes says otherwise. */
 static bool is_away(const struct run_loops *loops, const struct run_loop *loop)
 {
 	struct process_standing standing = standing_of(loops, loop);
+	const struct playback *playback = loops->playback;
+	if (standing.sent_back && playback->capture->presence.has_lists &&
+	    !playback->now.is_listed_in_front && target_of(loops, loop))
+		return true;
 	return is_unbroken(loops, standing.sent_back) || is_unbroken(loops, standing.suspended);
 }
 
-/* Whether it counts and is known to be in front. Daemons are launched too, and have no main loop.
- */
+/* Whether it counts and is known to be in front. A daemon is launched too, but has no main loop. */
 static bool is_watched(const struct run_loops *loops, const struct run_loop *loop)
 {
 	struct process_standing standing = standing_of(loops, loop);
-	bool has_role = standing.in_front != 0;
+	bool has_role = standing.in_front || (loops->playback->now.is_listed_in_front &&
+	                                      loop->is_main && target_of(loops, loop));
 	bool was_shown = loop->draws || has_role || (loop->was_launched && !standing.sent_back);
 	return was_shown && (loop->is_main || has_role || target_of(loops, loop)) &&
 	       (loop->is_main || loop->is_launching) && !is_away(loops, loop) &&
@@ -101,13 +109,26 @@ static bool is_known(const struct run_loops *loops, const struct run_loop *loop)
 	return loop && state_of(loops, loop) != LOOP_UNKNOWN && is_watched(loops, loop);
 }
 
+/* The length of its busy span up to that time, if that is a hang; else 0. */
+static double hang_ms(const struct run_loops *loops, const struct run_loop *loop, uint64_t ticks)
+{
+	double ms = ticks > loop->since ? playback_ms(loops->playback, ticks - loop->since) : 0;
+	return ms > HANG_MS && loop->state == LOOP_BUSY && loops->hangs.has_main_loop &&
+	                       is_watched(loops, loop) &&
+	                       !loss_overlaps(&loops->playback->loss, loop->since, ticks)
+	               ? ms
+	               : 0;
+}
+
 static void report_hang(struct run_loops *loops, const struct run_loop *loop, enum quality quality)
 {
-	double ms = playback_ms(loops->playback, now(loops) - loop->since);
-	if (ms <= HANG_MS || !loops->hangs.has_main_loop || state_of(loops, loop) != LOOP_BUSY ||
-	    !is_watched(loops, loop))
+	double ms = hang_ms(loops, loop, now(loops));
+	if (ms == 0)
 		return;
-	hangs_count(&loops->hangs, loop->since, ms, quality == QUALITY_PARTIAL);
+	quality = loop->lacks_start ? QUALITY_PARTIAL : quality;
+	hangs_count(&loops->hangs, loop->since, !loop->was_counted, ms, quality == QUALITY_PARTIAL);
+	if (loop->is_inferred)
+		return;
 	playback_emit(
 		loops->playback, loop->since, loop->since,
 		json_pack("{ss so so? so? so sf ss so*}", "type", record_name(RECORD_HANG), "app",
@@ -121,18 +142,15 @@ static void report_hang(struct run_loops *loops, const struct run_loop *loop, en
 /* The gap that has just been passed may hold the ends of the spans that were open. */
 static void cut_spans(struct run_loops *loops)
 {
-	uint64_t last = loops->playback->previous_ticks;
 	map_foreach(&loops->mains, slot) {
 		struct run_loop *loop = slot->value;
+		double ms = hang_ms(loops, loop, loops->playback->previous_ticks);
 		if (loop->state == LOOP_BUSY && is_watched(loops, loop))
-			hangs_lose(
-				&loops->hangs, loop->since,
-				loops->hangs.has_main_loop && last > loop->since &&
-					playback_ms(loops->playback, last - loop->since) >
-						HANG_MS &&
-					!loss_overlaps(&loops->playback->loss, loop->since, last));
+			hangs_lose(&loops->hangs, loop->since, ms > 0 && !loop->was_counted, ms);
+		loop->was_counted |= ms > 0;
 		loop->state = LOOP_UNKNOWN;
 	}
+	loops->last_gap_end = now(loops);
 }
 
 /* What is known of the time since the previous event. */
@@ -181,6 +199,8 @@ static void pass_time(struct run_loops *loops)
 	               loss_overlaps(&playback->loss, playback->previous_ticks, now(loops));
 	if (is_lost && loops->hangs.count)
 		cut_spans(loops);
+	if (loops->first_ticks == 0 && playback->now.event.tid)
+		loops->first_ticks = now(loops);
 	if (now(loops) > playback->previous_ticks || loops->hangs.count == 0)
 		hangs_advance(&loops->hangs, knowledge(loops, is_lost));
 }
@@ -213,20 +233,45 @@ static uint64_t span_so_far(const struct run_loops *loops, const struct run_loop
 	return now(loops) - (loop->since > loops->counted_from ? loop->since : loops->counted_from);
 }
 
+static uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* A wait that follows no seen wake-up ends a span that has lasted since one would have shown. */
+static void infer_span(const struct run_loops *loops, struct run_loop *loop)
+{
+	struct process_standing standing = standing_of(loops, loop);
+	loop->since = later(later(loop->since, later(loops->first_ticks, loops->last_gap_end)),
+	                    later(standing.in_front, standing.resumed));
+	loop->state = LOOP_BUSY;
+	loop->lacks_start = loop->is_inferred = true;
+}
+
 static void change_state(struct run_loops *loops, enum loop_state state)
 {
 	struct run_loop *loop = present_loop(loops);
 	if (loop == NULL)
 		return;
 	if (state == LOOP_WAITING) {
+		if (loop->state == LOOP_UNKNOWN && loop->pid != NO_PID)
+			infer_span(loops, loop);
 		report_hang(loops, loop, QUALITY_CANDIDATE);
 		/* Whether or not its start was seen, a busy span has ended. */
 		loop->busy_ticks = counted(loops, loop) + span_so_far(loops, loop);
 		loop->counted_from = loops->counted_from;
 	}
-	loop->is_launching = false;
+	loop->is_launching = loop->lacks_start = loop->is_inferred = loop->was_counted = false;
 	loop->state = state;
 	loop->since = now(loops);
+}
+
+static void restart_span(const struct run_loops *loops, struct run_loop *loop,
+                         enum loop_state state)
+{
+	loop->state = state;
+	loop->since = now(loops);
+	loop->lacks_start = true;
 }
 
 /* An iteration tells whether this is the main loop, and that it is not waiting. */
@@ -240,7 +285,7 @@ static void begin_iteration(struct run_loops *loops, bool is_main)
 		map_put(&loops->mains, loop->tid, loop);
 	}
 	if (loop->state == LOOP_WAITING)
-		loop->state = LOOP_UNKNOWN;
+		restart_span(loops, loop, LOOP_UNKNOWN);
 }
 
 static void execute(struct run_loops *loops)
@@ -250,6 +295,7 @@ static void execute(struct run_loops *loops)
 		return;
 	event_name(&loops->playback->now.event, loop->process);
 	loop->was_launched = loop->is_launching = true;
+	loop->is_new = playback_awaits_pid(loops->playback);
 	loop->state = LOOP_BUSY;
 	loop->since = now(loops);
 	map_put(&loops->mains, loop->tid, loop);
@@ -268,7 +314,9 @@ static enum loop_news commit(struct run_loops *loops)
 	bool is_apps = loops->playback->targets[0] == NULL ||
 	               (drawing && drawing->pid == present->pid) ||
 	               playback_target(loops->playback, present->pid, present->process, false);
-	return is_apps ? LOOP_APP_COMMITTED : LOOP_NO_NEWS;
+	return is_apps                  ? LOOP_APP_COMMITTED
+	       : present->pid != NO_PID ? LOOP_OTHER_COMMITTED
+	                                : LOOP_NO_NEWS;
 }
 
 static enum loop_news stop_drawing(struct run_loops *loops, uint64_t tid)
@@ -279,7 +327,7 @@ static enum loop_news stop_drawing(struct run_loops *loops, uint64_t tid)
 	return LOOP_APP_LEFT;
 }
 
-/* A process that is suspended or sent back is not hanging, however long it stands still. */
+/* A process that is suspended or sent back is not hanging. Its span counts anew from its return. */
 static enum loop_news interrupt(struct run_loops *loops, uint64_t pid, bool leaves)
 {
 	enum loop_news news = LOOP_NO_NEWS;
@@ -292,7 +340,7 @@ static enum loop_news interrupt(struct run_loops *loops, uint64_t pid, bool leav
 		}
 		/* A thread whose process is unknown may be this one's. */
 		if ((is_its || loop->pid == NO_PID) && loop->state == LOOP_BUSY)
-			loop->state = LOOP_UNKNOWN;
+			restart_span(loops, loop, is_its && !leaves ? LOOP_BUSY : LOOP_UNKNOWN);
 	}
 	return news;
 }
@@ -307,8 +355,7 @@ static enum loop_news change_standing(struct run_loops *loops, const struct even
 		is_role ? role != ROLE_IN_FRONT && role != ROLE_VISIBLE && role != ROLE_VISIBLE_TOO
 			: event->id == ID_TASK_SUSPEND || event->id == ID_TASK_SUSPEND_OLD;
 	*(is_role ? &next.sent_back : &next.suspended) = leaves ? now(loops) : 0;
-	if (is_role)
-		next.in_front = leaves ? 0 : now(loops);
+	*(is_role ? &next.in_front : &next.resumed) = leaves ? 0 : now(loops);
 	bool returns = is_role ? old.sent_back : old.suspended || !leaves;
 	enum loop_news news = leaves || returns ? interrupt(loops, pid, leaves) : LOOP_NO_NEWS;
 	if (kept == NULL && pid <= INT32_MAX && loops->standings.count < MAX_PROCESSES)
@@ -338,7 +385,7 @@ static void end_process(struct run_loops *loops, uint64_t pid)
 		struct run_loop *loop = slot->value;
 		if ((uint64_t)loop->pid == pid) {
 			report_hang(loops, loop, QUALITY_PARTIAL);
-			loop->state = LOOP_UNKNOWN;
+			restart_span(loops, loop, LOOP_UNKNOWN);
 		}
 	}
 	free(map_remove(&loops->standings, pid));

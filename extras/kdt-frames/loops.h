@@ -15,13 +15,15 @@ struct run_loops {
 	uint64_t drawing_tid; /* the app's main thread that committed last; 0 if none is in front */
 	uint64_t known_tid;   /* the last whose state was found to be known */
 	uint64_t counted_from;
+	uint64_t first_ticks, last_gap_end; /* of the trace; 0 if there is none */
 };
 
 /* What an event has meant for the screen. */
 enum loop_news {
 	LOOP_NO_NEWS,
 	LOOP_APP_COMMITTED, /* the followed app; with none, any process */
-	LOOP_APP_LEFT,      /* the one that was drawing */
+	LOOP_OTHER_COMMITTED,
+	LOOP_APP_LEFT, /* the one that was drawing */
 };
 
 /* Acts on playback->now. */

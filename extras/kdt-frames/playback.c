@@ -10,6 +10,7 @@
 #include "common/schema/metric.h"
 
 #define WAIT_SECONDS 1     /* for an unmarked gap, which shows only some records after its end */
+#define PID_MS 5000        /* for the tap to name the process of an exec as the app's */
 #define SILENCE_MS 84      /* a shorter hole can make no frame a jank */
 #define CLOCK_SECONDS 0.05 /* of the events that only show that time goes on, one in so long */
 
@@ -89,25 +90,42 @@ void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, js
 	record_emit(capture_stamp(playback->capture, stolen));
 }
 
-/* Apps may share the name of their executable, so a name alone counts only while no pid can. */
+/* Apps may share the name of their executable, so a name alone counts only until a pid could. */
 const json_t *playback_target(const struct playback *playback, int32_t pid, const char *name,
                               bool is_new)
 {
 	const json_t *by_name = NULL;
-	bool has_pids = false;
 	for (size_t i = 0; i < KEPT_TARGETS && playback->targets[i]; i++) {
 		const json_t *target = playback->targets[i];
 		const char *executable = field_text(target, "process");
 		bool comparable = executable && *executable && *name;
 		bool named = comparable && text_is_process(name, strlen(name), executable);
 		int32_t followed = NO_PID;
-		has_pids |= field_pid(target, "pid", &followed);
+		field_pid(target, "pid", &followed);
 		if (pid != NO_PID && pid == followed && (named || !comparable))
 			return target;
 		if (named && i == 0 && followed == NO_PID)
 			by_name = target;
 	}
-	return is_new || !has_pids ? by_name : NULL;
+	return is_new ? by_name : NULL;
+}
+
+bool playback_awaits_pid(const struct playback *playback)
+{
+	return playback_ms(playback, playback->queued_ticks - playback->now.event.ticks) < PID_MS;
+}
+
+/* Whether it starts a process with the app's name, of which the tap may yet tell. */
+static bool is_unclaimed(const struct playback *self, const struct queued_event *next)
+{
+	char name[EVENT_NAME_CAPACITY];
+	if (next->event.id != ID_STRING_EXEC || self->targets[0] == NULL)
+		return false;
+	const char *executable = field_text(self->targets[0], "process");
+	event_name(&next->event, name);
+	return executable && text_is_process(name, strlen(name), executable) &&
+	       !playback_target(self, next->pid, name, false) &&
+	       playback_ms(self, self->queued_ticks - next->event.ticks) < PID_MS;
 }
 
 static void release(struct playback *self, bool all)
@@ -115,8 +133,9 @@ static void release(struct playback *self, bool all)
 	uint64_t wait = timebase_ticks(self->capture->timebase, WAIT_SECONDS);
 	for (const struct queued_event *next; (next = spool_front(&self->waiting)) != NULL;
 	     spool_pop(&self->waiting)) {
-		if (!all && (self->has_switches || next->follows_silence) &&
-		    self->queued_ticks - next->event.ticks < wait)
+		bool may_be_lost = (self->has_switches || next->follows_silence) &&
+		                   self->queued_ticks - next->event.ticks < wait;
+		if (!all && (may_be_lost || is_unclaimed(self, next)))
 			break;
 		self->previous_ticks =
 			self->now.event.ticks ? self->now.event.ticks : next->event.ticks;
@@ -209,6 +228,7 @@ void playback_event(struct playback *playback, const struct event *event, const 
 		.event = *event,
 		.pid = owner ? owner->pid : NO_PID,
 		.follows_damage = playback->met_damage,
+		.is_listed_in_front = presence_is_in_front(&playback->capture->presence),
 		.follows_silence =
 			playback->queued_ticks &&
 			playback_ms(playback, event->ticks - playback->queued_ticks) > SILENCE_MS,

@@ -22,6 +22,7 @@ struct queued_event {
 	char process[EVENT_NAME_CAPACITY]; /* empty if unknown */
 	bool follows_damage;  /* its `gap` comes only with a thread's event, which a swap is not */
 	bool follows_silence; /* so it waits for records that are out of order */
+	bool is_listed_in_front; /* the followed app was, by the latest list of processes */
 };
 
 /* All but the first four members start as 0. */
@@ -64,10 +65,13 @@ static inline double playback_ms(const struct playback *playback, uint64_t ticks
 
 /*
  * The `target` record of the followed app whose process that is; NULL if it is another's. `name` is
- * empty if unknown. `is_new` says that the trace has its exec, so the tap may not know it yet.
+ * empty if unknown. With `is_new`, the tap may not know its pid yet.
  */
 const json_t *playback_target(const struct playback *playback, int32_t pid, const char *name,
                               bool is_new);
+
+/* Whether the trace goes on for too short a time after `now` for the tap to learn a new pid. */
+bool playback_awaits_pid(const struct playback *playback);
 
 /* Adds `ticks`, and the scene and the host's times of `began`. Then writes and releases it. */
 void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, json_t *stolen);

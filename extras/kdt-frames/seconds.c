@@ -151,22 +151,21 @@ static bool is_late(double ms, double usual)
 }
 
 /* A change of rate is no hitch, since the frames on one side of it are as long. */
-static bool clears(const struct frame_row *row, double ms)
+static bool clears(const struct frame_row *row, const struct screen_time *frame)
 {
-	return !is_cut(row) && !is_late(ms, usual_ms(row));
+	return frame->is_pause || (!is_cut(row) && !is_late(frame->ms, usual_ms(row)));
 }
 
 static double lateness(const struct screen_time *frame, const struct frame_row *before,
                        const struct frame_row *after)
 {
-	if (clears(before, frame->ms) || clears(after, frame->ms))
+	if (clears(before, frame) || clears(after, frame))
 		return 0;
 	if (is_cut(before) || is_cut(after))
 		return NAN;
 	if (before->count + after->count == 0)
-		return frame->ms <= JANK_MS ? 0 : NAN;
-	/* The first or last of a row has one side, where the rate may have changed only just now.
-	 */
+		return frame->ms <= JANK_MS && !frame->is_held_up ? 0 : NAN;
+	/* With one side alone, the rate may have changed only just now. */
 	double next_to_it = before->count == 0  ? after->ms[0]
 	                    : after->count == 0 ? before->ms[(before->count - 1) % NEIGHBOURS]
 	                                        : 0;
@@ -174,19 +173,24 @@ static double lateness(const struct screen_time *frame, const struct frame_row *
 	return is_late(frame->ms, usual) ? frame->ms - usual : 0;
 }
 
-/* Counts the pending frames whose neighbours are known. `ending` is what stops their row, if any.
- */
+static void add_neighbour(struct frame_row *row, const struct screen_time *frame)
+{
+	if (!frame->is_held_up)
+		row->ms[row->count++ % NEIGHBOURS] = frame->ms;
+}
+
+/* Counts the pending frames whose neighbours are known. `ending` stops their row, or is NULL. */
 static void settle(struct frame_seconds *seconds, const struct screen_time *ending)
 {
 	struct screen_time *frame = seconds->pending;
-	while (seconds->pending_count && (ending || seconds->pending_count > NEIGHBOURS ||
-	                                  clears(&seconds->before, frame->ms))) {
+	while (seconds->pending_count &&
+	       (ending || seconds->pending_count > NEIGHBOURS || clears(&seconds->before, frame))) {
 		struct frame_row after = { .meets_gap = ending && ending->kind == SCREEN_UNKNOWN };
-		for (; after.count + 1 < seconds->pending_count; after.count++)
-			after.ms[after.count] = frame[after.count + 1].ms;
+		for (size_t i = 1; i < seconds->pending_count; i++)
+			add_neighbour(&after, &frame[i]);
 		frame->late_ms = lateness(frame, &seconds->before, &after);
 		share_out(seconds, frame);
-		seconds->before.ms[seconds->before.count++ % NEIGHBOURS] = frame->ms;
+		add_neighbour(&seconds->before, frame);
 		memmove(frame, frame + 1, --seconds->pending_count * sizeof *frame);
 	}
 }

@@ -26,7 +26,9 @@ struct screen_time {
 	/* Of a frame. */
 	double ms;
 	bool is_judged, jank, big_jank;
-	double late_ms; /* 0 unless it is a hitch; NAN if too few neighbours tell */
+	bool is_pause;   /* the app had nothing to show, so it is not late */
+	bool is_held_up; /* by the main thread, so it does not tell the rate */
+	double late_ms;  /* 0 unless it is a hitch; NAN if too few neighbours tell */
 };
 
 /* The second that is being filled. A frame that lies partly in it counts by that share. */

@@ -4,6 +4,7 @@ load ../helpers/common
 load ../helpers/frames
 
 TARGET='{"type":"target","app":"com.example.shop","process":"Shop","pid":812}'
+LISTED='{"type":"sample","source":"proclist","seq":1,"hostMono":0,"value":[{"pid":812,"foregroundRunning":true}]}'
 COUNTS='map(select(.metric == "hang.count") | .value // .reason)'
 
 # measured: the lines on stdin, put in order of time after those of JSON.
@@ -89,6 +90,69 @@ field_case() {
 		thermal 200 600
 		printf '%s\n' '1500 gap device 600' '1500 clock'
 	} | measured | holds "$COUNTS == [1, \"gap\"] and $HANGS == []"
+}
+
+@test "so does one that began before the trace or in a gap, and one with a gap in it counts once" {
+	local worst='(map(select(.metric == "hang.worstMs" and .value > 0) | [.value, .quality]))'
+	{
+		thermal 0 900
+		printf '%s\n' '900 commit' '900 main' '901 sleep'
+	} | measured | holds "($COUNTS | map(numbers) | add) == 1 and $worst"' == [[901, "partial"]]'
+	{
+		drawn 0 6
+		printf '%s\n' '121 wake' '500 clock' '1500 gap device 500' '1500 clock' '3500 sleep'
+	} | measured | holds "($COUNTS | map(numbers) | add) == 1 and $worst"' == [[379, "partial"], [2000, "partial"]]'
+}
+
+@test "an app that is busy as it returns to the front hangs from then on" {
+	{
+		drawn 0 6
+		printf '%s\n' '200 role 8' '210 id 01210000 812' '1000 id 01210004 812' '1001 wake' '1400 role 1' '4400 sleep'
+	} | measured | holds "$HANGS"' == [[3000, "partial"]]'
+}
+
+@test "after a gap, an app that was sent back is in front only if the list of processes has it there" {
+	{
+		printf '%s\n' "$TARGET" "${LISTED/true/false}"
+		drawn 0 6
+		printf '%s\n' '200 role 8' '400 gap device 300' '500 wake' '900 sleep'
+	} | trace | kdt-frames | holds "$HANGS == []"
+}
+
+@test "an app that the list of processes has in front hangs without a commit" {
+	printf '%s\n' "$TARGET" "$LISTED" '0 wake' '1 main' '400 sleep' | trace | kdt-frames | holds "$HANGS"' == [[400, "candidate"]]'
+	printf '%s\n' "$TARGET" "${LISTED/true/false}" '0 wake' '1 main' '400 sleep' | trace | kdt-frames | holds "$HANGS == []"
+}
+
+@test "while the app does not run, another with the same executable is not taken for it" {
+	printf '%s\n' "${TARGET/812/null}" '0 wake' '1 main' '2 commit' '400 sleep' | trace | kdt-frames | holds "$HANGS == []"
+	printf '%s\n' "${TARGET/812/null}" '0 exec' '399 main' '400 sleep' '6000 clock' | trace | kdt-frames | holds "$HANGS == []"
+	printf '%s\n' "${TARGET/812/null}" '0 exec' '399 main' '400 sleep' '3000 clock' "$TARGET" '6000 clock' |
+		trace | kdt-frames | holds "$HANGS"' == [[400, "candidate"]]'
+}
+
+@test "frames that the main thread holds up are late however many come in a row" {
+	local at
+	{
+		drawn 0 50
+		for ((at = 1000; at < 3000; at += 100)); do
+			printf '%s\n' "$((at + 1)) wake" "$((at + 94)) commit" "$((at + 95)) sleep" "$((at + 100)) swap"
+		done
+		drawn 3000 51
+	} | measured | holds "$(values hitchMs) == [16, 800, 784, 0]"
+}
+
+@test "a short pause of the app is no hitch, and what another process draws while it rests is not its own" {
+	{
+		drawn 0 20
+		drawn 460 28
+	} | measured | holds "$(values hitchMs) == [0]"
+	{
+		echo "$TARGET"
+		drawn 0 51
+		echo '3010 commit 50'
+		swaps 3020 20 20 20 20 20 20 80 20 20 20 20 20 20
+	} | measured | holds "$(values hitchMs) == [0, \"idle\", \"idle\", \"idle\"]"
 }
 
 @test "a launch that is killed while it is busy has hung, unless the trace has no run loops" {

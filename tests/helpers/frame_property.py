@@ -20,7 +20,7 @@ ACTS = ["scroll=0.3", "scroll=0.05", "stutter", "idle=0.4", "idle=2.3", "hang=0.
         "hang=1.4", "late=0.3", "hitch", "rates=2", "spin=1.3", "dark=2.6"]
 RESTS = ("idle", "dark")
 # `begin` and `end` are the times of the display's records.
-Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank late", defaults=[0])
+Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank is_held late", defaults=[0])
 
 
 def true_frames(acts, record_times):
@@ -37,7 +37,8 @@ def true_frames(acts, record_times):
         jank = act != "idle" and ms > 84 and ms > 2 * sum(earlier[-3:]) / 3
         cause = "idle" if act == "idle" else None if ms <= 84 else (
             "render" if act == "late" else "app")
-        frames.append(Frame(begin, end, ms, cause, jank, jank and ms > 125))
+        frames.append(Frame(begin, end, ms, cause, jank, jank and ms > 125,
+                            ms > 42 and act in ("stutter", "hitch", "hang")))
         earlier += [ms] * (act != "idle")
     return [late for _, row in itertools.groupby(frames, lambda frame: frame.cause == "idle")
             for late in with_lateness(list(row))]
@@ -46,12 +47,13 @@ def true_frames(acts, record_times):
 def with_lateness(frames):
     """Each side's interval is that a third of the way up its six frames, and the longer counts."""
     for at, frame in enumerate(frames):
-        sides = [sorted(other.ms for other in side)
-                 for side in (frames[max(0, at - 6):at], frames[at + 1:at + 7]) if side]
+        before = [other.ms for other in frames[:at] if not other.is_held][-6:]
+        after = [other.ms for other in frames[at + 1:at + 7] if not other.is_held]
+        sides = [sorted(side) for side in (before, after) if side]
         usual = max((side[(len(side) - 1) // 3] for side in sides), default=frame.ms)
-        if sides and at in (0, len(frames) - 1):
-            usual = max(usual, frames[at - 1 if at else 1].ms)
-        if not sides and frame.ms > 84 and frame.cause != "idle":
+        if len(sides) == 1:
+            usual = max(usual, before[-1] if before else after[0])
+        if not sides and (frame.ms > 84 or frame.is_held) and frame.cause != "idle":
             frame = frame._replace(late=math.nan)
         yield frame._replace(late=frame.ms - usual) if frame.ms >= 1.5 * usual - 0.01 else frame
 
@@ -99,9 +101,11 @@ class Run:
         return self.opening + b"".join(RECORD.pack(*record) for record in records)
 
     def second(self, metric):
+        """A partial value may be of the rest of a hang that began earlier, in a loss."""
         end = metric["ticks"]
         begin = end - round(metric["windowSeconds"] * 1000 * MS)
-        hangs = [ms for ticks, ms in self.hangs if begin <= ticks < end]
+        hangs = [ms for ticks, ms in self.hangs if ticks < end and (
+            begin <= ticks or metric["quality"] == "partial" and begin < ticks + ms * MS)]
         if metric["metric"].startswith("hang."):
             return len(hangs) if metric["metric"] == "hang.count" else max(hangs, default=0)
         shares = [(frame, (min(end, frame.end) - max(begin, frame.begin))
