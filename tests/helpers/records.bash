@@ -100,6 +100,8 @@ records_of_files() {
 	python3 -m phone --dir . --write-trace exit.bin --fault exit >/dev/null
 	kdt-decode exit.bin | kdt-phases >exit.out
 	kdt-stats export.out >export.summary.out
+	python3 "$TESTS/helpers/export_xml.py" samples old 3 |
+		sed -E 's/time-profile/cpu-profile/; s|(</?)weight|\1cycle-weight|g' | kdt-decode >cycles.out
 	exits 6 kdt-stats --at-most nothing=1 export.out >names.out 2>/dev/null
 	head -c 20000 old.out | exits 3 kdt-decode 2>/dev/null | tail -n 1 >cut-line.out
 	exits 3 kdt-decode absent >absent.out 2>/dev/null
