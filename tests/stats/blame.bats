@@ -88,6 +88,37 @@ blamed() {
 	same "$(blamed)" '[]'
 }
 
+@test "a function that grew while another shrank is named, with what the launch shows as a lower bound" {
+	blame 1 235 '., stack("a main"; 20), stack("b main"; 50)' '., stack("a main"; 70), stack("b main"; 35)'
+	same "$(the comparison '.blame[] | [.name, .shiftMs, .quality]')" '[["a",35,"partial"]]'
+}
+
+@test "old work under a new name or no longer inlined is not blamed beside what grew" {
+	for pair in 'before,main after,main' 'main inlined,main'; do
+		for ms in 8 44; do
+			first=${pair% *} second=${pair#* }
+			blame 1 240 "., stack(\"${first/,/ }\"; $ms), stack(\"c main\"; 10)" \
+				"., stack(\"${second/,/ }\"; $ms), stack(\"c main\"; 50)"
+			same "$(blamed)" '[["function","c",40]]'
+		done
+	done
+	blame 1 240 '., stack("before main"; 30)' '., stack("after main"; 70)'
+	same "$(blamed)" '[["function","after",40]]'
+	blame 1 220 '., stack("a::b::h0123456789abcdef main"; 60)' '., stack("a::b::hfedcba9876543210 main"; 80)'
+	same "$(blamed)" '[["function","a::b",20]]'
+}
+
+@test "the callers and the system's function are those under which it grew, and not the busiest" {
+	busy='., stack("libc:big util y main"; 100)'
+	blame 1 240 "$busy"', stack("libc:slow util x main"; 10)' "$busy"', stack("libc:slow util x main"; 50)'
+	same "$(the comparison '.blame[] | [.name, .callers, .inFunction]')" '[["util",["x","main"],"slow"]]'
+}
+
+@test "images that one side knows only by their UUIDs are compared as one" {
+	blame 1 240 '., (stack("a main"; 30) | .frames[] |= {uuid, system})' '., stack("a main"; 70)'
+	same "$(blamed)" '[["function",null,40]]'
+}
+
 @test "a speed-up is credited to its function" {
 	blame 0 175 '., stack("a main"; 40), stack("b main"; 10)' '., stack("a main"; 15), stack("b main"; 10)'
 	same "$(blamed)$(the comparison '.credit[] | [.name, .shiftMs]')" '[][["a",-25]]'

@@ -83,18 +83,23 @@ static const char *blame_subject(const json_t *blame)
 		{ "dlopen", "dlopen of " },
 		{ "wait", "a wait in " },
 	};
-	const char *name = phrase_field(blame, "name", "something unnamed");
+	bool is_code = field_is(blame, "kind", "function") || field_is(blame, "kind", "wait");
+	const char *own = phrase_field(
+			   blame, "name",
+			   is_code ? "code in images that have no name"
+				   : "some image (--preset deep names it, from iOS 14.5)"),
+		   *name = own;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (field_is(blame, "kind", kinds[i][0]))
 			name = phrase("%s%s", kinds[i][1], name);
 	name = phrase_join(name, " or ",
 	                   phrase_items(json_object_get(blame, "aliases"), MAX_ALIASES));
-	if (!field_is(blame, "kind", "function") && !field_is(blame, "kind", "wait"))
+	if (!is_code)
 		return name;
 	const char *source =
 		phrase_source(phrase_field(blame, "image", NULL), phrase_field(blame, "file", NULL),
 	                      json_number_value(json_object_get(blame, "line")));
-	return source && strcmp(source, name) != 0 ? phrase("%s (%s)", name, source) : name;
+	return source && strcmp(source, own) != 0 ? phrase("%s (%s)", name, source) : name;
 }
 
 const char *blame_text(const json_t *record, const json_t *blame)

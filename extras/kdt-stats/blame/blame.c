@@ -8,10 +8,6 @@
 #include "common/schema/quality.h"
 #include "extras/kdt-stats/blame/finding.h"
 
-enum {
-	MAX_CALLERS = 8
-};
-
 static json_t *text_of(const struct ledger *ledger, store_ref culprit, enum culprit_text which)
 {
 	struct buf buffer = { 0 };
@@ -66,9 +62,9 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 	struct cost_frame frame = finding->posting->frame;
 	store_ref item = account->sampled ? 0 : frame.function.texts;
 	store_ref function = account->sampled && !account->whole_image ? frame.function.texts : 0;
-	enum quality quality = account->sampled    ? QUALITY_SAMPLED
-	                       : account->at_least ? QUALITY_PARTIAL
-	                                           : QUALITY_CANDIDATE;
+	enum quality quality = finding->at_least  ? QUALITY_PARTIAL
+	                       : account->sampled ? QUALITY_SAMPLED
+	                                          : QUALITY_CANDIDATE;
 	return json_pack("{ss so so so so? ss? so so ss so so so so so so}", "kind",
 	                 kinds[account->kind], "name", name_of(ledger, finding->posting), "image",
 	                 text_of(ledger, item ? item : frame.image, CULPRIT_IMAGE), "file",

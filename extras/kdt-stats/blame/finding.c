@@ -1,8 +1,8 @@
 /*
  * In each round, the accounts that hold a third of the growth that is left are large. A stack
- * counts for the innermost large account in it, and the one that gains most by that takes its
- * stacks away. So growth that is spread over small callees stays with their caller, and none counts
- * twice.
+ * counts for the innermost large account in it, and the one that then comes nearest to that
+ * growth takes its stacks away. So growth that is spread over small callees stays with their
+ * caller, and none counts twice.
  */
 #include "extras/kdt-stats/blame/finding.h"
 
@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/engine/fingerprint.h"
 #include "extras/kdt-stats/math/inference.h"
 
 #define BLAME_ALPHA 0.02  /* four runs a side can just reach it */
@@ -18,9 +17,9 @@
 #define SURE_ALPHA 0.005  /* for a small remainder of an account */
 #define LARGE_SHARE 0.35  /* a third, and a little for the error of sampling */
 #define MIN_REMAINDER 0.3 /* of an account's whole growth; less must be sure */
-#define MIN_IN_CALLER 0.5 /* of a new function's time, by which what holds it must grow */
-#define MAX_EXCESS 1.25   /* of all that is blamed, over what grew */
-#define ALIKE 0.75        /* two kinds of evidence for one cause agree this well */
+#define MIN_SHOWN 0.5   /* of a function's growth, that the whole must show; else work has moved */
+#define MAX_EXCESS 1.25 /* of all that is blamed, over what grew */
+#define ALIKE 0.75      /* two kinds of evidence for one cause agree this well */
 
 enum {
 	MAX_ROUNDS = 4 * MAX_FINDINGS,
@@ -187,42 +186,20 @@ static void sum_suspects(struct blame_search *self, bool innermost)
 		                         : shift_of(ledger, suspect->ms);
 }
 
-/* A suspect that grew by more than `cap` has taken work over from others, which its caller shows.
- */
-static struct suspect *largest(const struct blame_search *self, double cap)
+static bool is_within(const struct blame_search *self, double shift)
+{
+	return shift <= fmax(self->cap, self->growth / MIN_SHOWN);
+}
+
+/* The suspect whose shift is nearest to `wanted`, or NULL. */
+static struct suspect *nearest(const struct blame_search *self, double wanted)
 {
 	struct suspect *best = NULL;
 	for (struct suspect *suspect = self->suspects; suspect < self->suspects + self->count;
 	     suspect++)
-		if (suspect->shift >= self->ledger->least_ms && suspect->shift <= cap &&
-		    (best == NULL || suspect->shift > best->shift))
+		if (suspect->shift >= self->ledger->least_ms && is_within(self, suspect->shift) &&
+		    (best == NULL || fabs(suspect->shift - wanted) < fabs(best->shift - wanted)))
 			best = suspect;
-	return best;
-}
-
-struct weight_by_key {
-	double ms;
-	const struct ledger_entry *entry; /* one that has that key */
-	const struct posting *posting;
-};
-
-static void weigh(struct map *weights, uint64_t key, struct weight_by_key added)
-{
-	struct weight_by_key *weight = map_get(weights, key);
-	if (weight == NULL)
-		map_put(weights, key, weight = xcalloc(1, sizeof *weight));
-	added.ms += weight->ms;
-	*weight = added;
-}
-
-/* Empties the table. Zeros if it has nothing above 0. */
-static struct weight_by_key heaviest(struct map *weights)
-{
-	struct weight_by_key best = { 0 };
-	map_foreach(weights, slot)
-		if (((const struct weight_by_key *)slot->value)->ms > best.ms)
-			best = *(const struct weight_by_key *)slot->value;
-	map_clear(weights, free);
 	return best;
 }
 
@@ -234,103 +211,183 @@ static const struct posting *posting_for(const struct blame_search *self, size_t
 	return posting && self->by_account[posting->account] == suspect ? posting : NULL;
 }
 
-/* Says where the suspect's entries grew most: the phase, the place in its code, and the library. */
+/* What one entry adds to a suspect's growth: less than 0 on the old side. */
+struct growth_part {
+	double ms;
+	const struct ledger_entry *entry;
+	const struct posting *posting;
+	uint64_t key;
+};
+
+static int by_key(const void *first, const void *second)
+{
+	const struct growth_part *a = first, *b = second;
+	return a->key != b->key ? (a->key > b->key) - (a->key < b->key)
+	                        : (a->entry < b->entry) - (a->entry > b->entry);
+}
+
+/* Ways to divide the parts. From BY_CALLER on, each is one caller further out. */
+enum {
+	BY_PHASE,
+	BY_LIBRARY,
+	BY_LEAF,
+	BY_LINE,
+	BY_CALLER,
+};
+
+static uint64_t key_of(const struct growth_part *part, size_t way)
+{
+	const struct ledger_entry *entry = part->entry;
+	size_t caller = (size_t)(part->posting - entry->postings) + way - BY_CALLER + 1;
+	return way == BY_PHASE         ? entry->cost.phase
+	       : way == BY_LIBRARY     ? entry->library
+	       : way == BY_LEAF        ? entry->cost.beneath.function.key
+	       : way == BY_LINE        ? part->posting->frame.line
+	       : caller < entry->count ? entry->postings[caller].account
+	                               : UINT64_MAX;
+}
+
+/* Moves the division that grew most to the front, newest first, and returns its size. */
+static size_t narrow(struct growth_part *parts, size_t count, size_t way)
+{
+	size_t best = 0, size = 0;
+	double most = -INFINITY;
+	for (size_t i = 0; i < count; i++)
+		parts[i].key = key_of(&parts[i], way);
+	qsort(parts, count, sizeof *parts, by_key);
+	for (size_t from = 0, to = 0; from < count; from = to) {
+		double ms = 0;
+		/* Lines move from build to build, so the new side's alone count. */
+		for (; to < count && parts[to].key == parts[from].key; to++)
+			ms += way == BY_LINE ? fmax(parts[to].ms, 0) : parts[to].ms;
+		if (ms > most && parts[from].ms > 0) {
+			most = ms;
+			best = from;
+			size = to - from;
+		}
+	}
+	for (size_t i = 0; i < size; i++) {
+		struct growth_part other = parts[i];
+		parts[i] = parts[best + i];
+		parts[best + i] = other;
+	}
+	return size;
+}
+
+/* Says where the suspect's entries grew most: the phase, the library, the callers and the line. */
 static struct finding describe_growth(const struct blame_search *self,
                                       const struct suspect *suspect)
 {
 	const struct ledger *ledger = self->ledger;
-	struct map phases = { 0 }, places = { 0 }, libraries = { 0 }, leaves = { 0 };
+	struct finding finding = { suspect->account, suspect->shift, suspect->p,
+		                   .at_least = suspect->account->at_least };
+	struct growth_part *parts = xcalloc(ledger->entry_count, sizeof *parts);
 	double runs[2] = { 0, 0 };
+	size_t count = 0;
 	for (size_t run = 0; run < ledger->count; run++)
 		runs[run >= ledger->old] += !isnan(suspect->account->ms[run]);
 	for (size_t i = 0; i < ledger->entry_count; i++) {
 		const struct ledger_entry *entry = &ledger->entries[i];
-		bool is_new = entry->run >= ledger->old;
-		struct weight_by_key weight = { entry->cost.ms / (is_new ? runs[1] : -runs[0]),
-			                        entry, posting_for(self, i, suspect) };
-		if (weight.posting == NULL)
-			continue;
-		weigh(&phases, entry->cost.phase, weight);
-		weigh(&libraries, entry->library, weight);
-		uint64_t place = weight.posting->frame.line;
-		for (const struct posting *at = weight.posting; at < entry->postings + entry->count;
-		     at++)
-			place = fingerprint_join(place, at->account);
-		if (is_new)
-			weigh(&places, place, weight);
+		parts[count] = (struct growth_part){
+			entry->cost.ms / (entry->run >= ledger->old ? runs[1] : -runs[0]), entry,
+			.posting = posting_for(self, i, suspect)
+		};
+		count += parts[count].posting != NULL;
 	}
-	const struct ledger_entry *phase = heaviest(&phases).entry,
-				  *library = heaviest(&libraries).entry;
-	for (size_t i = 0; library && i < ledger->entry_count; i++) {
-		const struct ledger_entry *entry = &ledger->entries[i];
-		if (entry->run >= ledger->old && posting_for(self, i, suspect) &&
-		    entry->library == library->library)
-			weigh(&leaves, entry->cost.beneath.function.key,
-			      (struct weight_by_key){ entry->cost.ms, entry, NULL });
+	if (narrow(parts, count, BY_PHASE)) {
+		finding.phase = parts->entry->cost.phase;
+		narrow(parts, narrow(parts, count, BY_LIBRARY), BY_LEAF);
+		if (parts->entry->cost.frame_count)
+			finding.beneath = parts->entry->cost.beneath;
+		for (size_t way = BY_CALLER; way < BY_CALLER + MAX_CALLERS; way++)
+			count = narrow(parts, count, way);
+		narrow(parts, count, BY_LINE);
+		finding.entry = parts->entry;
+		finding.posting = parts->posting;
 	}
-	struct weight_by_key place = heaviest(&places), leaf = heaviest(&leaves);
-	return (struct finding){
-		.account = suspect->account,
-		.shift = suspect->shift,
-		.p = suspect->p,
-		.phase = phase ? phase->cost.phase : PHASE_COUNT,
-		.entry = place.entry,
-		.posting = place.posting,
-		.beneath = leaf.entry && leaf.entry->cost.frame_count
-		                   ? leaf.entry->cost.beneath
-		                   : (struct cost_frame){ .image = 0 },
-	};
+	free(parts);
+	return finding;
 }
 
-/* What only the new side has may be old work under a new name. If so, its caller has not grown. */
-static bool is_added(const struct ledger *ledger, const struct finding *finding)
+static bool on_both_sides(const struct ledger *ledger, const struct posting *posting)
 {
-	const struct posting *end = finding->entry->postings + finding->entry->count;
-	for (const struct posting *caller = finding->posting + 1; caller < end; caller++) {
-		const struct blame_account *account = &ledger->accounts[caller->account];
-		if (account->on_old_side && account->ms)
-			return shift_of(ledger, account->ms) >= MIN_IN_CALLER * finding->shift;
-	}
-	return true;
+	const struct blame_account *account = &ledger->accounts[posting->account];
+	return account->on_side[0] && account->on_side[1];
 }
 
-static bool stands(const struct blame_search *self, const struct suspect *suspect,
-                   const struct finding *finding)
+/*
+ * What only the new side has may be old work that was renamed, or is no longer inlined. So this is
+ * the growth of its caller's own time, together with all its callees that only one side has.
+ */
+static double added_by(const struct blame_search *self, const struct finding *finding)
+{
+	const struct ledger *ledger = self->ledger;
+	const struct posting *caller = finding->posting,
+			     *end = finding->entry->postings + finding->entry->count;
+	double ms[PERMUTE_MAX_RUNS];
+	while (caller < end && !on_both_sides(ledger, caller))
+		caller++;
+	if (caller == finding->posting || caller == end)
+		return finding->shift;
+	for (size_t run = 0; run < ledger->count; run++)
+		ms[run] = ledger->has_stacks[run] ? 0 : NAN;
+	for (size_t i = 0; i < ledger->entry_count; i++) {
+		const struct ledger_entry *entry = &ledger->entries[i];
+		for (size_t j = 0; !self->taken[i] && j < entry->count; j++) {
+			if (entry->postings[j].account == caller->account &&
+			    (j == 0 || !on_both_sides(ledger, &entry->postings[j - 1]))) {
+				ms[entry->run] += entry->cost.ms;
+				break;
+			}
+		}
+	}
+	return shift_of(ledger, ms);
+}
+
+/* Whether the finding stands. If others gave up part of its growth, it keeps the rest. */
+static bool settle(const struct blame_search *self, const struct suspect *suspect,
+                   struct finding *finding)
 {
 	const struct ledger *ledger = self->ledger;
 	double alpha =
 		suspect->shift >= MIN_REMAINDER * suspect->whole_shift ? RANK_ALPHA : SURE_ALPHA;
 	bool is_whole = suspect->shift >= ALIKE * suspect->whole_shift;
-	return finding->entry &&
-	       (is_whole || growth_of(suspect->ms, ledger->old, ledger->count).p < alpha) &&
-	       (suspect->account->on_old_side || is_added(ledger, finding));
+	if (finding->entry == NULL ||
+	    !(is_whole || growth_of(suspect->ms, ledger->old, ledger->count).p < alpha))
+		return false;
+	double added = added_by(self, finding);
+	if (added < ALIKE * finding->shift)
+		finding->shift = added;
+	if (finding->shift > self->cap)
+		finding->shift = self->growth;
+	finding->at_least |= finding->shift < suspect->shift;
+	return finding->shift >= MIN_SHOWN * suspect->shift;
 }
 
-static size_t find_in_stacks(struct blame_search *self, struct finding *findings)
+/* It uses up the growth and the cap, so it takes a copy of the search. */
+static size_t find_in_stacks(struct blame_search self, struct finding *findings)
 {
 	size_t count = 0;
-	double growth = self->growth, cap = self->cap;
 	for (int round = 0; round < MAX_ROUNDS && count < MAX_FINDINGS; round++) {
-		sum_suspects(self, false);
-		struct suspect *best = largest(self, cap);
+		sum_suspects(&self, false);
+		struct suspect *best = nearest(&self, self.growth);
 		if (best == NULL)
 			break;
-		double large = fmin(best->shift, LARGE_SHARE * fmax(best->shift, growth));
-		for (size_t i = 0; i < self->count; i++)
-			self->suspects[i].large =
-				self->suspects[i].shift >= large && self->suspects[i].shift <= cap;
-		sum_suspects(self, true);
-		if ((best = largest(self, cap)) == NULL)
+		double large = fmin(best->shift, LARGE_SHARE * fmax(best->shift, self.growth));
+		for (size_t i = 0; i < self.count; i++)
+			self.suspects[i].large = self.suspects[i].shift >= large &&
+			                         is_within(&self, self.suspects[i].shift);
+		sum_suspects(&self, true);
+		if ((best = nearest(&self, self.growth)) == NULL)
 			break;
-		findings[count] = describe_growth(self, best);
+		findings[count] = describe_growth(&self, best);
 		best->dismissed = true;
-		if (!stands(self, best, &findings[count]))
+		if (!settle(&self, best, &findings[count]))
 			continue;
-		for (size_t i = 0; i < self->ledger->entry_count; i++)
-			self->taken[i] |= posting_for(self, i, best) != NULL;
-		growth -= best->shift;
-		cap -= best->shift;
-		count++;
+		for (size_t i = 0; i < self.ledger->entry_count; i++)
+			self.taken[i] |= posting_for(&self, i, best) != NULL;
+		self.growth -= findings[count].shift;
+		self.cap -= findings[count++].shift;
 	}
 	return count;
 }
@@ -344,9 +401,9 @@ static size_t find_in_lists(struct blame_search *self, struct finding *findings)
 		suspect->large = !suspect->account->sampled;
 		suspect->shift = suspect->large ? suspect->whole_shift : 0;
 	}
-	for (struct suspect *best; count < MAX_FINDINGS && (best = largest(self, self->cap));) {
+	for (struct suspect *best; count < MAX_FINDINGS && (best = nearest(self, self->growth));) {
 		findings[count] = describe_growth(self, best);
-		count += findings[count].entry != NULL;
+		count += settle(self, best, &findings[count]);
 		best->shift = 0;
 	}
 	return count;
@@ -415,7 +472,7 @@ size_t findings_of(const struct ledger *ledger, struct finding findings[MAX_FIND
 	if (self.cap > 0)
 		find_suspects(&self);
 	if (self.count) {
-		count = find_in_stacks(&self, all);
+		count = find_in_stacks(self, all);
 		count += find_in_lists(&self, all + count);
 	}
 	sort_findings(all, count);

@@ -5,15 +5,17 @@
 #include "extras/kdt-stats/blame/ledger.h"
 
 enum {
-	MAX_FINDINGS = 10
+	MAX_FINDINGS = 10,
+	MAX_CALLERS = 8,
 };
 
 struct finding {
 	const struct blame_account *account;
 	double shift; /* less what other findings explain */
 	double p;
+	bool at_least; /* the shift is a lower bound */
 	uint8_t phase; /* in which it grew most */
-	/* Where the new side spends most: a posting, and the entry that has its callers. */
+	/* Where it grew most: a posting, and the entry that has its callers. */
 	const struct ledger_entry *entry;
 	const struct posting *posting;
 	struct cost_frame beneath; /* the system's code in which it grew most; or zeros */

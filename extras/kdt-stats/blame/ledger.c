@@ -28,6 +28,7 @@ struct matcher {
 	struct map builds[2]; /* by side, the set of UUIDs' hashes */
 	struct naming naming; /* of all images together */
 	struct map accounts;  /* by key, to their index plus one */
+	bool has_nameless;    /* some image that one side alone has is known only by its UUID */
 	bool by_function;     /* some account is a function's */
 };
 
@@ -130,6 +131,11 @@ static struct matched_image *image_of(struct matcher *self, store_ref ref)
 	return image;
 }
 
+static bool on_both_sides(const struct naming *naming)
+{
+	return naming->frames[0] > 0 && naming->frames[1] > 0;
+}
+
 static void note_naming(struct matcher *self, struct cost_frame frame, bool is_new)
 {
 	const struct matched_image *image = image_of(self, frame.image);
@@ -145,9 +151,8 @@ static void note_naming(struct matcher *self, struct cost_frame frame, bool is_n
 /* Where one side alone has symbols, each function would seem to have come from nothing. */
 static bool is_one_sided(const struct naming *naming)
 {
-	return naming->frames[0] > 0 && naming->frames[1] > 0 &&
-	       fabs(naming->named[0] / naming->frames[0] - naming->named[1] / naming->frames[1]) >
-	               MAX_NAMING_GAP;
+	return on_both_sides(naming) && fabs(naming->named[0] / naming->frames[0] -
+	                                     naming->named[1] / naming->frames[1]) > MAX_NAMING_GAP;
 }
 
 enum matching {
@@ -160,7 +165,7 @@ static enum matching matching_of(struct matcher *self, const struct culprit *fun
                                  const struct matched_image *image)
 {
 	const struct naming *naming = image->naming;
-	if (is_one_sided(&self->naming) || is_one_sided(naming)) {
+	if (is_one_sided(on_both_sides(naming) ? naming : &self->naming)) {
 		self->ledger->by_image = true;
 		return MATCH_IMAGE;
 	}
@@ -205,6 +210,11 @@ static void match_stack(struct matcher *self, struct ledger_entry *entry)
 		const struct culprit *function = &frame.function;
 		const struct matched_image *image = image_of(self, frame.image);
 		enum matching matching = matching_of(self, function, image);
+		/* A UUID changes with the build, so any of the other side's may be this image. */
+		if (self->has_nameless && !on_both_sides(image->naming)) {
+			image = image_of(self, frame.image = 0);
+			matching = MATCH_IMAGE;
+		}
 		if (matching == MATCH_CALLER && (kept || i + 1 < entry->count))
 			continue;
 		bool whole = matching != MATCH_FUNCTION;
@@ -228,6 +238,11 @@ static void match(struct ledger *ledger)
 	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++)
 		for (size_t i = 0; entry->cost.sampled && i < entry->count; i++)
 			note_naming(&self, entry->postings[i].frame, entry->run >= ledger->old);
+	map_foreach(&self.images, slot) {
+		const struct matched_image *image = slot->value;
+		self.has_nameless |=
+			image->keys.name == image->keys.build && !on_both_sides(image->naming);
+	}
 	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++) {
 		struct posting *first = entry->postings;
 		if (entry->cost.sampled)
@@ -267,7 +282,7 @@ static void count_large_runs(struct ledger *ledger)
 			account->run_ms += entry->cost.ms;
 			if (account->run_ms >= ledger->least_ms)
 				account->large_runs++;
-			account->on_old_side |= entry->run < ledger->old;
+			account->on_side[entry->run >= ledger->old] = true;
 		}
 	}
 }

@@ -20,8 +20,8 @@ struct blame_account {
 	uint8_t kind;
 	bool sampled;
 	bool whole_image; /* it stands for the functions of its image that cannot be matched */
-	bool on_old_side;
-	bool at_least; /* on the old side a list was too short to show it */
+	bool on_side[2];  /* old first */
+	bool at_least;    /* on the old side a list was too short to show it */
 };
 
 struct posting {

@@ -6,6 +6,7 @@
 #include "common/base/status.h"
 
 #define DIGITS "0123456789"
+#define RUST_HASH_BYTES 19
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -49,6 +50,10 @@ struct parent_name numbering_parent(const char *name)
 		if (suffix && suffix > name && suffix < end)
 			end = suffix;
 	}
+	/* Rust's names end in a hash, which changes with the compiler and the crate's version. */
+	if (end - name > RUST_HASH_BYTES && starts_with(end - RUST_HASH_BYTES, "::h") &&
+	    strspn(end - RUST_HASH_BYTES + 3, DIGITS "abcdef") == RUST_HASH_BYTES - 3)
+		end -= RUST_HASH_BYTES;
 	return (struct parent_name){ name, (size_t)(end - name) };
 }
 

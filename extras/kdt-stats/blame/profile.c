@@ -12,6 +12,7 @@
 #include "extras/kdt-stats/blame/numbering.h"
 
 enum {
+	UUID_TEXT_BYTES = 36,
 	REF_BYTES = 8,               /* so the store can hold 32 GiB */
 	MAX_READER_BYTES = 64 << 20, /* then it starts anew, and a function is stored again */
 };
@@ -74,6 +75,16 @@ static void add_cost(struct profiles *self, struct run_profile *profile, struct 
 	profile->lossy |= self->overflowed;
 }
 
+/* NULL for a bare UUID too, which changes with each build. */
+static const char *item_image(const json_t *item)
+{
+	const char *image = field_text(item, "image");
+	return image && strlen(image) == UUID_TEXT_BYTES &&
+	                       !image[strspn(image, "0123456789ABCDEF-")]
+	               ? NULL
+	               : image;
+}
+
 /* An image goes by the last part of its path, since each install has a new folder. */
 static struct culprit add_item(struct profiles *self, const json_t *item, enum blame_kind kind)
 {
@@ -85,7 +96,7 @@ static struct culprit add_item(struct profiles *self, const json_t *item, enum b
 		texts[CULPRIT_WOKEN_BY] =
 			field_text(json_array_get(json_object_get(item, "chain"), 0), "process");
 	} else {
-		name = path_last_part(texts[CULPRIT_IMAGE] = field_text(item, "image"));
+		name = path_last_part(texts[CULPRIT_IMAGE] = item_image(item));
 	}
 	uint64_t key = hash_text(HASH_START + phase_in(item, "phase"), name);
 	key = hash_text(hash_text(key, texts[CULPRIT_FILE]), texts[CULPRIT_WOKEN_BY]);
@@ -115,7 +126,8 @@ static double read_list(struct profiles *self, struct run_profile *profile, cons
 		add_cost(self, profile, cost,
 		         &(struct cost_frame){ add_item(self, item, kind), 0, 0 });
 		least = fmin(least, cost.ms);
-		bool named = field_text(item, kind == BLAME_WAIT ? "call" : "image") != NULL;
+		bool named =
+			(kind == BLAME_WAIT ? field_text(item, "call") : item_image(item)) != NULL;
 		profile->lists[kind].named |= named;
 		profile->lists[kind].nameless |= !named;
 	}
@@ -229,7 +241,7 @@ static store_ref image_of(struct profiles *self, const struct code_image *image)
 	const char *name = image->name ? image->name : image->uuid;
 	const char *texts[CULPRIT_TEXT_COUNT] = { [CULPRIT_IMAGE] = name };
 	struct image_keys keys = { hash_text(HASH_START, name),
-		                   hash_text(HASH_START, image->uuid) };
+		                   image->uuid ? hash_text(HASH_START, image->uuid) : 0 };
 	return culprit->texts = add_texts(self, keys, whole_name(name), texts);
 }
 
