@@ -11,6 +11,9 @@ enum {
 	MAX_TOTAL_IMAGES = 65536,
 	MAX_LISTS = 4096,
 	MAX_ANNOUNCED = 1024,
+	CALL_MUNMAP = 0x040c0124,
+	CALL_MMAP = 0x040c0314,
+	MMAP_FIXED = 0x10,
 };
 
 struct image_list *image_list_retain(struct image_list *list)
@@ -140,8 +143,12 @@ static struct image *announce(struct images *images, struct image_list *list, st
 /* A dyld that moves into the cache announces its copy on disk only by an unmap. */
 static void take_first_half(struct images *images, const struct event *event, int32_t pid)
 {
-	struct image *image = announce(images, images_of(images, pid, event->tid),
-	                               image_from(event), event->ticks);
+	struct image_list *list = images_of(images, pid, event->tid);
+	/* dyld announces itself and then the executable, before iOS 14.5 with no paths. */
+	if (list->count == 1 && list->items->path == NULL && event->args[2] == list->executable &&
+	    list->items->address != list->executable)
+		list->items->path = xstrdup("dyld");
+	struct image *image = announce(images, list, image_from(event), event->ticks);
 	free(map_remove(&images->announced, event->tid));
 	if (image == NULL)
 		return;
@@ -208,11 +215,36 @@ void images_event(struct images *images, const struct event *event, int32_t pid)
 		if (images_of(images, pid, event->tid)->starter != event->tid)
 			start_program(images, event, pid);
 		break;
+	case ID_DYLD_LAUNCH:
+		images_of(images, pid, event->tid)->executable = event->args[1];
+		break;
 	case ID_STRING_PROC_EXIT:
 		take_exit(images, event, pid);
 		break;
 	default:
 		break;
+	}
+}
+
+/* dyld maps an image's own segments with MAP_FIXED. The result comes in two halves. */
+void images_mmap(struct images *images, const struct event *event, int32_t pid)
+{
+	struct image_list *list = map_get(&images->lists, process_key(pid, event->tid));
+	struct image file = { (uint32_t)event->args[1] | event->args[2] << 32, .is_file = true };
+	if (list == NULL || list->since == 0)
+		return;
+	if (event->id == (CALL_MMAP | FUNC_START) && event->args[3] & MMAP_FIXED) {
+		list->fixed = event->args[0];
+	} else if (event->id == (CALL_MMAP | FUNC_END) && event->args[0] == 0 &&
+	           file.address != list->fixed) {
+		struct image *mapped = announce(images, list, file, event->ticks);
+		if (mapped)
+			mapped->unmapped_ticks = UINT64_MAX;
+	} else if (event->id == (CALL_MUNMAP | FUNC_START)) {
+		size_t at = count_below(list, event->args[0]);
+		struct image *last = at ? &list->items[at - 1] : NULL;
+		if (last && last->is_file && last->address == event->args[0])
+			last->unmapped_ticks = event->ticks;
 	}
 }
 

@@ -17,6 +17,7 @@ struct image {
 	uint8_t uuid[UUID_BYTES];
 	char *path;              /* NULL if dyld gave none; it need not be UTF-8 */
 	uint64_t unmapped_ticks; /* UINT64_MAX while it is mapped */
+	bool is_file;            /* no image, but a mapping from images_mmap */
 };
 
 /* One program's, from its exec to the next. It grows, so look addresses up as late as you can. */
@@ -29,8 +30,10 @@ struct image_list {
 	uint64_t since;        /* when the program started; 0 if that was not seen */
 	bool overflowed;       /* some images were left out */
 	bool is_proxy;
-	uint64_t starter;   /* the thread of its exec; 0 if that was not seen */
-	uint64_t main_loop; /* the thread that runs its main run loop; likewise */
+	uint64_t executable; /* its address, from the start of dyld's launch; or 0 */
+	uint64_t fixed;      /* the address of the last mmap with MAP_FIXED */
+	uint64_t starter;    /* the thread of its exec; 0 if that was not seen */
+	uint64_t main_loop;  /* the thread that runs its main run loop; likewise */
 	uint64_t key, last_use;
 	size_t references;
 };
@@ -49,11 +52,14 @@ struct images {
 static inline bool images_want(uint32_t id)
 {
 	return id_subclass(id) == SUBCLASS_IMAGE || id_class(id) == CLASS_TRACE ||
-	       id == ID_DYLD_START;
+	       id == ID_DYLD_START || id == (ID_DYLD_LAUNCH | FUNC_START);
 }
 
 /* Takes any event. `pid` is its owner's, or NO_PID. */
 void images_event(struct images *images, const struct event *event, int32_t pid);
+
+/* Takes a BSD call. dyld gives no sizes, but an image ends below any file that is mapped. */
+void images_mmap(struct images *images, const struct event *event, int32_t pid);
 
 /* Takes a `mapping` record. */
 void images_mapping(struct images *images, const json_t *record);

@@ -216,6 +216,8 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 		          owner);
 	if (images_want(event->id))
 		images_event(&why->images, event, pid);
+	else if (subclass == SUBCLASS_BSD_CALL)
+		images_mmap(&why->images, event, pid);
 	enum boundary boundary = boundary_of(event);
 	if (boundary != BOUNDARY_NONE && boundary != BOUNDARY_COMMIT)
 		take_boundary(why, event, owner, boundary);

@@ -64,7 +64,7 @@ const char *loader_image(const struct dyld_log *loader, const struct dyld_work *
 		return work->path;
 	const struct image *image =
 		image_list_find(loader->images, work->address, work->ticks.from);
-	if (image == NULL || image->address != work->address)
+	if (image == NULL || image->is_file || image->address != work->address)
 		return NULL;
 	image_uuid_text(image->uuid, text);
 	return image->path ? image->path : text;
@@ -78,11 +78,12 @@ const char *loader_image_at(const struct dyld_log *loader, uint64_t address, uin
 	const struct image *image = list ? image_list_find(list, address, ticks) : NULL;
 	if (image == NULL || list->overflowed)
 		return NULL;
-	uint64_t cache = list->cache.address;
-	if (cache && address >= cache && address - cache < UINT64_C(0x180000000) &&
-	    (image->address < cache || image == &list->items[list->count - 1]))
+	bool is_last = image + 1 == list->items + list->count || image[1].is_file ||
+	               !image_list_in_cache(list, image[1].address);
+	if (image_list_in_cache(list, address) &&
+	    (image->address < list->cache.address || (is_last && !image->is_file)))
 		return "dyld_shared_cache";
-	if (address - image->address >= MAX_IMAGE_BYTES)
+	if (image->is_file || address - image->address >= MAX_IMAGE_BYTES)
 		return NULL;
 	image_uuid_text(image->uuid, text);
 	return image->path ? image->path : text;

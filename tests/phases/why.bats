@@ -264,3 +264,30 @@ waiting_launch() {
 		($found | flatten | length > 12) and $found ==
 		(.[3:] | map([.waits[].image // empty] | group_by(.) | map([.[0], length])))'
 }
+
+@test "a page of a file that is mapped just above an image is not that image's" {
+	fault() {
+		event "$1" 100 0x01300009 0 "$2"
+		event $(($1 + $3)) 100 0x0130000a 0 "$2" 0 2
+	}
+	# mmap MS ADDRESS FLAGS, as a real phone's records have it.
+	mmap() {
+		event "$1" 100 0x040c0315 "$2" 0x4000 1 "$3"
+		event "$1" 100 0x040c0316 0 $(($2 & 0xffffffff)) $(($2 >> 32)) 812
+	}
+	{
+		opening
+		{
+			busy_launch
+			event 2 100 0x1f070005 1 0x104000000
+			mmap 3 0x104008000 2
+			event 3 100 0x040c0125 0x104008000 0x4000
+			mmap 4 0x104004000 0x12
+			event 5 100 0x1f050000 1 1 0x104000000
+			mmap 140 0x104540000 1
+			fault 150 0x104540010 7
+			fault 160 0x104008010 3
+		} | jq -cs 'sort_by(.ticks)[]'
+		closing
+	} | kdt-phases --why | holds '.[0].why.pageIns.items | map([.image != null, .ms]) == [[false, 7], [true, 3]]'
+}

@@ -264,3 +264,9 @@ image(2, 0x1000, '/B', ms=7); sample(8, [0x9000])" | kdt-stacks | rows '.frames[
 		holds '(map(.samples) | add) == 8200 + 4200 + 251 and
 		(map(select(.frames).samples) | add) == 8 + 251'
 }
+
+@test "a dyld that gives no paths is still the system's" {
+	python3 -m phone --dir "$BATS_TEST_TMPDIR" --write-trace "$BATS_TEST_TMPDIR/trace" --ios 14.2 --old-dyld --preset profile
+	kdt-decode "$BATS_TEST_TMPDIR/trace" | kdt-phases -p | kdt-stacks |
+		holds 'map(select(.phase == "systemInterface") | .frames[-1]? // empty | [.image, .system]) | unique == [["dyld", true]]'
+}

@@ -71,7 +71,7 @@ class Dyld:
         system = self._layout.system
         actor.emit(events.CACHE_A, *struct.unpack("<QQ", system.uuid.bytes), system.base, 0x1000004)
         actor.emit(events.CACHE_B, 0x5118)
-        for image in app.name, *system.images:
+        for image in dict.fromkeys(("dyld", app.name, *system.images)):
             self._announce(image)
         for image in apps.IMAGES:
             self._map(image)
