@@ -33,7 +33,7 @@ $(FILTERS:%=$(BUILD)/tests/fuzz/%): $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fu
 	$(call link,$*)
 
 ## soak: a simulated day through every filter; memory and descriptors must level off
-soak: filters
+soak: filters $(BUILD)/tests/bench/common_usage
 	@PATH="$$KDT_BUILD/bin:$$PATH" python3 -B tests/soak/run.py
 
 # With gcc's two libraries, UBSan's reports would miss the log.

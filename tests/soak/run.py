@@ -25,7 +25,11 @@ FILTERS = ["kdt-decode", "kdt-attrib", "kdt-phases -p --why --audit", "kdt-stack
 MAX_KIB = {"kdt-frames -p": 32 * 1024, "kdt-stats -p": 32 * 1024}
 REPORTS = [f"kdt-report -f {name}" for name in ("text", "markdown", "csv", "perfetto", "html")]
 WATCH = ["kdt-decode", "kdt-rate -p", "kdt-gpu -p", "kdt-life -p", "kdt-frames -p",
-         "kdt-stacks --optional -p", "kdt-stats --at-most hang.worstMs=5000 -p"]
+         "kdt-stacks --symbols symbols --demangler cat -p",
+         "kdt-stats --at-most hang.worstMs=5000 -p"]
+WATCH_REPORTS = ["kdt-report --brief", "kdt-report -f html"]
+USAGE = str(Path(os.environ.get("KDT_BUILD", Path(__file__).parents[2] / "build")).resolve()
+            / "tests/bench/common_usage")
 WATCH_KIB = 48 * 1024
 SLACK_KIB, SLACK_SHARE = 256, 0.03
 SLACK_DESCRIPTORS = 2  # a queue's temporary files come and go
@@ -40,18 +44,18 @@ def start(command, source, sink=subprocess.PIPE, **more):
     return process
 
 
-def pipeline(filters, results):
+def pipeline(filters, reports, results, folder=None):
     """Returns the programs by command, and the tools between them."""
     programs, source = {}, subprocess.PIPE
     for command in filters:
-        programs[command] = start(command, source)
+        programs[command] = start(command, source, cwd=folder)
         source = programs[command].stdout
-    for command in REPORTS:
+    for command in reports:
         programs[command] = start(command, subprocess.PIPE, subprocess.DEVNULL)
-    inputs = [programs[command].stdin.fileno() for command in REPORTS]
+    inputs = [programs[command].stdin.fileno() for command in reports]
     grep = start(["grep", "-vE", '^."type":"(kdebug|thread|sample)"'], source, env={"LC_ALL": "C"})
     tee = start(["tee", *(f"/dev/fd/{fd}" for fd in inputs)], grep.stdout, results, pass_fds=inputs)
-    for command in REPORTS:
+    for command in reports:
         programs[command].stdin.close()
     return programs, [grep, tee]
 
@@ -86,7 +90,7 @@ def count_results(results):
 def soak(seconds, reconnects):
     day = Day()
     with tempfile.TemporaryFile() as results:
-        programs, tools = pipeline(FILTERS, results)
+        programs, tools = pipeline(FILTERS, REPORTS, results)
         samples = {command: [] for command in programs}
         with programs[FILTERS[0]].stdin as first:
             for second, text in enumerate(day.seconds(seconds, reconnects), 1):
@@ -105,22 +109,27 @@ def soak(seconds, reconnects):
 
 
 def watch(seconds):
-    """Peaks are read at exit, after the summary. None is below the size of this script."""
-    with tempfile.TemporaryFile() as results:
-        programs, tools = pipeline(WATCH, results)
-        with programs[WATCH[0]].stdin as first:
-            first.writelines(Watch().seconds(seconds, 0))
-        ends = {command: os.wait4(process.pid, 0) for command, process in programs.items()}
+    """Peaks are read at exit, since the summary is made then."""
+    commands = WATCH + WATCH_REPORTS
+    with tempfile.TemporaryFile() as results, tempfile.TemporaryDirectory() as folder:
+        day = Watch(f"{folder}/symbols")
+        metered = [(USAGE, f"{folder}/{n}", *words.split()) for n, words in enumerate(commands)]
+        programs, tools = pipeline(metered[:len(WATCH)], metered[len(WATCH):], results, folder)
+        with programs[metered[0]].stdin as first:
+            first.writelines(day.seconds(seconds, 0))
+        failed = [process.args for process in [*programs.values(), *tools] if process.wait()]
+        usages = [Path(folder, str(n)).read_text().split() for n in range(len(commands))]
         results.seek(0)
-        named = sum(b'"type":"hang"' in text and b'"image":"Shop"' in text for text in results)
+        named = sum(text.startswith(b'{"type":"hang"') and (
+            b'"function":"sync_database"' in text or b'"function":"load_catalog"' in text)
+            for text in results)
     hangs = 2 * seconds // TURN_SECONDS
     print(f"{seconds / 3600:g} simulated hours of kdt watch --stacks: {named} of {hangs} hangs "
-          "have their function", f"  {'':44}peak KiB  CPU s",
-          *(f"  {command:44}{used.ru_maxrss:8}{used.ru_utime + used.ru_stime:7.1f}"
-            f"{'  FAILED' * bool(status)}{'  TOO LARGE' * (used.ru_maxrss > WATCH_KIB)}"
-            for command, (_, status, used) in ends.items()), sep="\n", flush=True)
-    return named == hangs and not any(tool.wait() for tool in tools) and all(
-        not status and used.ru_maxrss <= WATCH_KIB for _, status, used in ends.values())
+          "have their function", f"  {'':48}peak KiB  CPU s",
+          *(f"  {command:48}{kib:>8}{float(cpu):7.1f}{'  TOO LARGE' * (int(kib) > WATCH_KIB)}"
+            for command, (cpu, kib) in zip(commands, usages)),
+          *(f"  FAILED: {' '.join(words)}" for words in failed), sep="\n", flush=True)
+    return named == hangs and not failed and all(int(kib) <= WATCH_KIB for _, kib in usages)
 
 
 def main():

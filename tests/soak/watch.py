@@ -8,9 +8,10 @@ import bisect
 import random
 
 from helpers import samples
+from phone import symbols
 from phone.clock import SECOND
 from phone.offline import Recorder
-from phone.trace import events
+from phone.trace import containers, events
 from soak.day import Day
 
 TURN_SECONDS, NEW_STACKS = 60, 100
@@ -19,11 +20,14 @@ USE = ("scroll=9,stutter,hang=0.6,scroll=9.4,idle=14,scroll=3,spin=2,hitch,scrol
 
 
 class Watch(Day):
-    def __init__(self):
+    def __init__(self, symbols_folder):
         super().__init__()
         recorder = Recorder("--daemons", 0, "--ios", 26, "--preset", "runtime", "--stacks",
                             "--running", samples.APP, "--neighbours", "--use", USE)
-        self.app, start = recorder.device.table.named(samples.APP).pid, recorder.device.clock.now()
+        device, process = recorder.device, recorder.device.table.named(samples.APP)
+        self.app, start = process.pid, device.clock.now()
+        self.stackshot = containers.stackshot(device.table, device.clock, process.layout.system)
+        symbols.write_symbols(symbols_folder, process.layout)
         self.opening, self.words = recorder.opening(), array.array("Q")
         for _ in range(TURN_SECONDS):
             self.words.frombytes(recorder.wait(1))
@@ -40,7 +44,8 @@ class Watch(Day):
         self.add("capture", format=1, captureId="simulated-watch", labels={}, tool="soak",
                  mode="passive-observation", device={"model": "SimulatedPhone1,1"})
         self.add("clock", numer=125, denom=3)
-        self.start_sources(self.opening)
+        self.start_sources(self.stackshot)
+        self.raw("kdebug", self.opening)
 
     def gauges(self):
         """The app stays in front, and sysmon's times are in the phone's ticks."""
