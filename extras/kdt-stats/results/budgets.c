@@ -50,6 +50,15 @@ static bool is_warm(const char *heat)
 	return heat && strcmp(heat, thermal_name(THERMAL_NOMINAL)) != 0;
 }
 
+/* A budget on the thermal state says how warm the phone may be. */
+static bool accepts_heat(const struct stats_options *options)
+{
+	bool accepts = options_allow(options, CONDITION_THERMAL);
+	for (size_t i = 0; i < options->budget_count; i++)
+		accepts |= strcmp(options->budgets[i].name.series, "thermal.state") == 0;
+	return accepts;
+}
+
 enum launch_choice {
 	USABLE_RUNS,
 	COOL_RUNS,    /* of the usable ones, those that are not known to be on a warm phone */
@@ -328,7 +337,7 @@ void budgets_of_group(struct judge *judge, const struct group *group, json_t *su
 		struct basis basis = judge_basis(judge, &budget->name);
 		basis_add_group(&basis, SIDE_NEW, group);
 		basis.only_hot_runs = result.ruling.verdict == VERDICT_REGRESSION &&
-		                      !options_allow(options, CONDITION_THERMAL) &&
+		                      !accepts_heat(options) &&
 		                      fails_only_warm(budget, &group->set.launches, result.count);
 		result.ruling = basis_rule(&basis, result.ruling);
 		budgets_write(judge, i, result,
@@ -353,7 +362,7 @@ void budgets_of_capture(struct judge *judge, size_t index, const struct recordin
 	basis_add_capture(&basis, recording->capture, heat);
 	basis.only_hot_runs = result.ruling.verdict == VERDICT_REGRESSION && is_warm(heat) &&
 	                      budget->name.info->traits & METRIC_SUFFERS_HEAT &&
-	                      !options_allow(judge->options, CONDITION_THERMAL);
+	                      !accepts_heat(judge->options);
 	result.ruling = basis_rule(&basis, result.ruling);
 	budgets_write(judge, index, result, stamp_from(recording->stamp, subject), NULL);
 }
