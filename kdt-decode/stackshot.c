@@ -215,12 +215,16 @@ static bool read_compressed(struct stackshot *shot, struct kcdata_cursor *cursor
 	if (method != 1 || packed > cursor->size - start)
 		return fail(shot, "the compressed stackshot is cut short, or is not zlib", start);
 	struct buf plain = { 0 };
-	const char *fault = unpack_zlib(&plain, cursor->bytes + start, (size_t)packed);
-	bool whole = fault ? fail(shot, fault, start)
-	                   : read_items(shot,
-	                                &(struct kcdata_cursor){ (const uint8_t *)plain.data,
-	                                                         plain.size, 0 },
-	                                false);
+	enum inflated result =
+		unpack_zlib(&plain, cursor->bytes + start, (size_t)packed, UNPACK_MAX_BYTES);
+	const char *fault = result == INFLATED_TOO_LARGE ? UNPACK_TOO_LARGE
+	                                                 : "the zlib data is damaged or cut short";
+	bool whole = result != INFLATED_WHOLE
+	                     ? fail(shot, fault, start)
+	                     : read_items(shot,
+	                                  &(struct kcdata_cursor){ (const uint8_t *)plain.data,
+	                                                           plain.size, 0 },
+	                                  false);
 	buf_free(&plain);
 	shot->fault_offset = start;
 	return whole;

@@ -81,23 +81,12 @@ static const struct extent *extents_find(struct extents *extents, uint64_t at,
 	return NULL;
 }
 
-const char *code_keep_text(struct run_code *code, char *stolen)
-{
-	code->texts = xgrow(code->texts, &code->text_capacity, code->text_count + 1, sizeof stolen);
-	return code->texts[code->text_count++] = stolen;
-}
-
-static const char *keep_padded(struct run_code *code, const uint8_t *bytes, size_t size)
-{
-	size = strnlen((const char *)bytes, size);
-	return code_keep_text(code, memcpy(xcalloc(size + 1, 1), bytes, size));
-}
-
 struct bundle_process *code_process(struct run_code *code, int32_t pid)
 {
 	struct bundle_process *process = map_get(&code->processes, (uint64_t)pid);
 	if (process == NULL)
-		map_put(&code->processes, (uint64_t)pid, process = xcalloc(1, sizeof *process));
+		map_put(&code->processes, (uint64_t)pid,
+		        process = pool_take(&code->pool, sizeof *process));
 	return process;
 }
 
@@ -155,9 +144,9 @@ bool code_read_images(struct run_code *code, struct bundle_process *process, con
 		struct bundle_image *image = add_image(process, head);
 		image->unload_time = run_time(clock, le64(head + 32));
 		image->is_arm64 = le32(head + 40) == CPU_ARM64;
-		image->path = keep_padded(code, head + IMAGE_HEAD, (size_t)path_size);
+		image->path = pool_text(&code->pool, head + IMAGE_HEAD, (size_t)path_size);
 		for (at += IMAGE_HEAD + (size_t)path_size; segments--; at += SEGMENT_BYTES)
-			add_segment(process, keep_padded(code, bytes + at, NAME_BYTES),
+			add_segment(process, pool_text(&code->pool, bytes + at, NAME_BYTES),
 			            le64(bytes + at + 16), le64(bytes + at + 24));
 	}
 	return true;
@@ -218,7 +207,7 @@ static struct symbols_archive *archive_of(struct run_code *code, const struct bu
 	if (archive)
 		return archive;
 	struct buf path = { 0 };
-	map_put(&code->archives, key, archive = xcalloc(1, sizeof *archive));
+	map_put(&code->archives, key, archive = pool_take(&code->pool, sizeof *archive));
 	buf_printf(&path, "symbols/stores/%s.symbolsarchive", image->uuid_text);
 	enum inflated result =
 		bundle_read(code->files, path.data, MAX_ARCHIVE_BYTES, false, &archive->file);
@@ -354,18 +343,10 @@ uint32_t code_site(struct run_code *code, struct writer *writer, const struct sa
 	if (writer->sites == MAX_SITES)
 		return NO_SITE;
 	struct site site = site_at(code, process, segment, address, is_return);
-	struct written_site *written = xmalloc(sizeof *written);
+	struct written_site *written = pool_take(&code->pool, sizeof *written);
 	*written = (struct written_site){ image, is_return, site_write(writer, &site), newest };
 	map_put(&process->sites, address, written);
 	return written->number;
-}
-
-static void free_sites(void *newest)
-{
-	for (struct written_site *site = newest, *older; site; site = older) {
-		older = site->older;
-		free(site);
-	}
 }
 
 static void free_process(void *context)
@@ -375,8 +356,7 @@ static void free_process(void *context)
 	free(process->segments.items);
 	free(process->functions.items);
 	free(process->lines.items);
-	map_clear(&process->sites, free_sites);
-	free(process);
+	map_clear(&process->sites, NULL);
 }
 
 static void free_archive(void *context)
@@ -386,14 +366,11 @@ static void free_archive(void *context)
 	free(archive->functions.items);
 	free(archive->inlined_calls.items);
 	free(archive->lines.items);
-	free(archive);
 }
 
 void code_free(struct run_code *code)
 {
 	map_clear(&code->processes, free_process);
 	map_clear(&code->archives, free_archive);
-	for (size_t i = 0; i < code->text_count; i++)
-		free(code->texts[i]);
-	free(code->texts);
+	pool_free(&code->pool);
 }

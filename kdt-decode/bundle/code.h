@@ -5,6 +5,7 @@
 #include "common/kdebug/images.h"
 #include "kdt-decode/bundle/run.h"
 #include "kdt-decode/output/writer.h"
+#include "kdt-decode/unpack/pool.h"
 
 /* Ranges of addresses or offsets. They may overlap. */
 struct extents {
@@ -41,15 +42,13 @@ struct run_code {
 	struct bundle_files *files;
 	struct map processes; /* by pid */
 	struct map archives;  /* of symbols, by a hash of the UUID */
-	char **texts;
-	size_t text_count, text_capacity;
+	struct pool pool;
 	uint64_t running_time; /* the run's length; 0 if unknown */
 };
 
-/* These three are for the reader of form.template. */
+/* These two are for the reader of form.template. */
 struct bundle_process *code_process(struct run_code *code, int32_t pid);
 void extents_add(struct extents *extents, struct extent extent);
-const char *code_keep_text(struct run_code *code, char *stolen);
 
 /* Takes a list of images, with times in ticks since boot. False if it is damaged. */
 struct run_clock {

@@ -245,6 +245,7 @@ static bool add_interval(struct bundle_run *run, const struct table_row *row)
 	if (signpost == NULL)
 		return false;
 	signpost->is_derived = true;
+	signpost->head.place |= UINT32_C(1) << 31; /* after the signpost that it was made of */
 	signpost->kind =
 		text_is(text_of(run, row, CLASS), "Point") ? SIGNPOST_EVENT : SIGNPOST_BEGIN;
 	if (value_of(row, DURATION) < NO_TIME - signpost->head.time)
@@ -361,7 +362,7 @@ static size_t add_rows(struct run_store *store, const struct store_column *const
 		struct table_row row = { .table = table };
 		for (size_t i = 0; i < MAX_COLUMNS; i++) {
 			row.values[i] = columns[i] ? table_value(table, number, columns[i]) : 0;
-			row.is_none[i] = !columns[i] || table_is_none(columns[i], row.values[i]);
+			row.is_none[i] = !columns[i] || row.values[i] == column_none(columns[i]);
 		}
 		senseless += !store->schema->add(store->run, &row);
 	}
@@ -404,45 +405,19 @@ static bool take_rows(struct run_store *store, const struct buf *file)
 	       table_refuse(table, "it holds more than its %" PRIu64 " rows", table->row_count);
 }
 
-static bool take_spec(struct run_store *store, const struct buf *file)
-{
-	if (!table_read_spec(&store->table, file))
-		return false;
-	for (size_t i = 0; i < COUNT_OF(schemas); i++)
-		if (strcmp(store->table.name, schemas[i].name) == 0)
-			store->schema = &schemas[i];
-	return true;
-}
-
-static bool take_descriptor(struct run_store *store, const struct buf *file)
-{
-	struct store_table *table = &store->table;
-	if (!table_read_descriptor(table, file))
-		return false;
-	enum row_kind kind = store->schema ? store->schema->rows : ROW_KIND_COUNT;
-	if (kind == ROW_KIND_COUNT ||
-	    table->row_count <= row_kinds[kind].limit - store->run->rows[kind].count)
-		return true;
-	return table_refuse(table, "its %" PRIu64 " rows pass the limit of %zu for %s in a run",
-	                    table->row_count, row_kinds[kind].limit, table->name);
-}
-
-static bool take_schema(struct run_store *store, const struct buf *file)
-{
-	return table_read_schema(&store->table, file);
-}
-
-/* Returns whether the store can be read on. */
-static bool read_store_file(struct run_store *store, const char *name, size_t limit,
-                            bool (*take)(struct run_store *store, const struct buf *file))
+/* Returns whether the store can be read on. With no `take`, the file has the rows. */
+static bool read_store_file(struct run_store *store, const char *name,
+                            bool (*take)(struct store_table *table, const struct buf *file))
 {
 	struct buf path = { 0 }, plain = { 0 };
 	buf_printf(&path, "%s/%s", store->folder.data, name);
-	enum inflated result = bundle_read(store->files, path.data, limit, true, &plain);
+	enum inflated result =
+		bundle_read(store->files, path.data, take ? MAX_DESCRIPTION_BYTES : MAX_DATA_BYTES,
+	                    true, &plain);
 	store->cut = result == INFLATED_CUT;
 	bool readable = store->cut || result == INFLATED_WHOLE;
-	bool taken = readable && take(store, &plain);
-	if (store->cut && (taken || take != take_rows))
+	bool taken = readable && (take ? take(&store->table, &plain) : take_rows(store, &plain));
+	if (store->cut && (taken || take))
 		bundle_fault(store->files, path.data, "it is cut short");
 	else if (readable && !taken)
 		bundle_fault(store->files, path.data, store->table.why);
@@ -468,51 +443,43 @@ static void read_store(struct bundle_run *run, struct bundle_files *files, const
 	struct run_store store = { .run = run, .files = files };
 	struct bundle_files unheard = { files->context, files->read, files->list, NULL };
 	buf_printf(&store.folder, "%s/stores/%s", folder, name);
-	bool named = read_store_file(&store, "spec.plist", MAX_DESCRIPTION_BYTES, take_spec);
+	bool named = read_store_file(&store, "spec.plist", table_read_spec);
+	for (size_t i = 0; i < COUNT_OF(schemas); i++)
+		if (strcmp(store.table.name, schemas[i].name) == 0)
+			store.schema = &schemas[i];
 	if (store.schema == NULL)
 		store.files = &unheard; /* nothing is lost with a table that is not read */
-	bool whole = named && read_store_file(&store, "bulkstore_descriptor", MAX_DESCRIPTION_BYTES,
-	                                      take_descriptor);
+	enum row_kind kind = store.schema ? store.schema->rows : ROW_KIND_COUNT;
+	store.table.row_limit = kind < ROW_KIND_COUNT ? row_kinds[kind].limit : SIZE_MAX;
+	store.table.rows_before = kind < ROW_KIND_COUNT ? run->rows[kind].count : 0;
+	bool whole =
+		named && read_store_file(&store, "bulkstore_descriptor", table_read_descriptor);
 	if (whole)
 		count_rows(run, &store.table);
 	if (whole && store.schema && store.table.row_count)
-		whole = read_store_file(&store, "schema.xml", MAX_DESCRIPTION_BYTES, take_schema) &&
-		        read_store_file(&store, "bulkstore", MAX_DATA_BYTES, take_rows);
-	run->lost_events |= !named || (!whole && store.schema && store.schema->rows == ROWS_EVENTS);
+		whole = read_store_file(&store, "schema.xml", table_read_schema) &&
+		        read_store_file(&store, "bulkstore", NULL);
+	run->lost_events |= !named || (!whole && kind == ROWS_EVENTS);
 	json_decref(unheard.faults);
 	buf_free(&store.folder);
 }
 
-static void read_uniquing(struct bundle_run *run, struct bundle_files *files, const char *folder)
+/* With no `arrays` to keep it in, the file has the strings. */
+static void read_uniquing(struct bundle_run *run, struct bundle_files *files, const char *folder,
+                          const char *name, struct buf *arrays)
 {
-	static const struct {
-		const char *name;
-		size_t limit;
-		const char *(*take)(struct uniquing *uniquing, struct buf *file);
-	} parts[] = {
-		{ "strings", MAX_STRINGS_BYTES, uniquing_take_strings },
-		{ "arrayUniquer/integeruniquer.index", MAX_DATA_BYTES, uniquing_take_index },
-		{ "arrayUniquer/integeruniquer.data", MAX_DATA_BYTES, uniquing_take_data },
-	};
-	for (size_t i = 0; i < COUNT_OF(parts); i++) {
-		struct buf path = { 0 }, plain = { 0 };
-		buf_printf(&path, "%s/uniquing/%s", folder, parts[i].name);
-		enum inflated result = bundle_read(files, path.data, parts[i].limit, true, &plain);
-		bool cut = result == INFLATED_CUT;
-		const char *why = cut || result == INFLATED_WHOLE
-		                          ? parts[i].take(&run->uniquing, &plain)
-		                          : NULL;
-		if (why || cut)
-			bundle_fault(files, path.data, cut ? "it is cut short" : why);
-		buf_free(&plain);
-		buf_free(&path);
-	}
-}
-
-static int by_time(const void *first, const void *second)
-{
-	const struct row_head *a = first, *b = second;
-	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
+	struct buf path = { 0 }, plain = { 0 };
+	buf_printf(&path, "%s/uniquing/%s", folder, name);
+	enum inflated result = bundle_read(
+		files, path.data, arrays ? MAX_DATA_BYTES : MAX_STRINGS_BYTES, true, &plain);
+	const char *why = NULL;
+	if (result == INFLATED_CUT || result == INFLATED_WHOLE)
+		why = arrays ? uniquing_take_arrays(arrays, &plain)
+		             : uniquing_take_strings(&run->uniquing, &plain);
+	if (why || result == INFLATED_CUT)
+		bundle_fault(files, path.data, result == INFLATED_CUT ? "it is cut short" : why);
+	buf_free(&plain);
+	buf_free(&path);
 }
 
 /* These are 0 for two rows of one time that tell of the same thing. */
@@ -536,31 +503,20 @@ static int compare_signposts(const void *first, const void *second)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-static int order_by(int (*compare)(const void *, const void *), const struct row_head *a,
-                    const struct row_head *b)
+/* What orders the rows of one time before their places do; qsort() passes no context. */
+static int (*tie_breaker)(const void *, const void *);
+
+static int by_time(const void *first, const void *second)
 {
-	int order = a->time == b->time ? compare(a, b) : 0;
-	return order ? order : by_time(a, b);
+	const struct row_head *a = first, *b = second;
+	int order = COMPARE(a->time, b->time);
+	order = order || tie_breaker == NULL ? order : tie_breaker(a, b);
+	return order ? order : COMPARE(a->place, b->place);
 }
 
-static int by_event(const void *first, const void *second)
+static struct row_head *row_at(const struct bundle_run *run, enum row_kind kind, size_t place)
 {
-	return order_by(compare_events, first, second);
-}
-
-static int by_sample(const void *first, const void *second)
-{
-	return order_by(compare_samples, first, second);
-}
-
-/* A signpost itself comes before the interval that Instruments has made of it. */
-static int by_signpost(const void *first, const void *second)
-{
-	const struct signpost_row *a = first, *b = second;
-	if (a->head.time == b->head.time && compare_signposts(a, b) == 0 &&
-	    a->is_derived != b->is_derived)
-		return COMPARE(a->is_derived, b->is_derived);
-	return order_by(compare_signposts, first, second);
+	return (void *)((char *)run->rows[kind].items + place * row_kinds[kind].size);
 }
 
 static void sort_rows(struct bundle_run *run, enum row_kind kind,
@@ -570,21 +526,21 @@ static void sort_rows(struct bundle_run *run, enum row_kind kind,
 		qsort(run->rows[kind].items, run->rows[kind].count, row_kinds[kind].size, order);
 }
 
-/* Tables overlap. Of the rows that `compare` finds equal, the first in `order` stays. */
+/* Tables overlap. Of the rows of one time that `compare` finds equal, the first stays. */
 static void drop_copies(struct bundle_run *run, enum row_kind kind,
-                        int (*order)(const void *, const void *),
                         int (*compare)(const void *, const void *))
 {
-	struct row_list *list = &run->rows[kind];
-	size_t size = row_kinds[kind].size, kept = 0;
+	size_t kept = 0;
 	const struct row_head *last = NULL;
-	sort_rows(run, kind, order);
-	for (size_t i = 0; i < list->count; i++) {
-		const struct row_head *row = (const void *)((char *)list->items + i * size);
+	tie_breaker = compare;
+	sort_rows(run, kind, by_time);
+	tie_breaker = NULL;
+	for (size_t i = 0; i < run->rows[kind].count; i++) {
+		const struct row_head *row = row_at(run, kind, i);
 		if (last == NULL || last->time != row->time || compare(last, row) != 0)
-			last = memmove((char *)list->items + kept++ * size, row, size);
+			last = memmove(row_at(run, kind, kept++), row, row_kinds[kind].size);
 	}
-	list->count = kept;
+	run->rows[kind].count = kept;
 }
 
 /* Equal for a Begin and an End that may be a pair. */
@@ -629,20 +585,16 @@ static void pair_signposts(struct bundle_run *run)
 
 static void put_in_order(struct bundle_run *run)
 {
-	drop_copies(run, ROWS_EVENTS, by_event, compare_events);
-	drop_copies(run, ROWS_SAMPLES, by_sample, compare_samples);
-	drop_copies(run, ROWS_SIGNPOSTS, by_signpost, compare_signposts);
+	drop_copies(run, ROWS_EVENTS, compare_events);
+	drop_copies(run, ROWS_SAMPLES, compare_samples);
+	drop_copies(run, ROWS_SIGNPOSTS, compare_signposts);
 	pair_signposts(run);
 	for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++) {
-		const struct row_list *list = &run->rows[kind];
+		size_t count = run->rows[kind].count;
 		if (kind != ROWS_SAMPLES)
 			sort_rows(run, kind, by_time);
-		if (list->count == 0)
-			continue;
-		const struct row_head *last =
-			(const void *)((char *)list->items +
-		                       (list->count - 1) * row_kinds[kind].size);
-		run->last_time = last->time > run->last_time ? last->time : run->last_time;
+		if (count && row_at(run, kind, count - 1)->time > run->last_time)
+			run->last_time = row_at(run, kind, count - 1)->time;
 	}
 	const struct interval_row *period = run->rows[ROWS_PERIODS].items;
 	for (size_t left = run->rows[ROWS_PERIODS].count; left--; period++)
@@ -660,8 +612,13 @@ void run_read(struct bundle_run *run, struct bundle_files *files, const char *fo
 	const char *fault = files->list(files->context, stores.data, names);
 	if (fault && fault != bundle_absent)
 		bundle_fault(files, stores.data, fault);
-	if (fault == NULL && json_array_size(names))
-		read_uniquing(run, files, folder);
+	if (fault == NULL && json_array_size(names)) {
+		read_uniquing(run, files, folder, "strings", NULL);
+		read_uniquing(run, files, folder, "arrayUniquer/integeruniquer.index",
+		              &run->uniquing.index);
+		read_uniquing(run, files, folder, "arrayUniquer/integeruniquer.data",
+		              &run->uniquing.data);
+	}
 	for (size_t i = 0; fault == NULL && i < json_array_size(names); i++)
 		read_store(run, files, folder, json_string_value(json_array_get(names, i)));
 	put_in_order(run);

@@ -38,7 +38,7 @@ enum inflated bundle_read(struct bundle_files *files, const char *path, size_t l
 	}
 	enum inflated result =
 		fault ? INFLATED_DAMAGED
-		      : unpack_zlib_within(plain, (const uint8_t *)file.data, file.size, limit);
+		      : unpack_zlib(plain, (const uint8_t *)file.data, file.size, limit);
 	if (result == INFLATED_TOO_LARGE)
 		buf_printf(&why, "it expands to more than %zu MiB", limit >> 20);
 	else if (result == INFLATED_DAMAGED && (needed || fault != bundle_absent))
@@ -87,23 +87,13 @@ const char *uniquing_take_strings(struct uniquing *uniquing, struct buf *file)
 	return why;
 }
 
-static const char *take_arrays(struct buf *to, struct buf *file)
+const char *uniquing_take_arrays(struct buf *to, struct buf *file)
 {
 	if (file->size < 4 || le32(file->data) != ARRAYS_MAGIC)
 		return "unknown layout: it does not begin with 0x01234567";
 	*to = *file;
 	*file = (struct buf){ 0 };
 	return NULL;
-}
-
-const char *uniquing_take_index(struct uniquing *uniquing, struct buf *file)
-{
-	return take_arrays(&uniquing->index, file);
-}
-
-const char *uniquing_take_data(struct uniquing *uniquing, struct buf *file)
-{
-	return take_arrays(&uniquing->data, file);
 }
 
 const char *uniquing_string(const struct uniquing *uniquing, uint64_t number)
@@ -257,7 +247,9 @@ static bool take_descriptor(struct store_table *table, const json_t *root)
 	for (size_t i = 0; i < json_array_size(fields); i++)
 		if (!add_field(table, json_object_get(json_array_get(fields, i), "$0")))
 			return false;
-	return true;
+	return table->row_count <= table->row_limit - table->rows_before ||
+	       table_refuse(table, "its %" PRIu64 " rows pass the limit of %zu for %s in a run",
+	                    table->row_count, table->row_limit, table->name);
 }
 
 bool table_read_descriptor(struct store_table *table, const struct buf *file)
@@ -330,7 +322,7 @@ const struct store_column *table_column(struct store_table *table, const char *n
 	return NULL;
 }
 
-static uint64_t all_ones(const struct store_column *column)
+uint64_t column_none(const struct store_column *column)
 {
 	return UINT64_MAX >> (64 - column->bits);
 }
@@ -342,10 +334,5 @@ uint64_t table_value(const struct store_table *table, size_t row, const struct s
 	uint32_t shift = column->first_bit % 8;
 	memcpy(bytes, table->rows + row * table->row_size + column->first_bit / 8,
 	       (shift + column->bits + 7) / 8);
-	return le64(bytes) >> shift & all_ones(column);
-}
-
-bool table_is_none(const struct store_column *column, uint64_t value)
-{
-	return value == all_ones(column);
+	return le64(bytes) >> shift & column_none(column);
 }

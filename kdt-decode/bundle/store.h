@@ -11,8 +11,6 @@
 #include "common/base/bytes.h"
 #include "kdt-decode/unpack/unpack.h"
 
-/* The files of a bundle, and the faults among them. The caller supplies the I/O. */
-
 /* What `read` and `list` return for a path that does not exist. */
 extern const char bundle_absent[];
 
@@ -45,10 +43,9 @@ struct uniquing {
 	struct buf index, data; /* the two files of the arrays */
 };
 
-/* These return NULL, or a static text of the fault. The last two take the file's bytes over. */
+/* These return NULL, or a static text of the fault. The second takes the file's bytes over. */
 const char *uniquing_take_strings(struct uniquing *uniquing, struct buf *file);
-const char *uniquing_take_index(struct uniquing *uniquing, struct buf *file);
-const char *uniquing_take_data(struct uniquing *uniquing, struct buf *file);
+const char *uniquing_take_arrays(struct buf *to, struct buf *file);
 
 /* NULL if there is no such string. */
 const char *uniquing_string(const struct uniquing *uniquing, uint64_t number);
@@ -88,7 +85,8 @@ struct store_table {
 	char name[TABLE_NAME_CAPACITY];
 	struct store_column columns[TABLE_MAX_COLUMNS];
 	size_t column_count, row_size;
-	uint64_t row_count; /* as described */
+	uint64_t row_count;            /* as described */
+	size_t row_limit, rows_before; /* of its kind in the run; set before the descriptor */
 	const uint8_t *rows;
 	size_t rows_present;
 	bool has_more; /* something other than zeros follows the rows */
@@ -115,8 +113,8 @@ const struct store_column *table_column(struct store_table *table, const char *n
 uint64_t table_value(const struct store_table *table, size_t row,
                      const struct store_column *column);
 
-/* Whether it is the value that stands for none in that column. */
-bool table_is_none(const struct store_column *column, uint64_t value);
+/* The value that stands for none in that column. */
+uint64_t column_none(const struct store_column *column);
 
 /* Sets `why`, and returns false. */
 bool table_refuse(struct store_table *table, const char *format, ...) PRINTF_LIKE(2, 3);

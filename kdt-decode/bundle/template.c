@@ -150,10 +150,10 @@ static const char *keep_text(struct template *self, struct bplist_object object)
 		object = member(self, object, "NS.string");
 	if (!bplist_is_text(&object) || !spend(self, object.count))
 		return NULL;
-	if (object.kind == BPLIST_UTF16)
-		plist_add_utf16(&text, &object);
-	buf_add(&text, object.data, object.kind == BPLIST_ASCII ? object.count : 0);
-	const char *kept = code_keep_text(self->code, xstrdup(text.data));
+	if (object.kind == BPLIST_ASCII)
+		return pool_text(&self->code->pool, object.data, object.count);
+	plist_add_utf16(&text, &object);
+	const char *kept = pool_text(&self->code->pool, text.size ? text.data : "", text.size);
 	buf_free(&text);
 	return kept;
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
+#include "kdt-decode/unpack/pool.h"
 
 #define BLANKS " \t\r\n"
 
@@ -148,8 +148,7 @@ struct export_rows {
 	const char *stop;
 	struct map pages;       /* of values, by id / PAGE_IDS */
 	struct map bare_frames; /* those that are no element, by address and name */
-	void **kept;
-	size_t kept_count, kept_capacity, kept_bytes;
+	struct pool pool;
 
 	struct open_element open[MAX_OPEN];
 	unsigned depth;
@@ -166,19 +165,9 @@ struct export_rows {
 	bool announced;
 };
 
-static void *keep(struct export_rows *self, size_t size)
-{
-	self->kept_bytes += size + 4 * sizeof(void *);
-	if (self->kept_bytes > MAX_KEPT_BYTES)
-		self->stop = "its distinct values take over 512 MiB; export a shorter recording";
-	self->kept = xgrow(self->kept, &self->kept_capacity, self->kept_count + 1, sizeof(void *));
-	return self->kept[self->kept_count++] = xcalloc(1, size);
-}
-
 static char *keep_text(struct export_rows *self, const char *text)
 {
-	size_t size = text ? strnlen(text, MAX_TEXT_BYTES) : 0;
-	return text ? memcpy(keep(self, size + 1), text, size) : NULL;
+	return pool_text(&self->pool, text, MAX_TEXT_BYTES);
 }
 
 static uint8_t tag_of(const char *name)
@@ -205,7 +194,8 @@ static void remember(struct export_rows *self, uint64_t id, struct export_value 
 {
 	struct export_value *page = map_get(&self->pages, id / PAGE_IDS);
 	if (page == NULL)
-		map_put(&self->pages, id / PAGE_IDS, page = keep(self, PAGE_IDS * sizeof *page));
+		map_put(&self->pages, id / PAGE_IDS,
+		        page = pool_take(&self->pool, PAGE_IDS * sizeof *page));
 	page[id % PAGE_IDS] = value;
 }
 
@@ -222,7 +212,7 @@ static struct export_value recall(const struct export_rows *self, const char *re
 /* "Shop (940)" is the only place that has a process's name. */
 static void *begin_process(struct export_rows *self, const char *fmt)
 {
-	struct export_process *process = keep(self, sizeof *process);
+	struct export_process *process = pool_take(&self->pool, sizeof *process);
 	char *name = keep_text(self, fmt), *bracket = name ? strrchr(name, '(') : NULL;
 	if (bracket && bracket > name + 1 && bracket[-1] == ' ') {
 		bracket[-1] = '\0';
@@ -235,7 +225,7 @@ static void *begin_process(struct export_rows *self, const char *fmt)
 /* "NAME 0x7 (Shop, pid: 940)". A main thread may go by "main", or by its process's name. */
 static void *begin_thread(struct export_rows *self, const char *fmt)
 {
-	struct export_thread *thread = keep(self, sizeof *thread);
+	struct export_thread *thread = pool_take(&self->pool, sizeof *thread);
 	const char *process = fmt ? strrchr(fmt, '(') : NULL;
 	if (fmt && strstr(fmt, "Main Thread") == fmt)
 		thread->is_main = 1;
@@ -249,7 +239,7 @@ static void *begin_thread(struct export_rows *self, const char *fmt)
 static void begin_frame(struct export_rows *self, struct export_value *value,
                         const char **attributes)
 {
-	struct export_frame *frame = value->pointer = keep(self, sizeof *frame);
+	struct export_frame *frame = value->pointer = pool_take(&self->pool, sizeof *frame);
 	struct site *site = &frame->site;
 	const char *path = xml_attribute(attributes, "path"),
 		   *name = xml_attribute(attributes, "name");
@@ -342,7 +332,8 @@ static struct export_frame *bare_frame(struct export_rows *self, uint64_t addres
 	uint64_t hash = name ? hash_bytes(HASH_START, name, strlen(name)) : 0;
 	struct export_frame *frame = map_get(&self->bare_frames, hash ^ address);
 	if (frame == NULL) {
-		map_put(&self->bare_frames, hash ^ address, frame = keep(self, sizeof *frame));
+		map_put(&self->bare_frames, hash ^ address,
+		        frame = pool_take(&self->pool, sizeof *frame));
 		frame->site = (struct site){ .address = address, .function = name };
 		frame->hash = (uint32_t)hash;
 	}
@@ -357,9 +348,10 @@ static void add_frame(struct export_stack *stack, struct export_frame *frame)
 
 static struct export_stack *new_stack(struct export_rows *self, size_t frames)
 {
-	return frames > MAX_CHILDREN ? NULL
-	                             : keep(self, sizeof(struct export_stack) +
-	                                                  frames * sizeof(struct export_frame *));
+	return frames > MAX_CHILDREN
+	               ? NULL
+	               : pool_take(&self->pool, sizeof(struct export_stack) +
+	                                                frames * sizeof(struct export_frame *));
 }
 
 /* NULL if it is damaged. */
@@ -573,6 +565,8 @@ static void on_close(void *context, const char *name, unsigned depth, const char
 		add_column(self, text);
 	else if (depth < ROW_DEPTH && strcmp(name, "node") == 0)
 		announce(self);
+	if (self->pool.bytes > MAX_KEPT_BYTES)
+		self->stop = "its distinct values take over 512 MiB; export a shorter recording";
 	self->child_count = element->first_child;
 	self->overflowed =
 		depth > ROW_DEPTH && (self->overflowed || self->child_count == MAX_CHILDREN);
@@ -591,9 +585,7 @@ struct export_rows *export_rows_open(struct export_sink sink, struct xml_handler
 
 void export_rows_close(struct export_rows *rows)
 {
-	for (size_t i = 0; i < rows->kept_count; i++)
-		free(rows->kept[i]);
-	free(rows->kept);
+	pool_free(&rows->pool);
 	map_clear(&rows->pages, NULL);
 	map_clear(&rows->bare_frames, NULL);
 	free(rows);

@@ -7,7 +7,6 @@
 
 #include "common/base/bytes.h"
 
-#define TOO_LARGE "the compressed data expands to more than 64 MiB"
 #define BAD_LZ4 "the LZ4 data is damaged or cut short"
 
 enum {
@@ -35,19 +34,11 @@ static enum inflated inflate_all(struct buf *plain, const uint8_t *bytes, size_t
 	                                : INFLATED_DAMAGED;
 }
 
-enum inflated unpack_zlib_within(struct buf *plain, const uint8_t *bytes, size_t size, size_t limit)
+enum inflated unpack_zlib(struct buf *plain, const uint8_t *bytes, size_t size, size_t limit)
 {
 	/* A first pass refuses a bomb before it takes any memory. */
 	enum inflated result = inflate_all(NULL, bytes, size, limit);
 	return result <= INFLATED_CUT ? inflate_all(plain, bytes, size, limit) : result;
-}
-
-const char *unpack_zlib(struct buf *plain, const uint8_t *bytes, size_t size)
-{
-	enum inflated result = unpack_zlib_within(plain, bytes, size, UNPACK_MAX_BYTES);
-	return result == INFLATED_WHOLE       ? NULL
-	       : result == INFLATED_TOO_LARGE ? TOO_LARGE
-	                                      : "the zlib data is damaged or cut short";
 }
 
 bool unpack_looks_lz4(const uint8_t *bytes, size_t size)
@@ -83,7 +74,7 @@ const char *unpack_lz4(struct buf *plain, const uint8_t *bytes, size_t size)
 		return BAD_LZ4;
 	size_t total = le32(bytes), at = 4;
 	if (total > UNPACK_MAX_BYTES)
-		return TOO_LARGE;
+		return UNPACK_TOO_LARGE;
 	if (total / LZ4_MAX_RATIO > size)
 		return BAD_LZ4;
 	buf_reserve(plain, total);

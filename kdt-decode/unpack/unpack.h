@@ -7,6 +7,8 @@
 
 #include "common/base/buf.h"
 
+#define UNPACK_TOO_LARGE "the compressed data expands to more than 64 MiB"
+
 enum {
 	UNPACK_MAX_BYTES = 64 << 20 /* twice the largest block of trace data */
 };
@@ -18,9 +20,7 @@ enum inflated {
 	INFLATED_TOO_LARGE,
 };
 
-enum inflated unpack_zlib_within(struct buf *plain, const uint8_t *bytes, size_t size,
-                                 size_t limit);
-const char *unpack_zlib(struct buf *plain, const uint8_t *bytes, size_t size);
+enum inflated unpack_zlib(struct buf *plain, const uint8_t *bytes, size_t size, size_t limit);
 
 /* A compressed DTX payload: its plain size, then Apple's framing of LZ4 blocks. */
 const char *unpack_lz4(struct buf *plain, const uint8_t *bytes, size_t size);

@@ -50,12 +50,6 @@ static void history_add(struct step_log *history, struct step step)
 	history->steps[at] = step;
 }
 
-static void history_free(struct step_log *history)
-{
-	free(history->steps);
-	*history = (struct step_log){ 0 };
-}
-
 enum {
 	MAX_NAMES = 131072
 };
@@ -67,46 +61,40 @@ struct process_name {
 };
 
 /* The owner must have a name. */
-static void names_note(struct thread_names *names, uint64_t tid, const struct owner *owner,
-                       uint64_t ticks)
+static void names_note(struct map *names, uint64_t tid, const struct owner *owner, uint64_t ticks)
 {
-	struct process_name *name = map_get(&names->by_tid, tid);
+	struct process_name *name = map_get(names, tid);
 	size_t size = owner->name_size;
-	if (name == NULL && names->by_tid.count >= MAX_NAMES)
+	if (name == NULL && names->count >= MAX_NAMES)
 		return;
 	if (name == NULL || name->size != size || memcmp(name->text, owner->name, size) != 0) {
 		name = xrealloc(name, sizeof *name + size + 1, 1);
 		name->size = size;
 		memcpy(name->text, owner->name, size);
 		name->text[size] = '\0';
-		map_put(&names->by_tid, tid, name);
+		map_put(names, tid, name);
 	}
 	name->last_ticks = ticks;
 }
 
-const char *names_get(const struct thread_names *names, uint64_t tid)
+const char *names_get(const struct map *names, uint64_t tid)
 {
-	const struct process_name *name = map_get(&names->by_tid, tid);
+	const struct process_name *name = map_get(names, tid);
 	return name ? name->text : NULL;
 }
 
-/* Forgets the threads that were last seen before that time. */
-static void names_trim(struct thread_names *names, uint64_t ticks)
+/* Each value begins with the time at which its thread was last seen. */
+static void forget_threads(struct map *threads, uint64_t before, void (*release)(void *))
 {
 	struct map kept = { 0 };
-	map_foreach(&names->by_tid, slot) {
-		if (((struct process_name *)slot->value)->last_ticks < ticks)
-			free(slot->value);
+	map_foreach(threads, slot) {
+		if (*(const uint64_t *)slot->value < before)
+			release(slot->value);
 		else
 			map_put(&kept, slot->key, slot->value);
 	}
-	map_clear(&names->by_tid, NULL);
-	names->by_tid = kept;
-}
-
-static void names_free(struct thread_names *names)
-{
-	map_clear(&names->by_tid, free);
+	map_clear(threads, NULL);
+	*threads = kept;
 }
 
 enum {
@@ -128,20 +116,12 @@ static void tidy(struct why *why, uint64_t now)
 {
 	uint64_t keep = timebase_ticks(why->capture->timebase,
 	                               why->window_open ? WINDOW_KEEP_SECONDS : KEEP_SECONDS);
-	struct map kept = { 0 };
 	why->tidied_ticks = now;
 	if (now <= keep)
 		return;
 	history_trim(&why->history, now - keep);
-	names_trim(&why->names, now - keep);
-	map_foreach(&why->followed, slot) {
-		if (((struct followed_thread *)slot->value)->last_ticks < now - keep)
-			followed_free(slot->value);
-		else
-			map_put(&kept, slot->key, slot->value);
-	}
-	map_clear(&why->followed, NULL);
-	why->followed = kept;
+	forget_threads(&why->names, now - keep, free);
+	forget_threads(&why->followed, now - keep, followed_free);
 }
 
 static void take_step(struct why *why, struct step step, const struct owner *owner)
@@ -239,10 +219,10 @@ void why_gap(struct why *why, const struct gap *gap)
 
 void why_clear(struct why *why)
 {
-	history_free(&why->history);
+	free(why->history.steps);
 	images_clear(&why->images);
 	joiner_clear(&why->lookups);
 	map_clear(&why->followed, followed_free);
-	names_free(&why->names);
+	map_clear(&why->names, free);
 	*why = (struct why){ .capture = why->capture };
 }

@@ -16,17 +16,12 @@ struct step_log {
 	uint64_t from; /* it is complete from this time on */
 };
 
-/* The process name of each recent thread: a pid changes its name at an exec. */
-struct thread_names {
-	struct map by_tid;
-};
-
-/* NULL if it is unknown. */
-const char *names_get(const struct thread_names *names, uint64_t tid);
+/* Of a recent thread's process, or NULL: a pid changes its name at an exec. */
+const char *names_get(const struct map *names, uint64_t tid);
 
 /* A thread that has sent a boundary of late, and so may be a launch's main thread. */
 struct followed_thread {
-	uint64_t first_ticks, last_ticks; /* of its boundaries */
+	uint64_t last_ticks, first_ticks; /* of its boundaries; the former must come first */
 	uint64_t own_ticks;               /* of its latest record */
 	bool disordered; /* one of them repeated or came late, so their sums are in doubt */
 	struct dyld_log loader;
@@ -41,7 +36,7 @@ struct why {
 	struct images images;
 	struct joiner lookups;
 	struct map followed; /* by thread */
-	struct thread_names names;
+	struct map names;
 	uint64_t tidied_ticks;
 	bool window_open; /* its launch is reported only at its close, so more is kept */
 	/* Which kinds of event the capture has shown at all. */

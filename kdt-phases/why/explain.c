@@ -182,21 +182,6 @@ static bool same_image(const struct image_work *row, const char *name, uint64_t 
 	                         : name == row->name && row->address == address;
 }
 
-static json_t *rows_json(const struct why_input *subject, struct image_work *rows, size_t count)
-{
-	json_t *items = json_array();
-	qsort(rows, count, sizeof *rows, by_ticks);
-	for (size_t i = 0; i < count && i < WHY_MAX_ITEMS; i++)
-		json_array_append_new(
-			items,
-			json_pack("{so so* so so}", "image", record_text(rows[i].name), "address",
-		                  rows[i].address ? json_sprintf("0x%" PRIx64, rows[i].address)
-		                                  : NULL,
-		                  "ms", milliseconds(subject->timebase, rows[i].ticks), "count",
-		                  record_u64(rows[i].count)));
-	return items;
-}
-
 static void add_work(struct image_work *rows, size_t *count, const char *name, uint64_t address,
                      struct interval ticks)
 {
@@ -215,12 +200,23 @@ static void add_work(struct image_work *rows, size_t *count, const char *name, u
 static json_t *finish_ranking(const struct why_input *subject, struct image_work *rows,
                               size_t count, bool whole)
 {
-	json_t *json = whole ? list_json(LAUNCH_REASON_NONE, rows_json(subject, rows, count))
-	                     : list_json(LAUNCH_INCOMPLETE_EVENTS, NULL);
-	for (size_t i = 0; i < count; i++)
+	json_t *items = whole ? json_array() : NULL;
+	qsort(rows, count, sizeof *rows, by_ticks);
+	for (size_t i = 0; i < count; i++) {
+		if (whole && i < WHY_MAX_ITEMS)
+			json_array_append_new(
+				items,
+				json_pack("{so so* so so}", "image", record_text(rows[i].name),
+			                  "address",
+			                  rows[i].address
+			                          ? json_sprintf("0x%" PRIx64, rows[i].address)
+			                          : NULL,
+			                  "ms", milliseconds(subject->timebase, rows[i].ticks),
+			                  "count", record_u64(rows[i].count)));
 		free(rows[i].name);
+	}
 	free(rows);
-	return json;
+	return list_json(whole ? LAUNCH_REASON_NONE : LAUNCH_INCOMPLETE_EVENTS, items);
 }
 
 static json_t *ranking_json(const struct why_input *subject, enum work_kind kind,

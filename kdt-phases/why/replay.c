@@ -8,7 +8,7 @@
 struct replay_state {
 	struct replay *replay;
 	const struct measured_launch *launch;
-	const struct thread_names *names;
+	const struct map *names;
 	struct interval extent;
 	uint64_t start;   /* of the history, or of what follows the latest gap */
 	uint64_t cores;   /* a bit for each that has had a thread */
@@ -143,8 +143,8 @@ static void play(struct replay_state *player, struct thread_states *states, cons
 		player->start = step->ticks;
 }
 
-void replay_run(struct replay *replay, const struct step_log *history,
-                const struct thread_names *names, const struct measured_launch *launch)
+void replay_run(struct replay *replay, const struct step_log *history, const struct map *names,
+                const struct measured_launch *launch)
 {
 	struct replay_state player = {
 		.replay = replay, .launch = launch, .names = names, .extent = launch_extent(launch)

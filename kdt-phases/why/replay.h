@@ -37,8 +37,8 @@ struct replay {
 	bool saw_others; /* the history has switches of other programs */
 };
 
-void replay_run(struct replay *replay, const struct step_log *history,
-                const struct thread_names *names, const struct measured_launch *launch);
+void replay_run(struct replay *replay, const struct step_log *history, const struct map *names,
+                const struct measured_launch *launch);
 
 /* NO_PID if it is unknown. */
 int32_t replay_pid(const struct replay *replay, uint64_t tid);
