@@ -240,9 +240,13 @@ static const struct code_function *intern_function(struct stack_reader *self,
 	struct code_function *function = map_get(&self->functions_by_hash, key);
 	if (function)
 		return function;
-	function = xmalloc(sizeof *function + name.size + 1);
+	size_t size = sizeof *function + (self->forgets_names ? 0 : name.size + 1);
+	function = xmalloc(size);
+	char *text = !name.data            ? NULL
+	             : self->forgets_names ? xmalloc(name.size + 1)
+	                                   : (char *)(function + 1);
 	*function = (struct code_function){
-		.name = copy_view((char *)(function + 1), name),
+		.name = text ? copy_view(text, name) : NULL,
 		.image = keep_text(self, fields->texts[TEXT_IMAGE]),
 		.file = keep_text(self, fields->texts[TEXT_FILE]),
 		.aliases = keep_text(self, fields->texts[TEXT_ALIASES]),
@@ -254,7 +258,7 @@ static const struct code_function *intern_function(struct stack_reader *self,
 	                        self->function_count + 1, sizeof(struct code_function *));
 	self->functions[self->function_count++] = function;
 	map_put(&self->functions_by_hash, key, function);
-	self->bytes += sizeof *function + name.size + ENTRY_BYTES;
+	self->bytes += size + ENTRY_BYTES;
 	return function;
 }
 
@@ -337,9 +341,18 @@ static const char *frames_text(const struct record *stack, struct buf *scratch)
 	return scratch->data;
 }
 
+static void forget_names(struct stack_reader *self)
+{
+	for (; self->forgets_names && self->forgotten < self->function_count; self->forgotten++) {
+		free((void *)self->functions[self->forgotten]->name);
+		self->functions[self->forgotten]->name = NULL;
+	}
+}
+
 size_t stack_read(struct stack_reader *reader, const struct record *stack)
 {
 	const char *at = frames_text(stack, &reader->scratch[SCRATCH_FRAMES]);
+	forget_names(reader);
 	reader->count = 0;
 	if (*at != '[')
 		return 0;
@@ -358,6 +371,7 @@ json_t *stack_frames_json(const struct record *stack)
 
 void stack_reader_free(struct stack_reader *reader)
 {
+	forget_names(reader);
 	map_clear(&reader->functions_by_hash, free);
 	map_clear(&reader->images_by_hash, free);
 	map_clear(&reader->texts, free);
@@ -367,5 +381,6 @@ void stack_reader_free(struct stack_reader *reader)
 	free(reader->lookups);
 	for (size_t i = 0; i < COUNT_OF(reader->scratch); i++)
 		buf_free(&reader->scratch[i]);
-	*reader = (struct stack_reader){ .names_offsets = reader->names_offsets };
+	*reader = (struct stack_reader){ .names_offsets = reader->names_offsets,
+		                         .forgets_names = reader->forgets_names };
 }

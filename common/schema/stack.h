@@ -48,12 +48,14 @@ struct stack_reader {
 	bool names_offsets;
 	/* To bound memory: from now on, each new function is the one called "[further frames]". */
 	bool closed;
+	/* Likewise: a function has its name only in the first stack that holds it. */
+	bool forgets_names;
 
 	struct stack_frame *frames; /* of the last stack, innermost first */
 	size_t count;
 	struct code_function **functions; /* by number */
 	struct code_image **images;
-	size_t function_count, image_count, bytes;
+	size_t function_count, image_count, bytes, forgotten;
 
 	struct function_lookup *lookups;
 	size_t capacity, function_capacity, image_capacity;
@@ -64,7 +66,7 @@ struct stack_reader {
 /* Fills `frames`, and returns their count. */
 size_t stack_read(struct stack_reader *reader, const struct record *stack);
 
-/* Leaves it ready again, with the same `names_offsets`. */
+/* Leaves it ready again, with the same `names_offsets` and `forgets_names`. */
 void stack_reader_free(struct stack_reader *reader);
 
 /* A new reference to the stack's `frames` as a tree, which is slow. Null if it has none. */

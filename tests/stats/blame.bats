@@ -119,6 +119,12 @@ blamed() {
 	same "$(blamed)" '[["function",null,40]]'
 }
 
+@test "runs that lack symbols do not make the functions of the others grow" {
+	some='., (stack("a main"; 60), stack("b main"; 10) | if $launch.run <= 3 then .frames[].function = null else . end)'
+	blame 1 230 "$some" '., stack("a main"; 60), stack("b main"; 40)'
+	same "$(the comparison '[.blame[] | .name, (.shiftMs - 30 | fabs <= 1)], (.old.launches | length)')" '[["b",true],5]'
+}
+
 @test "a speed-up is credited to its function" {
 	blame 0 175 '., stack("a main"; 40), stack("b main"; 10)' '., stack("a main"; 15), stack("b main"; 10)'
 	same "$(blamed)$(the comparison '.credit[] | [.name, .shiftMs]')" '[][["a",-25]]'

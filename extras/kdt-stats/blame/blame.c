@@ -18,10 +18,13 @@ static json_t *text_of(const struct ledger *ledger, store_ref culprit, enum culp
 	return text;
 }
 
-static json_t *name_of(const struct ledger *ledger, const struct posting *posting)
+static json_t *name_of(const struct ledger *ledger, const struct ledger_entry *entry,
+                       const struct posting *posting)
 {
-	bool whole_image = ledger->accounts[posting->account].whole_image;
-	return text_of(ledger, whole_image ? posting->frame.image : posting->frame.function.texts,
+	const struct blame_account *account = &ledger->accounts[posting->account];
+	return text_of(ledger,
+	               account->whole_image ? account->image
+	                                    : ledger_frame(ledger, entry, posting).function.texts,
 	               CULPRIT_NAME);
 }
 
@@ -31,7 +34,7 @@ static json_t *callers_json(const struct ledger *ledger, const struct finding *f
 	const struct posting *end = finding->entry->postings + finding->entry->count;
 	for (const struct posting *caller = finding->posting + 1;
 	     caller < end && json_array_size(callers) < MAX_CALLERS; caller++) {
-		json_t *name = name_of(ledger, caller);
+		json_t *name = name_of(ledger, finding->entry, caller);
 		if (caller->account != caller[-1].account && json_is_string(name))
 			json_array_append(callers, name);
 		json_decref(name);
@@ -59,26 +62,26 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 		[BLAME_WAIT] = "wait",
 	};
 	const struct blame_account *account = finding->account;
-	struct cost_frame frame = finding->posting->frame;
+	struct cost_frame frame = ledger_frame(ledger, finding->entry, finding->posting);
 	store_ref item = account->sampled ? 0 : frame.function.texts;
 	store_ref function = account->sampled && !account->whole_image ? frame.function.texts : 0;
 	enum quality quality = finding->at_least  ? QUALITY_PARTIAL
 	                       : account->sampled ? QUALITY_SAMPLED
 	                                          : QUALITY_CANDIDATE;
-	return json_pack("{ss so so so so? ss? so so ss so so so so so so}", "kind",
-	                 kinds[account->kind], "name", name_of(ledger, finding->posting), "image",
-	                 text_of(ledger, item ? item : frame.image, CULPRIT_IMAGE), "file",
-	                 text_of(ledger, function, CULPRIT_FILE), "line",
-	                 function && frame.line ? record_u64(frame.line) : NULL, "phase",
-	                 finding->phase < PHASE_COUNT ? phase_info[finding->phase].key : NULL,
-	                 "shiftMs", figure_json(sign * finding->shift), "p",
-	                 figure_chance(finding->p), "quality", quality_name(quality), "callers",
-	                 callers_json(ledger, finding), "wokenBy",
-	                 text_of(ledger, item ? item : finding->waker, CULPRIT_WOKEN_BY), "path",
-	                 text_of(ledger, item, CULPRIT_FILE), "in",
-	                 text_of(ledger, finding->beneath.image, CULPRIT_NAME), "inFunction",
-	                 text_of(ledger, finding->beneath.function.texts, CULPRIT_NAME), "aliases",
-	                 aliases_json(ledger, function));
+	return json_pack(
+		"{ss so so so so? ss? so so ss so so so so so so}", "kind", kinds[account->kind],
+		"name", name_of(ledger, finding->entry, finding->posting), "image",
+		text_of(ledger, account->image, CULPRIT_IMAGE), "file",
+		text_of(ledger, function, CULPRIT_FILE), "line",
+		function && frame.line ? record_u64(frame.line) : NULL, "phase",
+		finding->phase < PHASE_COUNT ? phase_info[finding->phase].key : NULL, "shiftMs",
+		figure_json(sign * finding->shift), "p", figure_chance(finding->p), "quality",
+		quality_name(quality), "callers", callers_json(ledger, finding), "wokenBy",
+		text_of(ledger, item ? item : finding->waker, CULPRIT_WOKEN_BY), "path",
+		text_of(ledger, item, CULPRIT_FILE), "in",
+		text_of(ledger, finding->beneath.image, CULPRIT_NAME), "inFunction",
+		text_of(ledger, finding->beneath.function.texts, CULPRIT_NAME), "aliases",
+		aliases_json(ledger, function));
 }
 
 static json_t *findings_json(const struct ledger *ledger, int sign)

@@ -235,25 +235,26 @@ enum {
 	BY_CALLER,
 };
 
-static uint64_t key_of(const struct growth_part *part, size_t way)
+static uint64_t key_of(const struct ledger *ledger, const struct growth_part *part, size_t way)
 {
 	const struct ledger_entry *entry = part->entry;
 	size_t caller = (size_t)(part->posting - entry->postings) + way - BY_CALLER + 1;
 	return way == BY_PHASE         ? entry->cost.phase
 	       : way == BY_LIBRARY     ? entry->library
 	       : way == BY_LEAF        ? entry->cost.beneath.function.key
-	       : way == BY_LINE        ? part->posting->frame.line
+	       : way == BY_LINE        ? ledger_frame(ledger, entry, part->posting).line
 	       : caller < entry->count ? entry->postings[caller].account
 	                               : UINT64_MAX;
 }
 
 /* Moves the division that grew most to the front, newest first, and returns its size. */
-static size_t narrow(struct growth_part *parts, size_t count, size_t way)
+static size_t narrow(const struct ledger *ledger, struct growth_part *parts, size_t count,
+                     size_t way)
 {
 	size_t best = 0, size = 0;
 	double most = -INFINITY;
 	for (size_t i = 0; i < count; i++)
-		parts[i].key = key_of(&parts[i], way);
+		parts[i].key = key_of(ledger, &parts[i], way);
 	qsort(parts, count, sizeof *parts, by_key);
 	for (size_t from = 0, to = 0; from < count; from = to) {
 		double ms = 0;
@@ -294,14 +295,14 @@ static struct finding describe_growth(const struct blame_search *self,
 		};
 		count += parts[count].posting != NULL;
 	}
-	if (narrow(parts, count, BY_PHASE)) {
+	if (narrow(ledger, parts, count, BY_PHASE)) {
 		finding.phase = parts->entry->cost.phase;
-		narrow(parts, narrow(parts, count, BY_LIBRARY), BY_LEAF);
+		narrow(ledger, parts, narrow(ledger, parts, count, BY_LIBRARY), BY_LEAF);
 		if (parts->entry->cost.frame_count)
 			finding.beneath = parts->entry->cost.beneath;
 		for (size_t way = BY_CALLER; way < BY_CALLER + MAX_CALLERS; way++)
-			count = narrow(parts, count, way);
-		narrow(parts, count, BY_LINE);
+			count = narrow(ledger, parts, count, way);
+		narrow(ledger, parts, count, BY_LINE);
 		finding.entry = parts->entry;
 		finding.posting = parts->posting;
 	}
@@ -451,7 +452,7 @@ static bool merge(struct finding *kept, size_t count, const struct finding *find
 		    !(is_item ? overlaps(finding, other) : overlaps(other, finding)))
 			continue;
 		if (is_item && is_alike(finding, other))
-			other->waker = finding->posting->frame.function.texts;
+			other->waker = finding->account->image;
 		merged = true;
 	}
 	return merged;

@@ -8,6 +8,7 @@
 
 #define MIN_SHARE 0.005 /* of the old total */
 #define MIN_MS 1e-3
+#define MIN_RUNS 4         /* of a side, for any blame */
 #define MAX_NAMING_GAP 0.5 /* between the sides' shares of frames that have names */
 
 /* By side, old first. */
@@ -29,7 +30,9 @@ struct matcher {
 	struct naming naming; /* of all images together */
 	struct map accounts;  /* by key, to their index plus one */
 	bool has_nameless;    /* some image that one side alone has is known only by its UUID */
-	bool by_function;     /* some account is a function's */
+	struct cost_frame *frames; /* of one entry */
+	size_t frame_capacity;
+	bool by_function; /* some account is a function's */
 };
 
 static void take_runs(struct ledger *ledger, struct blame_runs side)
@@ -42,25 +45,11 @@ static void take_runs(struct ledger *ledger, struct blame_runs side)
 			ledger->runs[ledger->count++] = side.runs[i];
 }
 
-static void add_entry(struct ledger *ledger, size_t run, store_ref ref, struct cost cost)
-{
-	struct cost_frame *frames = xmalloc(cost.frame_count * sizeof *frames);
-	struct ledger_entry entry = { cost, xcalloc(cost.frame_count + 1, sizeof(struct posting)),
-		                      cost.frame_count, .run = run };
-	profiles_frames(ledger->profiles, ref, frames, cost.frame_count);
-	for (size_t i = 0; i < entry.count; i++)
-		entry.postings[i].frame = frames[i];
-	free(frames);
-	ledger->entries = xgrow(ledger->entries, &ledger->entry_capacity, ledger->entry_count + 1,
-	                        sizeof entry);
-	ledger->entries[ledger->entry_count++] = entry;
-}
-
-/* Its times are multiplied by `scale`. */
-static void read_run(struct ledger *ledger, size_t run, double scale)
+/* Its times are multiplied by `scale`. Returns the share of its frames that have names. */
+static double read_run(struct ledger *ledger, size_t run, double scale)
 {
 	struct map seen = { 0 };
-	double with_stack = 0, without_stack = 0;
+	double with_stack = 0, without_stack = 0, frames = 0, named = 0;
 	struct cost cost;
 	for (store_ref ref = ledger->runs[run]->last_cost; ref; ref = cost.previous) {
 		cost = profiles_cost(ledger->profiles, ref);
@@ -72,7 +61,12 @@ static void read_run(struct ledger *ledger, size_t run, double scale)
 			continue;
 		}
 		with_stack += cost.sampled ? cost.ms : 0;
-		add_entry(ledger, run, ref, cost);
+		frames += cost.sampled ? cost.frame_count : 0;
+		named += cost.named_count;
+		ledger->entries = xgrow(ledger->entries, &ledger->entry_capacity,
+		                        ledger->entry_count + 1, sizeof *ledger->entries);
+		ledger->entries[ledger->entry_count++] =
+			(struct ledger_entry){ cost, ref, .run = run };
 	}
 	ledger->has_stacks[run] = !ledger->runs[run]->lossy && with_stack > without_stack;
 	for (size_t part = 0; part <= PHASE_COUNT; part++)
@@ -80,6 +74,21 @@ static void read_run(struct ledger *ledger, size_t run, double scale)
 	if (!isnan(ledger->runs[run]->seconds) && ledger->has_stacks[run])
 		ledger->ms[PHASE_COUNT][run] = with_stack + without_stack;
 	map_clear(&seen, NULL);
+	return ledger->has_stacks[run] && frames > 0 ? named / frames : NAN;
+}
+
+/*
+ * A side may be many builds, only some with symbols. In the others each function would seem to take
+ * no time. So it keeps the runs that are named about as well as its best few.
+ */
+static void keep_alike(struct ledger *ledger, const double *named, size_t from, size_t to)
+{
+	struct sorted all = quantile_sorted(named + from, to - from);
+	for (size_t run = from; all.count && run < to; run++)
+		if (fabs(named[run] - all.values[all.count > MIN_RUNS ? all.count - MIN_RUNS : 0]) >
+		    MAX_NAMING_GAP / 2)
+			ledger->has_stacks[run] = false;
+	free(all.values);
 }
 
 static bool is_known(const struct ledger *ledger, size_t run, enum blame_kind kind, bool sampled)
@@ -182,7 +191,7 @@ static enum matching matching_of(struct matcher *self, const struct culprit *fun
 }
 
 static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64_t key,
-                           bool whole_image)
+                           store_ref image, bool whole_image)
 {
 	struct ledger *ledger = self->ledger;
 	key = fingerprint_join(key, 4u * cost->kind + 2u * cost->sampled + whole_image);
@@ -190,9 +199,11 @@ static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64
 	if (number == 0) {
 		ledger->accounts = xgrow(ledger->accounts, &ledger->account_capacity,
 		                         ledger->account_count + 1, sizeof *ledger->accounts);
-		ledger->accounts[ledger->account_count] = (struct blame_account){
-			.kind = cost->kind, .sampled = cost->sampled, .whole_image = whole_image
-		};
+		ledger->accounts[ledger->account_count] =
+			(struct blame_account){ .image = image,
+			                        .kind = cost->kind,
+			                        .sampled = cost->sampled,
+			                        .whole_image = whole_image };
 		number = ++ledger->account_count;
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 		map_put(&self->accounts, key, (void *)number);
@@ -200,13 +211,20 @@ static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64
 	return (uint32_t)(number - 1);
 }
 
+static void read_frames(struct matcher *self, const struct ledger_entry *entry)
+{
+	size_t count = entry->cost.frame_count;
+	self->frames = xgrow(self->frames, &self->frame_capacity, count + 1, sizeof *self->frames);
+	profiles_frames(self->ledger->profiles, entry->ref, 0, self->frames, count);
+}
+
 /* Gives each frame its account, and takes out those that count as their callers. */
 static void match_stack(struct matcher *self, struct ledger_entry *entry)
 {
 	size_t kept = 0;
 	entry->library = image_of(self, entry->cost.beneath.image)->keys.name;
-	for (size_t i = 0; i < entry->count; i++) {
-		struct cost_frame frame = entry->postings[i].frame;
+	for (uint32_t i = 0; i < entry->cost.frame_count; i++) {
+		struct cost_frame frame = self->frames[i];
 		const struct culprit *function = &frame.function;
 		const struct matched_image *image = image_of(self, frame.image);
 		enum matching matching = matching_of(self, function, image);
@@ -215,19 +233,19 @@ static void match_stack(struct matcher *self, struct ledger_entry *entry)
 			image = image_of(self, frame.image = 0);
 			matching = MATCH_IMAGE;
 		}
-		if (matching == MATCH_CALLER && (kept || i + 1 < entry->count))
+		if (matching == MATCH_CALLER && (kept || i + 1 < entry->cost.frame_count))
 			continue;
 		bool whole = matching != MATCH_FUNCTION;
 		uint64_t key = whole ? image->keys.name : image->keys.name * 31 + function->key;
 		self->by_function |= !whole;
 		entry->postings[kept++] =
-			(struct posting){ frame, account_of(self, &entry->cost, key, whole) };
+			(struct posting){ account_of(self, &entry->cost, key, frame.image, whole),
+			                  i };
 	}
 	/* A stack that is all the system's is charged to its library. */
 	if (kept == 0)
-		entry->postings[kept++] =
-			(struct posting){ entry->cost.beneath,
-			                  account_of(self, &entry->cost, entry->library, true) };
+		entry->postings[kept++].account = account_of(self, &entry->cost, entry->library,
+		                                             entry->cost.beneath.image, true);
 	entry->count = kept;
 }
 
@@ -235,22 +253,27 @@ static void match(struct ledger *ledger)
 {
 	struct matcher self = { .ledger = ledger };
 	struct ledger_entry *end = ledger->entries + ledger->entry_count;
-	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++)
-		for (size_t i = 0; entry->cost.sampled && i < entry->count; i++)
-			note_naming(&self, entry->postings[i].frame, entry->run >= ledger->old);
+	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++) {
+		read_frames(&self, entry);
+		for (size_t i = 0; entry->cost.sampled && i < entry->cost.frame_count; i++)
+			note_naming(&self, self.frames[i], entry->run >= ledger->old);
+	}
 	map_foreach(&self.images, slot) {
 		const struct matched_image *image = slot->value;
 		self.has_nameless |=
 			image->keys.name == image->keys.build && !on_both_sides(image->naming);
 	}
 	for (struct ledger_entry *entry = ledger->entries; entry != end; entry++) {
-		struct posting *first = entry->postings;
+		read_frames(&self, entry);
+		entry->postings = xcalloc(entry->cost.frame_count + 1, sizeof *entry->postings);
 		if (entry->cost.sampled)
 			match_stack(&self, entry);
 		else
-			first->account =
-				account_of(&self, &entry->cost, first->frame.function.key, false);
+			entry->postings[entry->count++].account =
+				account_of(&self, &entry->cost, self.frames->function.key,
+			                   self.frames->function.texts, false);
 	}
+	free(self.frames);
 	ledger->by_image |= !self.by_function && both_know(ledger, BLAME_FUNCTION, true);
 	map_clear(&self.namings, free);
 	map_clear(&self.images, free);
@@ -338,7 +361,7 @@ static void allow_for_unlisted(const struct ledger *ledger, struct blame_account
 void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
                  struct blame_runs new)
 {
-	double seconds[PERMUTE_MAX_RUNS] = { 0 };
+	double seconds[PERMUTE_MAX_RUNS] = { 0 }, named[PERMUTE_MAX_RUNS] = { 0 };
 	size_t kept = 0;
 	*ledger = (struct ledger){ .profiles = profiles };
 	take_runs(ledger, old);
@@ -349,18 +372,18 @@ void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct 
 		seconds[run] = ledger->runs[run]->seconds;
 	double usual = quantile_median(seconds, ledger->old);
 	for (size_t run = 0; run < ledger->count; run++)
-		read_run(ledger, run, usual > 0 && seconds[run] > 0 ? usual / seconds[run] : 1);
+		named[run] = read_run(ledger, run,
+		                      usual > 0 && seconds[run] > 0 ? usual / seconds[run] : 1);
+	keep_alike(ledger, named, 0, ledger->old);
+	keep_alike(ledger, named, ledger->old, ledger->count);
 	ledger->least_ms =
 		fmax(MIN_MS, MIN_SHARE * quantile_median(ledger->ms[PHASE_COUNT], ledger->old));
 	ledger->has_evidence = both_know(ledger, BLAME_FUNCTION, true);
 	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
 		ledger->has_evidence |= both_know(ledger, kind, false);
-	for (size_t i = 0; i < ledger->entry_count; i++) {
+	for (size_t i = 0; i < ledger->entry_count; i++)
 		if (counts(ledger, &ledger->entries[i]))
 			ledger->entries[kept++] = ledger->entries[i];
-		else
-			free(ledger->entries[i].postings);
-	}
 	if ((ledger->entry_count = kept) == 0)
 		return;
 	match(ledger);
@@ -369,6 +392,15 @@ void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct 
 	fill_rows(ledger);
 	for (size_t i = 0; i < ledger->account_count; i++)
 		allow_for_unlisted(ledger, &ledger->accounts[i]);
+}
+
+struct cost_frame ledger_frame(const struct ledger *ledger, const struct ledger_entry *entry,
+                               const struct posting *posting)
+{
+	struct cost_frame frame = entry->cost.beneath;
+	if (entry->cost.frame_count)
+		profiles_frames(ledger->profiles, entry->ref, posting->frame, &frame, 1);
+	return frame;
 }
 
 void ledger_close(struct ledger *ledger)

@@ -16,6 +16,7 @@ struct blame_account {
 	double *ms;    /* by run, with its callees; NaN where it is unknown. NULL for a trifle */
 	double run_ms; /* while the ledger is opened: in the run being read */
 	uint32_t last_entry; /* that was added, plus one, so that a recursion counts once */
+	store_ref image;     /* or the item of `why` */
 	uint8_t large_runs;
 	uint8_t kind;
 	bool sampled;
@@ -24,14 +25,15 @@ struct blame_account {
 	bool at_least;    /* on the old side a list was too short to show it */
 };
 
+/* Its frame stays in the store, since a big app has millions. */
 struct posting {
-	struct cost_frame frame;
-	uint32_t account;
+	uint32_t account, frame;
 };
 
 /* A cost, with the account of each of its frames, innermost first. */
 struct ledger_entry {
 	struct cost cost;
+	store_ref ref;
 	struct posting *postings;
 	size_t count, run;
 	uint64_t library; /* the key of the image of cost.beneath */
@@ -58,5 +60,8 @@ struct ledger {
 void ledger_open(struct ledger *ledger, const struct profiles *profiles, struct blame_runs old,
                  struct blame_runs new);
 void ledger_close(struct ledger *ledger);
+
+struct cost_frame ledger_frame(const struct ledger *ledger, const struct ledger_entry *entry,
+                               const struct posting *posting);
 
 #endif

@@ -14,7 +14,7 @@
 enum {
 	UUID_TEXT_BYTES = 36,
 	REF_BYTES = 8,               /* so the store can hold 32 GiB */
-	MAX_READER_BYTES = 64 << 20, /* then it starts anew, and a function is stored again */
+	MAX_READER_BYTES = 26 << 20, /* then it starts anew, and a function is stored again */
 };
 
 static uint64_t offset_of(store_ref ref)
@@ -245,12 +245,6 @@ static store_ref image_of(struct profiles *self, const struct code_image *image)
 	return culprit->texts = add_texts(self, keys, whole_name(name), texts);
 }
 
-static struct cost_frame frame_of(struct profiles *self, const struct stack_frame *frame)
-{
-	return (struct cost_frame){ function_of(self, frame->function),
-		                    image_of(self, frame->image), frame->line };
-}
-
 static void read_stack(struct profiles *self, struct run_profile *profile,
                        const struct record *stack)
 {
@@ -265,19 +259,22 @@ static void read_stack(struct profiles *self, struct run_profile *profile,
 		return;
 	if (self->reader.bytes > MAX_READER_BYTES)
 		profiles_rest(self);
+	self->reader.forgets_names = true;
 	size_t count = stack_read(&self->reader, stack);
 	const struct stack_frame *all = self->reader.frames;
 	struct cost_frame *frames = xmalloc(count * sizeof *frames);
 	cost.fingerprint = fingerprint_of(stack->json);
-	if (stack_charged(all, count) > 0)
-		cost.beneath = frame_of(self, &all[0]);
 	for (size_t i = 0; i < count; i++) {
+		struct cost_frame frame = { function_of(self, all[i].function),
+			                    image_of(self, all[i].image), all[i].line };
 		cost.fingerprint = fingerprint_join(
-			cost.fingerprint, all[i].address
-						  ? all[i].address
-						  : hash_text(HASH_START, all[i].function->name));
+			cost.fingerprint, all[i].address ? all[i].address : frame.function.key);
 		if (code_is_charged(all[i].function))
-			frames[cost.frame_count++] = frame_of(self, &all[i]);
+			frames[cost.frame_count++] = frame;
+		else if (i == 0)
+			cost.beneath = frame;
+		cost.named_count += code_is_charged(all[i].function) &&
+		                    frame.function.naming == NAMED_BY_SYMBOL;
 	}
 	add_cost(self, profile, cost, frames);
 	free(frames);
@@ -396,10 +393,11 @@ struct cost profiles_cost(const struct profiles *profiles, store_ref ref)
 	return cost;
 }
 
-void profiles_frames(const struct profiles *profiles, store_ref cost, struct cost_frame *to,
-                     size_t count)
+void profiles_frames(const struct profiles *profiles, store_ref cost, size_t first,
+                     struct cost_frame *to, size_t count)
 {
 	if (count)
-		store_read(&profiles->store, offset_of(cost) + sizeof(struct cost), to,
+		store_read(&profiles->store,
+		           offset_of(cost) + sizeof(struct cost) + first * sizeof *to, to,
 		           count * sizeof *to);
 }

@@ -54,7 +54,7 @@ struct cost {
 	double ms;
 	store_ref previous;        /* of the same run */
 	struct cost_frame beneath; /* the innermost frame, if that is the system's */
-	uint32_t frame_count;
+	uint32_t frame_count, named_count;
 	uint8_t kind;
 	uint8_t phase; /* PHASE_COUNT if it is in none */
 	bool sampled;
@@ -120,7 +120,9 @@ void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *
                     const char *texts[CULPRIT_TEXT_COUNT]);
 
 struct cost profiles_cost(const struct profiles *profiles, store_ref ref);
-void profiles_frames(const struct profiles *profiles, store_ref cost, struct cost_frame *to,
-                     size_t count);
+
+/* Reads that many of a cost's frames, from `first` on. */
+void profiles_frames(const struct profiles *profiles, store_ref cost, size_t first,
+                     struct cost_frame *to, size_t count);
 
 #endif
