@@ -145,9 +145,8 @@ static void pass_trouble(const struct record *record, const json_t *open)
 		record_pass(record);
 		return;
 	}
-	json_t *end = json_copy(record->json);
-	json_object_set(end, "captureId", json_object_get(open, "captureId"));
-	record_emit(end);
+	record_emit(capture_stamp(&(struct capture){ .record = (json_t *)open },
+	                          json_copy(record->json)));
 }
 
 static void take_record(void *filter, const struct record *record)

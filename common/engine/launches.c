@@ -169,7 +169,7 @@ bool launch_exited(const json_t *launch)
 
 bool launch_is_bystander(const json_t *launch)
 {
-	return field_is(launch, "mode", "controlled-launch") &&
+	return (field_is(launch, "mode", "controlled-launch") || field_true(launch, "bystander")) &&
 	       json_is_null(json_object_get(launch, "run")) && !field_true(launch, "damagedWindow");
 }
 
@@ -261,8 +261,9 @@ static void narrow(json_t *kept, const json_t *other)
 
 static void start_shared(struct run_set *set, const json_t *origin)
 {
-	static const char *const keys[] = { "app",    "process", "version",   "captureId",
-		                            "device", "labels",  "framework", "measuredBy" };
+	static const char *const keys[] = { "app",       "process",    "version",
+		                            "captureId", "device",     "labels",
+		                            "framework", "measuredBy", "bystander" };
 	json_decref(set->shared);
 	set->shared = json_object();
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -431,6 +432,7 @@ json_t *run_set_describe(const struct run_set *set, json_t *summary)
 	json_object_set_new(summary, "framework", field_ref(set->shared, "framework"));
 	json_object_set(summary, "measuredBy", json_object_get(set->shared, "measuredBy"));
 	json_object_update_new(summary, trust_of(launches));
+	json_object_set(summary, "bystander", json_object_get(set->shared, "bystander"));
 	return stamp_from(set->shared, summary);
 }
 

@@ -63,12 +63,40 @@ static void begin(struct capture *capture, json_t *record)
 	capture_free(&old);
 }
 
+/* As much of a name as is the same in the kernel, which may cut it, and in JSON. */
+static size_t stem_size(const char *process)
+{
+	enum {
+		KERNEL_NAME_BYTES = 16
+	};
+	size_t size = 0;
+	while (size < KERNEL_NAME_BYTES && process[size] >= ' ' && process[size] <= '~' &&
+	       process[size] != '"' && process[size] != '\\')
+		size++;
+	return size;
+}
+
+static void note_target(struct capture *capture, json_t *target)
+{
+	const char *process = field_text(target, "process");
+	presence_target(&capture->presence, capture->record, target, capture->host_mono);
+	if (process == NULL || !field_text(target, "app"))
+		return;
+	capture->targets = capture->targets ? capture->targets : json_object();
+	json_object_setn_new(capture->targets, process, stem_size(process), json_true());
+}
+
+bool capture_is_bystander(const struct capture *capture, const char *process)
+{
+	return capture->targets && process &&
+	       !json_object_getn(capture->targets, process, stem_size(process));
+}
+
 static void note_presence(struct capture *capture, const struct record *record)
 {
 	struct buf scratch = { 0 };
 	if (record->type == RECORD_TARGET)
-		presence_target(&capture->presence, capture->record, record->json,
-		                capture->host_mono);
+		note_target(capture, record->json);
 	else if (capture->stamps_presence && record->type == RECORD_SAMPLE &&
 	         record->source == SOURCE_PROCLIST)
 		presence_list(&capture->presence, record_value_text(record, &scratch),
@@ -122,6 +150,10 @@ json_t *capture_stamp(const struct capture *capture, json_t *result)
 	json_object_set_new(result, "device", field_ref(capture->record, "device"));
 	json_object_set_new(result, "labels",
 	                    json_is_object(labels) ? json_incref(labels) : json_object());
+	if (capture->targets && field_is(result, "type", record_name(RECORD_LAUNCH)) &&
+	    !field_text(result, "app") &&
+	    capture_is_bystander(capture, field_text(result, "process")))
+		json_object_set_new(result, "bystander", json_true());
 	return result;
 }
 
@@ -142,5 +174,7 @@ void capture_free(struct capture *capture)
 	json_decref(capture->scene);
 	json_decref(capture->mark);
 	json_decref(capture->presence.target);
+	json_decref(capture->targets);
+	capture->targets = NULL;
 	capture->presence.target = capture->record = capture->scene = capture->mark = NULL;
 }

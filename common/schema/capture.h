@@ -20,6 +20,7 @@ struct capture {
 	bool timebase_fixed;  /* given by the user, who overrules the input */
 	bool stamps_presence; /* set by a filter whose metrics are judged by the app's state */
 	struct presence presence;
+	json_t *targets; /* the executables of its apps, as keys; NULL if it has none */
 	bool ended;
 	bool reconnects; /* it ended so, and the tap goes on in another capture */
 	bool has_host_time, has_host_mono;
@@ -42,7 +43,10 @@ json_t *capture_scene(const struct capture *capture, const json_t *record);
 /* The major version of the phone's iOS; 0 if it is not known. */
 long capture_ios_major(const struct capture *capture);
 
-/* Adds captureId, device and labels to a result, and returns it. */
+/* Whether the capture has apps, and a process of this name is none of them. */
+bool capture_is_bystander(const struct capture *capture, const char *process);
+
+/* Adds captureId, device and labels to a result, and `bystander` to a launch. Returns it. */
 json_t *capture_stamp(const struct capture *capture, json_t *result);
 
 /* Takes the argument of --timebase. False unless it is N/D. */

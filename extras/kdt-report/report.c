@@ -201,7 +201,13 @@ static void on_gate(void *context, const struct record *record)
 
 static void take_notice(struct reporter *self, json_t *record, const struct notice *notice)
 {
-	size_t count = notice_count(&enter_capture(self, record)->trouble, notice);
+	struct activity *activity = enter_capture(self, record);
+	size_t count = notice_count(&activity->trouble, notice);
+	/* A night that failed has no result to name its phone. */
+	if (activity->origin == NULL && record_type_of(record) == RECORD_END)
+		activity->origin = json_incref(json_object_get(record, "captureId")
+		                                       ? record
+		                                       : self->filter.capture.record);
 	self->has_trouble = true;
 	CALL(self, notice, report, record, notice, count);
 }

@@ -175,9 +175,10 @@ static char *put_times(char *to, const struct span *span, enum span_reason reaso
 }
 
 /* `ending` is the capture's stamp, the closing brace and the line end. */
-static void line_write(const struct span *span, enum span_reason reason, struct timebase timebase,
-                       const struct buf *ending)
+static void line_write(const struct span *span, enum span_reason reason,
+                       const struct capture *capture, const struct buf *ending)
 {
+	struct timebase timebase = capture->timebase;
 	/* Across a gap, the END may be that of a later call. */
 	bool ended = span->has_end && reason != SPAN_GAP && reason != SPAN_OUT_OF_ORDER;
 	char *to = out_reserve(FIXED_CAPACITY + quoted_size(span->name) +
@@ -190,6 +191,8 @@ static void line_write(const struct span *span, enum span_reason reason, struct 
 	                                                           : put_hex(to, span->id, 8);
 	to = put_count(put(to, ",\"pid\":"), span->pid != NO_PID, (uint64_t)span->pid);
 	to = put_quoted(put(to, ",\"process\":"), span->process);
+	if (span->process && capture_is_bystander(capture, span->process->json + 1))
+		to = put(to, ",\"bystander\":true");
 	to = put_count(put(to, ",\"tid\":"), span->tid != 0, span->tid);
 	out_commit(put_details(put_times(to, span, reason, timebase), span, ended));
 	out_write(ending->data, ending->size);
@@ -241,7 +244,7 @@ static void write_first(struct span_queue *queue)
 	}
 	if (queue->ending.size == 0)
 		make_ending(queue);
-	line_write(span, reason_of(queue, span), queue->capture->timebase, &queue->ending);
+	line_write(span, reason_of(queue, span), queue->capture, &queue->ending);
 	span_release(span);
 }
 

@@ -116,6 +116,12 @@ for case in tree.parse(sys.stdin).iter("testcase"):
 	kdt show "$PWD/capture" --report out.md --report out.html --report out.xml --report out.prom >out.txt
 	run -1 grep -i -e store1 -e "$PHONE_UDID" -e "$PWD" out.*
 	grep -q 'Other apps: left out' out.txt
+	kdt trend capture --report trend.xml >trend.txt || true
+	kdt show capture --max-ms 1 --report budget.xml >budget.txt || true
+	for chain in kdt-phases 'kdt-phases | kdt-stats' 'kdt-spans --kind bsd'; do
+		sh -c "kdt-decode capture | $chain | kdt-report"
+	done >bare.txt
+	run -1 grep -i store1 trend.* budget.* bare.txt
 	contains "$(kdt show capture --all)" Store1
 	contains "$(kdt show capture -f csv)" Store1
 }

@@ -117,8 +117,10 @@ bool apps_exclude(struct apps *apps, const struct record *record, const json_t *
 	/* A summary may be of many captures. One that carries a verdict is never left out. */
 	if (type == RECORD_SUMMARY)
 		return process && !field_text(json, "app") && !json_object_get(json, "budget") &&
-		       knows(facts, OTHER_NAME, name_print(process));
-	bool other = knows(facts, HAS_APPS, 0) && !is_own(facts, json);
+		       (field_true(json, "bystander") ||
+		        knows(facts, OTHER_NAME, name_print(process)));
+	bool other = field_true(json, "bystander") ||
+	             (knows(facts, HAS_APPS, 0) && !is_own(facts, json));
 	if (other && type == RECORD_LAUNCH && process)
 		learn(facts, OTHER_NAME, name_print(process));
 	return other;

@@ -238,6 +238,8 @@ static void add_owner(struct stack_writer *self, const struct stack_row *row,
 	};
 	add_count(self, "pid", (uint64_t)row->process.pid);
 	add_text(self, "process", row->process.name);
+	if (capture_is_bystander(self->capture, row->process.name))
+		add_word(self, "bystander", "true");
 	add_count(self, "tid", row->tid);
 	add_word(self, "mainThread", main_thread[row->main_thread]);
 	add_text(self, "phase", row->phase < PHASE_COUNT ? phase_info[row->phase].key : NULL);
