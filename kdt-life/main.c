@@ -317,7 +317,8 @@ static void life_finish(void *life)
 	struct life *self = life;
 	release(self, true);
 	exits_clear(&self->exits);
-	metric_finish(self->capture);
+	if (self->counts_crashes)
+		metric_finish(self->capture);
 	json_decref(self->counted);
 	json_decref(self->waiting);
 	json_decref(self->running);
