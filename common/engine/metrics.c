@@ -47,6 +47,7 @@ struct held_measurement {
 	ROW(TRACE_SECONDS, "traceSeconds") \
 	ROW(WINDOW_SECONDS, "windowSeconds") \
 	ROW(TIMED_AT_START, "timedAtStart") \
+	ROW(DRAWING_SECONDS, "drawingSeconds") \
 	ROW(RAW_DELTA, "rawDelta") \
 	ROW(SKIPPED_SLOTS, "skippedSlots") \
 	ROW(PID, "pid") \
@@ -239,6 +240,7 @@ static bool read_measurement(struct metric_line *line, const struct metric_text 
 		.value = usable ? number_at(text, KEY_VALUE) : NAN,
 		.fingerprint = text->fingerprint,
 		.seconds = (float)seconds_at(text, KEY_WINDOW_SECONDS),
+		.weight = (float)seconds_at(text, KEY_DRAWING_SECONDS),
 		.pid = count_at(text, KEY_PID),
 		.pass = count_at(text, KEY_SCENE_NUMBER),
 		.observed = usable || idle,

@@ -22,6 +22,7 @@ struct measurement {
 	double value;
 	uint64_t fingerprint;
 	float seconds; /* its window; once it is loaded, the time that it covers */
+	float weight;  /* in a mean: the time of which its value is a share */
 	uint32_t pid;
 	uint32_t pass;       /* its sceneNumber; once it is loaded, the index of its pass */
 	uint16_t scene;      /* in `scenes` below */

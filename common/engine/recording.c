@@ -422,7 +422,7 @@ static struct metric_window window_of(const struct recording *recording, size_t 
 		                        .silent_seconds = silent_seconds,
 		                        .pid = from < to ? all[from].pid : 0 };
 	size_t count = 0, observed = 0;
-	double covered = 0, sum_after_skips = 0;
+	double covered = 0, sum_after_skips = 0, weighted = 0, weights = 0;
 	for (size_t i = from; i < to; i++) {
 		if (is_away(recording, &all[i])) {
 			window.away_seconds += all[i].seconds;
@@ -435,11 +435,17 @@ static struct metric_window window_of(const struct recording *recording, size_t 
 		else if (!isnan(all[i].value))
 			values[count++] =
 				(struct observation){ all[i].time, all[i].value, all[i].pid };
+		if (!isnan(all[i].value * all[i].weight)) {
+			weighted += all[i].value * all[i].weight;
+			weights += all[i].weight;
+		}
 		observed += all[i].observed;
 		covered += all[i].seconds;
 		window.pid = all[i].pid == window.pid ? window.pid : 0;
 	}
 	window.description = describe(values, count);
+	if (weights > 0)
+		window.description.of[STAT_MEAN] = weighted / weights;
 	if (window.summed > count)
 		window.description.of[STAT_SUM] =
 			(count ? window.description.of[STAT_SUM] : 0) + sum_after_skips;

@@ -58,6 +58,12 @@ static void on_record(void *context, const struct record *record)
 	playback_record(&((struct frames_program *)context)->playback, record);
 }
 
+static void on_any(void *context, const struct record *record)
+{
+	(void)record;
+	playback_note_host_time(&((struct frames_program *)context)->playback);
+}
+
 /* Instruments' own hangs and hitches come from kdt-decode, and are this program's results too. */
 static void on_finding(void *context, const struct record *record)
 {
@@ -88,6 +94,7 @@ int main(int argc, char *argv[])
 		                    [RECORD_MARK] = on_record,
 		                    [RECORD_HANG] = on_finding,
 		                    [RECORD_HITCH] = on_finding },
+		            .on_any = on_any,
 		            .finish = finish_capture,
 		            .attributes = true },
 		.playback = { .capture = &self.filter.capture,

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/kdebug/loss.h"
 #include "common/ndjson/field.h"
@@ -13,73 +12,49 @@
 #define PID_MS 5000        /* for the tap to name the process of an exec as the app's */
 #define SILENCE_MS 84      /* a shorter hole can make no frame a jank */
 #define CLOCK_SECONDS 0.05 /* of the events that only show that time goes on, one in so long */
+#define OFFSET_SECONDS 8   /* of the host's, over which the promptest block is looked for */
 
-enum {
-	MAX_ARRIVALS = 4096
-};
-
-/* The events up to `ticks`, and after those of the arrival before, came at these times. */
-struct arrival {
-	uint64_t ticks;
-	double host_time, host_mono; /* NAN if unknown */
-};
-
-/* Of each pair in the older half, only the later stays. */
-static void thin_arrivals(struct playback *self)
+/* What has come of the trace happened before any later record's time. Blocks come late, some less.
+ */
+void playback_note_host_time(struct playback *playback)
 {
-	size_t kept = 0;
-	for (size_t i = 0; i < self->arrival_count; i++)
-		if (i >= MAX_ARRIVALS / 2 || i % 2)
-			self->arrivals[kept++] = self->arrivals[i];
-	self->arrival_count = kept;
-}
-
-static bool same_time(double a, double b)
-{
-	return a == b || (isnan(a) && isnan(b));
-}
-
-static void note_arrival(struct playback *self, uint64_t ticks)
-{
-	const struct capture *capture = self->capture;
-	struct arrival now = { ticks, capture->has_host_time ? capture->host_time : NAN,
-		               capture->has_host_mono ? capture->host_mono : NAN };
-	size_t count = self->arrival_count;
-	if (count && same_time(self->arrivals[count - 1].host_time, now.host_time) &&
-	    same_time(self->arrivals[count - 1].host_mono, now.host_mono)) {
-		self->arrivals[count - 1].ticks = ticks;
+	const struct capture *capture = playback->capture;
+	bool is_new = capture->has_host_mono && capture->host_mono > playback->last_mono;
+	playback->last_mono = capture->host_mono;
+	if (!is_new || playback->queued_ticks == playback->dated_ticks)
 		return;
+	double offset = capture->host_mono - playback_ms(playback, playback->queued_ticks) / 1000;
+	if (!playback->dated_ticks ||
+	    capture->host_mono - playback->offset_since > OFFSET_SECONDS) {
+		playback->offsets[1] = playback->dated_ticks ? playback->offsets[0] : offset;
+		playback->offsets[0] = offset;
+		playback->offset_since = capture->host_mono;
 	}
-	if (self->arrival_count == MAX_ARRIVALS)
-		thin_arrivals(self);
-	self->arrivals =
-		xgrow(self->arrivals, &self->arrival_capacity, self->arrival_count + 1, sizeof now);
-	self->arrivals[self->arrival_count++] = now;
+	playback->offsets[0] = fmin(playback->offsets[0], offset);
+	playback->dated_ticks = playback->queued_ticks;
 }
 
-/* That of the first event at or after that time. */
-static const struct arrival *arrival_at(const struct playback *self, uint64_t ticks)
+/* By the host's monotonic clock. With no offset yet, that clock's latest reading. */
+static double host_mono_at(const struct playback *self, uint64_t ticks)
 {
-	size_t low = 0, high = self->arrival_count - 1;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (self->arrivals[middle].ticks < ticks)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &self->arrivals[low];
+	double mono = playback_ms(self, ticks) / 1000 + fmin(self->offsets[0], self->offsets[1]);
+	return !self->capture->has_host_mono ? NAN
+	       : self->dated_ticks           ? round(1e3 * fmax(0, mono)) / 1e3
+	                                     : self->capture->host_mono;
 }
 
 void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, json_t *stolen)
 {
-	const struct arrival *arrival = arrival_at(playback, began);
+	const struct capture *capture = playback->capture;
+	double mono = host_mono_at(playback, began),
+	       date = capture->has_host_time ? capture->host_time : NAN;
+	date -= isnan(mono) ? 0 : capture->host_mono - mono;
 	json_t *scene = scene_history_at(&playback->scenes, began, NULL);
 	json_object_update_new(
 		stolen, json_pack("{so sf so? so? sb}", "ticks", record_u64(ticks), "traceSeconds",
 	                          timebase_seconds(playback->capture->timebase, ticks), "hostTime",
-	                          json_real(arrival->host_time), "hostMono",
-	                          json_real(arrival->host_mono), "experimental", true));
+	                          json_real(round(1e6 * date) / 1e6), "hostMono", json_real(mono),
+	                          "experimental", true));
 	if (field_is(stolen, "type", record_name(RECORD_METRIC))) {
 		json_object_set_new(stolen, "timedAtStart", json_true());
 		metric_emit_in(playback->capture, scene, stolen);
@@ -149,7 +124,7 @@ static void stop(struct playback *self)
 	release(self, true);
 	self->stop(self->context);
 	scene_history_begin(&self->scenes, 0, scene_history_at(&self->scenes, UINT64_MAX, NULL));
-	self->arrival_count = 0;
+	self->dated_ticks = 0;
 	self->now = (struct queued_event){ 0 };
 	self->holes = (struct holes){ 0 };
 }
@@ -240,7 +215,6 @@ void playback_event(struct playback *playback, const struct event *event, const 
 	if (owner && owner->name && owner->name_size < sizeof queued->process)
 		memcpy(queued->process, owner->name, owner->name_size);
 	playback->queued_ticks = event->ticks;
-	note_arrival(playback, event->ticks);
 	release(playback, false);
 }
 
@@ -270,7 +244,6 @@ void playback_finish(struct playback *playback)
 	scene_history_begin(&playback->scenes, 0, NULL);
 	spool_free(&playback->waiting);
 	loss_clear(&playback->loss);
-	free(playback->arrivals);
 	for (size_t i = 0; i < KEPT_TARGETS; i++)
 		json_decref(playback->targets[i]);
 	*playback = (struct playback){ .capture = playback->capture,

@@ -43,8 +43,9 @@ struct playback {
 	struct interval silences[KEPT_SILENCES]; /* a ring */
 	size_t silence_count;
 	bool has_switches, met_damage, was_restarted, told_no_timebase;
-	struct arrival *arrivals; /* in order of time */
-	size_t arrival_count, arrival_capacity;
+	uint64_t dated_ticks; /* the latest that a host's time has followed; 0 if none */
+	double offsets[2]; /* the least of the host's time less the trace's: now, and just before */
+	double offset_since, last_mono;
 	struct scene_history scenes;
 	json_t *targets[KEPT_TARGETS]; /* the newest first; NULL after the last */
 	bool app_draws; /* the followed app has committed, and has not left the screen since */
@@ -53,6 +54,9 @@ struct playback {
 void playback_event(struct playback *playback, const struct event *event,
                     const struct owner *owner);
 void playback_record(struct playback *playback, const struct record *record);
+
+/* Call it after each record that is no event. */
+void playback_note_host_time(struct playback *playback);
 
 /* Plays what is left, stops, and forgets the capture. */
 void playback_finish(struct playback *playback);

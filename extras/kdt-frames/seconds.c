@@ -48,6 +48,9 @@ static void publish(const struct frame_seconds *seconds, const struct metric *me
 	double window_ms = playback_ms(seconds->playback, seconds->reached - second->from);
 	json_object_update_new(record, json_pack("{ss sf}", "event", second->event, "windowSeconds",
 	                                         window_ms / 1000));
+	if (metric == &stutter || metric == &hitch)
+		json_object_set_new(record, "drawingSeconds",
+		                    json_real(round(second->drawing_ms * 1e3) / 1e6));
 	playback_emit(seconds->playback, seconds->reached, second->from + 1, record);
 }
 

@@ -55,6 +55,7 @@ field_case() {
 }
 
 @test "a hang counts in the second, the scene and at the host's time where it began" {
+	# The trace had reached 2,400 ms by the host's 3 s, so the hang began by 3 - 2.4 + 1.201 s.
 	{
 		echo '{"type":"mark","name":"feed","hostTime":101,"hostMono":1}'
 		drawn 0 60
@@ -65,7 +66,7 @@ field_case() {
 		echo '3701 sleep'
 	} | trace | kdt-frames | holds "$COUNTS"' == [0, 1, 0, 0] and
 		map(select(.metric == "hang.worstMs") | [.value, .scene]) == [[0, "feed"], [2500, "feed"], [0, "feed"], [0, "pay"]] and
-		map(select(.type == "hang") | [.scene, .hostMono]) == [["feed", 1]]'
+		map(select(.type == "hang") | [.scene, .hostMono]) == [["feed", 1.801]]'
 }
 
 @test "a mark of the log takes effect at its own time, though it arrives ahead of the trace" {
@@ -171,6 +172,18 @@ field_case() {
 	swaps 0 10 10 10 10 10 10 40 40 40 40 40 40 40 40 40 40 40 40 10 10 10 10 10 10 | frames | holds "$(values hitchMs) == [0]"
 	swaps 0 20 20 20 10 10 10 10 10 10 20 20 20 | frames | holds "$(values hitchMs) == [0]"
 	swaps 0 10 10 10 10 10 10 20 | frames | holds "$(values hitchMs) == [\"no-earlier-frames\"]"
+}
+
+@test "a second with little drawing weighs little in the mean" {
+	# 20 ms late, in the 2,000 + 120 ms of drawing.
+	{
+		drawn 0 101
+		drawn 3100 3
+		printf '%s\n' '3161 wake' '3190 commit' '3191 sleep' '3200 swap'
+		drawn 3200 2
+		thermal 0 5000
+	} | measured | kdt-stats --at-most frame.hitchMs=10 |
+		holds 'map(select(.type == "budget").value - 20 / 2.12 | fabs < 0.001) == [true]'
 }
 
 @test "a hole with no marker is a gap, by the thermal state's pace or by the swaps' ids" {

@@ -26,6 +26,13 @@ checkout 40.0 60 fps 0 ms/s 2 3000 ms 49.5% 220 MB"
 	lacks "$(records watched 40 | grep -v '"hang' | kdt-report --brief)" "hangs:"
 }
 
+@test "hangs that have no record are told, and a function has one row in a scene" {
+	contains "$(records watched 120 | grep -v '"type": *"hang"' | kdt-report --brief)" \
+		"hangs: 2, of which the trace has only a part"
+	run -0 kdt-report --brief < <(records watched 120 | jq -c 'if .type == "hang" then .in = "lib\(.hostMono)" else . end')
+	contains "$(row "$output" load_cart)" "load_cart 2 6000"
+}
+
 @test "--brief logs events and changes of state, and no line for each value" {
 	run -0 kdt-report --brief < <(records running)
 	same "$(awk '$2 == "s" { print $1, $3 }' <<<"$output" | xargs)" \

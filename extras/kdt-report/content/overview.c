@@ -69,8 +69,10 @@ static struct stall_group *group_of(struct stalls *stalls, struct map *places,
 	const char *note = phrase_join(event->scene ? phrase("scene %s", event->scene) : NULL, "; ",
 	                               event->detail);
 	note = note ? note : "";
+	/* The line and the library beneath vary from one stall of a function to the next. */
+	const char *where = !event->function ? note : event->scene ? event->scene : "";
 	uint64_t key =
-		hash_bytes(hash_bytes(HASH_START, name, strlen(name) + 1), note, strlen(note));
+		hash_bytes(hash_bytes(HASH_START, name, strlen(name) + 1), where, strlen(where));
 	if (!map_get(places, key) && stalls->count >= MAX_STALL_GROUPS) {
 		name = "all further ones";
 		note = "";
@@ -81,7 +83,12 @@ static struct stall_group *group_of(struct stalls *stalls, struct map *places,
 	if (place == stalls->count)
 		stalls->groups[stalls->count++] =
 			(struct stall_group){ xstrdup(name), xstrdup(note), .order = place };
-	return &stalls->groups[place];
+	struct stall_group *group = &stalls->groups[place];
+	if (event->ms > group->worst.ms) {
+		free(group->note);
+		group->note = xstrdup(note);
+	}
+	return group;
 }
 
 static struct stalls stalls_of(const struct timeline *timeline, enum event_kind kind)
@@ -167,6 +174,15 @@ static void show_no_hang(struct page *page, const struct series *series)
 		page_line(page, "hangs", TONE_GOOD,
 		          phrase("none, in the %s of the time that was measured",
 		                 phrase_share(series->whole.covered)));
+}
+
+/* A hang has no record if a gap or the trace's start hides one of its ends. */
+static void show_cut_hangs(struct page *page, const struct series *series, size_t listed)
+{
+	double count = series->whole.description.of[STAT_SUM] - (double)listed;
+	if (series->count && series->track->info->statistic == STAT_SUM && count > 0)
+		page_line(page, listed ? "more hangs" : "hangs", TONE_BAD,
+		          phrase("%.0f, of which the trace has only a part", count));
 }
 
 /* One of the table's columns: the metric's own statistic, in each scene. */
@@ -412,6 +428,8 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 	if (hangs.count == 0 && series_of_hangs(activity))
 		show_no_hang(page, series_of_hangs(activity));
 	page_line(page, "hangs", TONE_BAD, stalls_line(&hangs, timeline));
+	if (series_of_hangs(activity))
+		show_cut_hangs(page, series_of_hangs(activity), hangs.all.count);
 	if (hangs.count && !hangs.named && series_of_hangs(activity))
 		page_line(page, "next", TONE_QUIET,
 		          "kdt watch --symbols names the function of each hang");

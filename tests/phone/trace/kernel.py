@@ -10,7 +10,7 @@ class Kernel:
         self.version, self.load, self.quiet = device.version, device.args.load, device.args.quiet
         self.layout = Layout(System(device.version, device.build,
                                     (device.args.seed, device.number, next(device.boots))))
-        self.user = User(self, device.args, device.truth, device.write_log)
+        self.user = User(self, device.args, device.truth, device.write_log, device.agenda)
         self.scripts = []
         self.recording = None
 

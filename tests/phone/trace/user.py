@@ -39,14 +39,14 @@ def plan(text):
 class User:
     """Acts only while someone is tracing, since nothing else would show it."""
 
-    def __init__(self, kernel, args, truth, write_log):
+    def __init__(self, kernel, args, truth, write_log, agenda):
         self._kernel, self._truth, self._write_log = kernel, truth, write_log
         self._has_neighbours, self._scene = args.neighbours, None
         self._swap_ids, self._slowdowns = itertools.count(1), itertools.cycle([1, 2, 4, 2])
         self._hertz, self._on_glass = args.refresh, args.display == "glass"
         self._period = SECOND // args.refresh
         self._process = self._script = None
-        self._free_at = 0
+        self._agenda, self._free_at = agenda, 0
         self.follow(args.use)
 
     def follow(self, steps):
@@ -71,8 +71,12 @@ class User:
         if not (recording and self._process and self._steps):
             return
         self._free_at = -(-max(self._free_at, recording.read_to) // self._period) * self._period
+        began = self._free_at
         while self._free_at < ticks:
             self._act(*next(self._steps))
+        # A scene's line of the log comes at once, and not with the trace's next block.
+        if self._scene and self._free_at > began:
+            self._agenda.at(self._free_at, lambda: self.act_until(self._kernel.clock.now() + 1))
 
     def _frame_lengths(self, act, refreshes):
         """In refreshes."""
