@@ -289,7 +289,7 @@ static void refuse(const char *why)
 	if (why != bundle_absent)
 		buf_printf(&reason, " (corespace: %s)", why);
 	reject(json_object(), reason.data, NULL);
-	record_emit(record_end("truncated"));
+	reject_rest();
 	buf_free(&reason);
 }
 

@@ -30,7 +30,10 @@ void file_begin(const struct input_file *file, json_t *capture)
 void file_end(const struct input_file *file, bool whole)
 {
 	writer_end(&file->decoder->writer);
-	record_emit(record_end(file->reader->stopped ? "stopped" : whole ? "done" : "truncated"));
+	if (whole || file->reader->stopped)
+		record_emit(record_end(file->reader->stopped ? "stopped" : "done"));
+	else
+		reject_rest();
 	trace_restart(&file->decoder->trace, false);
 }
 

@@ -36,6 +36,13 @@ void reject_at(uint64_t offset, const char *why, json_t *raw)
 	buf_free(&reason);
 }
 
+void reject_rest(void)
+{
+	json_t *end = record_end("truncated");
+	json_object_set_new(end, "told", json_true());
+	record_emit(end);
+}
+
 json_t *raw_bytes(const void *bytes, size_t size)
 {
 	size_t kept = size < KEYED_ARCHIVE_MAX_BYTES ? size : KEYED_ARCHIVE_MAX_BYTES;

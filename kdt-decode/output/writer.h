@@ -21,6 +21,9 @@ void reject(json_t *origin, const char *reason, json_t *raw);
 /* The same for trace data, at an offset of its stream. */
 void reject_at(uint64_t offset, const char *why, json_t *raw);
 
+/* Ends the capture of a file as truncated, once the cause has been told. */
+void reject_rest(void);
+
 /* {"base64":S}; of very many bytes, the first of them and their `size`. */
 json_t *raw_bytes(const void *bytes, size_t size);
 

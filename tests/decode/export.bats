@@ -173,6 +173,7 @@ of() {
 	contains "$output" 'only copies of old runs'
 	run -0 --separate-stderr kdt show old new
 	contains "${lines[0]}" 'in 5 runs'
+	contains "$output" 'Shop (new), nearest the median'
 }
 
 @test "a folder's exports are known whatever their names, and what is left out is told" {
@@ -193,4 +194,11 @@ of() {
 	made launch 1 0 | sed 's/940/18689/g; s/>100000000</>23508319</' >both/1.xml
 	run -0 --separate-stderr kdt show both -f ndjson
 	holds 'map(select(.type == "summary") | .runs) | add == 1' <<<"$output"
+}
+
+@test "a cut file is told once in a pipeline, and by its name" {
+	made launch 1 1 | head -c 1500 >cut.xml
+	run -3 --separate-stderr kdt show cut.xml
+	[ "${#stderr_lines[@]}" = 1 ]
+	contains "$stderr" 'cut.xml: line'
 }

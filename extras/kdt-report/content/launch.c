@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/engine/launches.h"
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/field.h"
 #include "common/schema/phase.h"
@@ -501,8 +502,11 @@ void launch_show(struct page *page, const json_t *launch, const char *remark)
 		page->graphic ? phrase_public(phrase_pairs(json_object_get(launch, "labels")))
 			      : NULL;
 	phrase_list(&labels, remark);
-	page_open(page, phrase_join(launch_title(launch), ", ", labels), text, tone,
-	          details(launch));
+	/* Among several of Instruments' files each is a run 1. */
+	const char *title = remark && launch_is_of_instruments(launch) && phrase_process(launch)
+	                            ? phrase_process(launch)
+	                            : launch_title(launch);
+	page_open(page, phrase_join(title, ", ", labels), text, tone, details(launch));
 	show_waterfall(page, launch);
 	show_marks(page, json_object_get(launch, "marks"));
 	if (page->all || !launch_is_of_tool(launch))
