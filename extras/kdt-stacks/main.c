@@ -39,9 +39,10 @@ static const struct cli cli = {
 	},
 };
 
+static struct symbols symbols = { .timeout_seconds = SYMBOLS_TIMEOUT_SECONDS };
+
 struct stacks_program {
 	struct filter filter;
-	struct symbols symbols;
 	struct profiler profiler;
 	bool had_event, had_launch, had_recording;
 };
@@ -73,7 +74,7 @@ static void on_mapping(void *context, const struct record *record)
 static void on_site(void *context, const struct record *record)
 {
 	struct stacks_program *self = context;
-	recording_site(&self->profiler.recording, record->json, &self->symbols.names);
+	recording_site(&self->profiler.recording, record->json, &symbols.names);
 }
 
 static void on_backtrace(void *context, const struct record *record)
@@ -114,13 +115,13 @@ static void read_options(struct stacks_program *self, int argc, char *argv[])
 {
 	for (int key; (key = filter_option(&self->filter, &cli, argc, argv)) != -1;) {
 		if (key == KEY_SYMBOLS)
-			symbols_add(&self->symbols, optarg);
+			symbols_add(&symbols, optarg);
 		else if (key == KEY_DEMANGLER)
-			self->symbols.names.demangler = optarg;
+			symbols.names.demangler = optarg;
 		else if (key == KEY_NO_ADVICE)
-			self->symbols.names.no_advice = true;
+			symbols.names.no_advice = true;
 		else if (key == KEY_TOOL_TIMEOUT)
-			self->symbols.timeout_seconds = cli_real(0.001, 3600);
+			symbols.timeout_seconds = cli_real(0.001, 3600);
 		else if (key == KEY_EACH)
 			self->profiler.tally.each = true;
 		else if (key == KEY_PID)
@@ -167,8 +168,8 @@ static void explain(const struct stacks_program *self)
 		complain(STATUS_DONE, "the trace lacks the timer's own records (subclass 0x2503), "
 		                      "which give the period, so its samples have no time");
 	if (writer->had_image)
-		symbols_report_unused(&self->symbols);
-	else if (self->symbols.root_count)
+		symbols_report_unused(&symbols);
+	else if (symbols.root_count)
 		complain(STATUS_DONE,
 		         "--symbols is not used: no sample is in a known image, since the "
 		         "trace has neither dyld's records nor a stackshot");
@@ -196,13 +197,12 @@ int main(int argc, char *argv[])
 		                          [RECORD_LAUNCH] = true },
 		            .finish = finish_capture,
 		            .attributes = true },
-		.symbols.timeout_seconds = SYMBOLS_TIMEOUT_SECONDS,
 	};
-	profiler_start(&self.profiler, &self.filter.capture, &self.symbols);
+	profiler_start(&self.profiler, &self.filter.capture, &symbols);
 	read_options(&self, argc, argv);
 	filter_run(&self.filter, argc - optind, argv + optind);
 	explain(&self);
 	writer_free(&self.profiler.writer);
-	symbols_free(&self.symbols);
+	child_stop(&symbols.symbolizer.child);
 	return out_finish();
 }

@@ -96,13 +96,6 @@ static void hold_offer(struct hold *hold, int32_t pid, bool (*claim)(void *, con
 	*queue = kept;
 }
 
-/* It must be empty. */
-static void hold_free(struct hold *hold)
-{
-	for (size_t i = 0; i < HOLD_QUEUES; i++)
-		spool_free(&hold->queues[i]);
-}
-
 enum {
 	/* kdt-phases waits that long from UIKit's first event, and dyld's work comes before it. */
 	HOLD_SECONDS = 2 * LAUNCH_PATIENCE_SECONDS,
@@ -375,7 +368,8 @@ void profiler_finish(struct profiler *profiler)
 	free(profiler->tally.hangs.items);
 	profiler->tally.hangs = (struct known_hangs){ 0 };
 	recording_clear(&profiler->recording);
-	hold_free(&profiler->hold);
+	for (size_t i = 0; i < HOLD_QUEUES; i++)
+		spool_free(&profiler->hold.queues[i]);
 	sampler_clear(&profiler->sampler);
 	profiler->window_open = profiler->has_samples = false;
 	profiler->released_ticks = 0;

@@ -5,6 +5,7 @@
 #include "common/base/hex.h"
 #include "common/base/out.h"
 #include "common/base/text.h"
+#include "common/engine/fingerprint.h"
 #include "common/ndjson/number.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-stacks/profile/frames.h"
@@ -142,12 +143,10 @@ static void list_image(struct stack_writer *self, const struct frame *frame)
 	self->had_image = true;
 	if (image->module || frame->location)
 		return;
-	uint64_t key = hash_bytes(HASH_START, image->uuid, UUID_BYTES);
-	if (map_get(&self->listed, key))
-		return;
 	if (self->listed.count == MAX_LISTED)
 		map_clear(&self->listed, NULL);
-	map_put(&self->listed, key, self);
+	if (!fingerprint_add(&self->listed, hash_bytes(HASH_START, image->uuid, UUID_BYTES)))
+		return;
 	json_t *record =
 		json_pack("{ss so ss so sb}", "type", record_name(RECORD_IMAGE), "image",
 	                  record_text(image->name), "uuid", image->uuid_text, "path",

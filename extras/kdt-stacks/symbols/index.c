@@ -8,6 +8,7 @@
 #include "common/base/alloc.h"
 #include "common/base/buf.h"
 #include "common/base/path.h"
+#include "common/engine/fingerprint.h"
 #include "extras/kdt-stacks/symbols/warning.h"
 
 struct folder_walk {
@@ -198,11 +199,7 @@ const struct symbol_file *system_library_at(const struct system_build *system, u
 static bool first_visit(struct folder_walk *walk, const struct stat *status)
 {
 	uint64_t identity[] = { (uint64_t)status->st_dev, (uint64_t)status->st_ino };
-	uint64_t key = hash_bytes(HASH_START, identity, sizeof identity);
-	if (map_get(&walk->visited, key))
-		return false;
-	map_put(&walk->visited, key, walk);
-	return true;
+	return fingerprint_add(&walk->visited, hash_bytes(HASH_START, identity, sizeof identity));
 }
 
 static int is_entry(const struct dirent *entry)
@@ -272,27 +269,4 @@ const struct symbol_file *index_next(const struct symbol_index *index, const uin
 const struct symbol_file *index_named(const struct symbol_index *index, const char *name)
 {
 	return map_get(&index->by_name, name_key(name));
-}
-
-static void free_files(void *newest)
-{
-	for (struct symbol_file *file = newest, *older; file; file = older) {
-		older = file->older;
-		free(file);
-	}
-}
-
-void index_free(struct symbol_index *index)
-{
-	map_clear(&index->by_uuid, free_files);
-	map_clear(&index->by_name, NULL);
-	for (struct system_build *system = index->systems, *older; system; system = older) {
-		older = system->older;
-		if (system->cache)
-			cache_free(system->cache);
-		free(system->cache);
-		free((void *)system->files);
-		free(system->path);
-		free(system);
-	}
 }

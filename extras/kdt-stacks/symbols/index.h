@@ -55,6 +55,4 @@ const struct symbol_file *system_library_at(const struct system_build *system, u
 /* Opens a regular file and reads its headers. NULL, with `fault` set, if it cannot be opened. */
 FILE *index_open(const char *path, struct macho *macho);
 
-void index_free(struct symbol_index *index);
-
 #endif

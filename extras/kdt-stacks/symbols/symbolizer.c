@@ -15,12 +15,6 @@ enum {
 	MAX_PATH_BYTES = 900, /* version 14 reads lines of up to 1,024 */
 };
 
-static bool field_address(const json_t *object, const char *key, uint64_t *address)
-{
-	const char *text = field_text(object, key);
-	return text && strncmp(text, "0x", 2) == 0 && parse_u64(text + 2, 16, address);
-}
-
 static bool read_call(struct symbolizer_call *call, const json_t *json)
 {
 	uint64_t line;
@@ -43,7 +37,7 @@ enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t
 	calls->json = scan_check(text, MAX_DEPTH) == text + size ? scan_build(&at)
 	                                                         : json_loadb(text, size, 0, NULL);
 	calls->count = 0;
-	if (!field_address(calls->json, "Address", &echo) || echo != address)
+	if (!field_hex(calls->json, "Address", &echo) || echo != address)
 		return ANSWER_NONSENSE;
 	if (json_object_get(calls->json, "Error"))
 		return ANSWER_UNREADABLE;
@@ -58,19 +52,12 @@ enum symbolizer_answer symbolizer_parse(struct symbolizer_calls *calls, uint64_t
 	return ANSWER_CALLS;
 }
 
-void symbolizer_stop(struct symbolizer *symbolizer)
-{
-	child_stop(&symbolizer->child);
-	buf_free(&symbolizer->question);
-	buf_free(&symbolizer->answer);
-}
-
 static void give_up(struct symbolizer *self, const char *fault, const char *detail)
 {
 	symbols_warn("llvm-symbolizer %s%s; going on without lines and inlined calls", fault,
 	             detail);
 	self->given_up = true;
-	symbolizer_stop(self);
+	child_stop(&self->child);
 }
 
 static bool start(struct symbolizer *self)
@@ -83,13 +70,6 @@ static bool start(struct symbolizer *self)
 	else
 		give_up(self, "cannot be run: ", strerror(errno));
 	return false;
-}
-
-void dwarf_close(struct dwarf *dwarf)
-{
-	if (dwarf->fd > 0)
-		close(dwarf->fd);
-	*dwarf = (struct dwarf){ 0 };
 }
 
 /* A question has no escapes, so an awkward path goes as a descriptor, which needs a new start. */
@@ -165,7 +145,7 @@ void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf,
 		} else if (answer == ANSWER_UNREADABLE) {
 			symbols_warn("llvm-symbolizer cannot read %s, so it gives no lines",
 			             dwarf->path);
-			dwarf_close(dwarf);
+			dwarf->path = NULL;
 		}
 	}
 }

@@ -61,7 +61,4 @@ void symbolizer_ask(struct symbolizer *symbolizer, struct dwarf *dwarf,
                     const struct symbolizer_question *questions, size_t count, double seconds,
                     symbolizer_handler *handler, void *context);
 
-void dwarf_close(struct dwarf *dwarf);
-void symbolizer_stop(struct symbolizer *symbolizer);
-
 #endif

@@ -229,14 +229,6 @@ static void add_lines(void *name_table, void *subject, const struct symbolizer_c
 	}
 }
 
-static void free_location(void *location)
-{
-	struct location *self = location;
-	if (self->sites != &self->own)
-		free(self->sites);
-	free(self);
-}
-
 static struct location *locate_in_cache(struct symbols *self, const struct module *module,
                                         uint64_t offset)
 {
@@ -318,25 +310,4 @@ void symbols_report_unused(const struct symbols *symbols)
 				"--symbols %s is not used: no sampled image has a UUID from it; "
 				"is it from another build?",
 				symbols->roots[i].path);
-}
-
-static void free_module(void *module)
-{
-	struct module *self = module;
-	functions_free(&self->functions);
-	cached_functions_free(self->cached);
-	dwarf_close(&self->dwarf);
-	free(self->questions);
-	map_clear(&self->locations, free_location);
-	free(self);
-}
-
-void symbols_free(struct symbols *symbols)
-{
-	symbolizer_stop(&symbols->symbolizer);
-	map_clear(&symbols->modules, free_module);
-	map_clear(&symbols->systems, NULL);
-	names_free(&symbols->names);
-	index_free(&symbols->index);
-	free(symbols->roots);
 }

@@ -34,7 +34,7 @@ struct location {
 	} * sites, own; /* `own` is the only one, unless calls were inlined */
 };
 
-/* { .timeout_seconds } has no files and no demangler. */
+/* { .timeout_seconds } has no files and no demangler. It lasts until the program ends. */
 struct symbols {
 	double timeout_seconds; /* for each answer of the symbolizer, and each run of the demangler
 	                         */
@@ -79,7 +79,5 @@ void symbols_explain(struct symbols *symbols, const char *name, const uint8_t *u
 
 /* Names each --symbols argument that served no image. */
 void symbols_report_unused(const struct symbols *symbols);
-
-void symbols_free(struct symbols *symbols);
 
 #endif

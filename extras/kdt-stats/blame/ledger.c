@@ -28,7 +28,7 @@ struct matcher {
 	struct map namings;   /* by the key of the image's name */
 	struct map builds[2]; /* by side, the set of UUIDs' hashes */
 	struct naming naming; /* of all images together */
-	struct map accounts;  /* by key, to their index plus one */
+	struct map accounts;  /* numbers their keys */
 	bool has_nameless;    /* some image that one side alone has is known only by its UUID */
 	struct cost_frame *frames; /* of one entry */
 	size_t frame_capacity;
@@ -195,20 +195,17 @@ static uint32_t account_of(struct matcher *self, const struct cost *cost, uint64
 {
 	struct ledger *ledger = self->ledger;
 	key = fingerprint_join(key, 4u * cost->kind + 2u * cost->sampled + whole_image);
-	uintptr_t number = (uintptr_t)map_get(&self->accounts, key);
-	if (number == 0) {
+	size_t number = map_number(&self->accounts, key);
+	if (number == ledger->account_count) {
 		ledger->accounts = xgrow(ledger->accounts, &ledger->account_capacity,
 		                         ledger->account_count + 1, sizeof *ledger->accounts);
-		ledger->accounts[ledger->account_count] =
+		ledger->accounts[ledger->account_count++] =
 			(struct blame_account){ .image = image,
 			                        .kind = cost->kind,
 			                        .sampled = cost->sampled,
 			                        .whole_image = whole_image };
-		number = ++ledger->account_count;
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-		map_put(&self->accounts, key, (void *)number);
 	}
-	return (uint32_t)(number - 1);
+	return (uint32_t)number;
 }
 
 static void read_frames(struct matcher *self, const struct ledger_entry *entry)
