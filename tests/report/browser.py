@@ -48,6 +48,7 @@ FIGURES = """new Promise(requestAnimationFrame).then(() => {
         x => (x - box(whole).left) / box(whole).width);
     return {scrolled: scrollY, height: document.documentElement.scrollHeight,
         flame: pane && {found: text(flame, '.found'), status: text(flame, '.status'),
+            statusInSight: box(flame.querySelector('.status')).bottom < innerHeight + 1,
             cells: all(flame, '.graph b').map(cell => ({
                 name: cell.textContent, title: cell.title, kind: cell.className, top: box(cell).top,
                 inSight: box(cell).top >= box(pane).top && box(cell).bottom <= box(pane).bottom,

@@ -175,7 +175,7 @@ sum_ads or sum_cart 0.0 0.0 700.0"
 		(.[0] | (cell("deep").inSight | not) and
 			(cell("main").colour | .[0] > .[2]) and (cell("objc_msgSend").colour | .[0] < .[2])) and
 		(.[2] | cell("deep").inSight) and
-		.[3].status == "deep (shop.c:71, Shop): 2 sampled ms, 1% of all" and
+		.[3].statusInSight and .[3].status == "deep (shop.c:71, Shop): 2 sampled ms, 1% of all" and
 		(.[4] | cell("deep").width > 0.99) and (.[5].status | startswith("walk ")) and
 		(.[6] | cell("deep").width < 0.011) and
 		.[8].found == "30 sampled ms match, 15% of the view" and

@@ -236,10 +236,12 @@ class Flame {
 		this.search.setAttribute("aria-label", "Search");
 		this.search.oninput = () => this.find();
 		this.search.onkeydown = event => {
-			if (event.key === "Enter")
+			if (event.key === "Enter") {
 				this.step(1);
-			else if (event.key === "Escape" && !this.search.value)
+				this.status.scrollIntoView({block: "nearest"});
+			} else if (event.key === "Escape" && !this.search.value) {
 				this.zoom(this.root);
+			}
 		};
 		this.window.tabIndex = 0;
 		this.window.setAttribute("role", "application");
@@ -285,7 +287,8 @@ class Flame {
 		cell.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW_PX * call.depth}px;` +
 			`--shade:${shade(call)};--change:${65 * call.change / peak}%`;
 		cell.title = this.describe(call);
-		cell.onmouseenter = () => this.tell(call);
+		// Not on entering, which a scroll under a resting pointer does too.
+		cell.onmousemove = () => this.tell(call);
 		cell.onclick = () => this.zoom(call);
 		this.drawn.set(call, {cell, left});
 	}
