@@ -242,11 +242,10 @@ static const struct code_function *intern_function(struct stack_reader *self,
 		return function;
 	size_t size = sizeof *function + (self->forgets_names ? 0 : name.size + 1);
 	function = xmalloc(size);
-	char *text = !name.data            ? NULL
-	             : self->forgets_names ? xmalloc(name.size + 1)
-	                                   : (char *)(function + 1);
+	char *text =
+		self->forgets_names && name.data ? xmalloc(name.size + 1) : (char *)(function + 1);
 	*function = (struct code_function){
-		.name = text ? copy_view(text, name) : NULL,
+		.name = name.data ? copy_view(text, name) : NULL,
 		.image = keep_text(self, fields->texts[TEXT_IMAGE]),
 		.file = keep_text(self, fields->texts[TEXT_FILE]),
 		.aliases = keep_text(self, fields->texts[TEXT_ALIASES]),
