@@ -160,3 +160,10 @@ write("all/__MACOSX/b.trace", kdebug((1, 0x1f070034)))'
 	run -0 kdt show sampled
 	contains "$output" 'AppKit Initialization: 1.0 ms running'
 }
+
+@test "real changes of heat are told in their order, or not at all without a clock" {
+	need_data
+	cd "$SHARED_DATA/instruments"
+	contains "$(kdt show tagged-profile.trace)" 'thermal state: fair at first, nominal at 724 s'
+	lacks "$(kdt show thermal.bin)" 'thermal state:'
+}

@@ -392,11 +392,15 @@ struct state_changes {
 static void note_change(void *context, const struct point *point)
 {
 	struct state_changes *changes = context;
+	const char *unit = changes->series->unit;
+	if (isnan(point->to)) /* points with no time are in no order */
+		return;
+	if (isnan(changes->level) && point->value > changes->series->min)
+		changes->list = phrase("%s at first", phrase_exact(point->value, unit));
 	if (!isnan(changes->level) && point->value != changes->level &&
 	    changes->count++ < MAX_CHANGES)
 		phrase_list(&changes->list,
-		            phrase_join(phrase_exact(point->value, changes->series->unit), " at ",
-		                        isnan(point->to) ? NULL : phrase("%.0f s", point->to)));
+		            phrase("%s at %.0f s", phrase_exact(point->value, unit), point->to));
 	changes->level = point->value;
 }
 
