@@ -191,7 +191,7 @@ static void show_runs(struct page *page, const json_t *comparison)
 /* A comparison of metrics alone still has its phases, with no run in any. */
 static bool has_launches(const json_t *comparison)
 {
-	bool found = false;
+	bool found = json_is_number(json_object_get(part_of(comparison, PART_TOTAL), "shiftMs"));
 	for (size_t i = 0; i < PART_COUNT; i++)
 		for (size_t k = 0; k < COUNT_OF(sides); k++)
 			found |= json_is_number(json_object_get(
