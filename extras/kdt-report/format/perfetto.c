@@ -25,6 +25,9 @@ struct perfetto {
 	bool started;
 	bool left_out; /* something had no time */
 	json_int_t processes, async_count;
+	struct map pids, tids; /* of the tracks of the phone's processes and threads */
+	json_int_t threads;
+	struct profile profile;
 };
 
 struct trace_event {
@@ -32,12 +35,6 @@ struct trace_event {
 	json_int_t pid, tid;
 	double start, length; /* in microseconds */
 	json_t *args;         /* stolen; may be NULL */
-};
-
-/* The tracks of the phone's processes and threads. { 0 } has none. */
-struct tracks {
-	struct map processes, threads;
-	json_int_t count;
 };
 
 static void perfetto_emit(struct perfetto *perfetto, struct trace_event event)
@@ -111,15 +108,15 @@ static struct capture_tracks *process_of(struct perfetto *perfetto, struct activ
 }
 
 /* Its times are in seconds. */
-static void emit_on(struct perfetto *perfetto, struct activity *activity, const char *track,
-                    struct trace_event event)
+static void emit_on(struct report *report, const char *track, struct trace_event event)
 {
+	struct perfetto *perfetto = report->state;
 	if (isnan(event.start)) {
 		perfetto->left_out = true;
 		json_decref(event.args);
 		return;
 	}
-	struct capture_tracks *process = process_of(perfetto, activity);
+	struct capture_tracks *process = process_of(perfetto, report->activity);
 	event.pid = process->pid;
 	event.start *= 1e6;
 	event.length *= 1e6;
@@ -139,40 +136,39 @@ static const char *series_name(const struct series *series)
 }
 
 /* A viewer holds a counter's last value, so the time that has none is a slice beside it. */
-static void emit_beside(struct perfetto *perfetto, struct activity *activity,
-                        const struct series *series, struct trace_event event)
+static void emit_beside(struct report *report, const struct series *series,
+                        struct trace_event event)
 {
 	event.tid = TRACK_FIRST_SERIES + (json_int_t)series->id;
-	emit_on(perfetto, activity, phrase("gaps in %s", series_name(series)), event);
+	emit_on(report, phrase("gaps in %s", series_name(series)), event);
 }
 
-static void perfetto_metric(struct perfetto *perfetto, struct activity *activity,
-                            const struct record *record, const struct series *series)
+static void on_metric(struct report *report, const struct record *record, struct series *series)
 {
 	const struct point *point = &series->point;
 	/* Not in the counter's name, which queries rely on. */
 	if (series->experimental && series->records == 1)
-		emit_on(perfetto, activity, "experimental",
+		emit_on(report, "experimental",
 		        (struct trace_event){ "i", series_name(series), .tid = TRACK_EXPERIMENTAL,
 		                              .start = point->to });
 	if (series->gap > 0)
-		emit_beside(perfetto, activity, series,
+		emit_beside(report, series,
 		            (struct trace_event){ "X", "gap", .start = point->from - series->gap,
 		                                  .length = series->gap });
 	if (isnan(point->value) || point->doubtful)
-		emit_beside(perfetto, activity, series,
+		emit_beside(report, series,
 		            (struct trace_event){ "i", overview_quality(series), .start = point->to,
 		                                  .args = record_build(record) });
 	else
-		emit_on(perfetto, activity, NULL,
+		emit_on(report, NULL,
 		        (struct trace_event){
 				"C", series_name(series), .start = point->to,
 				.args = json_pack("{sf}", *series->unit ? series->unit : "value",
 		                                  point->value) });
 }
 
-static void perfetto_happening(struct perfetto *perfetto, struct activity *activity,
-                               const struct record *record, const struct happening *happening)
+static void on_happening(struct report *report, const struct record *record,
+                         const struct happening *happening)
 {
 	const char *name = happening->what ? happening->what : record_name(record->type);
 	double seconds = json_number_value(json_object_get(record->json, "ms")) / 1000;
@@ -188,35 +184,39 @@ static void perfetto_happening(struct perfetto *perfetto, struct activity *activ
 			name, ": ",
 			phrase_field(json_object_get(record->json, "exit"), "cause", NULL));
 	}
-	emit_on(perfetto, activity,
+	emit_on(report,
 	        event.tid == TRACK_LIFE    ? "lifecycle"
 	        : event.tid == TRACK_HANGS ? "hangs"
 	                                   : "frames",
 	        event);
 }
 
-static void perfetto_notice(struct perfetto *perfetto, struct activity *activity,
-                            const struct notice *notice)
+static void on_notice(struct report *report, json_t *record, const struct notice *notice,
+                      size_t count)
 {
-	emit_on(perfetto, activity, "trouble",
+	const struct activity *activity = report->activity;
+	(void)record;
+	(void)count;
+	emit_on(report, "trouble",
 	        (struct trace_event){ "i", notice_text(notice), .tid = TRACK_TROUBLE,
 	                              .start = isnan(activity->time) ? fmax(activity->last, 0)
 	                                                             : activity->time });
 }
 
-static void perfetto_capture_over(struct perfetto *perfetto, struct activity *activity)
+static void capture_over(struct report *report)
 {
+	const struct activity *activity = report->activity;
 	for (size_t i = 0; i < activity->series_count; i++) {
 		const struct series *series = activity->series[i];
 		double silence = activity->last - series->valued_to;
 		if (silence > series->fresh || (silence > 0 && isnan(series->point.value)))
-			emit_beside(perfetto, activity, series,
+			emit_beside(report, series,
 			            (struct trace_event){ "X", "gap", .start = series->valued_to,
 			                                  .length = silence });
 	}
 	struct timeline_event pass;
 	timeline_foreach(&activity->timeline, EVENT_SCENE, &pass)
-		emit_on(perfetto, activity, "scenes",
+		emit_on(report, "scenes",
 		        (struct trace_event){ "X", pass.name ? pass.name : "", .tid = TRACK_SCENES,
 		                              .start = pass.from, .length = pass.to - pass.from });
 }
@@ -360,10 +360,10 @@ static void perfetto_statistic(struct perfetto *perfetto, const struct record *r
 				      pid, .tid = TRACK_TOTAL + 1 + (json_int_t)i });
 }
 
-static void tracks_free(struct tracks *tracks)
+static void forget_tracks(struct perfetto *perfetto)
 {
-	map_clear(&tracks->processes, free);
-	map_clear(&tracks->threads, free);
+	map_clear(&perfetto->pids, free);
+	map_clear(&perfetto->tids, free);
 }
 
 /* Past this the names are forgotten, and a thread that returns gets a new track. */
@@ -380,23 +380,23 @@ static json_int_t *number_of(struct map *numbers, const char *name)
 }
 
 /* An event on the track for that kind of thing on the record's thread. */
-static struct trace_event on_track(struct perfetto *perfetto, struct tracks *tracks,
-                                   const json_t *record, const char *kind)
+static struct trace_event on_track(struct perfetto *perfetto, const json_t *record,
+                                   const char *kind)
 {
 	const char *process = phrase_field(record, "process", "unknown process");
 	const char *thread = phrase_join(phrase_named("thread", record, "tid"), ", ", kind);
 	phrase_list(&process, phrase_named("pid", record, "pid"));
-	if (tracks->threads.count == MAX_TRACKS)
-		tracks_free(tracks);
+	if (perfetto->tids.count == MAX_TRACKS)
+		forget_tracks(perfetto);
 	json_int_t *pid =
-		number_of(&tracks->processes,
+		number_of(&perfetto->pids,
 	                  phrase_join(process, " ", phrase_field(record, "captureId", NULL)));
 	if (*pid == 0)
 		*pid = perfetto_process(perfetto, process, "device clock, the trace's own");
 	json_int_t *tid =
-		number_of(&tracks->threads, phrase("%" JSON_INTEGER_FORMAT " %s", *pid, thread));
+		number_of(&perfetto->tids, phrase("%" JSON_INTEGER_FORMAT " %s", *pid, thread));
 	if (*tid == 0)
-		perfetto_name(perfetto, *pid, *tid = ++tracks->count, thread);
+		perfetto_name(perfetto, *pid, *tid = ++perfetto->threads, thread);
 	return (struct trace_event){ .pid = *pid, .tid = *tid };
 }
 
@@ -411,12 +411,12 @@ static bool place(struct perfetto *perfetto, struct trace_event *event, const js
 	return timed;
 }
 
-static void perfetto_span(struct perfetto *perfetto, struct tracks *tracks, const json_t *span)
+static void perfetto_span(struct perfetto *perfetto, const json_t *span)
 {
 	static const char *const shown[] = { "path", "errno", "result", "bytes", "cpu", "reason" };
 	bool disk = field_is(span, "kind", "disk");
 	/* Slices on a track must nest, and these two kinds do not nest with calls. */
-	struct trace_event event = on_track(perfetto, tracks, span,
+	struct trace_event event = on_track(perfetto, span,
 	                                    disk                            ? "disk"
 	                                    : field_is(span, "kind", "cpu") ? "on a core"
 	                                                                    : "calls");
@@ -430,12 +430,11 @@ static void perfetto_span(struct perfetto *perfetto, struct tracks *tracks, cons
 	perfetto_emit(perfetto, event);
 }
 
-static void add_request(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack,
-                        const json_t *request, const struct stack_reader *reader)
+static void add_request(struct perfetto *perfetto, const json_t *stack, const json_t *request)
 {
+	const struct stack_reader *reader = &perfetto->profile.reader;
 	bool blocked = field_is(request, "state", "blocked");
-	struct trace_event event =
-		on_track(perfetto, tracks, stack, blocked ? "blocked" : "samples");
+	struct trace_event event = on_track(perfetto, stack, blocked ? "blocked" : "samples");
 	if (!place(perfetto, &event, request))
 		return;
 	json_t *names = json_array();
@@ -448,14 +447,13 @@ static void add_request(struct perfetto *perfetto, struct tracks *tracks, const 
 	perfetto_emit(perfetto, event);
 }
 
-static void perfetto_stack(struct perfetto *perfetto, struct tracks *tracks, const json_t *stack,
-                           const struct stack_reader *reader)
+static void perfetto_stack(struct perfetto *perfetto, const json_t *stack)
 {
 	const json_t *requests = json_object_get(stack, "requests");
 	if (json_array_size(requests) == 0)
-		add_request(perfetto, tracks, stack, stack, reader);
+		add_request(perfetto, stack, stack);
 	for (size_t i = 0; i < json_array_size(requests); i++)
-		add_request(perfetto, tracks, stack, json_array_get(requests, i), reader);
+		add_request(perfetto, stack, json_array_get(requests, i));
 }
 
 enum {
@@ -510,77 +508,41 @@ static void perfetto_profile(struct perfetto *perfetto, struct profile *profile)
 	}
 }
 
-struct perfetto_file {
-	struct perfetto perfetto;
-	struct tracks tracks;
-	struct profile profile;
-};
-
-static struct perfetto *writer(struct report *report)
-{
-	return &((struct perfetto_file *)report->state)->perfetto;
-}
-
 static void begin(struct report *report)
 {
-	report->state = xcalloc(1, sizeof(struct perfetto_file));
+	report->state = xcalloc(1, sizeof(struct perfetto));
 	out_printf("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
 }
 
 static void on_result(struct report *report, const struct record *record)
 {
-	struct perfetto_file *trace = report->state;
+	struct perfetto *perfetto = report->state;
 	enum record_type type = record->type;
-	profile_add(&trace->profile, record);
+	profile_add(&perfetto->profile, record);
 	if (type == RECORD_LAUNCH)
-		perfetto_launch(&trace->perfetto, record->json, report->all);
+		perfetto_launch(perfetto, record->json, report->all);
 	else if (type == RECORD_STACK && json_object_get(record->json, "ticks"))
-		perfetto_stack(&trace->perfetto, &trace->tracks, record->json,
-		               &trace->profile.reader);
+		perfetto_stack(perfetto, record->json);
 	else if (type == RECORD_SPAN)
-		perfetto_span(&trace->perfetto, &trace->tracks, record->json);
+		perfetto_span(perfetto, record->json);
 	else if (type == RECORD_SUMMARY || type == RECORD_COMPARISON || type == RECORD_BUDGET ||
 	         type == RECORD_TREND)
-		perfetto_statistic(&trace->perfetto, record);
-}
-
-static void on_metric(struct report *report, const struct record *record, struct series *series)
-{
-	perfetto_metric(writer(report), report->activity, record, series);
-}
-
-static void on_happening(struct report *report, const struct record *record,
-                         const struct happening *happening)
-{
-	perfetto_happening(writer(report), report->activity, record, happening);
-}
-
-static void on_notice(struct report *report, json_t *record, const struct notice *notice,
-                      size_t count)
-{
-	(void)record;
-	(void)count;
-	perfetto_notice(writer(report), report->activity, notice);
-}
-
-static void capture_over(struct report *report)
-{
-	perfetto_capture_over(writer(report), report->activity);
+		perfetto_statistic(perfetto, record);
 }
 
 static void end(struct report *report)
 {
-	struct perfetto_file *trace = report->state;
-	perfetto_profile(&trace->perfetto, &trace->profile);
+	struct perfetto *perfetto = report->state;
+	perfetto_profile(perfetto, &perfetto->profile);
 	out_printf("\n]}\n");
-	if (trace->perfetto.left_out)
+	if (perfetto->left_out)
 		complain(STATUS_DONE,
 		         "results with no host time or trace time are not in the trace; "
 		         "--format csv has them");
-	buf_free(&trace->perfetto.line);
-	tracks_free(&trace->tracks);
-	profile_free(&trace->profile);
-	free(trace);
+	buf_free(&perfetto->line);
+	forget_tracks(perfetto);
+	profile_free(&perfetto->profile);
+	free(perfetto);
 }
 
 const struct report_format format_perfetto = {
