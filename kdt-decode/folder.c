@@ -155,6 +155,22 @@ static bool is_export(const char *xml, bool cut)
 	return xml ? strncmp(xml, root, cut ? strnlen(xml, strlen(root)) : strlen(root)) == 0 : cut;
 }
 
+/* By its name, or by those of its first members; unless it has been unpacked beside itself. */
+static bool packs_recording(const char *path, const char *suffix)
+{
+	struct buf stem = { 0 }, start = { 0 };
+	struct stat info;
+	buf_add(&stem, path, strlen(path) - strlen(suffix));
+	bool packs = has_suffix(stem.data, ".trace") || has_suffix(stem.data, ".ndjson");
+	read_path(path, SNIFFED_BYTES, false, &start);
+	for (size_t i = 0; i < start.size; i += strlen(start.data + i) + 1)
+		packs |= strstr(start.data + i, ".trace/") || strstr(start.data + i, ".zst");
+	packs &= stat(stem.data, &info) != 0;
+	buf_free(&stem);
+	buf_free(&start);
+	return packs;
+}
+
 /* By how it begins, since reports, results and notes lie beside the recordings. */
 static bool is_recording(const char *path)
 {
@@ -162,6 +178,9 @@ static bool is_recording(const char *path)
 		                              ".bz2", ".tar", ".tar.zst" };
 	for (size_t i = 0; i < COUNT_OF(packed); i++) {
 		if (has_suffix(path, packed[i])) {
+			/* It is then refused, so that no verdict passes without it. */
+			if (packs_recording(path, packed[i]))
+				return true;
 			complain(STATUS_DONE, "%s is left out: unpack it first", path);
 			return false;
 		}

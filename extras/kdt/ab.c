@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/path.h"
 #include "common/base/stop.h"
 #include "common/base/temporary.h"
 #include "common/cli/cli.h"
@@ -124,7 +125,7 @@ static bool locate_app(struct job *job, struct buf *place)
 }
 
 /* What the installer prints is shown only if it fails, or with -v. */
-static bool try_install(struct job *job, const char *file)
+static int try_install(struct job *job, const char *file)
 {
 	FILE *log = invocation_find(job->invocation, "verbose") ? NULL : temporary_file();
 	int fd = log ? fileno(log) : STDERR_FILENO;
@@ -137,10 +138,7 @@ static bool try_install(struct job *job, const char *file)
 			fwrite(text, 1, size, stderr);
 		fclose(log);
 	}
-	if (status && !stop_requested())
-		complain(STATUS_DONE, "cannot install %s: the installer exited with %d", file,
-		         status);
-	return status == 0;
+	return status;
 }
 
 /*
@@ -153,7 +151,8 @@ static int install(struct experiment *self, const char *build)
 	const char *file = build_file(job, build);
 	struct backoff backoff = { 0 };
 	struct buf before = self->place;
-	bool done;
+	int status = 0;
+	bool gone = false;
 	self->installed = build;
 	if (self->script) {
 		plan_ab_install(job, file);
@@ -161,26 +160,30 @@ static int install(struct experiment *self, const char *build)
 		return STATUS_DONE;
 	}
 	self->place = (struct buf){ 0 };
-	for (bool again = true; again;) {
-		done = try_install(job, file);
+	while (!gone) {
+		status = try_install(job, file);
 		if (stop_requested() || locate_app(job, &self->place) || !self->reached)
 			break;
 		complain(STATUS_DONE, "the phone is gone; waiting for it");
-		done = false;
 		do
-			again = pause_for_retry(&backoff);
-		while (again && !locate_app(job, &self->place));
+			gone = !pause_for_retry(&backoff);
+		while (!gone && !locate_app(job, &self->place));
 	}
-	if (done && before.size && self->place.size && strcmp(before.data, self->place.data) == 0) {
-		complain(
-			STATUS_DONE,
-			"installing %s did not replace %s; is it a build of that app, and does the "
-			"installer use this phone?",
-			file, job->invocation->operands.at[0]);
-		done = false;
-	}
+	bool same = before.size && self->place.size && strcmp(before.data, self->place.data) == 0;
 	buf_free(&before);
-	return done ? STATUS_DONE : STATUS_DEVICE;
+	if (stop_requested() || !(gone || status || same))
+		return STATUS_DONE;
+	buf_printf(&job->install_fault, "cannot install %s: ", path_last_part(file));
+	if (gone)
+		buf_add_text(&job->install_fault, "the phone is gone");
+	else if (status)
+		buf_printf(&job->install_fault, "the installer exited with %d", status);
+	else
+		buf_printf(&job->install_fault,
+		           "%s stayed as it was; is this a build of that app, and does the "
+		           "installer use this phone?",
+		           job->invocation->operands.at[0]);
+	return STATUS_DEVICE;
 }
 
 /* Takes the runs that a failed capture did make off the block. Returns whether to try again. */

@@ -275,9 +275,9 @@ bool path_is_stdin(const char *path)
 }
 
 /* Both sides are in one file, as kdt ab keeps them. */
-static void add_comparison_within(struct job *job, char *path)
+static void add_comparison_within(struct job *job, char *const paths[], size_t count)
 {
-	add_decoder(job, &path, 1, true);
+	add_decoder(job, paths, count, true);
 	add_replay(job, true);
 	add(job, given(job, "compare") ? "| kdt-stats" : "| kdt-stats --compare " AB_SIDES);
 	add(job, "* --optional -p");
@@ -288,7 +288,7 @@ static void plan_compare(struct job *job)
 	struct pipeline *pipeline = &job->pipeline;
 	char *const *sides = job->invocation->operands.at;
 	if (job->inputs.count == 1) {
-		add_comparison_within(job, job->inputs.at[0]);
+		add_comparison_within(job, job->inputs.at, 1);
 		add_report(job, true);
 		return;
 	}
@@ -374,11 +374,11 @@ void plan_ab_look(struct job *job)
 	add(job, "| kdt-stats --compare " AB_SIDES " *");
 }
 
-void plan_ab_report(struct job *job, char *archive)
+void plan_ab_report(struct job *job, char *const paths[], size_t count)
 {
 	const char *old = path_last_part(job->invocation->operands.at[1]);
 	const char *new = path_last_part(job->invocation->operands.at[2]);
-	add_comparison_within(job, archive);
+	add_comparison_within(job, paths, count);
 	if (*old && *new &&strcmp(old, new) != 0) {
 		add_value(job, "--old-name", old);
 		add_value(job, "--new-name", new);
@@ -394,7 +394,7 @@ static void plan_ab(struct job *job)
 	invocation_take(job->invocation, "runs");
 	invocation_take(job->invocation, "warmup");
 	plan_ab_block(job, &(struct block){ ROUNDS_OLD, 0, 1, { 1, 1, false } });
-	plan_ab_report(job, job->archive.data);
+	plan_ab_report(job, &job->archive.data, 1);
 }
 
 static void plan_inventory(struct job *job)

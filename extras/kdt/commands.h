@@ -13,7 +13,8 @@ struct job {
 	struct invocation *invocation;
 	struct words inputs; /* the operands, with a folder in place of each zip */
 	struct pipeline pipeline;
-	struct buf archive; /* its path; empty if the command keeps none */
+	struct buf archive;       /* its path; empty if the command keeps none */
+	struct buf install_fault; /* why kdt ab gave up on a build; else empty */
 };
 
 struct command {
@@ -45,6 +46,6 @@ void plan_ab_install(struct job *job, const char *file);
 void plan_ab_probe(struct job *job);
 void plan_ab_block(struct job *job, const struct block *block);
 void plan_ab_look(struct job *job);
-void plan_ab_report(struct job *job, char *archive);
+void plan_ab_report(struct job *job, char *const paths[], size_t count);
 
 #endif

@@ -1,13 +1,16 @@
 /* kdt: one command for the usual pipelines. It only joins the filters; --dry-run shows how. */
+#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/alloc.h"
 #include "common/base/out.h"
 #include "common/base/stop.h"
 #include "common/base/temporary.h"
 #include "common/cli/cli.h"
+#include "common/schema/record.h"
 #include "extras/kdt/ab.h"
 #include "extras/kdt/zip.h"
 
@@ -145,18 +148,49 @@ static void check_report_files(const struct job *job)
 	}
 }
 
+/* A capture that ends with the fault of an install, so that a posted report tells it too. */
+static FILE *failed_install(const char *message)
+{
+	FILE *file = message ? temporary_file() : NULL;
+	json_t *error = json_pack("{ss so}", "kind", "install", "message", record_text(message));
+	if (file) {
+		fputs("{\"type\":\"capture\",\"format\":1}\n"
+		      "{\"type\":\"end\",\"reason\":\"error\",\"error\":",
+		      file);
+		json_dumpf(error, file, JSON_COMPACT);
+		fputs("}\n", file);
+		rewind(file);
+	} else if (message) {
+		complain(STATUS_DONE, "%s", message);
+	}
+	json_decref(error);
+	return file;
+}
+
 /* After a failed install or Ctrl-C too, the report shows what there is. */
 static int run_ab(struct job *job)
 {
 	struct stat info;
+	struct streams streams = STANDARD_STREAMS;
 	int status = ab_record(job, NULL);
+	FILE *fault = failed_install(job->install_fault.data);
 	if (stat(job->archive.data, &info) == 0 &&
 	    !phone_was_never_reached(job->archive.data, info.st_size))
-		plan_ab_report(job, job->archive.data);
-	else if (invocation_find(job->invocation, "report")) /* or CI would post stale files */
-		plan_ab_report(job, (char[]){ "/dev/null" });
+		words_add(&job->inputs, job->archive.data);
+	if (fault) {
+		words_add(&job->inputs, "-");
+		streams.in = fileno(fault);
+	}
+	if (job->inputs.count == 0 && invocation_find(job->invocation, "report"))
+		words_add(&job->inputs, "/dev/null"); /* or CI would post stale files */
+	if (job->inputs.count)
+		plan_ab_report(job, job->inputs.at, job->inputs.count);
 	job->pipeline.follows_stop = stop_requested();
-	return worse_status(status, pipeline_run(&job->pipeline, STANDARD_STREAMS));
+	status = worse_status(status, pipeline_run(&job->pipeline, streams));
+	if (fault)
+		fclose(fault);
+	buf_free(&job->install_fault);
+	return status;
 }
 
 static bool can_read_twice(const struct words *paths)
@@ -262,6 +296,33 @@ static const char *unpacked(struct unpacking *self, const char *path, bool may_b
 	return self->folders.at[self->folders.count - 1];
 }
 
+static int is_dsym_zip(const struct dirent *entry)
+{
+	const char *suffix = strrchr(entry->d_name, '.');
+	return strstr(entry->d_name, "dSYM") && suffix && strcmp(suffix, ".zip") == 0;
+}
+
+/* A build folder keeps its dSYMs zipped, as fastlane does. Each becomes another --symbols. */
+static void add_dsym_zips(struct unpacking *self, struct invocation *invocation,
+                          struct given_option folder)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(folder.value, &entries, is_dsym_zip, alphasort);
+	for (int i = 0; i < count; i++) {
+		struct buf path = { 0 };
+		buf_printf(&path, "%s/%s", folder.value, entries[i]->d_name);
+		words_add(&self->folders, path.data);
+		invocation->options =
+			xrealloc(invocation->options, invocation->option_count + 1, sizeof folder);
+		invocation->options[invocation->option_count++] =
+			(struct given_option){ .name = folder.name,
+			                       .value = self->folders.at[self->folders.count - 1] };
+		buf_free(&path);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
 /* No verdict may rest on a part of a zip, but `show` gives all that can be read. */
 static void unpack_zips(struct unpacking *self, struct job *job)
 {
@@ -269,10 +330,12 @@ static void unpack_zips(struct unpacking *self, struct job *job)
 	bool shows = is_command(job, "show");
 	for (size_t i = 0; i < invocation->operands.count && !invocation->uses_phone; i++)
 		words_add(&job->inputs, unpacked(self, invocation->operands.at[i], shows));
-	for (size_t i = 0; i < invocation->option_count; i++)
-		if (strcmp(invocation->options[i].name, "symbols") == 0)
-			invocation->options[i].value =
-				unpacked(self, invocation->options[i].value, false);
+	for (size_t i = 0; i < invocation->option_count; i++) {
+		if (strcmp(invocation->options[i].name, "symbols") != 0)
+			continue;
+		add_dsym_zips(self, invocation, invocation->options[i]);
+		invocation->options[i].value = unpacked(self, invocation->options[i].value, false);
+	}
 }
 
 static void print_script(struct job *job, struct buf *script)
@@ -281,7 +344,7 @@ static void print_script(struct job *job, struct buf *script)
 		buf_add_text(script, "for once in 1; do\n");
 		ab_record(job, script);
 		buf_add_text(script, "done\n");
-		plan_ab_report(job, job->archive.data);
+		plan_ab_report(job, &job->archive.data, 1);
 	}
 	pipeline_format(&job->pipeline, script);
 	out_printf("%s\n", script->data);

@@ -72,8 +72,8 @@ installs() {
 	fast_phone --noise 0.5
 	builds
 	echo "build com.example.debug 43 warm_cache=60" >new.ipa
-	run -4 --separate-stderr ab old.ipa new.ipa
-	contains "$stderr" "installing new.ipa did not replace $SHOP"
+	run -4 --separate-stderr ab old.ipa new.ipa --report comment.md
+	contains "$(cat comment.md)" "cannot install new.ipa: $SHOP stayed as it was"
 	run -6 kdt compare ab.zst
 	run -4 kdt ab shop old.ipa new.ipa --install true --cooldown 0
 }

@@ -54,7 +54,22 @@ side() {
 	run -0 --separate-stderr kdt show trace --symbols Shop.ipa -f folded
 	contains "$output" load_catalog
 	same "$output" "$(kdt show trace --symbols Payload -f folded 2>/dev/null)"
+	mkdir build
+	mv Shop.ipa build/Shop.app.dSYM.zip
+	same "$output" "$(kdt show trace --symbols build -f folded 2>/dev/null)"
 	no_leftovers
+}
+
+@test "no verdict passes without a recording that lies zipped in its folder" {
+	side old 200
+	side new 200.5
+	side late 400
+	echo notes >old/notes.zip
+	run -0 kdt compare old new
+	mv late/*.zst late/a.zst
+	python3 -m zipfile -c new/late.zip late/a.zst
+	run -3 kdt compare old new
+	contains "$output" late.zip
 }
 
 @test "no member is written outside the temporary folder" {
