@@ -185,8 +185,9 @@ static void show_summaries(struct document *document, bool each)
 		const json_t *summary = json_array_get(ordered, i);
 		page = page_of(document, CHAPTER_SUMMARIES);
 		page->folded = detail || field_text(summary, "side");
-		bool is_empty = results->compares &&
-		                json_number_value(json_object_get(summary, "runs")) == 0;
+		double runs;
+		bool is_empty =
+			results->compares && field_real(summary, "runs", &runs) && runs == 0;
 		if (page->all || ((page->graphic || !detail) && !is_empty &&
 		                  !is_said_by_launch(document, summary)))
 			summary_show(page, summary, document->said);
