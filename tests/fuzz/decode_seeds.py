@@ -40,8 +40,11 @@ def archives():
 
 
 def exports():
-    return ["".join(export_xml.pieces(*words)).encode() for words in (
+    seeds = ["".join(export_xml.pieces(*words)).encode() for words in (
         ("launch", 1, 0), ("runs", 1, 0), *(("samples", shape, 5) for shape in export_xml.SHAPES))]
+    bare = ('<backtrace fmt="leaf \u2190 (2 other frames)"><text-addresses>4096</text-addresses>'
+            "<text-addresses>8192 0</text-addresses></backtrace>")
+    return [*seeds, seeds[-1].replace(b"<sentinel/>", bare.encode())]
 
 
 def decoder_inputs():
