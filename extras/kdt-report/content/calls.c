@@ -85,16 +85,6 @@ static int by_time(const void *a, const void *b)
 	return more < 0 ? -1 : more > 0 ? 1 : strcmp(left->name, right->name);
 }
 
-struct span_sum *spans_ranked(const struct map *sums)
-{
-	struct span_sum *ranked = xcalloc(sums->count + 1, sizeof *ranked);
-	size_t count = 0;
-	map_foreach((struct map *)sums, slot)
-		ranked[count++] = *(struct span_sum *)slot->value;
-	qsort(ranked, count, sizeof *ranked, by_time);
-	return ranked;
-}
-
 static void free_sum(void *sum)
 {
 	free(((struct span_sum *)sum)->name);
@@ -141,7 +131,10 @@ static void add_file(struct table *table, const struct span_sum *sum)
 static void show_sums(struct page *page, const char *heading, struct table table,
                       const struct map *sums, void (*add)(struct table *, const struct span_sum *))
 {
-	struct span_sum *ranked = spans_ranked(sums);
+	struct span_sum *ranked = xcalloc(sums->count + 1, sizeof *ranked), *next = ranked;
+	map_foreach((struct map *)sums, slot)
+		*next++ = *(struct span_sum *)slot->value;
+	qsort(ranked, sums->count, sizeof *ranked, by_time);
 	for (size_t i = 0; i < sums->count && (page->all || i < MAX_ROWS); i++)
 		add(&table, &ranked[i]);
 	size_t more = sums->count - table.count;
@@ -158,8 +151,7 @@ static void show_slowest(struct page *page, const struct spans *spans)
 	for (size_t i = 0; i < MAX_SLOWEST && spans->slowest[i]; i++) {
 		const json_t *span = spans->slowest[i];
 		bool failed = json_number_value(json_object_get(span, "errno")) > 0;
-		table_row(&table, TONE_PLAIN, span_name(span),
-		          ms_cell(1, json_number_value(json_object_get(span, "ms"))),
+		table_row(&table, TONE_PLAIN, span_name(span), ms_cell(1, ms_of(span)),
 		          phrase_process(span),
 		          phrase_join(failed ? phrase_named("errno", span, "errno") : NULL, "; ",
 		                      phrase_field(span, "path", NULL)));

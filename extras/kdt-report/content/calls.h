@@ -38,9 +38,6 @@ void spans_add(struct spans *spans, json_t *span);
 /* The kind and the name of a span. */
 const char *span_name(const json_t *span);
 
-/* The sums of `calls` or `files`, the longest first. The caller frees the array. */
-struct span_sum *spans_ranked(const struct map *sums);
-
 void spans_free(struct spans *spans);
 
 /* Shows nothing if there were no spans. */

@@ -117,14 +117,6 @@ static void show_phases(struct page *page, const json_t *comparison)
 	page_table(page, &table);
 }
 
-static const char *scaled_median(const json_t *judged, const char *side)
-{
-	double median;
-	return field_real(json_object_get(judged, side), "median", &median)
-	               ? phrase_scaled(median, verdict_unit(judged))
-	               : NO_VALUE;
-}
-
 static void show_judged(struct page *page, const json_t *comparison)
 {
 	const json_t *on = json_object_get(comparison, "on");
@@ -143,8 +135,11 @@ static void show_judged(struct page *page, const json_t *comparison)
 		phrase_list(&note, phrase_experimental(judged));
 		table_row(&table,
 		          verdict_of(judged) == VERDICT_PASS ? TONE_PLAIN : verdict_tone(judged),
-		          judged_name(judged), scaled_median(judged, "old"),
-		          scaled_median(judged, "new"),
+		          judged_name(judged),
+		          phrase_amount(json_object_get(judged, "old"), "median",
+		                        verdict_unit(judged)),
+		          phrase_amount(json_object_get(judged, "new"), "median",
+		                        verdict_unit(judged)),
 		          phrase_signed(judged, "shiftPercent", 1, "%"), interval_cell(judged),
 		          phrase_p(judged), NULL, note);
 		if (page->graphic)

@@ -343,10 +343,8 @@ static const char *latest_cell(const json_t *check)
 	const json_t *basis = is_trend(check) ? check : comparison_basis(check);
 	const json_t *latest = is_trend(check) ? json_array_get(points, json_array_size(points) - 1)
 	                                       : json_object_get(basis, "new");
-	double median;
-	if (!field_real(latest, "median", &median))
-		return NO_VALUE;
-	return phrase_scaled(median, field_text(basis, "unit") ? verdict_unit(basis) : "ms");
+	return phrase_amount(latest, "median",
+	                     field_text(basis, "unit") ? verdict_unit(basis) : "ms");
 }
 
 static void add_check(struct table *table, struct gate *gate, size_t index)

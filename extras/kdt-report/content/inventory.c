@@ -219,12 +219,6 @@ static size_t shown_of(const struct page *page, const json_t *all)
 	return page->all || json_array_size(all) < MAX_SHOWN ? json_array_size(all) : MAX_SHOWN;
 }
 
-static void add_rest(struct table *table, size_t count)
-{
-	if (count > table->count)
-		table_heading(table, phrase("and %zu more; see --all", count - table->count));
-}
-
 static void show_runs(struct page *page, const json_t *runs)
 {
 	struct table table = { .titles = { ">Run", "<process", ">length" } };
@@ -234,7 +228,7 @@ static void show_runs(struct page *page, const json_t *runs)
 		table_row(&table, TONE_PLAIN, phrase("%zu", i + 1), process_of(run),
 		          field_real(run, "seconds", &seconds) ? length_of(seconds) : NO_VALUE);
 	}
-	add_rest(&table, json_array_size(runs));
+	table_more(&table, json_array_size(runs));
 	page_table(page, &table);
 }
 
@@ -254,7 +248,7 @@ static void show_rows(struct page *page, const struct inventory *inventory)
 		          field_real(row, "ticks", &ns) ? phrase_time(ns / 1e9) : NO_VALUE,
 		          phrase_ms(row, "ms"), own ? NULL : phrase_process(row));
 	}
-	add_rest(&table, inventory->row_count);
+	table_more(&table, inventory->row_count);
 	page_table(page, &table);
 }
 

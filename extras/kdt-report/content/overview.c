@@ -149,9 +149,7 @@ static void show_stalls(struct page *page, const struct stalls *stalls, const ch
 		                  phrase_time(worst->from), *group->note ? group->note : NULL);
 		row->target = isnan(worst->to) ? NULL : phrase("%.3f %.3f", worst->from, worst->to);
 	}
-	if (table.count < stalls->count)
-		table_heading(&table,
-		              phrase("and %zu more; see --all", stalls->count - table.count));
+	table_more(&table, stalls->count);
 	page_table(page, &table);
 }
 
@@ -232,8 +230,7 @@ static void show_scenes(struct page *page, const struct series *const *series, s
 					phrase(">%s, %s", series[k]->track->info->words,
 				               series[k]->subject);
 	}
-	if (table.count < seen.count)
-		table_heading(&table, phrase("and %zu more; see --all", seen.count - table.count));
+	table_more(&table, seen.count);
 	if (table.count)
 		page_subheading(page, "By scene");
 	page_table(page, &table);
@@ -501,14 +498,6 @@ static const char *series_heading(const json_t *series)
 	return field_true(series, "experimental") ? phrase("%s (experimental)", heading) : heading;
 }
 
-static const char *statistic_cell(const json_t *series, const char *key)
-{
-	double value;
-	return field_real(series, key, &value)
-	               ? phrase_scaled(value, phrase_field(series, "unit", ""))
-	               : NO_VALUE;
-}
-
 static const char *stored_slope(const json_t *series)
 {
 	double slope = NAN;
@@ -519,12 +508,13 @@ static const char *stored_slope(const json_t *series)
 static void add_series(struct table *table, const json_t *series)
 {
 	double covered;
+	const char *unit = phrase_field(series, "unit", "");
 	bool measured = json_is_number(json_object_get(series, "median"));
 	table_row(table, measured ? TONE_PLAIN : TONE_WARN,
 	          phrase_field(series, "name", phrase_field(series, "metric", NO_VALUE)),
-	          phrase_field(series, "n", NO_VALUE), statistic_cell(series, "p5"),
-	          statistic_cell(series, "median"), statistic_cell(series, "p95"),
-	          statistic_cell(series, "max"), stored_slope(series),
+	          phrase_field(series, "n", NO_VALUE), phrase_amount(series, "p5", unit),
+	          phrase_amount(series, "median", unit), phrase_amount(series, "p95", unit),
+	          phrase_amount(series, "max", unit), stored_slope(series),
 	          field_real(series, "covered", &covered) ? phrase_share(covered) : NO_VALUE);
 }
 

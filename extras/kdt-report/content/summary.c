@@ -18,7 +18,7 @@ static void draw_values(struct table *table, const json_t *values, enum shape_ki
 			table_point(table, kind, ms);
 }
 
-void runs_draw(struct table *table, const json_t *series)
+static void runs_draw(struct table *table, const json_t *series)
 {
 	double median, least, most;
 	/* With no runs to draw, their range gives the median its place. */

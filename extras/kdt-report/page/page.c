@@ -21,6 +21,12 @@ void table_heading(struct table *table, const char *text)
 	table_row(table, TONE_STRONG, text)->heading = true;
 }
 
+void table_more(struct table *table, size_t count)
+{
+	if (count > table->count)
+		table_heading(table, phrase("and %zu more; see --all", count - table->count));
+}
+
 double axis_step(struct axis axis)
 {
 	double min = (axis.to - axis.from) / MAX_TICKS, power = pow(10, floor(log10(min)));

@@ -75,6 +75,9 @@ struct table {
 struct row *table_add(struct table *table, enum tone tone, const char *const cells[MAX_COLUMNS]);
 void table_heading(struct table *table, const char *text);
 
+/* Says how many of `count` rows are left out, if any are. */
+void table_more(struct table *table, size_t count);
+
 /* Adds a shape to the last row. */
 void table_shape(struct table *table, enum shape_kind kind, double from, double to);
 void table_point(struct table *table, enum shape_kind kind, double at);

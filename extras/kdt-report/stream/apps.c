@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/engine/fingerprint.h"
+#include "common/engine/launches.h"
 #include "common/ndjson/field.h"
 
 enum {
@@ -62,13 +63,6 @@ static bool has_pid(const json_t *record)
 	return json_is_number(json_object_get(record, "pid"));
 }
 
-/* A controlled capture gives each launch of its own a run. */
-static bool is_bystander(const json_t *launch)
-{
-	return field_is(launch, "mode", "controlled-launch") && !field_text(launch, "app") &&
-	       !json_is_number(json_object_get(launch, "run"));
-}
-
 void apps_note(struct apps *apps, const struct record *record, const json_t *open)
 {
 	const json_t *json = record->json;
@@ -77,7 +71,7 @@ void apps_note(struct apps *apps, const struct record *record, const json_t *ope
 		return;
 	struct capture_facts facts = facts_of(apps, json, open);
 	const char *process = field_text(json, "process");
-	if (type == RECORD_LAUNCH && is_bystander(json))
+	if (type == RECORD_LAUNCH && launch_is_bystander(json))
 		learn(facts, HAS_APPS, 0);
 	if (type == RECORD_WINDOW && has_pid(json))
 		learn(facts, OWN_PID, member(json, "pid"));

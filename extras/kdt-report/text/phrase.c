@@ -350,6 +350,12 @@ const char *phrase_value(const json_t *object, const char *key, const char *unit
 	return field_real(object, key, &value) ? phrase_exact(value, unit) : NO_VALUE;
 }
 
+const char *phrase_amount(const json_t *object, const char *key, const char *unit)
+{
+	double value;
+	return field_real(object, key, &value) ? phrase_scaled(value, unit) : NO_VALUE;
+}
+
 const char *phrase_signed(const json_t *object, const char *key, int places, const char *unit)
 {
 	double value;

@@ -71,6 +71,7 @@ const char *phrase_experimental(const json_t *object);
 
 /* A member as phrase_exact has it, or with its sign; a member `p`. NO_VALUE if it is no number. */
 const char *phrase_value(const json_t *object, const char *key, const char *unit);
+const char *phrase_amount(const json_t *object, const char *key, const char *unit); /* scaled */
 const char *phrase_signed(const json_t *object, const char *key, int places, const char *unit);
 const char *phrase_p(const json_t *object);
 
