@@ -223,7 +223,7 @@ thermal.state:max pass nominal at most fair 60 100%"
 	run -1 --separate-stderr kdt trend lab --report lab.md --report lab.html
 	same "${lines[0]}" "Verdict: regression in 1 of 30 checks; 10 apps, 3 phones, 29 days"
 	[[ ${lines[1]} =~ ^\ \ app6,\ trend\ of\ total:\ regression,\ \+1[45]\..%\ since\ 2027-01-14,\ version\ 42 ]]
-	same "$(grep -c 'the capture failed (locked)' <<<"$output")" 1
+	same "$(grep -c 'the capture failed (locked).*; phone-' <<<"$output")" 1
 	((${#lines[@]} <= 12))
 	same "$(grep -c '^| .*app[0-9], ' lab.md)" 30
 	same "$(grep -c '^### app' lab.md)" 1

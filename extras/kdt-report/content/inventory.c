@@ -291,6 +291,7 @@ static void add_listed(struct table *steps, struct table *apps, struct table *ph
 		          phrase_field(item, "ios", NO_VALUE),
 		          phrase_join(field_true(item, "usb") ? "USB" : NULL, ", ",
 		                      field_true(item, "network") ? "Wi-Fi" : NULL),
+		          phrase_pseudonym(field_text(item, "udid")),
 		          phrase_field(error, "message", NULL));
 }
 
@@ -299,7 +300,7 @@ void inventory_show_listed(struct page *page, const json_t *listed)
 	struct table steps = { .titles = { "<Step", "<result", "<Detail" } };
 	struct table apps = { .titles = { "<Bundle id", "<name", "<version", "<kind" } };
 	struct table phones = { .titles = { "<UDID", "<name", "<model", "<iOS", "<attached by",
-		                            "~" } };
+		                            "<in reports", "~" } };
 	size_t failed = 0;
 	for (size_t i = 0; i < json_array_size(listed); i++)
 		add_listed(&steps, &apps, &phones, json_array_get(listed, i));

@@ -463,11 +463,12 @@ void overview_show_trouble(struct page *page, const struct activity *activity)
 	bool broken = false;
 	if (trouble->count == 0)
 		return;
+	const char *details =
+		phrase_join(phrase_phone(activity->origin), ", ", capture_details(activity));
 	/* A night that failed takes one line. */
 	if (trouble->count == 1 && trouble->kinds[0].count == 1) {
 		page_line(page, NULL, trouble->kinds[0].tone,
-		          phrase_join(phrase_public_error(trouble->kinds[0].kind), "; ",
-		                      capture_details(activity)));
+		          phrase_join(phrase_public_error(trouble->kinds[0].kind), "; ", details));
 		if (page->style == &page_text)
 			page_close(page);
 		return;
@@ -478,8 +479,7 @@ void overview_show_trouble(struct page *page, const struct activity *activity)
 		          phrase("%zu", trouble->kinds[i].count));
 		broken |= trouble->kinds[i].tone == TONE_BAD;
 	}
-	page_open(page, "Trouble in the capture", broken ? "incomplete" : NULL, TONE_BAD,
-	          capture_details(activity));
+	page_open(page, "Trouble in the capture", broken ? "incomplete" : NULL, TONE_BAD, details);
 	page_table(page, &table);
 	page_close(page);
 }

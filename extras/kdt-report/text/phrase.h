@@ -109,6 +109,7 @@ const char *phrase_public_file(const char *path);
 
 /* The pseudonym of a record's phone; or NULL. */
 const char *phrase_phone(const json_t *record);
+const char *phrase_pseudonym(const char *udid); /* NULL for NULL */
 
 /* From now on that record's UDID is known wherever it stands. */
 void phrase_note_phone(const json_t *record);

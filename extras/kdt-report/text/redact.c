@@ -39,10 +39,15 @@ static const char *pseudonym(const char *udid, size_t size)
 	return phrase("phone-%06x", (unsigned)((hash ^ hash >> 24 ^ hash >> 48) & 0xffffff));
 }
 
+const char *phrase_pseudonym(const char *udid)
+{
+	return udid ? pseudonym(udid, strlen(udid)) : NULL;
+}
+
 const char *phrase_phone(const json_t *record)
 {
 	const char *udid = field_text(json_object_get(record, "device"), "udid");
-	return udid == NULL ? NULL : reveals ? phrase("%s", udid) : pseudonym(udid, strlen(udid));
+	return udid && reveals ? phrase("%s", udid) : phrase_pseudonym(udid);
 }
 
 /* A UDID of 40 digits looks like a commit, so outside errors only one that is known counts. */
