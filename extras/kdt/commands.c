@@ -173,13 +173,18 @@ static void add_launch_replay(struct job *job)
 		add_optional_gauges(job);
 }
 
-void add_report(struct job *job, bool judges)
+/* The report opens with the verdicts, so whoever reads both streams needs them once. */
+static void quiet_verdicts(struct job *job)
+{
+	if (given_as(job, "format", "text", true) && out_is_stderr())
+		add(job, "--quiet");
+}
+
+static void add_report(struct job *job, bool judges)
 {
 	const struct words *last = &job->pipeline.stages[job->pipeline.count - 1];
-	/* The report opens with the verdicts, so whoever reads both streams needs them once. */
-	if (strcmp(last->at[0], "kdt-stats") == 0 && (judges || has_budget(job)) &&
-	    given_as(job, "format", "text", true) && out_is_stderr())
-		add(job, "--quiet");
+	if (strcmp(last->at[0], "kdt-stats") == 0 && (judges || has_budget(job)))
+		quiet_verdicts(job);
 	add(job, "| kdt-report *");
 	add(job, judges || has_budget(job) ? "--verdict" : "");
 }
@@ -323,6 +328,15 @@ void plan_trend_look(struct job *job)
 	add(job, "--no-stacks");
 	add_launch_replay(job);
 	add(job, "| kdt-stats --trend * --optional");
+	quiet_verdicts(job);
+}
+
+/* Read from a file, a failed capture would be told again; so a silent stage pipes them on. */
+void plan_trend_report(struct job *job)
+{
+	add(job, "| kdt-gpu --optional -p");
+	job->pipeline.repeats[0] = true;
+	add_report(job, true);
 }
 
 void plan_ab_install(struct job *job, const char *file)

@@ -32,7 +32,7 @@ bool path_is_stdin(const char *path);
 
 /* kdt trend with no stacks, since only a change has blame; and with no report. */
 void plan_trend_look(struct job *job);
-void add_report(struct job *job, bool judges);
+void plan_trend_report(struct job *job); /* of those results */
 
 /* The launches of one build that kdt ab records in one capture. */
 struct block {

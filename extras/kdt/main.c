@@ -226,7 +226,7 @@ static int run_trend(struct job *job)
 	                             (struct streams){ STDIN_FILENO, -1, STDERR_FILENO }, &results);
 	FILE *file = has_change(&results) && !stop_requested() ? NULL : temporary_file();
 	if (file && pwrite(fileno(file), results.data, results.size, 0) == (ssize_t)results.size) {
-		add_report(job, true);
+		plan_trend_report(job);
 		job->pipeline.follows_stop = stop_requested();
 		status = worse_status(
 			status,

@@ -268,6 +268,14 @@ os.execvp(sys.argv[1], sys.argv[1:])' kdt watch $SHOP -o watch.zst -f csv >out 2
 	contains "${lines[*]:0:2}" warm_cache
 	same "$(grep -c regression <<<"$stderr")" 1
 	same "$output" "$(cat nights/* | exits 1 kdt trend - --symbols symbols 2>/dev/null)"
+	# Whoever reads both streams is told a verdict, and a failed night, once.
+	rm nights/{6..10}.ndjson
+	jq -c 'select(.type == "capture"), select(.type == "end") +
+		{reason: "error", error: {kind: "locked", message: "asleep"}}' 42 >nights/0.ndjson
+	run -0 kdt trend nights
+	same "$(grep -c '^kdt.*asleep' <<<"$output")" 1
+	run -6 kdt trend nights/[12].ndjson
+	same "$(grep -c 'takes 5 points' <<<"$output")" 1
 }
 
 @test "wrong usage says what is wrong" {
