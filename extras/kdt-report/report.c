@@ -195,7 +195,7 @@ static void on_gate(void *context, const struct record *record)
 {
 	struct reporter *self = context;
 	verdict_tally_note(&self->verdicts, record);
-	self->results.awaits_verdict = true;
+	self->results.awaits_verdict = self->results.profile.gated = true;
 	CALL(self, result, report, record);
 }
 

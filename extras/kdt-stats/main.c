@@ -85,8 +85,15 @@ static void take_stack(void *context, const struct record *record)
 	struct stats *stats = context;
 	bool counts = profiles_add_stack(&stats->judge.profiles, record, stats->in_baseline);
 	/* For the report's flame graphs. Without the launches, it could not leave any out. */
-	if (counts && stats->in_baseline && stats->judge.options->pass)
-		record_pass(record);
+	if (!counts || !stats->in_baseline || !stats->judge.options->pass)
+		return;
+	size_t size = record->size;
+	while (record->text[--size] != '}')
+		continue;
+	out_write(record->text, size);
+	out_printf("%s}\n", json_is_number(json_object_get(record->json, "startTicks"))
+	                            ? ""
+	                            : ",\"baseline\":true");
 }
 
 static void take_metric(void *context, const struct record *record)

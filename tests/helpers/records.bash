@@ -130,6 +130,14 @@ records_of_files() {
 		sample gpu 1 "{\"Device Utilization %\": $((run == 7 ? 90 : run))}"
 	done | kdt-gpu | jq -c '.labels.side = "a"' >runs.all
 	exits 6 kdt-stats --compare side=a,b --on gpu.device runs.all >runs.out 2>/dev/null
+	for run in old new; do
+		jq -cn --arg id "$run" '{captureId: $id, scene: "feed", sceneNumber: 1} |
+			. + {type: "metric", metric: "cpu.usage", quality: "candidate", value: 1, hostMono: 1},
+			. + {type: "stack", mainThread: true, state: "running", ms: 1, frames: [{function: "draw"}]}' >"$run.scene"
+	done
+	{ kdt-stats -p --on cpu.usage --scene feed --baseline old.scene new.scene 2>/dev/null || true; } >scene.all
+	grep '^{"type":"comparison"' scene.all >scene.out
+	jq -c --slurpfile all scene.all '.baseline = ($all | map(.baseline | values)[0]) | select(.type == "stack")' async.out >baseline.out
 }
 
 # life_tells TEXT: of the capture so far, which is cut short.

@@ -250,13 +250,18 @@ blamed() {
 			.sceneNumber = ((.hostMono - 1) / '"$4"' | floor) + 1 | .scene = ["menu", "feed"][.sceneNumber % 2]'
 		jq -cn --arg id "$1" --argjson ms "$3" --argjson seconds "$4" 'range(1; 11) as $pass |
 			def stack(name; ms): {type: "stack", captureId: $id, pid: 400, mainThread: true, state: "running",
-				scene: ["menu", "feed"][$pass % 2], sceneNumber: $pass, ms: (ms * $seconds + $pass % 3),
+				samples: 1, scene: ["menu", "feed"][$pass % 2], sceneNumber: $pass, ms: (ms * $seconds + $pass % 3),
 				frames: [{function: name, image: "Shop", system: false}]};
 			stack(["draw_menu", "draw_cell"][$pass % 2]; $ms), stack("layout"; 100),
 			(stack("idle"; 9 * $ms) | .state = "blocked"), (stack("daemon"; 9 * $ms) | .pid = 7)'
 	}
 	run --separate-stderr -1 kdt-stats --on frame.hitchMs --scene feed --baseline <(watched old 5 10 4) <(watched new 50 60 4)
 	same "$(blamed)" '[["function","draw_cell",200]]'
+	# The page's graph has both sides' five passes, of two stacks each; other formats have the new side.
+	kdt-stats -p --on frame.hitchMs --scene feed --baseline <(watched old 5 10 4) <(watched new 50 60 4) >"$BATS_TEST_TMPDIR/all" || true
+	contains "$(kdt-report -f html "$BATS_TEST_TMPDIR/all" | grep -o 'Means for[^<]*')" \
+		'one pass, on the main thread. Old: 10 samples, 0% with no stack. New: 10 samples'
+	same "$(kdt-report -f folded "$BATS_TEST_TMPDIR/all" | awk '/draw_cell/ { print $NF }')" 5
 	# A pass that is longer has more of everything.
 	run --separate-stderr kdt-stats --on frame.hitchMs --scene feed --baseline <(watched old 5 10 4) <(watched new 5 10 6)
 	same "$(blamed)" '[]'

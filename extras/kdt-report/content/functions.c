@@ -399,7 +399,8 @@ static void show_subject(struct page *page, const struct profile *profile,
 
 void functions_show_growth(struct page *page, struct profile *profile, const json_t *comparison)
 {
-	struct subject sides[2] = { { .in_launch = true }, { .in_launch = true } };
+	bool of_launches = !json_object_get(json_object_get(comparison, "new"), "passes");
+	struct subject sides[2] = { { .in_launch = of_launches }, { .in_launch = of_launches } };
 	/* Where one side lacks symbols, every function would seem new. */
 	if (field_is(comparison, "blameBy", "image"))
 		return;
@@ -407,7 +408,10 @@ void functions_show_growth(struct page *page, struct profile *profile, const jso
 	if (view.totals[SIDE_OLD] > 0 && view.totals[SIDE_NEW] > 0) {
 		page_open(page, phrase("What grew: %s", group_title(comparison)), "sampled",
 		          TONE_PLAIN,
-		          phrase("Means for one launch. Old: %s. New: %s.",
+		          phrase("Means for one %s. Old: %s. New: %s.",
+		                 of_launches                       ? "launch"
+		                 : field_text(comparison, "scene") ? "pass, on the main thread"
+		                                                   : "capture, on the main thread",
 		                 samples_of(&sides[SIDE_OLD]), samples_of(&sides[SIDE_NEW])));
 		show_flame(page, &view, true);
 		page_close(page);
@@ -466,7 +470,7 @@ void functions_show(struct page *page, const struct profile *profile, const json
 		const struct subject *subject = profile->subjects[i % profile->subject_count];
 		bool leads = !subject->in_launch && subject->samples > LEADING_RATIO * in_launches;
 		if (leads != (i < profile->subject_count) ||
-		    (subject->in_launch && !subject->launches))
+		    (subject->in_launch && !subject->launches) || subject->baseline)
 			continue;
 		page->folded = compares || (in_launches > 0 && !leads &&
 		                            (!subject->in_launch || subject->warmup));

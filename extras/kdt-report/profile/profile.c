@@ -28,8 +28,8 @@ struct sampled_launch {
 
 /* What one record added to one stack. */
 struct launch_weight {
-	uint64_t launch;
-	uint32_t stack;
+	uint64_t launch; /* outside launches, the key of the capture */
+	uint32_t stack, pass;
 	double samples, ms;
 };
 
@@ -107,9 +107,14 @@ static struct sampled_launch *launch_of(struct profile *self, const json_t *reco
 static struct subject *subject_of_stack(struct profile *self, const json_t *stack)
 {
 	uint64_t ticks;
-	if (!field_u64(stack, "startTicks", &ticks))
-		return subject_of(self, phrase_join(OUTSIDE, ", ", phrase_origin(stack)), stack,
-		                  false, false);
+	if (!field_u64(stack, "startTicks", &ticks)) {
+		bool old = field_true(stack, "baseline");
+		const char *name = phrase_join(OUTSIDE, ", ", phrase_origin(stack));
+		struct subject *subject = subject_of(
+			self, phrase_join(name, ", ", old ? "old" : NULL), stack, false, false);
+		subject->baseline |= old;
+		return subject;
+	}
 	struct sampled_launch *launch = launch_of(self, stack);
 	if (!launch->counted) {
 		launch->subject->launches++;
@@ -239,6 +244,13 @@ static bool weight_of(const json_t *object, const char *key, double *weight)
 	return sound;
 }
 
+static uint32_t pass_of(const json_t *record)
+{
+	uint64_t pass = 0;
+	field_u64(record, "sceneNumber", &pass);
+	return (uint32_t)pass;
+}
+
 /* `timing` has the state and the ms: it is the record itself, or one of its requests. */
 static void add_weight(struct profile *self, const json_t *record, const json_t *timing,
                        double samples)
@@ -259,11 +271,15 @@ static void add_weight(struct profile *self, const json_t *record, const json_t 
 	subject->stackless += stack->charged == LABEL_NO_STACK ? samples : 0;
 	subject->untimed += state == SAMPLE_UNTIMED ? samples : 0;
 	subject->timed |= state == SAMPLE_RUNNING || (state == SAMPLE_BLOCKED && context->hang);
-	if (self->keeps_launches && subject->in_launch)
+	if (self->keeps_launches &&
+	    (subject->in_launch || (self->gated && context->thread == LABEL_MAIN_THREAD &&
+	                            (state != SAMPLE_BLOCKED || context->hang))))
 		*(struct launch_weight *)spool_push(&self->by_launch,
 		                                    sizeof(struct launch_weight)) =
 			(struct launch_weight){ launch_key(record),
-			                        (uint32_t)(stack - self->stacks), samples, ms };
+			                        (uint32_t)(stack - self->stacks),
+			                        subject->in_launch ? 0 : pass_of(record), samples,
+			                        ms };
 }
 
 static void add_stack(struct profile *self, const struct record *record)
@@ -289,7 +305,8 @@ void profile_add(struct profile *profile, const struct record *record)
 		/* A baseline may have had the same launch. */
 		free(map_remove(&profile->launches, launch_key(record->json)));
 		launch_of(profile, record->json);
-	} else if (record->type == RECORD_STACK) {
+	} else if (record->type == RECORD_STACK &&
+	           (profile->keeps_launches || !field_true(record->json, "baseline"))) {
 		add_stack(profile, record);
 	}
 }
@@ -298,17 +315,21 @@ void profile_add_side(struct profile *profile, const json_t *launches, double *m
                       struct subject *side)
 {
 	struct map wanted = { 0 }, found = { 0 };
-	for (size_t i = 0; i < json_array_size(launches); i++)
-		map_put(&wanted, launch_key(json_array_get(launches, i)), profile);
+	for (size_t i = 0; i < json_array_size(launches); i++) {
+		const json_t *run = json_array_get(launches, i);
+		map_put(&wanted, launch_key(run) + pass_of(run), profile);
+	}
 	/* Each weight goes back in the queue, for the next side. */
 	for (size_t left = profile->by_launch.count; left; left--) {
 		struct launch_weight weight =
 			*(struct launch_weight *)spool_front(&profile->by_launch);
 		spool_pop(&profile->by_launch);
 		*(struct launch_weight *)spool_push(&profile->by_launch, sizeof weight) = weight;
-		if (!map_get(&wanted, weight.launch))
+		/* A whole capture has every pass. */
+		uint64_t run = weight.launch + (map_get(&wanted, weight.launch) ? 0 : weight.pass);
+		if (!map_get(&wanted, run))
 			continue;
-		map_put(&found, weight.launch, profile);
+		map_put(&found, run, profile);
 		ms[weight.stack] += weight.ms;
 		side->samples += weight.samples;
 		if (profile->stacks[weight.stack].charged == LABEL_NO_STACK)

@@ -37,6 +37,7 @@ struct subject {
 	char *name;
 	json_t *labels, *framework;
 	bool in_launch, warmup;
+	bool baseline;                  /* it is of the old side of a comparison of metrics */
 	size_t launches, lossy, failed; /* of those that have stacks */
 	double samples, stackless, untimed;
 	bool timed; /* it has time enough to be shown in ms; else in samples */
@@ -87,8 +88,8 @@ struct profile {
 void profile_add(struct profile *profile, const struct record *record);
 
 /*
- * For a side of a comparison: adds each stack's ms in its `launches` to `ms`, and gives `side` the
- * samples, and the number of those launches that had stacks.
+ * For a side of a comparison: adds each stack's ms in its `launches` or `passes` to `ms`, and gives
+ * `side` the samples, and the number of those launches that had stacks.
  */
 void profile_add_side(struct profile *profile, const json_t *launches, double *ms,
                       struct subject *side);

@@ -68,8 +68,10 @@ struct view view_of_comparison(struct profile *profile, const json_t *comparison
 	for (size_t side = 0; side < 2; side++) {
 		const json_t *about = json_object_get(comparison, side == SIDE_NEW ? "new" : "old");
 		ms[side] = xcalloc(profile->stack_count + 1, sizeof(double));
-		profile_add_side(profile, json_object_get(about, "launches"), ms[side],
-		                 &sides[side]);
+		profile_add_side(
+			profile,
+			json_object_get(about, sides[side].in_launch ? "launches" : "passes"),
+			ms[side], &sides[side]);
 	}
 	for (size_t i = 0; i < profile->stack_count; i++)
 		add_stack(&view, &profile->stacks[i],

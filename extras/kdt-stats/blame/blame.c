@@ -93,16 +93,26 @@ static json_t *findings_json(const struct ledger *ledger, int sign)
 	return list;
 }
 
-static json_t *launches_json(const struct ledger *ledger, size_t from, size_t to)
+/* Says which runs of that side the stacks came from. */
+static void set_runs(json_t *side, const struct ledger *ledger, size_t from, size_t to)
 {
-	json_t *launches = json_array();
-	for (size_t run = from; run < to; run++)
-		if (ledger->has_stacks[run] && isnan(ledger->runs[run]->seconds))
-			json_array_append_new(
-				launches, json_pack("{sO so}", "captureId",
-			                            ledger->runs[run]->capture_id, "startTicks",
-			                            record_u64(ledger->runs[run]->start_ticks)));
-	return launches;
+	json_t *launches = json_array(), *passes = json_array();
+	for (size_t run = from; run < to; run++) {
+		const struct run_profile *profile = ledger->runs[run];
+		bool is_launch = isnan(profile->seconds);
+		if (ledger->has_stacks[run])
+			json_array_append_new(is_launch ? launches : passes,
+			                      json_pack("{sO so*}", "captureId",
+			                                profile->capture_id,
+			                                is_launch ? "startTicks" : "sceneNumber",
+			                                is_launch ? record_u64(profile->start_ticks)
+			                                : profile->pass ? record_u64(profile->pass)
+			                                                : NULL));
+	}
+	json_object_set_new(side, "launches", launches);
+	if (json_array_size(passes))
+		json_object_set(side, "passes", passes);
+	json_decref(passes);
 }
 
 void blame_between(json_t *result, const struct profiles *profiles, struct blame_runs old,
@@ -118,10 +128,8 @@ void blame_between(json_t *result, const struct profiles *profiles, struct blame
 	                    record_text(!has_evidence     ? NULL
 	                                : ledger.by_image ? "image"
 	                                                  : "function"));
-	json_object_set_new(json_object_get(result, "old"), "launches",
-	                    launches_json(&ledger, 0, ledger.old));
-	json_object_set_new(json_object_get(result, "new"), "launches",
-	                    launches_json(&ledger, ledger.old, ledger.count));
+	set_runs(json_object_get(result, "old"), &ledger, 0, ledger.old);
+	set_runs(json_object_get(result, "new"), &ledger, ledger.old, ledger.count);
 	ledger_close(&ledger);
 	if (!shrank)
 		return;

@@ -317,7 +317,7 @@ struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *or
 }
 
 /* A main thread that waits is idle, unless it hangs. */
-static void add_running_stack(struct profiles *self, const struct record *stack, bool baseline)
+static bool add_running_stack(struct profiles *self, const struct record *stack, bool baseline)
 {
 	const json_t *json = stack->json;
 	const uint64_t *app = map_get(&self->apps, process_key_of(json, json));
@@ -325,24 +325,24 @@ static void add_running_stack(struct profiles *self, const struct record *stack,
 	if (!field_true(json, "mainThread") ||
 	    (field_is(json, "state", "blocked") && !field_true(json, "hang")) ||
 	    (self->scene && !field_is(json, "scene", self->scene)))
-		return;
+		return false;
 	if (self->scene)
 		field_u64(json, "sceneNumber", &pass);
 	uint64_t key = pass_key(json, app ? *app : 0, pass, baseline);
 	struct run_profile *profile = map_get(&self->by_run, key);
 	if (profile == NULL)
 		map_put(&self->by_run, key, profile = add_profile(self, json));
+	profile->pass = pass;
 	read_stack(self, profile, stack);
+	/* Another process's is no run's. */
+	return app || self->apps.count == 0;
 }
 
 bool profiles_add_stack(struct profiles *profiles, const struct record *stack, bool baseline)
 {
 	uint64_t ticks;
-	if (!field_u64(stack->json, "startTicks", &ticks)) {
-		if (profiles->of_metrics)
-			add_running_stack(profiles, stack, baseline);
-		return false;
-	}
+	if (!field_u64(stack->json, "startTicks", &ticks))
+		return profiles->of_metrics && add_running_stack(profiles, stack, baseline);
 	struct run_profile *profile = map_get(&profiles->by_run, launch_key(stack->json, baseline));
 	if (profile == NULL || profile->closed)
 		return false;

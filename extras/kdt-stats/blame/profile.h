@@ -63,6 +63,7 @@ struct cost {
 struct run_profile {
 	json_t *capture_id;
 	uint64_t start_ticks;
+	uint64_t pass;              /* its sceneNumber; 0 unless it is a pass through a scene */
 	double ms[PHASE_COUNT + 1]; /* of each phase, and then the total; NaN if unknown */
 	struct why_list {
 		double unlisted_ms; /* what an item that it lacks may have taken; NaN if unknown */
@@ -106,7 +107,7 @@ void profiles_note_target(struct profiles *profiles, const json_t *target, const
 struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *origin, uint32_t pass,
                                      bool baseline, double seconds);
 
-/* Returns whether the stack belongs to a launch that has no gap. */
+/* Returns whether the stack counts: it is of a launch that has no gap, or of a chosen pass. */
 bool profiles_add_stack(struct profiles *profiles, const struct record *stack, bool baseline);
 
 /* Gives back the memory that only serves to read stacks fast. */
