@@ -144,7 +144,7 @@ static void release(struct life *life, bool all)
 			judge_exit(life, event);
 		if (field_text(event, "event"))
 			record_emit(json_incref(event));
-		else if (life->counts_crashes)
+		else
 			emit_crashes(life, event);
 		json_array_remove(life->waiting, 0);
 	}
@@ -228,7 +228,7 @@ static void count_crashes(struct life *life, const json_t *sample, const json_t 
 	const char *app;
 	json_t *path;
 	double mono, from;
-	if (!field_real(sample, "hostMono", &mono))
+	if (!life->counts_crashes || !field_real(sample, "hostMono", &mono))
 		return;
 	if (life->counted == NULL)
 		life->counted = json_object();

@@ -109,7 +109,7 @@ works() {
 }
 
 @test "the examples of kdt-stats(1) work" {
-	works kdt-stats
+	LASTS=3 works kdt-stats
 }
 
 @test "the examples of kdt-tap(1) work" {

@@ -55,8 +55,8 @@ teardown() {
 	need_tun
 	export APART=true
 	example_phone --speed 50 --ios 26 --noise 0.5
-	stand_in ideviceinstaller true
-	touch {old,new}.ipa
+	ln -s "$TESTS/phone/install" bin/ideviceinstaller
+	echo 'build com.example.shop 42' | tee old.ipa >new.ipa
 	run -0 sh -ec "$(after 'With a phone')"
 	contains "$output" "memory.footprint"
 	contains "$output" "com.example.shop: pass"

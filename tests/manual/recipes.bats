@@ -82,7 +82,7 @@ job_command() {
 
 @test "the job for GitHub passes equal builds on a phone that warms up" {
 	example_phone --speed 50 --drift 0.2 --noise 0.5
-	touch {old,new}.ipa
+	echo 'build com.example.shop 42' | tee old.ipa >new.ipa
 	mkdir build
 	GITHUB_STEP_SUMMARY=summary run -0 bash -e -c "$(job_command "GitHub Actions") -n 5 --preset light"
 	contains "$(head -n 3 summary)" pass

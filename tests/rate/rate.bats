@@ -38,7 +38,8 @@ chain() {
 	out=$(chain <<<"$input")
 	holds 'map(.source // .type | select(. == "gpu" or . == "life")) | length == 14' <<<"$out"
 	same "$(grep -Ev '^\{"type":"(metric|life)"' <<<"$out")" "$input"
-	same "$(grep -E '^\{"type":"(metric|life)"' <<<"$out" | sort)" \
+	# kdt-life counts crashes only with -p.
+	same "$(grep -E '^\{"type":"(metric|life)"' <<<"$out" | grep -v app.crashes | sort)" \
 		"$(for filter in kdt-rate kdt-gpu kdt-life; do $filter <<<"$input"; done | sort)"
 }
 
@@ -55,7 +56,7 @@ chain() {
 @test "the spelling of the input does not matter" {
 	for filter in kdt-rate kdt-gpu kdt-life; do
 		same "$(mixed c1 | jq -S . | sed $'s/$/\r/' | $filter | jq -cS .)" "$(mixed c1 | $filter | jq -cS .)"
-		mixed c1 | $filter | holds 'map(select(.value or .event)) | length == {"kdt-rate": 23, "kdt-gpu": 6, "kdt-life": 6}[$f]' --arg f $filter
+		mixed c1 | $filter | holds 'map(select(.value or .event)) | length == {"kdt-rate": 23, "kdt-gpu": 6, "kdt-life": 2}[$f]' --arg f $filter
 	done
 }
 
