@@ -1,5 +1,5 @@
 # Works with GNU make 3.81, which macOS ships. `make help` lists the targets.
-VERSION = 1.1.0
+VERSION = 1.2.0
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g

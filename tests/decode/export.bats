@@ -197,7 +197,8 @@ of() {
 }
 
 @test "a cut file is told once in a pipeline, and by its name" {
-	made launch 1 1 | head -c 1500 >cut.xml
+	made launch 1 1 >whole.xml
+	head -c 1500 whole.xml >cut.xml
 	run -3 --separate-stderr kdt show cut.xml
 	[ "${#stderr_lines[@]}" = 1 ]
 	contains "$stderr" 'cut.xml: line'

@@ -81,7 +81,7 @@ load ../helpers/tunnel
 	tap_stop
 	as_launches >launches
 	truthful
-	holds 'map(.type) == ["launch", "end"] and (.[0] | .process == "Shop" and .mode == "passive-observation" and
+	holds 'length == 1 and (.[0] | .process == "Shop" and .mode == "passive-observation" and
 		.coverage.measured == 9 and .run == null)' <launches
 	touched_nothing
 }
