@@ -20,7 +20,8 @@ ACTS = ["scroll=0.3", "scroll=0.05", "stutter", "idle=0.4", "idle=2.3", "hang=0.
         "hang=1.4", "late=0.3", "hitch", "rates=2", "spin=1.3", "dark=2.6"]
 RESTS = ("idle", "dark")
 # `begin` and `end` are the times of the display's records.
-Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank is_held late", defaults=[0])
+Frame = collections.namedtuple("Frame", "begin end ms cause jank big_jank is_held late",
+                               defaults=[0])
 
 
 def true_frames(acts, record_times):

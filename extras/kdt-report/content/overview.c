@@ -169,7 +169,7 @@ static void show_no_hang(struct page *page, const struct series *series)
 		page_line(page, "hangs", TONE_WARN,
 		          phrase_join("not measured", ": ", metric_reason_words(series->reason)));
 	else if (series->max == 0)
-		page_line(page, "hangs", TONE_GOOD,
+		page_line(page, "hangs", series->whole.covered < 0.5 ? TONE_WARN : TONE_GOOD,
 		          phrase("none, in the %s of the time that was measured",
 		                 phrase_share(series->whole.covered)));
 }

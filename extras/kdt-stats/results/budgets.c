@@ -215,10 +215,14 @@ static struct ruling judge_metric(const struct budget *budget, const struct metr
 	if (result->count == 0)
 		return ruling_unsure(NOT_MEASURED, "%s was not measured", budget->name.series);
 	if (!is_half_covered(window))
-		return ruling_unsure(
-			LOW_COVERAGE,
-			"%s was measured for only %.0f%% of the time, and the budget needs half",
-			budget->name.series, percent);
+		return ruling_next(ruling_unsure(LOW_COVERAGE,
+		                                 "%s was measured for only %.0f%% of the time, and "
+		                                 "the budget needs half",
+		                                 budget->name.series, percent),
+		                   "%s%s", verdict_reason_next(VERDICT_REASON_LOW_COVERAGE),
+		                   budget->name.info->traits & (METRIC_OF_FRAMES | METRIC_OF_HANGS)
+		                           ? ", and in use from the start"
+		                           : "");
 	if (isnan(result->value))
 		return ruling_next(
 			ruling_unsure(LOW_COVERAGE,
