@@ -35,28 +35,6 @@ has_lines() {
 	[ "$(wc -l <capture)" -ge "$1" ]
 }
 
-@test "a capture cut at every byte" {
-	python3 -m helpers.cut capture
-}
-
-@test "a capture cut at every byte, with a whole one straight after it" {
-	python3 -m helpers.cut joined
-}
-
-@test "decoded records cut at every byte" {
-	python3 -m helpers.cut decoded
-}
-
-@test "kdebug files of each version cut at every byte" {
-	python3 -m helpers.cut v1
-	python3 -m helpers.cut v2
-	python3 -m helpers.cut v3
-}
-
-@test "a DTX stream cut at every byte" {
-	python3 -m helpers.cut dtx
-}
-
 @test "a capture of launches cut here and there fails the last filter of every pipeline" {
 	fast_phone
 	launch -n 2

@@ -185,9 +185,9 @@ def check_blame(m, n):
     """Westfall and Young's p over every deal, and a shift of Hodges and Lehmann."""
     values = rng.normal(30, 3, (6, m + n))
     values[:2, m:] += [[16], [11]]
-    [comparison] = stats([launch("app", "old" if i < m else "new", 200 if i < m else 227, why={"loads": {
-        "quality": "candidate",
-        "items": [{"image": str(k), "ms": ms} for k, ms in enumerate(row)]}})
+    [comparison] = stats([launch("app", "old" if i < m else "new", 200 if i < m else 227, why={
+        "loads": {"quality": "candidate",
+                  "items": [{"image": str(k), "ms": ms} for k, ms in enumerate(row)]}})
         for i, row in enumerate(values.T.tolist())], "comparison")
     deals = np.array([[*old, *(i for i in range(m + n) if i not in old)]
                       for old in itertools.combinations(range(m + n), m)])
