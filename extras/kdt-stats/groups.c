@@ -422,3 +422,21 @@ json_t *pair_agreement(struct pair pair)
 	const struct group *old = pair.sides[SIDE_OLD], *new = pair.sides[SIDE_NEW];
 	return run_set_agreement(old ? &old->set : NULL, new ? &new->set : NULL);
 }
+
+void groups_free(struct groups *groups)
+{
+	for (size_t i = 0; i < groups->count; i++) {
+		struct group *group = groups->all[i];
+		identity_free(&group->id);
+		run_set_free(&group->set);
+		json_decref(group->best);
+		json_decref(group->until);
+		free(group);
+	}
+	free((void *)groups->all);
+	map_clear(&groups->index, NULL);
+	map_clear(&groups->seen[false], NULL);
+	map_clear(&groups->seen[true], NULL);
+	map_clear(&groups->on_both_sides, NULL);
+	intern_free(&groups->points);
+}

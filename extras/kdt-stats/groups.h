@@ -110,4 +110,6 @@ void pair_match(struct pair pair, const struct stats_options *options);
 /* A new object with what the two sides agree on, as in run_set_agreement. */
 json_t *pair_agreement(struct pair pair);
 
+void groups_free(struct groups *groups);
+
 #endif

@@ -174,7 +174,7 @@ static void read_input(struct stats *stats, int count, char *const paths[], bool
 
 int main(int argc, char *argv[])
 {
-	static struct stats stats = {
+	struct stats stats = {
 		.filter = { .context = &stats,
 		            .on[RECORD_LAUNCH] = take_launch,
 		            .on[RECORD_STACK] = take_stack,
@@ -199,5 +199,6 @@ int main(int argc, char *argv[])
 	stats.judge.outcome.damaged |= stats.damaged;
 	results_write(&stats.judge);
 	judge_finish(&stats.judge);
+	options_free(&stats.options);
 	return out_finish();
 }

@@ -391,3 +391,25 @@ void options_add_until(struct stats_options *options, const char *mark)
 	json_object_set_new(options->rules.wanted, name->series, json_true());
 	buf_free(&text);
 }
+
+static void name_free(struct figure_name *name)
+{
+	free(name->series);
+	free(name->label);
+	free(name->words);
+}
+
+void options_free(struct stats_options *options)
+{
+	json_decref(options->by);
+	json_decref(options->apps);
+	json_decref(options->rules.wanted);
+	json_decref(options->axis);
+	free(options->key);
+	for (size_t i = 0; i < options->on_count; i++)
+		name_free(&options->on[i]);
+	for (size_t i = 0; i < options->budget_count; i++)
+		name_free(&options->budgets[i].name);
+	free(options->on);
+	free(options->budgets);
+}

@@ -90,4 +90,6 @@ bool options_select(const struct stats_options *options, const char *app);
 /* Lets comparisons and trends rest on the mark too, unless --on has said what they rest on. */
 void options_add_until(struct stats_options *options, const char *mark);
 
+void options_free(struct stats_options *options);
+
 #endif

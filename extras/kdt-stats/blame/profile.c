@@ -401,3 +401,19 @@ void profiles_frames(const struct profiles *profiles, store_ref cost, size_t fir
 		           offset_of(cost) + sizeof(struct cost) + first * sizeof *to, to,
 		           count * sizeof *to);
 }
+
+void profiles_free(struct profiles *profiles)
+{
+	for (size_t i = 0; i < profiles->count; i++) {
+		json_decref(profiles->all[i]->capture_id);
+		free(profiles->all[i]);
+	}
+	free((void *)profiles->all);
+	map_clear(&profiles->by_run, NULL);
+	map_clear(&profiles->apps, free);
+	store_free(&profiles->store);
+	stack_reader_free(&profiles->reader);
+	free(profiles->functions.by_number);
+	free(profiles->images.by_number);
+	buf_free(&profiles->scratch);
+}

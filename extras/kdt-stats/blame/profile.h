@@ -126,4 +126,6 @@ struct cost profiles_cost(const struct profiles *profiles, store_ref ref);
 void profiles_frames(const struct profiles *profiles, store_ref cost, size_t first,
                      struct cost_frame *to, size_t count);
 
+void profiles_free(struct profiles *profiles);
+
 #endif

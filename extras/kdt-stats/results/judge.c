@@ -57,6 +57,16 @@ void judge_finish(struct judge *judge)
 			           judge->verdicts);
 		out_write("}\n", 2);
 	}
+	spool_free(&judge->written);
+	map_clear(&judge->told, NULL);
+	groups_free(&judge->groups);
+	metrics_free(&judge->metrics);
+	profiles_free(&judge->profiles);
+	json_decref(judge->keys);
+	json_decref(judge->names);
+	json_decref(judge->metric_apps);
+	json_decref(judge->experimental);
+	free(judge->held);
 }
 
 /* What tells the subject, if there is one, from the others. */

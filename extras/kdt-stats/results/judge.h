@@ -28,7 +28,7 @@ struct judge {
 
 void judge_open(struct judge *judge, const struct stats_options *options);
 
-/* Writes the records that wait. What the judge holds is left for the exit to free. */
+/* Writes the records that wait, and frees what the judge holds. */
 void judge_finish(struct judge *judge);
 
 /* Raises the exit status, and explains any verdict but a pass. `subject` is a result record. */
