@@ -109,7 +109,8 @@ works() {
 }
 
 @test "the examples of kdt-stats(1) work" {
-	LASTS=3 works kdt-stats
+	export LASTS=3
+	works kdt-stats
 }
 
 @test "the examples of kdt-tap(1) work" {
