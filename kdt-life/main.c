@@ -326,6 +326,7 @@ static void life_finish(void *life)
 	json_decref(self->follow.targets);
 	*self = (struct life){ .capture = self->capture,
 		               .follow.chosen = self->follow.chosen,
+		               .counts_crashes = self->counts_crashes,
 		               .told_ids = self->told_ids };
 }
 

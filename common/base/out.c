@@ -62,6 +62,7 @@ static size_t await_reader(size_t size)
 	return size < PIPE_BUF ? size : PIPE_BUF; /* that much never blocks */
 }
 
+/* Not vmsplice: a reader that splices the pages onward could see them change. */
 void out_flush(void)
 {
 	for (size_t done = 0; done < out_buffer.used;) {

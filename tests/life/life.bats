@@ -211,6 +211,7 @@ exited() {
 @test "a target's exit is a death, none or unknown by its cause, and app.crashes counts it" {
 	while read -r died crashes context; do
 		{
+			capture
 			state log started
 			target 400 1
 			poll 1 "$(shop 400)"

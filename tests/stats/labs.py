@@ -234,6 +234,8 @@ def attempt(seed):
     kind = chance.choice([Launches, Watch, Watch])
     build = "good" if chance.random() < 0.35 else chance.choice(list(kind.BUILDS)[1:])
     faults = set(chance.sample(kind.FAULTS, chance.choice([0, 1, 1, 2, 2, 3])))
+    if build == "absent":  # With no run of the new build, a file of old runs is the old build's.
+        faults.discard("old runs among the new")
     # The path of a Unix socket must be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.mkdir(folder + "/new")
