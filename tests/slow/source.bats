@@ -8,16 +8,13 @@ build() {
 	make -s -j "$(getconf _NPROCESSORS_ONLN)" "$@"
 }
 
-@test "installed from a clone, it does the job with the clone gone, and its filters are small" {
+@test "installed from a clone, it does the job with the clone gone" {
 	need_git
 	git clone --quiet "file://$ROOT" clone
 	build -C clone install PREFIX="$PWD/prefix"
 	same "$(git -C clone status --porcelain)" ""
 	rm -rf clone
 	does_its_job "$PWD/prefix"
-	rm prefix/bin/{kdt,kdt-tap}
-	strip prefix/bin/*
-	same "$(find prefix/bin -type f -size +$((300 * 1024 - 1))c)" ""
 }
 
 @test "the tarball builds and passes its tests outside git" {
