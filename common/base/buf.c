@@ -1,6 +1,5 @@
 #include "common/base/buf.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,18 +26,33 @@ void buf_add_text(struct buf *buf, const char *text)
 	buf_add(buf, text, strlen(text));
 }
 
-void buf_printf(struct buf *buf, const char *format, ...)
+void buf_vprintf(struct buf *buf, const char *format, va_list args)
 {
-	va_list args, again;
-	va_start(args, format);
+	va_list again;
 	va_copy(again, args);
 	int size = vsnprintf(NULL, 0, format, args);
-	if (size >= 0) {
-		vsnprintf(buf_reserve(buf, (size_t)size), (size_t)size + 1, format, again);
-		buf->size += (size_t)size;
-	}
+	size_t room = size < 0 ? 0 : (size_t)size;
+	vsnprintf(buf_reserve(buf, room), room + 1, format, again);
+	buf->size += room;
 	va_end(again);
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(buf, format, args);
 	va_end(args);
+}
+
+char *xprintf(const char *format, ...)
+{
+	struct buf text = { 0 };
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	return text.data;
 }
 
 void buf_add_le(struct buf *buf, size_t size, uint64_t value)

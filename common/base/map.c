@@ -1,5 +1,7 @@
 #include "common/base/map.h"
 
+#include <string.h>
+
 #include "common/base/alloc.h"
 
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
@@ -34,6 +36,19 @@ void map_put(struct map *map, uint64_t key, void *value)
 	struct map_slot *slot = slot_for(map, key);
 	map->count += slot->value == NULL;
 	*slot = (struct map_slot){ key, value };
+}
+
+uint64_t hash_text(uint64_t hash, const char *text)
+{
+	return hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+void *map_obtain(struct map *map, uint64_t key, size_t size)
+{
+	void *value = map_get(map, key);
+	if (value == NULL)
+		map_put(map, key, value = xcalloc(1, size));
+	return value;
 }
 
 size_t map_number(struct map *map, uint64_t key)

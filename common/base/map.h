@@ -22,6 +22,8 @@ struct map {
 /* FNV-1a, to make a key of bytes. `hash` is HASH_START, or the result for the bytes before. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+/* The same for a string and its NUL. NULL counts as the empty string. */
+uint64_t hash_text(uint64_t hash, const char *text);
 
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
@@ -39,6 +41,9 @@ static inline void *map_get(const struct map *map, uint64_t key)
 }
 
 void map_put(struct map *map, uint64_t key, void *value);
+
+/* The value of a key. If there is none, `size` zeroed bytes from malloc become its value. */
+void *map_obtain(struct map *map, uint64_t key, size_t size) __attribute__((returns_nonnull));
 
 /* For a table used only so: numbers its keys from 0, in the order of their first use. */
 size_t map_number(struct map *map, uint64_t key);

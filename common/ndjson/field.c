@@ -1,5 +1,6 @@
 #include "common/ndjson/field.h"
 
+#include <math.h>
 #include <string.h>
 
 bool parse_u64(const char *text, unsigned base, uint64_t *result)
@@ -88,6 +89,12 @@ bool field_i64(const json_t *object, const char *key, int64_t *result)
 bool field_real(const json_t *object, const char *key, double *result)
 {
 	return value_real(json_object_get(object, key), result);
+}
+
+double field_number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 bool field_pid(const json_t *object, const char *key, int32_t *result)

@@ -27,6 +27,9 @@ const char *field_text(const json_t *object, const char *key);
 bool field_is(const json_t *object, const char *key, const char *text);
 bool field_true(const json_t *object, const char *key);
 
+/* The number, or NaN. */
+double field_number(const json_t *object, const char *key);
+
 /* An address, as "0x1f". */
 bool field_hex(const json_t *object, const char *key, uint64_t *result);
 

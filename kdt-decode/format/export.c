@@ -96,7 +96,7 @@ static void preview_free(void *preview)
 	free(preview);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+static uint64_t hash_prefix(uint64_t hash, const char *text)
 {
 	return text ? hash_bytes(hash, text, strnlen(text, HASHED_BYTES)) : hash;
 }
@@ -104,9 +104,9 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 /* Of values and not of bytes, so that line ends and encodings do not change a capture's id. */
 static uint64_t hash_row(uint64_t hash, const struct export_row *row)
 {
-	hash = hash_text(hash_u64(hash_u64(hash, row->time), row->length), row->text);
+	hash = hash_prefix(hash_u64(hash_u64(hash, row->time), row->length), row->text);
 	if (row->process)
-		hash = hash_text(hash_u64(hash, (uint64_t)row->process->pid), row->process->name);
+		hash = hash_prefix(hash_u64(hash, (uint64_t)row->process->pid), row->process->name);
 	return hash_u64(hash_u64(hash, row->thread ? row->thread->tid : 0),
 	                row->stack ? row->stack->hash : 0);
 }
@@ -118,7 +118,7 @@ static void preview_table(void *context, uint64_t run, const char *name)
 		return;
 	if (json_object_get(preview->tables, name) == NULL)
 		json_object_set_new(preview->tables, name, json_integer(0));
-	preview->hash = hash_text(preview->hash, name);
+	preview->hash = hash_prefix(preview->hash, name);
 }
 
 static void preview_row(void *context, const struct export_row *row)

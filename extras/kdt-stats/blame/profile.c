@@ -34,11 +34,6 @@ static store_ref store_scratch(struct profiles *self)
 	return self->overflowed ? 0 : (store_ref)ref;
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	return hash_bytes(hash, text ? text : "", text ? strlen(text) + 1 : 1);
-}
-
 /* What the store has before a culprit's texts. */
 struct texts_head {
 	struct image_keys keys;
