@@ -1,4 +1,4 @@
-#include "common/engine/describe.h"
+#include "common/engine/statistics.h"
 
 #include <math.h>
 

@@ -27,4 +27,20 @@ uint64_t fingerprint_join(uint64_t first, uint64_t second);
 /* Adds one to a map that serves as a set. False if it was there. */
 bool fingerprint_add(struct map *set, uint64_t fingerprint);
 
+struct intern {
+	json_t *ids, *texts;
+};
+
+/* From 1, in the order of first use. NULL is 0, both ways. */
+uint32_t intern_add(struct intern *intern, const char *text);
+const char *intern_text(const struct intern *intern, uint32_t id);
+
+/* 0 if the text has not been added. */
+uint32_t intern_find(const struct intern *intern, const char *text);
+
+/* The highest number so far. */
+uint32_t intern_count(const struct intern *intern);
+
+void intern_free(struct intern *intern);
+
 #endif

@@ -1,4 +1,4 @@
-#include "common/engine/intern.h"
+#include "common/engine/fingerprint.h"
 
 uint32_t intern_find(const struct intern *intern, const char *text)
 {

@@ -1,4 +1,4 @@
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/engine/fingerprint.h"
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
 #include "common/schema/metric.h"

@@ -6,7 +6,7 @@
 #define KDT_ENGINE_METRICS_H
 
 #include "common/base/map.h"
-#include "common/engine/intern.h"
+#include "common/engine/fingerprint.h"
 #include "common/engine/store.h"
 #include "common/schema/quality.h"
 #include "common/schema/verdict.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 #include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
 

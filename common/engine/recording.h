@@ -2,8 +2,8 @@
 #ifndef KDT_ENGINE_RECORDING_H
 #define KDT_ENGINE_RECORDING_H
 
-#include "common/engine/describe.h"
 #include "common/engine/metrics.h"
+#include "common/engine/statistics.h"
 
 /* One stretch in one scene. Scene 0 is none: before the first mark, or unknown. */
 struct scene_pass {

@@ -5,7 +5,6 @@
 
 #include "common/base/alloc.h"
 #include "common/engine/fingerprint.h"
-#include "common/engine/intern.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/format.h"
 #include "common/schema/quality.h"

@@ -75,4 +75,24 @@ double figure_digits(double p);
 /* A new array of the keys of an object. */
 json_t *figure_keys(json_t *object);
 
+struct observation {
+	double seconds; /* NaN if it is unknown */
+	double value;
+	uint32_t process;
+};
+
+/* What the values are too few for is NaN. */
+struct description {
+	size_t count;
+	double of[STAT_COUNT];
+	double slope_low, slope_high; /* the least and the most that parts of the time show */
+};
+
+/*
+ * The slope is the growth that lasts. Each process's readings are cut into eight parts, whose
+ * lowest points are joined: the floor. The slope is the floor's median over time, which a warm-up,
+ * a sawtooth, one purge or one peak hardly moves. The observations are left in another order.
+ */
+struct description describe(struct observation *all, size_t count);
+
 #endif

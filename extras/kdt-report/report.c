@@ -5,7 +5,7 @@
 
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* Takes a step in every format that has it. The arguments may name `report`. */

@@ -5,8 +5,8 @@
 #include "common/cli/filter.h"
 #include "common/schema/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/stream/apps.h"
-#include "extras/kdt-report/stream/repeats.h"
+#include "extras/kdt-report/model/apps.h"
+#include "extras/kdt-report/model/repeats.h"
 
 #define FORMAT_NAME(name) " " #name
 #define FORMAT_NAMES "one of" REPORT_FORMATS(FORMAT_NAME)

@@ -6,7 +6,7 @@
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* Each is the name of a field in the records. Scripts count on their places: add only at the end.

@@ -3,7 +3,7 @@
 #define KDT_REPORT_FORMAT_H
 
 #include "extras/kdt-report/format/results.h"
-#include "extras/kdt-report/stream/activity.h"
+#include "extras/kdt-report/model/activity.h"
 
 /* A row NAME stands for `const struct report_format format_NAME`, in a file of this folder. */
 #define REPORT_FORMATS(ROW) \

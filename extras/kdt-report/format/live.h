@@ -5,8 +5,8 @@
 #ifndef KDT_REPORT_LIVE_H
 #define KDT_REPORT_LIVE_H
 
+#include "extras/kdt-report/model/activity.h"
 #include "extras/kdt-report/page/page.h"
-#include "extras/kdt-report/stream/activity.h"
 
 /* { 0 } has drawn nothing yet. */
 struct live {

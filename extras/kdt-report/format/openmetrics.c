@@ -10,7 +10,7 @@
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 
 enum gauge {

@@ -15,8 +15,7 @@
 #include "extras/kdt-report/content/overview.h"
 #include "extras/kdt-report/content/verdict.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/profile/profile.h"
-#include "extras/kdt-report/profile/view.h"
+#include "extras/kdt-report/model/profile.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* { 0 } has written nothing. */

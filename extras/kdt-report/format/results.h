@@ -2,11 +2,11 @@
 #ifndef KDT_REPORT_RESULTS_H
 #define KDT_REPORT_RESULTS_H
 
-#include "common/engine/intern.h"
-#include "common/engine/launches.h"
+#include "common/engine/fingerprint.h"
+#include "common/engine/runs.h"
 #include "extras/kdt-report/content/calls.h"
 #include "extras/kdt-report/content/inventory.h"
-#include "extras/kdt-report/profile/profile.h"
+#include "extras/kdt-report/model/profile.h"
 
 /* Launches that are summarised together; see launch_group. */
 struct launch_set {

@@ -1,4 +1,4 @@
-#include "extras/kdt-report/stream/timeline.h"
+#include "extras/kdt-report/model/timeline.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "extras/kdt-report/stream/series.h"
+#include "extras/kdt-report/model/series.h"
 
 #include <math.h>
 #include <string.h>

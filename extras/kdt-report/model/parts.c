@@ -1,4 +1,4 @@
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
-#include "extras/kdt-report/stream/repeats.h"
+#include "extras/kdt-report/model/repeats.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/engine/fingerprint.h"
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 
 enum {
 	GENERATION_LINES = 4096,

@@ -1,4 +1,4 @@
-#include "extras/kdt-report/stream/activity.h"
+#include "extras/kdt-report/model/activity.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,13 +1,12 @@
-#include "extras/kdt-report/profile/view.h"
+#include "extras/kdt-report/model/profile.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "common/base/list.h"
+#include "extras/kdt-report/model/parts.h"
 
 #define FIRST_LEAST 0.00005
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static struct view empty_view(const struct profile *profile, bool timed)
 {

@@ -1,9 +1,9 @@
-#include "extras/kdt-report/stream/apps.h"
+#include "extras/kdt-report/model/apps.h"
 
 #include <string.h>
 
 #include "common/engine/fingerprint.h"
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 #include "common/ndjson/field.h"
 
 enum {

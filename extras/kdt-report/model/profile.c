@@ -1,10 +1,10 @@
-#include "extras/kdt-report/profile/profile.h"
+#include "extras/kdt-report/model/profile.h"
 
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/stream/parts.h"
+#include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 
 #define MAX_WEIGHT 1e12 /* more is no measurement, and sums of less stay exact enough */
