@@ -104,6 +104,20 @@ void record_emit(json_t *stolen)
 	json_decref(stolen);
 }
 
+json_t *record_add(json_t *record, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	json_object_update_new(record, json_vpack_ex(NULL, 0, format, args));
+	va_end(args);
+	return record;
+}
+
+json_t *record_real(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
 json_t *record_u64(uint64_t value)
 {
 	return value < EXACT_LIMIT ? json_integer((json_int_t)value)
@@ -117,7 +131,7 @@ json_t *record_rounded(double value, int places)
 		scale *= 10;
 	if (fabs(value * scale) < (double)EXACT_LIMIT)
 		value = round(value * scale) / scale + 0.0; /* adding 0 turns -0 into 0 */
-	return isfinite(value) ? json_real(value) : json_null();
+	return record_real(value);
 }
 
 json_t *record_text(const char *text)

@@ -16,6 +16,12 @@ void record_format(struct buf *to, const json_t *value);
 /* Writes the object as one line of stdout, and releases it. */
 void record_emit(json_t *stolen);
 
+/* Adds the members of an object, given as to json_pack. Returns `record`. */
+json_t *record_add(json_t *record, const char *format, ...);
+
+/* A number; null if it is not finite. */
+json_t *record_real(double value);
+
 /* A number; from 2^53 up a decimal string, which jq cannot round. */
 json_t *record_u64(uint64_t value);
 

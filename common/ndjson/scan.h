@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "common/base/buf.h"
 
@@ -51,5 +52,9 @@ static inline bool scan_next(const char **at)
 
 /* Steps over a key and its colon. The text, which has no NUL after it, may lie in `scratch`. */
 const char *scan_key(const char **at, struct buf *scratch, size_t *size);
+
+/* Whether that text is this literal. */
+#define SCAN_IS(key, size, literal) \
+	((size) == sizeof(literal) - 1 && memcmp(key, literal, sizeof(literal) - 1) == 0)
 
 #endif
