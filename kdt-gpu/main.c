@@ -53,9 +53,8 @@ static void reject(const struct gpu *gpu, const json_t *sample, json_t *value, c
 	if (bad_key)
 		snprintf(reason, sizeof reason, "`%s` is not a finite number", bad_key);
 	json_t *rejected = record_rejected(source_name(SOURCE_GPU), reason, json_incref(value));
-	json_object_update_new(rejected,
-	                       json_pack("{ss ss}", "decodeStatus", "candidate-unknown", "quality",
-	                                 quality_name(QUALITY_UNSUPPORTED_SCHEMA)));
+	record_add(rejected, "{ss ss}", "decodeStatus", "candidate-unknown", "quality",
+	           quality_name(QUALITY_UNSUPPORTED_SCHEMA));
 	record_emit(capture_stamp(gpu->capture, sample_stamp(sample, rejected)));
 }
 
@@ -89,21 +88,17 @@ static void take_sample(struct gpu *gpu, const json_t *sample, json_t *value)
 	gpu->sampled |= count > 0;
 }
 
-/* The callbacks of struct filter. */
 static void gpu_record(void *gpu, const struct record *record)
 {
 	struct gpu *self = gpu;
-	enum sequence_step step = sequence_note(&self->sequence, SOURCE_GPU, record);
-	json_t *value = sequence_has_sample(step) ? sample_value(record) : NULL;
+	enum sequence_step step = sequence_note(&self->sequence, SOURCE_GPU, self->capture, record);
+	json_auto_t *value = sequence_has_sample(step) ? sample_value(record) : NULL;
 	if (step == SEQUENCE_START || step == SEQUENCE_RETURN || step == SEQUENCE_STOP)
 		self->sampled = false;
 	if (step == SEQUENCE_START || step == SEQUENCE_STOP)
 		metric_expect(self->capture);
-	if (step == SEQUENCE_REPEAT)
-		sample_reject_repeat(self->capture, record->json);
 	if (value)
 		take_sample(self, record->json, value);
-	json_decref(value);
 }
 
 static void gpu_finish(void *gpu)

@@ -1,104 +1,10 @@
 #include "kdt-life/follow.h"
 
 #include <math.h>
-#include <stddef.h>
-#include <string.h>
 
 #include "common/base/path.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
-#include "common/schema/sample.h"
-
-/* The folder of an executable, less a leading /private: *size bytes from the result. */
-static const char *app_folder(const char *executable, size_t *size)
-{
-	const char *folder = path_without_private(executable), *slash = strrchr(folder, '/');
-	*size = slash ? (size_t)(slash - folder) : 0;
-	return folder;
-}
-
-/* Whether the executable belongs to an app extension. */
-static bool app_is_extension(const char *executable)
-{
-	return executable && strstr(executable, ".appex/");
-}
-
-static bool lies_in(const char *bundle, const char *executable)
-{
-	size_t size;
-	const char *folder = app_folder(executable, &size);
-	bundle = path_without_private(bundle);
-	return size && strncmp(bundle, folder, size) == 0 &&
-	       bundle[size + strspn(bundle + size, "/")] == '\0';
-}
-
-/*
- * Whether a process is the app: by its exact bundle id, or because its executable lies directly in
- * the app's bundle. An extension is never the app. Any argument may be NULL, for unknown.
- */
-static bool app_matches(const char *app_id, const char *app_path, const char *process_id,
-                        const char *executable)
-{
-	return ((app_id && process_id && strcmp(app_id, process_id) == 0) ||
-	        (app_path && executable && lies_in(app_path, executable))) &&
-	       !app_is_extension(executable);
-}
-
-#define IS(key, size, literal) ((size) == sizeof(literal) - 1 && memcmp(key, literal, size) == 0)
-
-static const char *read_text(const char **at, struct buf *to)
-{
-	if (**at == '"')
-		return scan_text(at, to);
-	scan_skip(at);
-	return NULL;
-}
-
-static void read_pid(struct process *process, const char **at)
-{
-	json_t *pid = scan_build(at);
-	process->has_pid = value_i64(pid, &process->pid);
-	json_decref(pid);
-}
-
-static void read_member(struct process *process, const char **at)
-{
-	size_t size;
-	const char *key = scan_key(at, &process->scratch, &size);
-	if (IS(key, size, "pid")) {
-		read_pid(process, at);
-	} else if (IS(key, size, "bundleIdentifier")) {
-		process->id = read_text(at, &process->id_text);
-	} else if (IS(key, size, "realAppName")) {
-		process->executable = read_text(at, &process->executable_text);
-	} else {
-		if (IS(key, size, "isApplication"))
-			process->mark = **at == 't'   ? MARK_APP
-			                : **at == 'f' ? MARK_NO_APP
-			                              : MARK_NONE;
-		scan_skip(at);
-	}
-}
-
-void process_read(struct process *process, const char **at)
-{
-	process->text = *at;
-	process->has_pid = false;
-	process->id = process->executable = NULL;
-	process->mark = MARK_NONE;
-	if (**at != '{')
-		scan_skip(at);
-	else
-		while (scan_next(at))
-			read_member(process, at);
-}
-
-void process_free(struct process *process)
-{
-	buf_free(&process->id_text);
-	buf_free(&process->executable_text);
-	buf_free(&process->scratch);
-}
 
 #define STORE_APPS "/var/containers/Bundle/Application/"
 
@@ -106,44 +12,86 @@ enum {
 	MAX_TARGETS = 256
 };
 
-static void put(json_t **object, const char *key, json_t *stolen)
+/* An entry of the list. Of some hundred, only those that are followed are built. */
+struct process {
+	const char *text;
+	bool has_pid;
+	int64_t pid;
+	const char *id, *executable; /* NULL unless the entry has them */
+	char is_application;         /* the first byte of that member, or 0 */
+	const char *folder;          /* of the executable, less a leading /private */
+	size_t folder_size;
+	struct buf id_text, executable_text, scratch;
+};
+
+static void read_process(struct process *process, const char **at)
 {
-	if (*object == NULL)
-		*object = json_object();
-	json_object_set_new(*object, key, stolen);
+	*process = (struct process){ *at, .id_text = process->id_text,
+		                     .executable_text = process->executable_text,
+		                     .scratch = process->scratch };
+	if (**at != '{')
+		scan_skip(at);
+	while (*process->text == '{' && scan_next(at)) {
+		size_t size;
+		const char *key = scan_key(at, &process->scratch, &size);
+		if (SCAN_IS(key, size, "pid")) {
+			json_auto_t *pid = scan_build(at);
+			process->has_pid = value_i64(pid, &process->pid);
+		} else if (SCAN_IS(key, size, "bundleIdentifier") && **at == '"') {
+			process->id = scan_text(at, &process->id_text);
+		} else if (SCAN_IS(key, size, "realAppName") && **at == '"') {
+			process->executable = scan_text(at, &process->executable_text);
+		} else {
+			if (SCAN_IS(key, size, "isApplication"))
+				process->is_application = **at;
+			scan_skip(at);
+		}
+	}
+	process->folder = path_without_private(process->executable ? process->executable : "");
+	const char *slash = strrchr(process->folder, '/');
+	process->folder_size = slash ? (size_t)(slash - process->folder) : 0;
 }
 
-void follow_choose(struct follow *follow, const char *app)
+/* Whether its executable lies directly in the bundle, which may be NULL. */
+static bool lies_in(const struct process *process, const char *bundle)
 {
-	put(&follow->chosen, app, json_null());
+	size_t size = process->folder_size;
+	bundle = path_without_private(bundle ? bundle : "");
+	return size && strncmp(bundle, process->folder, size) == 0 &&
+	       bundle[size + strspn(bundle + size, "/")] == '\0';
+}
+
+/* The device does not mark an app whose executable is named otherwise than its bundle. */
+static bool is_app(const struct process *process)
+{
+	if (process->is_application == 't' || (process->is_application != 'f' && process->id))
+		return true;
+	return strncmp(process->folder, STORE_APPS, strlen(STORE_APPS)) == 0 &&
+	       strncmp(process->folder + process->folder_size - 4, ".app", 4) == 0;
 }
 
 void follow_target(struct follow *follow, const json_t *target)
 {
 	const char *app = field_text(target, "app");
-	if (app == NULL)
-		return;
-	bool known = json_object_get(follow->targets, app) != NULL;
-	if (known ? field_text(target, "path") != NULL
-	          : json_object_size(follow->targets) < MAX_TARGETS)
-		put(&follow->targets, app, field_ref(target, "path"));
+	if (app && (json_object_get(follow->targets, app)
+	                    ? field_text(target, "path") != NULL
+	                    : json_object_size(follow->targets) < MAX_TARGETS))
+		json_object_set_new(follow->targets, app, field_ref(target, "path"));
 }
 
 static json_t *followed(const struct follow *follow)
 {
-	return follow->chosen ? follow->chosen : follow->targets;
+	return json_object_size(follow->chosen) ? follow->chosen : follow->targets;
 }
 
 bool follow_has(const struct follow *follow, const char *name)
 {
-	return followed(follow) == NULL || json_object_get(followed(follow), name);
+	return json_object_size(followed(follow)) == 0 || json_object_get(followed(follow), name);
 }
 
 static double start_of(const json_t *entry)
 {
-	double start = NAN;
-	sample_date(json_object_get(entry, "startDate"), &start);
-	return start;
+	return field_number(json_object_get(entry, "startDate"), "cocoaSeconds");
 }
 
 bool follow_same_run(const json_t *a, const json_t *b)
@@ -154,62 +102,77 @@ bool follow_same_run(const json_t *a, const json_t *b)
 	       !(fabs(start_of(a) - start_of(b)) > 5e-7);
 }
 
-static void offer(json_t *found, const json_t *running, const char *name,
-                  const struct process *process)
+/* Of an app's several processes, the one that was running stays, or else the newest. */
+static void offer(const struct follow *follow, json_t *found, const char *name, const char *text)
 {
-	const char *text = process->text;
-	json_t *entry = scan_build(&text);
-	const json_t *rival = json_object_get(found, name), *known = json_object_get(running, name);
+	json_auto_t *entry = scan_build(&text);
+	const json_t *rival = json_object_get(found, name),
+		     *known = json_object_get(follow->running, name);
 	if (rival == NULL || follow_same_run(entry, known) ||
 	    (!follow_same_run(rival, known) && start_of(entry) > start_of(rival)))
 		json_object_set(found, name, entry);
-	json_decref(entry);
 }
 
-/* The device does not mark an app whose executable is named otherwise than its bundle. */
-static bool is_app(const struct process *process, const char *folder, size_t size)
-{
-	if (process->mark == MARK_APP || (process->mark == MARK_NONE && process->id))
-		return true;
-	return strncmp(folder, STORE_APPS, strlen(STORE_APPS)) == 0 &&
-	       strncmp(folder + size - 4, ".app", 4) == 0;
-}
-
-static void offer_any(json_t *found, const json_t *running, const struct process *process)
-{
-	size_t size;
-	const char *folder = app_folder(process->executable ? process->executable : "", &size);
-	if (!is_app(process, folder, size) || app_is_extension(process->executable))
-		return;
-	struct buf path = { 0 };
-	buf_add(&path, folder, size);
-	if (process->id || size)
-		offer(found, running, process->id ? process->id : path.data, process);
-	buf_free(&path);
-}
-
-void follow_process(const struct follow *follow, json_t *found, const json_t *running,
-                    const struct process *process)
-{
-	const char *name;
-	json_t *value;
-	if (followed(follow) == NULL)
-		offer_any(found, running, process);
-	json_object_foreach(followed(follow), name, value) {
-		const char *path = *name == '/'     ? name
-		                   : follow->chosen ? field_text(follow->targets, name)
-		                                    : json_string_value(value);
-		if (app_matches(name, path, process->id, process->executable))
-			offer(found, running, name, process);
-	}
-}
-
-const char *follow_pathless(const struct follow *follow)
+static void take_process(const struct follow *follow, json_t *found, struct process *process)
 {
 	const char *name;
 	json_t *unused;
-	json_object_foreach(follow->chosen, name, unused)
-		if (*name != '/' && !field_text(follow->targets, name))
-			return name;
+	/* An extension is never the app. */
+	if (process->executable && strstr(process->executable, ".appex/"))
+		return;
+	json_object_foreach(followed(follow), name, unused) {
+		bool is_path = *name == '/';
+		if ((process->id && strcmp(name, process->id) == 0) ||
+		    lies_in(process, is_path ? name : field_text(follow->targets, name)))
+			offer(follow, found, name, process->text);
+	}
+	if (json_object_size(followed(follow)) || !is_app(process) ||
+	    !(process->id || process->folder_size))
+		return;
+	process->scratch.size = 0;
+	buf_add(&process->scratch, process->folder, process->folder_size);
+	offer(follow, found, process->id ? process->id : process->scratch.data, process->text);
+}
+
+static void warn_of_unmatchable(struct follow *follow)
+{
+	const char *name;
+	json_t *unused;
+	json_object_foreach(follow->chosen, name, unused) {
+		if (follow->told_ids || *name == '/' || field_text(follow->targets, name))
+			continue;
+		complain(STATUS_DONE,
+		         "this process list has no bundle ids, so %s cannot be found in it; give "
+		         "--app the "
+		         "bundle's path, or capture with kdt-tap -a",
+		         name);
+		follow->told_ids = true;
+	}
+}
+
+const char *follow_list(struct follow *follow, const char *list, json_t *found)
+{
+	struct process process = { .has_pid = true };
+	bool has_kernel = false, has_ids = false, has_apps = false;
+	if (*list != '[')
+		return *list == 'n' ? "the poll got an empty reply"
+		                    : "the reply is not a list of processes";
+	if (list[1] == ']' && follow->lists_kernel)
+		return "the list is empty: even the kernel is absent";
+	while (process.has_pid && scan_next(&list)) {
+		read_process(&process, &list);
+		has_kernel |= process.pid == 0;
+		has_ids |= process.id != NULL;
+		has_apps |= process.is_application == 't';
+		take_process(follow, found, &process);
+	}
+	buf_free(&process.id_text);
+	buf_free(&process.executable_text);
+	buf_free(&process.scratch);
+	if (!process.has_pid)
+		return "an entry of the list has no pid";
+	follow->lists_kernel = has_kernel;
+	if (has_apps && !has_ids)
+		warn_of_unmatchable(follow);
 	return NULL;
 }

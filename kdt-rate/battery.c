@@ -1,6 +1,7 @@
 /* The battery's figures: one of each for every update that the phone makes. */
-#include "common/ndjson/field.h"
-#include "kdt-rate/reader.h"
+#include <math.h>
+
+#include "kdt-rate/rate.h"
 
 struct battery {
 	struct rate *rate;
@@ -64,6 +65,7 @@ static void publish(struct battery *battery, const json_t *sample, const json_t 
 	struct reading temperature = read_key(entry, "Temperature", centidegrees);
 	struct reading voltage = read_key(entry, "Voltage", millivolts);
 	struct reading current = read_key(entry, amperage, milliamperes);
+	bool has_window = battery->has_update && time > battery->update_time;
 	temperature.value /= 100;
 	const struct {
 		struct metric metric;
@@ -84,13 +86,9 @@ static void publish(struct battery *battery, const json_t *sample, const json_t 
 		                            figures[i].reading);
 		if (figures[i].reading.quality == QUALITY_SOURCE_SENTINEL && kind->field)
 			json_object_set_new(metric, "raw", field_ref(entry, kind->field));
-		json_object_update_new(metric,
-		                       json_pack("{sf so?}", "sourceTimestampUnixSeconds", time,
-		                                 "windowSeconds",
-		                                 battery->has_update && time > battery->update_time
-		                                         ? json_real(time - battery->update_time)
-		                                         : NULL));
-		metric_emit(battery->rate->capture, sample_stamp(sample, metric));
+		record_add(metric, "{sf so}", "sourceTimestampUnixSeconds", time, "windowSeconds",
+		           record_real(has_window ? time - battery->update_time : NAN));
+		rate_emit(battery->rate, sample, NULL, metric);
 	}
 	battery->has_update = true;
 	battery->update_time = time;
@@ -101,7 +99,7 @@ static void battery_step(void *state, enum sequence_step step, const struct reco
 	struct battery *battery = state;
 	if (step == SEQUENCE_OTHER)
 		return;
-	json_t *entry = sequence_has_sample(step) ? sample_value(record) : NULL;
+	json_auto_t *entry = sequence_has_sample(step) ? sample_value(record) : NULL;
 	double time;
 	/* Updates may have been missed, so the next covers no known time. */
 	if (step != SEQUENCE_NEXT)
@@ -111,7 +109,6 @@ static void battery_step(void *state, enum sequence_step step, const struct reco
 		              "the battery's entry has no UpdateTime", entry);
 	else if (entry && time != battery->update_time)
 		publish(battery, record->json, entry, time);
-	json_decref(entry);
 }
 
 const struct rate_reader reader_BATTERY = { sizeof(struct battery), .step = battery_step };

@@ -1,31 +1,41 @@
 /* Network rates of the whole device: each second's traffic by interface, less the capture's own. */
 #include <arpa/inet.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "common/base/alloc.h"
 #include "common/base/base64.h"
-#include "common/base/bytes.h"
-#include "common/ndjson/field.h"
-#include "common/schema/metric.h"
-#include "common/schema/record.h"
-#include "kdt-rate/count.h"
-#include "kdt-rate/reader.h"
-#include "kdt-rate/recent.h"
+#include "kdt-rate/rate.h"
 
-enum flow_owner {
-	FLOW_PHONE,
-	FLOW_OWN,
-	FLOW_DOUBTFUL,
+/* Where a flow is counted: under the index of its interface, from 1 to 63, or one of these. */
+enum {
+	INTERFACE_UNKNOWN = 0,
+	INTERFACE_COUNT = 64,
+	INTERFACE_OWN = INTERFACE_COUNT, /* the capture's own traffic */
+	INTERFACE_DOUBTFUL,              /* it may be that, or excluded */
+	INTERFACE_PLACES,
 };
 
-/* The ends are Darwin sockaddrs, as in a connection message. `capture` may be NULL. */
-enum flow_owner own_flow(const json_t *capture, const json_t *local, const json_t *remote);
+/* The messages, each [KIND, [fields]]. */
+enum {
+	KIND_INTERFACE,
+	KIND_CONNECTION,
+	KIND_UPDATE,
+	CONNECTION_LOCAL = 0,
+	CONNECTION_REMOTE,
+	CONNECTION_INTERFACE,
+	CONNECTION_SERIAL = 6,
+	CONNECTION_FIELDS = 8,
+	UPDATE_RX_PACKETS = 0,
+	UPDATE_RX_BYTES,
+	UPDATE_TX_PACKETS,
+	UPDATE_TX_BYTES,
+	UPDATE_SERIAL = 9,
+	UPDATE_SLOT,
+	UPDATE_FIELDS,
+	SLOT_HISTORY = -1,
+};
 
 enum {
 	DARWIN_INET = 2,
@@ -81,42 +91,39 @@ static bool is_carrier(const json_t *link, const struct flow_end *remote)
 	return false;
 }
 
+/* What the `capture` record says of a link whose traffic the phone counts; or NULL. */
 static const json_t *link_of(const json_t *capture)
 {
-	const json_t *tunnel = json_object_get(capture, "tunnel");
-	return json_is_object(tunnel) ? tunnel : json_object_get(capture, "wifi");
+	const json_t *link = json_object_get(capture, "tunnel");
+	link = json_is_object(link) ? link : json_object_get(capture, "wifi");
+	return json_is_object(link) ? link : NULL;
 }
 
-/* Whether the `capture` record says that the phone counts the capture's traffic. */
-static bool own_is_counted(const json_t *capture)
-{
-	return json_is_object(link_of(capture));
-}
-
-enum flow_owner own_flow(const json_t *capture, const json_t *local, const json_t *remote)
+static uint8_t place_of_connection(const json_t *capture, const json_t *fields)
 {
 	const json_t *link = link_of(capture);
 	const char *device = field_text(link, "deviceAddress");
-	struct flow_end near = from_sockaddr(local), far = from_sockaddr(remote);
+	struct flow_end near = from_sockaddr(json_array_get(fields, CONNECTION_LOCAL));
+	struct flow_end far = from_sockaddr(json_array_get(fields, CONNECTION_REMOTE));
+	uint64_t index = INTERFACE_UNKNOWN;
 	if (has_address(&near, device) || has_address(&far, device) || is_carrier(link, &far))
-		return FLOW_OWN;
-	if (own_is_counted(capture))
-		return near.known || far.known ? FLOW_PHONE : FLOW_DOUBTFUL;
+		return INTERFACE_OWN;
+	if (link && !near.known && !far.known)
+		return INTERFACE_DOUBTFUL;
 	/* The record that would have named the tunnel is lost. */
-	if (field_text(capture, "captureId") == NULL && near.address[0] == UNIQUE_LOCAL &&
-	    far.address[0] == UNIQUE_LOCAL)
-		return FLOW_DOUBTFUL;
-	return FLOW_PHONE;
+	if (link == NULL && field_text(capture, "captureId") == NULL &&
+	    near.address[0] == UNIQUE_LOCAL && far.address[0] == UNIQUE_LOCAL)
+		return INTERFACE_DOUBTFUL;
+	value_u64(json_array_get(fields, CONNECTION_INTERFACE), &index);
+	return index < INTERFACE_COUNT ? (uint8_t)index : INTERFACE_UNKNOWN;
 }
 
-enum {
-	INTERFACE_UNKNOWN = 0, /* the device reports flows on indexes 1 to 63 only */
-	INTERFACE_COUNT = 64,
-	INTERFACE_OWN = INTERFACE_COUNT, /* these two stand for kinds of enum flow_owner */
-	INTERFACE_DOUBTFUL,
-	INTERFACE_PLACES,
-	SLOT_HISTORY = -1,
-	SLOT_DIRECTIONS = 2,
+static const struct slot_direction {
+	struct metric metric;
+	size_t packets, bytes;
+} directions[] = {
+	{ { "net.send", NULL, false }, UPDATE_TX_PACKETS, UPDATE_TX_BYTES },
+	{ { "net.receive", NULL, false }, UPDATE_RX_PACKETS, UPDATE_RX_BYTES },
 };
 
 struct interface {
@@ -134,45 +141,10 @@ struct slot {
 	bool beside_drop;
 	uint64_t rejected; /* messages of unknown shape while it was open */
 	uint64_t updates[INTERFACE_PLACES];
-	struct slot_sum sums[INTERFACE_PLACES][SLOT_DIRECTIONS];
+	struct slot_sum sums[INTERFACE_PLACES][COUNT_OF(directions)];
 };
 
 #define FORMULA "slot-sum-rate"
-
-enum {
-	UPDATE_RX_PACKETS,
-	UPDATE_RX_BYTES,
-	UPDATE_TX_PACKETS,
-	UPDATE_TX_BYTES,
-	UPDATE_SERIAL = 9,
-	UPDATE_SLOT,
-	UPDATE_FIELDS,
-};
-
-static const struct slot_direction {
-	struct metric metric;
-	size_t packets, bytes;
-} directions[SLOT_DIRECTIONS] = {
-	{ { "net.send", NULL, false }, UPDATE_TX_PACKETS, UPDATE_TX_BYTES },
-	{ { "net.receive", NULL, false }, UPDATE_RX_PACKETS, UPDATE_RX_BYTES },
-};
-
-/* Reads the fields of an update. Returns what is wrong with them, or NULL. */
-static const char *update_read(const json_t *fields, uint64_t *serial, int64_t *slot)
-{
-	const json_t *number = json_array_get(fields, UPDATE_SLOT);
-	if (json_array_size(fields) != UPDATE_FIELDS)
-		return "the update does not have 11 fields";
-	for (size_t i = UPDATE_RX_PACKETS; i <= UPDATE_TX_BYTES; i++)
-		if (count_read(json_array_get(fields, i)).state == COUNT_WRONG)
-			return "a count of the update is not a number";
-	if (!json_is_number(number) || !value_i64(number, slot) || *slot < SLOT_HISTORY ||
-	    *slot >= (int64_t)EXACT_LIMIT)
-		return "the update has no slot";
-	if (!value_u64(json_array_get(fields, UPDATE_SERIAL), serial))
-		*serial = UINT64_MAX;
-	return NULL;
-}
 
 static bool add_bytes(int64_t *sum, int64_t bytes)
 {
@@ -182,17 +154,16 @@ static bool add_bytes(int64_t *sum, int64_t bytes)
 	return true;
 }
 
-/* Adds an update message, [2, [fields]], which update_read has accepted. */
+/* Adds an update message, [2, [fields]]. */
 static void slot_add(struct slot *slot, size_t interface, json_t *message)
 {
 	const json_t *fields = json_array_get(message, 1);
 	slot->updates[interface]++;
-	for (size_t i = 0; i < SLOT_DIRECTIONS; i++) {
+	for (size_t i = 0; i < COUNT_OF(directions); i++) {
 		struct slot_sum *sum = &slot->sums[interface][i];
-		struct count packets = count_read(json_array_get(fields, directions[i].packets));
-		struct count bytes = count_read(json_array_get(fields, directions[i].bytes));
-		bool good = packets.state == COUNT_GOOD && bytes.state == COUNT_GOOD &&
-		            add_bytes(&sum->bytes, bytes.value);
+		int64_t packets = count_read(json_array_get(fields, directions[i].packets));
+		int64_t bytes = count_read(json_array_get(fields, directions[i].bytes));
+		bool good = packets >= 0 && bytes >= 0 && add_bytes(&sum->bytes, bytes);
 		if (!good && sum->sentinel == NULL)
 			sum->sentinel = json_incref(message);
 	}
@@ -259,44 +230,14 @@ static json_t *slot_metric(const struct slot *slot, const struct interface *inte
 	struct slot_total total = add_up(slot, interfaces, direction);
 	json_t *metric = metric_new(&directions[direction].metric, SOURCE_DEVICE_NET, "device",
 	                            FORMULA, judge(slot, &total, whole));
-	json_object_update_new(metric,
-	                       json_pack("{so? si sI sI so so sO*}", "rawDelta",
-	                                 total.unknowable ? NULL : count_json(total.bytes),
-	                                 "windowSeconds", 1, "slot", (json_int_t)slot->number,
-	                                 "skippedSlots", (json_int_t)slot->skipped, "byInterface",
-	                                 total.by_interface, "updates", record_u64(total.updates),
-	                                 "raw", total.raw));
+	record_add(metric, "{so? si sI sI so so sO*}", "rawDelta",
+	           total.unknowable ? NULL : count_json(total.bytes), "windowSeconds", 1, "slot",
+	           (json_int_t)slot->number, "skippedSlots", (json_int_t)slot->skipped,
+	           "byInterface", total.by_interface, "updates", record_u64(total.updates), "raw",
+	           total.raw);
 	if (slot->rejected)
 		json_object_set_new(metric, "rejectedMessages", record_u64(slot->rejected));
 	return metric;
-}
-
-/* The bytes of kdt's own flows; null unless they are all known. */
-static json_t *slot_own_bytes(const struct slot *slot, size_t direction, bool whole)
-{
-	const struct slot_sum *sum = &slot->sums[INTERFACE_OWN][direction];
-	bool known =
-		whole && !slot->beside_drop && !slot->updates[INTERFACE_DOUBTFUL] && !sum->sentinel;
-	return known ? count_json(sum->bytes) : json_null();
-}
-
-/* The metric for flows that were announced and never counted. */
-static json_t *slot_absent(size_t direction)
-{
-	json_t *metric = metric_new(&directions[direction].metric, SOURCE_DEVICE_NET, "device",
-	                            FORMULA, reading_none(METRIC_NO_UPDATE));
-	json_object_update_new(metric,
-	                       json_pack("{sn sn sn sn sn si}", "rawDelta", "windowSeconds", "slot",
-	                                 "skippedSlots", "byInterface", "updates", 0));
-	return metric;
-}
-
-static void slot_clear(struct slot *slot)
-{
-	for (size_t i = 0; i < INTERFACE_PLACES; i++)
-		for (size_t direction = 0; direction < SLOT_DIRECTIONS; direction++)
-			json_decref(slot->sums[i][direction].sentinel);
-	*slot = (struct slot){ 0 };
 }
 
 struct device_net {
@@ -325,41 +266,34 @@ struct device_net {
 /* Ticks come twice a second. A longer silence means that the host itself stood still. */
 #define MAX_TICK_SECONDS 1.25
 
-enum {
-	KIND_INTERFACE,
-	KIND_CONNECTION,
-	KIND_UPDATE,
-};
-
-enum {
-	CONNECTION_LOCAL,
-	CONNECTION_REMOTE,
-	CONNECTION_INTERFACE,
-	CONNECTION_SERIAL = 6,
-	CONNECTION_FIELDS = 8,
-};
-
 static void publish(struct device_net *net, const char *closed_by, bool whole)
 {
 	struct capture *capture = net->rate->capture;
+	struct slot *slot = &net->slot;
+	bool counting = net->state == DEVICE_COUNTING;
+	bool sound = counting && whole && !slot->beside_drop && !slot->updates[INTERFACE_DOUBTFUL];
 	if (net->state == DEVICE_QUIET)
 		return;
-	for (size_t i = 0; i < SLOT_DIRECTIONS; i++) {
-		json_t *metric = net->state == DEVICE_COUNTING
-		                         ? slot_metric(&net->slot, net->interfaces, i, whole)
-		                         : slot_absent(i);
-		json_object_update_new(
-			metric,
-			json_pack("{ss so? so}", "closedBy", closed_by, "closedAtMono",
-		                  capture->has_host_mono ? json_real(capture->host_mono) : NULL,
-		                  "lastSeq", field_ref(net->last, "seq")));
-		if (own_is_counted(capture->record))
-			json_object_set_new(metric, "ownBytes",
-			                    slot_own_bytes(&net->slot, i,
-			                                   whole && net->state == DEVICE_COUNTING));
+	for (size_t i = 0; i < COUNT_OF(directions); i++) {
+		const struct slot_sum *own = &slot->sums[INTERFACE_OWN][i];
+		json_t *metric =
+			counting ? slot_metric(slot, net->interfaces, i, whole)
+				 : metric_new(&directions[i].metric, SOURCE_DEVICE_NET, "device",
+		                              FORMULA, reading_none(METRIC_NO_UPDATE));
+		if (!counting)
+			record_add(metric, "{sn sn sn sn sn si}", "rawDelta", "windowSeconds",
+			           "slot", "skippedSlots", "byInterface", "updates", 0);
+		record_add(metric, "{ss so so}", "closedBy", closed_by, "closedAtMono",
+		           record_real(capture->has_host_mono ? capture->host_mono : NAN),
+		           "lastSeq", field_ref(net->last, "seq"));
+		if (link_of(capture->record))
+			record_add(metric, "{so?}", "ownBytes",
+			           sound && !own->sentinel ? count_json(own->bytes) : NULL);
 		metric_emit_in(capture, net->scene, sample_stamp(net->first, metric));
+		for (size_t place = 0; place < INTERFACE_PLACES; place++)
+			json_decref(slot->sums[place][i].sentinel);
 	}
-	slot_clear(&net->slot);
+	*slot = (struct slot){ 0 };
 	net->state = DEVICE_QUIET;
 }
 
@@ -406,21 +340,12 @@ static const char *take_interface(struct device_net *net, json_t *sample, const 
 
 static const char *take_connection(struct device_net *net, json_t *sample, const json_t *fields)
 {
-	uint64_t index, serial;
+	uint64_t serial;
 	if (json_array_size(fields) != CONNECTION_FIELDS ||
 	    !value_u64(json_array_get(fields, CONNECTION_SERIAL), &serial))
 		return "the connection message does not have 8 fields with a serial";
-	if (!value_u64(json_array_get(fields, CONNECTION_INTERFACE), &index) ||
-	    index >= INTERFACE_COUNT)
-		index = INTERFACE_UNKNOWN;
-	enum flow_owner owner =
-		own_flow(net->rate->capture->record, json_array_get(fields, CONNECTION_LOCAL),
-	                 json_array_get(fields, CONNECTION_REMOTE));
-	if (owner != FLOW_PHONE)
-		index = owner == FLOW_OWN ? INTERFACE_OWN : INTERFACE_DOUBTFUL;
-	uint8_t *place = xmalloc(1);
-	*place = (uint8_t)index;
-	recent_put(&net->flows, serial, place);
+	*(uint8_t *)recent_obtain(&net->flows, serial, 1) =
+		place_of_connection(net->rate->capture->record, fields);
 	announce(net, sample);
 	return NULL;
 }
@@ -446,11 +371,10 @@ static size_t place_of(struct device_net *net, const json_t *sample, uint64_t se
 	const uint8_t *interface = recent_get(&net->flows, serial);
 	size_t place = interface ? *interface : INTERFACE_UNKNOWN;
 	const json_t *capture = net->rate->capture->record;
-	/* Only captures as new as previousSeq name their tunnel, and that record may be lost too.
-	 */
+	/* A capture with previousSeq would have named its tunnel, in a record that may be lost. */
 	bool may_be_own = interface == NULL &&
-	                  (own_is_counted(capture) || (field_text(capture, "captureId") == NULL &&
-	                                               json_object_get(sample, "previousSeq")));
+	                  (link_of(capture) || (field_text(capture, "captureId") == NULL &&
+	                                        json_object_get(sample, "previousSeq")));
 	bool may_be_excluded = json_object_size(net->rate->excluded) && place < INTERFACE_COUNT &&
 	                       net->interfaces[place].name == NULL;
 	return net->had_loss && (may_be_own || may_be_excluded) ? INTERFACE_DOUBTFUL : place;
@@ -459,11 +383,18 @@ static size_t place_of(struct device_net *net, const json_t *sample, uint64_t se
 static const char *take_update(struct device_net *net, json_t *sample, json_t *message)
 {
 	const json_t *fields = json_array_get(message, 1);
-	uint64_t serial;
+	const json_t *slot = json_array_get(fields, UPDATE_SLOT);
+	uint64_t serial = UINT64_MAX;
 	int64_t number;
-	const char *wrong = update_read(fields, &serial, &number);
-	if (wrong)
-		return wrong;
+	if (json_array_size(fields) != UPDATE_FIELDS)
+		return "the update does not have 11 fields";
+	for (size_t i = UPDATE_RX_PACKETS; i <= UPDATE_TX_BYTES; i++)
+		if (count_read(json_array_get(fields, i)) == COUNT_WRONG)
+			return "a count of the update is not a number";
+	if (!json_is_number(slot) || !value_i64(slot, &number) || number < SLOT_HISTORY ||
+	    number >= (int64_t)EXACT_LIMIT)
+		return "the update has no slot";
+	value_u64(json_array_get(fields, UPDATE_SERIAL), &serial);
 	if (!net->has_number || number > net->number)
 		open_slot(net, sample, number);
 	else if (number < net->number || net->state != DEVICE_COUNTING)
@@ -473,12 +404,6 @@ static const char *take_update(struct device_net *net, json_t *sample, json_t *m
 	net->follows_drop = false;
 	keep(&net->last, sample);
 	return NULL;
-}
-
-static void note_loss(struct device_net *net)
-{
-	net->slot.beside_drop = net->state == DEVICE_COUNTING;
-	net->follows_drop = net->had_loss = true;
 }
 
 static void take_sample(struct device_net *net, json_t *sample, json_t *message)
@@ -494,10 +419,10 @@ static void take_sample(struct device_net *net, json_t *sample, json_t *message)
 		wrong = take_connection(net, sample, fields);
 	else if (kind == KIND_UPDATE)
 		wrong = take_update(net, sample, message);
-	if (message && wrong)
+	if (wrong)
 		sample_reject(net->rate->capture, sample, wrong, message);
 	net->had_loss |= wrong && (kind == KIND_INTERFACE || kind == KIND_CONNECTION);
-	net->slot.rejected += message && wrong && net->state == DEVICE_COUNTING;
+	net->slot.rejected += wrong && net->state == DEVICE_COUNTING;
 }
 
 /* Stops, and forgets all, since slots and serials begin again with each start. */
@@ -511,7 +436,6 @@ static void device_net_reset(struct device_net *net, bool started)
 	json_decref(net->last);
 	json_decref(net->scene);
 	*net = (struct device_net){ .rate = net->rate,
-
 		                    .has_tick = started && net->has_tick,
 		                    .last_tick = net->last_tick,
 		                    .started = started };
@@ -537,18 +461,18 @@ static void run_timer(struct device_net *net, const struct record *record)
 static void device_net_step(void *state, enum sequence_step step, const struct record *record)
 {
 	struct device_net *net = state;
-	if (step == SEQUENCE_LOSS || step == SEQUENCE_AFTER_LOSS)
-		note_loss(net);
+	if (step == SEQUENCE_LOSS || step == SEQUENCE_AFTER_LOSS) {
+		net->slot.beside_drop = net->state == DEVICE_COUNTING;
+		net->follows_drop = net->had_loss = true;
+	}
 	run_timer(net, record);
 	if (step == SEQUENCE_START)
 		device_net_reset(net, true);
 	if (step == SEQUENCE_STOP)
 		publish(net, "end", false);
-	if (!sequence_has_sample(step))
-		return;
-	json_t *message = sample_value(record);
-	take_sample(net, record->json, message);
-	json_decref(message);
+	json_auto_t *message = sequence_has_sample(step) ? sample_value(record) : NULL;
+	if (message)
+		take_sample(net, record->json, message);
 }
 
 static void finish(void *state)

@@ -1,6 +1,8 @@
 /* The phone's thermal state as a metric: when it changes, and else once a second at most. */
+#include <math.h>
+
 #include "common/kdebug/thermal.h"
-#include "kdt-rate/reader.h"
+#include "kdt-rate/rate.h"
 
 struct heat {
 	struct rate *rate;
@@ -26,23 +28,17 @@ static void publish(const struct heat *heat, enum thermal_level level, uint64_t 
 {
 	struct capture *capture = heat->rate->capture;
 	struct timebase timebase = capture->timebase;
+	double window = timebase_seconds(timebase, ticks - heat->ticks);
 	/* A budget counts the window as watched, so it may hold no loss and no long silence. */
-	bool has_window = heat->has_level && !heat->after_gap && timebase.numer &&
-	                  timebase_seconds(timebase, ticks - heat->ticks) <= MAX_WINDOW_SECONDS;
+	bool has_window = heat->has_level && !heat->after_gap && window <= MAX_WINDOW_SECONDS;
 	json_t *metric = metric_new(&thermal_state, SOURCE_KDEBUG, "device", "source-gauge",
 	                            reading_of(level));
-	json_object_update_new(
-		metric,
-		json_pack("{ss sb so so? so? so? so?}", "state", thermal_name(level), "changed",
-	                  heat->has_level && level != heat->level, "ticks", record_u64(ticks),
-	                  "traceSeconds",
-	                  timebase.numer ? json_real(timebase_seconds(timebase, ticks)) : NULL,
-	                  "windowSeconds",
-	                  has_window ? json_real(timebase_seconds(timebase, ticks - heat->ticks))
-	                             : NULL,
-	                  "hostTime", capture->has_host_time ? json_real(capture->host_time) : NULL,
-	                  "hostMono",
-	                  capture->has_host_mono ? json_real(capture->host_mono) : NULL));
+	record_add(metric, "{ss sb so so so so so}", "state", thermal_name(level), "changed",
+	           heat->has_level && level != heat->level, "ticks", record_u64(ticks),
+	           "traceSeconds", record_real(timebase_seconds(timebase, ticks)), "windowSeconds",
+	           record_real(has_window ? window : NAN), "hostTime",
+	           record_real(capture->has_host_time ? capture->host_time : NAN), "hostMono",
+	           record_real(capture->has_host_mono ? capture->host_mono : NAN));
 	metric_emit(capture, metric);
 }
 

@@ -1,14 +1,10 @@
 /* kdt-rate: turn counters into rates on the source's clock. */
-#include <string.h>
 #include <unistd.h>
-
-#include <stdlib.h>
-#include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "kdt-rate/reader.h"
+#include "kdt-rate/rate.h"
 
 enum {
 	OPTION_PID = CLI_LONG,
@@ -50,59 +46,36 @@ static const struct rate_reader *const readers[SOURCE_COUNT] = {
 
 struct rate_filter {
 	struct rate rate;
-	void *states[COUNT_OF(readers)];
+	void *states[SOURCE_COUNT];
 };
 
-static void reset(struct rate_filter *self)
+static void step(struct rate_filter *self, enum source_id source, const struct record *record)
 {
-	for (size_t i = 0; i < COUNT_OF(readers); i++) {
-		free(self->states[i]);
-		self->states[i] = xcalloc(1, readers[i] ? readers[i]->size : sizeof(void *));
-		*(struct rate **)self->states[i] = &self->rate;
-	}
-	targets_clear(&self->rate.targets);
-	memset(self->rate.sequences, 0, sizeof self->rate.sequences);
-}
-
-static void forget_pid(void *context, uint64_t pid)
-{
-	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		if (readers[i] && readers[i]->forget)
-			readers[i]->forget(((struct rate_filter *)context)->states[i], pid);
-}
-
-static enum sequence_step step_of(struct rate *rate, enum source_id source,
-                                  const struct record *record)
-{
-	enum sequence_step step = sequence_note(&rate->sequences[source], source, record);
+	struct rate *rate = &self->rate;
+	enum sequence_step step = SEQUENCE_OTHER;
+	/* A reader of events has no samples to keep in order. */
+	if (readers[source]->event == NULL)
+		step = sequence_note(&rate->sequences[source], source, rate->capture, record);
 	if (step == SEQUENCE_START || step == SEQUENCE_STOP)
 		metric_expect(rate->capture);
-	if (step != SEQUENCE_REPEAT)
-		return step;
-	sample_reject_repeat(rate->capture, record->json);
-	return SEQUENCE_OTHER;
+	readers[source]->step(self->states[source], step, record);
 }
 
 static void on_record(void *context, const struct record *record)
 {
 	struct rate_filter *self = context;
 	if (record->type == RECORD_TARGET)
-		targets_note(&self->rate.targets, record->json, forget_pid, self);
+		rate_note_target(&self->rate, record->json);
 	for (int timed = 1; timed >= 0; timed--)
 		for (enum source_id i = 0; i < SOURCE_COUNT; i++)
-			/* A reader of events has no samples to keep in order. */
 			if (readers[i] && readers[i]->has_timer == timed)
-				readers[i]->step(self->states[i],
-				                 readers[i]->event
-				                         ? SEQUENCE_OTHER
-				                         : step_of(&self->rate, i, record),
-				                 record);
+				step(self, i, record);
 }
 
 static void on_event(void *context, const struct event_line *line, struct owner *owner)
 {
 	(void)owner;
-	for (size_t i = 0; i < COUNT_OF(readers); i++)
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		if (readers[i] && readers[i]->event)
 			readers[i]->event(((struct rate_filter *)context)->states[i], &line->event);
 }
@@ -110,11 +83,20 @@ static void on_event(void *context, const struct event_line *line, struct owner 
 static void finish(void *context)
 {
 	struct rate_filter *self = context;
-	for (size_t i = 0; i < COUNT_OF(readers); i++)
-		if (readers[i] && readers[i]->finish)
+	struct rate *rate = &self->rate;
+	for (size_t i = 0; i < SOURCE_COUNT; i++) {
+		if (readers[i] == NULL)
+			continue;
+		if (readers[i]->finish)
 			readers[i]->finish(self->states[i]);
-	metric_finish(self->rate.capture);
-	reset(self);
+		memset(self->states[i], 0, readers[i]->size);
+		*(struct rate **)self->states[i] = rate;
+		rate->sequences[i] = (struct sequence){ 0 };
+		recent_clear(&rate->rows[i]);
+	}
+	metric_finish(rate->capture);
+	json_object_clear(rate->targets);
+	map_clear(&rate->by_pid, NULL);
 }
 
 int main(int argc, char *argv[])
@@ -128,19 +110,22 @@ int main(int argc, char *argv[])
 		.event = on_event,
 		.finish = finish,
 	};
-	self.rate = (struct rate){ &filter.capture, .excluded = json_object() };
+	self.rate =
+		(struct rate){ &filter.capture, json_object(), NO_PID, .targets = json_object() };
 	for (int key; (key = filter_option(&filter, &cli, argc, argv)) != -1;) {
-		if (key == OPTION_PID) {
-			self.rate.has_pid = true;
-			self.rate.pid = (uint64_t)cli_integer(0, INT32_MAX);
-		} else {
+		if (key == OPTION_PID)
+			self.rate.pid = cli_integer(0, INT32_MAX);
+		else
 			json_object_set_new(self.rate.excluded, optarg, json_true());
-		}
 	}
-	reset(&self);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (readers[i])
+			*(struct rate **)(self.states[i] = xcalloc(1, readers[i]->size)) =
+				&self.rate;
 	filter_run(&filter, argc - optind, argv + optind);
-	for (size_t i = 0; i < COUNT_OF(readers); i++)
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		free(self.states[i]);
 	json_decref(self.rate.excluded);
+	json_decref(self.rate.targets);
 	return out_finish();
 }

@@ -1,19 +1,13 @@
 /* Disk, scheduler, CPU and memory figures of a process and of the device, from sysmon's tables. */
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/kdebug/boundary.h"
-#include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
-#include "common/schema/metric.h"
-#include "common/schema/sample.h"
-#include "kdt-rate/count.h"
-#include "kdt-rate/reader.h"
-#include "kdt-rate/recent.h"
+#include "kdt-rate/rate.h"
 
 /* The value in the column of that name, borrowed; NULL if it was not asked for. */
-static json_t *gauge_column(const json_t *names, const json_t *values, const char *name)
+static json_t *column(const json_t *names, const json_t *values, const char *name)
 {
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		const char *its = json_string_value(json_array_get(names, i));
@@ -37,9 +31,8 @@ static struct reading gauge_read(const json_t *value, enum metric_reason absent)
 struct sysmon {
 	struct rate *rate;
 
-	json_t *columns;    /* the names of a process's values, in order */
-	struct recent rows; /* the last of each pid */
-	uint64_t losses;    /* so far */
+	json_t *columns; /* the names of a process's values, in order */
+	uint64_t losses; /* so far */
 	json_t *system_columns;
 	uint64_t page_size; /* 0 unless the phone gave it */
 };
@@ -65,7 +58,7 @@ enum {
 
 struct process_row {
 	int64_t ticks;
-	struct count seq, age, counts[COUNT_OF(counters)];
+	int64_t seq, age, counts[COUNT_OF(counters)];
 	uint64_t losses; /* before it */
 	char name[32];   /* "" if unknown */
 	bool ended;      /* whatever has this pid from now on is another process */
@@ -80,16 +73,11 @@ struct process_step {
 	const struct process_row *last; /* or NULL */
 };
 
-static json_t *column(const struct sysmon *sysmon, const json_t *values, const char *name)
+static void emit(const struct sysmon *sysmon, const json_t *sample, int64_t ticks,
+                 const uint64_t *pid, json_t *metric)
 {
-	return gauge_column(sysmon->columns, values, name);
-}
-
-static void emit(const struct sysmon *sysmon, const struct process_step *step, json_t *metric)
-{
-	json_object_set_new(metric, "sourceTimestampTicks", count_json(step->row.ticks));
-	targets_stamp(&sysmon->rate->targets, step->pid, metric);
-	metric_emit(sysmon->rate->capture, sample_stamp(step->sample, metric));
+	json_object_set_new(metric, "sourceTimestampTicks", count_json(ticks));
+	rate_emit(sysmon->rate, sample, pid, metric);
 }
 
 static double seconds_of(struct timebase timebase, int64_t ticks)
@@ -101,22 +89,22 @@ static double seconds_of(struct timebase timebase, int64_t ticks)
 static struct reading judge_counter(const struct process_step *step, size_t i,
                                     struct timebase timebase)
 {
-	struct count now = step->row.counts[i];
+	int64_t now = step->row.counts[i];
 	if (step->last == NULL)
 		return reading_none(METRIC_FIRST_ROW);
 	if (step->row.ticks <= step->last->ticks)
 		return reading_none(METRIC_STOOD_STILL);
-	if (now.state == COUNT_ABSENT)
+	if (now == COUNT_ABSENT)
 		return reading_none(METRIC_NOT_REPORTED);
-	if (now.state != COUNT_GOOD)
+	if (now < 0)
 		return reading_none(METRIC_BAD_COUNT);
-	if (step->last->counts[i].state != COUNT_GOOD)
+	if (step->last->counts[i] < 0)
 		return reading_none(METRIC_NO_EARLIER_COUNT);
-	if (now.value < step->last->counts[i].value)
+	if (now < step->last->counts[i])
 		return reading_none(METRIC_COUNTER_FELL);
 	if (timebase.numer == 0)
 		return reading_none(METRIC_NO_TIMEBASE);
-	return reading_of((double)(now.value - step->last->counts[i].value) /
+	return reading_of((double)(now - step->last->counts[i]) /
 	                  seconds_of(timebase, step->row.ticks - step->last->ticks));
 }
 
@@ -124,157 +112,120 @@ static void publish_counter(const struct sysmon *sysmon, const struct process_st
 {
 	const struct process_row *row = &step->row, *last = step->last;
 	struct timebase timebase = sysmon->rate->capture->timebase;
-	json_t *counter = column(sysmon, step->values, counters[i].field);
+	json_t *counter = column(sysmon->columns, step->values, counters[i].field);
 	if (counter == NULL)
 		return;
-	bool both =
-		last && last->counts[i].state == COUNT_GOOD && row->counts[i].state == COUNT_GOOD;
+	bool both = last && last->counts[i] >= 0 && row->counts[i] >= 0;
 	int64_t ticks = last ? row->ticks - last->ticks : 0;
 	json_t *metric = metric_new(&counters[i], SOURCE_SYSMON, "process", "counter-interval-rate",
 	                            judge_counter(step, i, timebase));
-	json_object_update_new(
-		metric,
-		json_pack("{so? so so? so? so?}", "rawDelta",
-	                  both ? count_json(row->counts[i].value - last->counts[i].value) : NULL,
-	                  "rawCounter", count_raw(counter), "windowSeconds",
-	                  last && timebase.numer ? json_real(seconds_of(timebase, ticks)) : NULL,
-	                  "windowTicks", last ? count_json(ticks) : NULL, "previousSeq",
-	                  last && last->seq.state == COUNT_GOOD ? count_json(last->seq.value)
-	                                                        : NULL));
-	emit(sysmon, step, metric);
-}
-
-static bool is_old_system(const struct capture *capture)
-{
-	long major = capture_ios_major(capture);
-	return major > 0 && major < MIN_IOS_FOR_CPU;
+	record_add(metric, "{so? so so so? so?}", "rawDelta",
+	           both ? count_json(row->counts[i] - last->counts[i]) : NULL, "rawCounter",
+	           count_raw(counter), "windowSeconds",
+	           record_real(last ? seconds_of(timebase, ticks) : NAN), "windowTicks",
+	           last ? count_json(ticks) : NULL, "previousSeq",
+	           last && last->seq >= 0 ? count_json(last->seq) : NULL);
+	emit(sysmon, step->sample, step->row.ticks, &step->pid, metric);
 }
 
 static void publish_gauge(const struct sysmon *sysmon, const struct process_step *step,
                           const struct metric *gauge)
 {
-	json_t *value = column(sysmon, step->values, gauge->field);
+	json_t *value = column(sysmon->columns, step->values, gauge->field);
 	if (value == NULL)
 		return;
 	struct reading reading =
 		gauge_read(value, step->last ? METRIC_NOT_REPORTED : METRIC_FIRST_ROW);
-	if (gauge == cpu_usage && reading.reason == NULL && is_old_system(sysmon->rate->capture))
+	long ios = gauge == cpu_usage ? capture_ios_major(sysmon->rate->capture) : 0;
+	if (reading.reason == NULL && ios > 0 && ios < MIN_IOS_FOR_CPU)
 		reading = reading_none(METRIC_UNKNOWN_UNIT);
 	json_t *metric = metric_new(gauge, SOURCE_SYSMON, "process", "source-gauge", reading);
 	if (reading.reason && !json_is_null(value))
 		json_object_set(metric, "raw", value);
-	emit(sysmon, step, metric);
-}
-
-static void publish(struct sysmon *sysmon, const struct process_step *step)
-{
-	for (size_t i = 0; i < COUNT_OF(counters); i++)
-		publish_counter(sysmon, step, i);
-	for (size_t i = 0; i < COUNT_OF(gauges); i++)
-		publish_gauge(sysmon, step, &gauges[i]);
-	if (step->last && sysmon->rate->capture->timebase.numer == 0 &&
-	    !sysmon->rate->told_timebase) {
-		complain(STATUS_INPUT, "the sysmon rows come with no clock record, so they give no "
-		                       "rates; pass --timebase N/D (125/3 on most phones)");
-		sysmon->rate->told_timebase = true;
-	}
-}
-
-static void read_row(const struct sysmon *sysmon, struct process_step *step)
-{
-	const char *name = json_string_value(column(sysmon, step->values, "name"));
-	snprintf(step->row.name, sizeof step->row.name, "%s", name ? name : "");
-	step->row.losses = sysmon->losses;
-	step->row.seq = count_read(json_object_get(step->sample, "seq"));
-	step->row.age = count_read(column(sysmon, step->values, "procAge"));
-	for (size_t i = 0; i < COUNT_OF(counters); i++)
-		step->row.counts[i] = count_read(column(sysmon, step->values, counters[i].field));
+	emit(sysmon, step->sample, step->row.ticks, &step->pid, metric);
 }
 
 static bool is_another_process(const struct process_row *last, const struct process_row *row,
                                struct timebase timebase)
 {
-	/* The table that told of its death may be lost, but its heir is younger than its last row.
+	/* The table that told of its death may be lost, but a new process is younger than the row.
 	 */
-	if (row->losses != last->losses && row->age.state == COUNT_GOOD && timebase.numer &&
-	    (double)row->age.value / 1e9 < seconds_of(timebase, row->ticks - last->ticks))
+	if (row->losses != last->losses && row->age >= 0 &&
+	    (double)row->age / 1e9 < seconds_of(timebase, row->ticks - last->ticks))
 		return true;
-	if (last->age.state == COUNT_GOOD && row->age.state == COUNT_GOOD &&
-	    row->age.value < last->age.value && row->ticks > last->ticks)
+	if (last->age >= 0 && row->age >= 0 && row->age < last->age && row->ticks > last->ticks)
 		return true;
 	/* Every app begins as xpcproxy. */
 	return *last->name && *row->name && strcmp(last->name, row->name) != 0 &&
 	       strcmp(last->name, SPAWN_PROXY) != 0;
 }
 
-/* The rows can show a pid's next owner before the tap's poll has found the target gone. */
 static void take_process(struct sysmon *sysmon, struct process_step *step)
 {
-	struct process_row *last = recent_get(&sysmon->rows, step->pid);
-	read_row(sysmon, step);
+	struct rate *rate = sysmon->rate;
+	struct process_row *row = &step->row,
+			   *last = recent_get(&rate->rows[SOURCE_SYSMON], step->pid);
+	const char *name = json_string_value(column(sysmon->columns, step->values, "name"));
+	snprintf(row->name, sizeof row->name, "%s", name ? name : "");
+	row->losses = sysmon->losses;
+	row->seq = count_read(json_object_get(step->sample, "seq"));
+	row->age = count_read(column(sysmon->columns, step->values, "procAge"));
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		row->counts[i] =
+			count_read(column(sysmon->columns, step->values, counters[i].field));
 	if (last)
-		last->ended |=
-			is_another_process(last, &step->row, sysmon->rate->capture->timebase);
-	if (last && last->ended && targets_find(&sysmon->rate->targets, step->pid)) {
-		sample_reject(sysmon->rate->capture, step->sample,
+		last->ended |= is_another_process(last, row, rate->capture->timebase);
+	/* The rows can show a pid's next owner before the tap's poll has found the target gone. */
+	if (last && last->ended && map_get(&rate->by_pid, step->pid)) {
+		sample_reject(rate->capture, step->sample,
 		              "stale row: another process has the target's pid", step->values);
 		return;
 	}
 	step->last = last && !last->ended ? last : NULL;
-	publish(sysmon, step);
-	if (last == NULL)
-		recent_put(&sysmon->rows, step->pid, last = xmalloc(sizeof *last));
-	*last = step->row;
-}
-
-static void sysmon_process_deaths(struct sysmon *sysmon, const json_t *pids)
-{
-	for (size_t i = 0; i < json_array_size(pids); i++) {
-		uint64_t pid;
-		struct process_row *row = value_u64(json_array_get(pids, i), &pid)
-		                                  ? recent_get(&sysmon->rows, pid)
-		                                  : NULL;
-		if (row)
-			row->ended = true;
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		publish_counter(sysmon, step, i);
+	for (size_t i = 0; i < COUNT_OF(gauges); i++)
+		publish_gauge(sysmon, step, &gauges[i]);
+	if (step->last && rate->capture->timebase.numer == 0 && !rate->told_timebase) {
+		complain(STATUS_INPUT, "the sysmon rows come with no clock record, so they give no "
+		                       "rates; pass --timebase N/D (125/3 on most phones)");
+		rate->told_timebase = true;
 	}
-}
-
-static bool is_followed(const struct sysmon *sysmon, uint64_t pid)
-{
-	return sysmon->rate->has_pid ? pid == sysmon->rate->pid
-	                             : targets_find(&sysmon->rate->targets, pid) != NULL;
+	*(struct process_row *)recent_obtain(&rate->rows[SOURCE_SYSMON], step->pid, sizeof *row) =
+		*row;
 }
 
 /* Whether the row under this key of a table is wanted. */
-static bool sysmon_process_wanted(const struct sysmon *sysmon, const char *key, size_t size)
+static bool is_followed(const struct rate *rate, const char *key, size_t size, uint64_t *pid)
 {
-	uint64_t pid = 0;
+	*pid = 0;
 	for (size_t i = 0; i < size; i++) {
-		if (key[i] < '0' || key[i] > '9' || pid > UINT32_MAX)
+		if (key[i] < '0' || key[i] > '9' || *pid > UINT32_MAX)
 			return false;
-		pid = pid * 10 + (uint64_t)(key[i] - '0');
+		*pid = *pid * 10 + (uint64_t)(key[i] - '0');
 	}
-	return size && is_followed(sysmon, pid);
+	return size && (rate->pid == NO_PID ? map_get(&rate->by_pid, *pid) != NULL
+	                                    : *pid == (uint64_t)rate->pid);
 }
 
-/* A process that is left out has not changed. That is no reading, so its next window is longer.
- * `processes` has a row for each pid, as read at `ticks`. */
-static void sysmon_process_rows(struct sysmon *sysmon, const json_t *sample, json_t *processes,
-                                int64_t ticks)
+/* A process that is left out has not changed. That is no reading, so its next window is longer. */
+static void take_processes(struct sysmon *sysmon, const json_t *sample, json_t *processes,
+                           int64_t ticks)
 {
+	struct rate *rate = sysmon->rate;
 	const char *key;
 	json_t *values;
-	if (!sysmon->rate->has_pid && !sysmon->rate->targets.by_app && !sysmon->rate->told_pid) {
+	if (rate->pid == NO_PID && json_object_size(rate->targets) == 0 && !rate->told_pid) {
 		complain(STATUS_DONE,
 		         "the sysmon rows have no target; choose a process with --pid, "
 		         "or capture with kdt-tap -a BUNDLE");
-		sysmon->rate->told_pid = true;
+		rate->told_pid = true;
 	}
 	json_object_foreach(processes, key, values) {
 		struct process_step step = { .sample = sample,
 			                     .values = values,
 			                     .row.ticks = ticks };
-		if (!parse_u64(key, 10, &step.pid) || !is_followed(sysmon, step.pid))
+		if (!is_followed(rate, key, strlen(key), &step.pid))
 			continue;
 		if (sysmon->columns == NULL)
 			sample_reject(sysmon->rate->capture, sample,
@@ -300,15 +251,7 @@ static const struct {
 	{ "vmCompressorPageCount", 1 },
 };
 
-static void emit_for_device(const struct sysmon *sysmon, const json_t *sample, json_t *metric,
-                            int64_t ticks)
-{
-	json_object_set_new(metric, "sourceTimestampTicks", count_json(ticks));
-	metric_emit(sysmon->rate->capture, sample_stamp(sample, metric));
-}
-
-/* The total is the sum over the cores. The first row covers no time, and says that there are none.
- */
+/* The total is the sum over the cores. The first row covers no time, and counts no core. */
 static json_t *cpu_metric(const json_t *table, const json_t *loads)
 {
 	struct reading load = gauge_read(json_object_get(loads, cpu.field), METRIC_NOT_REPORTED);
@@ -319,10 +262,9 @@ static json_t *cpu_metric(const json_t *table, const json_t *loads)
 	                         : cores.value == 0 ? reading_none(METRIC_FIRST_ROW)
 	                         : cores.value < 1  ? reading_none(METRIC_BAD_COUNT)
 	                                            : reading_of(load.value / cores.value);
-	json_t *metric = metric_new(&cpu, SOURCE_SYSMON, "device", "load-per-core", reading);
-	json_object_set_new(metric, "raw", field_ref(loads, cpu.field));
-	json_object_set_new(metric, "cores", field_ref(table, "EnabledCPUs"));
-	return metric;
+	return record_add(metric_new(&cpu, SOURCE_SYSMON, "device", "load-per-core", reading),
+	                  "{so so}", "raw", field_ref(loads, cpu.field), "cores",
+	                  field_ref(table, "EnabledCPUs"));
 }
 
 /* NULL unless the capture asked for all the columns. */
@@ -330,7 +272,7 @@ static json_t *memory_metric(const struct sysmon *sysmon, const json_t *values)
 {
 	struct reading used = reading_of(0);
 	for (size_t i = 0; i < COUNT_OF(pages); i++) {
-		const json_t *value = gauge_column(sysmon->system_columns, values, pages[i].column);
+		const json_t *value = column(sysmon->system_columns, values, pages[i].column);
 		struct reading count = gauge_read(value, METRIC_NOT_REPORTED);
 		if (value == NULL)
 			return NULL;
@@ -344,20 +286,20 @@ static json_t *memory_metric(const struct sysmon *sysmon, const json_t *values)
 }
 
 /* Takes any table that was read at `ticks`. */
-static void sysmon_device_row(const struct sysmon *sysmon, const json_t *sample,
-                              const json_t *table, int64_t ticks)
+static void take_device(const struct sysmon *sysmon, const json_t *sample, const json_t *table,
+                        int64_t ticks)
 {
 	const json_t *loads = json_object_get(table, "SystemCPUUsage");
 	json_t *values = json_object_get(table, "System"), *metric;
 	if (json_is_object(loads))
-		emit_for_device(sysmon, sample, cpu_metric(table, loads), ticks);
+		emit(sysmon, sample, ticks, NULL, cpu_metric(table, loads));
 	if (values == NULL || sysmon->system_columns == NULL)
 		return;
 	if (json_array_size(values) != json_array_size(sysmon->system_columns))
 		sample_reject(sysmon->rate->capture, sample,
 		              "the system's values do not match the columns", values);
 	else if ((metric = memory_metric(sysmon, values)) != NULL)
-		emit_for_device(sysmon, sample, metric, ticks);
+		emit(sysmon, sample, ticks, NULL, metric);
 }
 
 /* Other statuses with this bit set are harmless notices. */
@@ -380,7 +322,8 @@ static json_t *build_processes(const struct sysmon *sysmon, const char **at, str
 	while (scan_next(at)) {
 		size_t size;
 		const char *key = scan_key(at, scratch, &size);
-		if (sysmon_process_wanted(sysmon, key, size))
+		uint64_t pid;
+		if (is_followed(sysmon->rate, key, size, &pid))
 			json_object_setn_new_nocheck(processes, key, size, scan_build(at));
 		else
 			scan_skip(at);
@@ -397,7 +340,7 @@ static json_t *build_table(const struct sysmon *sysmon, const char **at)
 	while (scan_next(at)) {
 		size_t size;
 		const char *key = scan_key(at, &scratch, &size);
-		if (**at == '{' && size == strlen(PROCESSES) && memcmp(key, PROCESSES, size) == 0)
+		if (**at == '{' && SCAN_IS(key, size, PROCESSES))
 			json_object_set_new(table, PROCESSES,
 			                    build_processes(sysmon, at, &scratch));
 		else
@@ -411,34 +354,36 @@ static json_t *build_table(const struct sysmon *sysmon, const char **at)
 static const char *take_table(struct sysmon *sysmon, const json_t *sample, json_t *table)
 {
 	json_t *processes = json_object_get(table, PROCESSES);
-	struct count end = count_read(json_object_get(table, "EndMachAbsTime"));
-	uint64_t status;
+	int64_t end = count_read(json_object_get(table, "EndMachAbsTime"));
+	const json_t *dead = json_object_get(table, "DeadProcesses");
+	struct process_row *row;
+	uint64_t status, pid;
 	take_names(&sysmon->columns, table, "ProcessesAttributes");
 	take_names(&sysmon->system_columns, table, "SystemAttributes");
-	sysmon_process_deaths(sysmon, json_object_get(table, "DeadProcesses"));
+	for (size_t i = 0; i < json_array_size(dead); i++)
+		if (value_u64(json_array_get(dead, i), &pid) &&
+		    (row = recent_get(&sysmon->rate->rows[SOURCE_SYSMON], pid)) != NULL)
+			row->ended = true;
 	if (field_u64(table, "status", &status) && status == STATUS_BAD_CONFIG)
 		return "the device refused the sysmon configuration";
 	if (json_object_get(table, "k"))
 		return NULL; /* a start, a heartbeat or the end of a batch */
-	if (end.state != COUNT_GOOD || (processes && !json_is_object(processes)))
+	if (end < 0 || (processes && !json_is_object(processes)))
 		return "this is not a sysmon row with an end time";
 	if (processes)
-		sysmon_process_rows(sysmon, sample, processes, end.value);
-	sysmon_device_row(sysmon, sample, table, end.value);
+		take_processes(sysmon, sample, processes, end);
+	take_device(sysmon, sample, table, end);
 	return NULL;
 }
 
 static void take_text(struct sysmon *sysmon, const json_t *sample, const char **at)
 {
 	const char *start = *at;
-	json_t *table = build_table(sysmon, at);
+	json_auto_t *table = build_table(sysmon, at);
 	const char *wrong = take_table(sysmon, sample, table);
-	json_decref(table);
-	if (wrong == NULL)
-		return;
-	table = scan_build(&start);
-	sample_reject(sysmon->rate->capture, sample, wrong, table);
-	json_decref(table);
+	json_auto_t *whole = wrong ? scan_build(&start) : NULL;
+	if (wrong)
+		sample_reject(sysmon->rate->capture, sample, wrong, whole);
 }
 
 /* A message is a batch of tables, or one that controls the tap, or empty. */
@@ -461,7 +406,7 @@ static void sysmon_step(void *state, enum sequence_step step, const struct recor
 	if (step == SEQUENCE_OTHER)
 		return;
 	if (step == SEQUENCE_START || step == SEQUENCE_STOP)
-		recent_clear(&sysmon->rows);
+		recent_clear(&sysmon->rate->rows[SOURCE_SYSMON]);
 	if (step == SEQUENCE_START || step == SEQUENCE_RETURN) {
 		const json_t *config = json_object_get(record->json, "config");
 		take_names(&sysmon->columns, config, "procAttrs");
@@ -473,18 +418,12 @@ static void sysmon_step(void *state, enum sequence_step step, const struct recor
 		take_sample(sysmon, record);
 }
 
-static void forget(void *state, uint64_t pid)
-{
-	recent_forget(&((struct sysmon *)state)->rows, pid);
-}
-
 static void finish(void *state)
 {
 	struct sysmon *sysmon = state;
-	recent_clear(&sysmon->rows);
 	json_decref(sysmon->columns);
 	json_decref(sysmon->system_columns);
 }
 
 const struct rate_reader reader_SYSMON = { sizeof(struct sysmon), .step = sysmon_step,
-	                                   .forget = forget, .finish = finish };
+	                                   .finish = finish };

@@ -86,6 +86,16 @@ struct map_slot *map_next(const struct map *map, struct map_slot *after)
 	return NULL;
 }
 
+struct map_slot *map_sorted(const struct map *map, int (*order)(const void *, const void *))
+{
+	struct map_slot *slots = xcalloc(map->count, sizeof *slots), *next = slots;
+	map_foreach(map, slot)
+		*next++ = *slot;
+	if (order)
+		qsort(slots, map->count, sizeof *slots, order);
+	return slots;
+}
+
 void map_clear(struct map *map, void (*release)(void *))
 {
 	if (release)

@@ -53,6 +53,10 @@ void *map_remove(struct map *map, uint64_t key);
 
 struct map_slot *map_next(const struct map *map, struct map_slot *after);
 
+/* A new array of the `count` entries, which stays valid while the table changes. `order` gets
+ * slots, and may be NULL. */
+struct map_slot *map_sorted(const struct map *map, int (*order)(const void *, const void *));
+
 /* Empties the table, and gives each value to `release` unless that is NULL. */
 void map_clear(struct map *map, void (*release)(void *));
 

@@ -54,7 +54,7 @@ bool capture_fix_timebase(struct capture *capture, const char *argument);
 
 void capture_free(struct capture *capture);
 
-/* The timebase must be known. */
+/* NaN if the timebase is unknown. */
 static inline double timebase_seconds(struct timebase timebase, uint64_t ticks)
 {
 	return (double)ticks * timebase.numer / timebase.denom / 1e9;

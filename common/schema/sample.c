@@ -9,19 +9,6 @@
 /* No other record that a capture holds begins so. */
 #define DROP_START "{\"type\":\"d"
 
-/* Nothing that repeats can be later than the latest sample. */
-static bool is_later(const struct sequence *sequence, const json_t *json)
-{
-	double mono;
-	return sequence->has_mono && field_real(json, "hostMono", &mono) && mono > sequence->mono;
-}
-
-static bool is_earlier(const struct sequence *sequence, const json_t *json)
-{
-	double mono;
-	return sequence->has_mono && field_real(json, "hostMono", &mono) && mono < sequence->mono;
-}
-
 static bool follows_loss(const struct sequence *sequence, const struct record *sample, uint64_t seq)
 {
 	const json_t *given = json_object_get(sample->json, "previousSeq");
@@ -31,30 +18,37 @@ static bool follows_loss(const struct sequence *sequence, const struct record *s
 	if (given)
 		return !value_u64(given, &previous) || !sequence->has_seq ||
 		       previous != sequence->seq;
-	/* Stored records may lack it. seq counts lines, and only these never need two. */
+	/* Stored records may lack it. A network sample is one line, so a hole in seq is a loss. */
 	return (sample->source == SOURCE_PROCESS_NET || sample->source == SOURCE_DEVICE_NET) &&
 	       seq != sequence->seq + 1;
 }
 
-static enum sequence_step note_sample(struct sequence *sequence, const struct record *sample)
+static enum sequence_step note_sample(struct sequence *sequence, const struct capture *capture,
+                                      const struct record *sample)
 {
+	double mono = field_number(sample->json, "hostMono");
 	uint64_t seq;
 	if (!field_u64(sample->json, "seq", &seq))
 		return SEQUENCE_NEXT;
-	if (sequence->has_seq && seq <= sequence->seq && !is_later(sequence, sample->json))
-		return SEQUENCE_REPEAT;
+	/* Nothing that repeats can be later than the latest sample. */
+	if (sequence->has_seq && seq <= sequence->seq && !(mono > sequence->mono)) {
+		if (capture)
+			sample_reject(capture, sample->json,
+			              "this sample repeats an earlier one, and is used once", NULL);
+		return SEQUENCE_OTHER;
+	}
 	bool lost = follows_loss(sequence, sample, seq);
 	sequence->has_seq = true;
 	sequence->in_doubt = false;
 	sequence->seq = seq;
-	sequence->has_mono = field_real(sample->json, "hostMono", &sequence->mono);
+	sequence->mono = mono;
 	return lost ? SEQUENCE_AFTER_LOSS : SEQUENCE_NEXT;
 }
 
 static enum sequence_step note_state(struct sequence *sequence, const json_t *json)
 {
 	bool was_stalled = sequence->stalled;
-	if (is_earlier(sequence, json))
+	if (sequence->has_seq && field_number(json, "hostMono") < sequence->mono)
 		return SEQUENCE_OTHER;
 	sequence->stalled = field_is(json, "state", "stalled");
 	if (field_is(json, "state", "started"))
@@ -88,7 +82,7 @@ static bool was_drop(const json_t *damage)
 }
 
 enum sequence_step sequence_note(struct sequence *sequence, enum source_id source,
-                                 const struct record *record)
+                                 const struct capture *capture, const struct record *record)
 {
 	if (record->type == RECORD_TICK || record->type == RECORD_END)
 		return note_last_seq(sequence, source, record->json);
@@ -100,7 +94,7 @@ enum sequence_step sequence_note(struct sequence *sequence, enum source_id sourc
 	if (record->source != source)
 		return SEQUENCE_OTHER;
 	if (record->type == RECORD_SAMPLE)
-		return note_sample(sequence, record);
+		return note_sample(sequence, capture, record);
 	if (record->type == RECORD_SOURCE)
 		return note_state(sequence, record->json);
 	if (record->type == RECORD_DROP ||
@@ -147,20 +141,9 @@ json_t *sample_stamp(const json_t *sample, json_t *result)
 	return result;
 }
 
-json_t *sample_rejected(const json_t *sample, const char *reason, json_t *raw)
-{
-	return sample_stamp(
-		sample, record_rejected(field_text(sample, "source"), reason, json_incref(raw)));
-}
-
 void sample_reject(const struct capture *capture, const json_t *sample, const char *reason,
                    json_t *raw)
 {
-	record_emit(capture_stamp(capture, sample_rejected(sample, reason, raw)));
-}
-
-void sample_reject_repeat(const struct capture *capture, const json_t *sample)
-{
-	sample_reject(capture, sample, "this sample repeats an earlier one, and is used once",
-	              NULL);
+	json_t *rejected = record_rejected(field_text(sample, "source"), reason, json_incref(raw));
+	record_emit(capture_stamp(capture, sample_stamp(sample, rejected)));
 }

@@ -3,14 +3,13 @@
 #define KDT_SAMPLE_H
 
 #include "common/schema/capture.h"
-#include "common/schema/record.h"
 
 /* What is known of one source's samples so far. { 0 } is nothing. */
 struct sequence {
-	bool has_seq, has_mono, stalled;
+	bool has_seq, stalled;
 	bool in_doubt; /* a damaged line may have been a sample, and nothing has told yet */
 	uint64_t seq;  /* of the latest sample */
-	double mono;
+	double mono;   /* its hostMono, or NaN */
 };
 
 /* What a record means for the samples of one source. */
@@ -18,16 +17,18 @@ enum sequence_step {
 	SEQUENCE_OTHER,      /* nothing */
 	SEQUENCE_NEXT,       /* it is the next sample */
 	SEQUENCE_AFTER_LOSS, /* it is a sample, and some before it are absent */
-	SEQUENCE_REPEAT,     /* it is a sample that has come before */
 	SEQUENCE_LOSS,       /* samples are lost here */
 	SEQUENCE_START,      /* the source begins anew */
 	SEQUENCE_RETURN,     /* it is back from a stall, and has not restarted */
 	SEQUENCE_STOP,
 };
 
-/* Takes every record. It depends on the stream alone, whichever stage met the loss. */
+/*
+ * Takes every record, and rejects a sample that has come before, unless `capture` is NULL. It
+ * depends on the stream alone, whichever stage met the loss.
+ */
 enum sequence_step sequence_note(struct sequence *sequence, enum source_id source,
-                                 const struct record *record);
+                                 const struct capture *capture, const struct record *record);
 
 static inline bool sequence_has_sample(enum sequence_step step)
 {
@@ -49,14 +50,8 @@ double sample_window(double from, double to);
 /* Adds the sample's seq and host times to a result, and returns it. */
 json_t *sample_stamp(const json_t *sample, json_t *result);
 
-/* A stamped `rejected` record for `raw`: a borrowed part of the sample's value, or NULL. */
-json_t *sample_rejected(const json_t *sample, const char *reason, json_t *raw);
-
-/* Writes that record, with the capture's stamp. */
+/* Writes a `rejected` record for `raw`: a borrowed part of the sample's value, or NULL. */
 void sample_reject(const struct capture *capture, const json_t *sample, const char *reason,
                    json_t *raw);
-
-/* The same, for SEQUENCE_REPEAT. */
-void sample_reject_repeat(const struct capture *capture, const json_t *sample);
 
 #endif
