@@ -30,10 +30,14 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args)
 {
 	va_list again;
 	va_copy(again, args);
-	int size = vsnprintf(NULL, 0, format, args);
-	size_t room = size < 0 ? 0 : (size_t)size;
-	vsnprintf(buf_reserve(buf, room), room + 1, format, again);
-	buf->size += room;
+	char *to = buf_reserve(buf, 0);
+	size_t room = buf->capacity - buf->size;
+	int size = vsnprintf(to, room, format, args);
+	size_t more = size < 0 ? 0 : (size_t)size;
+	to = buf_reserve(buf, more);
+	if (more >= room)
+		vsnprintf(to, more + 1, format, again);
+	buf->size += more;
 	va_end(again);
 }
 

@@ -36,14 +36,6 @@ static const struct stage *stage_of(const char *program)
 	return &other;
 }
 
-/* For a filter that would wait on a terminal. */
-static _Noreturn void stage_explain(const char *program)
-{
-	const struct stage *stage = stage_of(program);
-	cli_wrong("this reads %s, from files or a pipe, as in `%s | %s`", stage->reads,
-	          stage->example, program);
-}
-
 /*
  * Warns, once each, when results show that -p is missing from a chain of filters, and when a record
  * of no known type ends here. `handled` says that the program reads this type, and `passes` that it
@@ -195,7 +187,7 @@ static struct sink start_attribution(struct filter *self)
 
 void filter_run(struct filter *filter, int count, char *const paths[])
 {
-
+	const struct stage *stage = stage_of(status_program);
 	struct input input = {
 		.sink = filter->attributes
 		                ? start_attribution(filter)
@@ -207,7 +199,8 @@ void filter_run(struct filter *filter, int count, char *const paths[])
 	};
 	cli_options_done();
 	if (count == 0 && isatty(STDIN_FILENO))
-		stage_explain(status_program);
+		cli_wrong("this reads %s, from files or a pipe, as in `%s | %s`", stage->reads,
+		          stage->example, status_program);
 	for (enum record_type type = 0; type < RECORD_TYPE_COUNT; type++)
 		filter->as_text[type] |= record_is_result(type) && filter->on[type] == NULL;
 	input_run(&input, count, paths);

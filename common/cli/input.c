@@ -53,10 +53,11 @@ static char take_line(struct parser *parser, struct reader *reader, char *end)
 	size_t size = (size_t)((end ? end : reader->end) - reader->at);
 	if (size || end)
 		status_place.line++;
-	parser->integrity.ends_damaged =
-		false; /* a damaged line that has its line end was not cut */
+	/* A damaged line that has its line end was not cut. */
+	parser->integrity.ends_damaged = false;
 	if (size > RECORD_MAX_BYTES) {
-		parser_refuse(parser, "the line is longer than 16 MiB");
+		parser_abandon(parser);
+		integrity_damage(&parser->integrity, "the line is longer than 16 MiB", "", 0);
 		end = skip_line(reader);
 	} else if (end || !reader->stopped) {
 		parser_line(parser, reader->at, size);
@@ -82,7 +83,7 @@ static void read_lines(struct parser *parser, struct reader *reader)
 		}
 	}
 	if (!reader->stopped)
-		split_abandon(&parser->split);
+		parser_abandon(parser);
 }
 
 static bool looks_binary(const struct reader *reader)
@@ -119,8 +120,7 @@ static void read_plain(const struct input *input, struct parser *parser, struct 
 		input->binary.file(input->context, reader);
 		return;
 	}
-	/* Apple's containers end their magic number alike; other bytes may be damage before text.
-	 */
+	/* Apple's containers end their magic number alike. Other bytes may be damage in text. */
 	bool container = magic || le32(reader->at) >> 16 == 0x55aa;
 	if (magic) {
 		complain(STATUS_INPUT, "%s", advice);
@@ -180,9 +180,9 @@ static bool read_path(const struct input *input, struct parser *parser, const ch
 
 void input_run(const struct input *input, int count, char *const paths[])
 {
-	struct parser parser;
+	struct parser parser = { .integrity = { input->sink,
+		                                .decoder = input->binary.file != NULL } };
 	bool stopped = false;
-	parser_init(&parser, &input->sink, input->binary.file != NULL);
 	out_widen_pipe(STDOUT_FILENO);
 	for (int i = 0; i < (count ? count : 1) && !stopped; i++) {
 		stopped = read_path(input, &parser, count ? paths[i] : "-");

@@ -3,7 +3,7 @@
 #define KDT_INPUT_H
 
 #include "common/cli/reader.h"
-#include "common/schema/sink.h"
+#include "common/schema/integrity.h"
 
 /* Only kdt-decode has these. Arguments are borrowed. */
 struct binary_input {

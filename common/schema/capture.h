@@ -5,12 +5,30 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/schema/presence.h"
 #include "common/schema/record.h"
 
 /* Nanoseconds are ticks * numer / denom. Both are 0 while it is unknown. */
 struct timebase {
 	uint32_t numer, denom;
+};
+
+enum {
+	PRESENCE_CHANGES = 32, /* remembered, for metrics that are written late */
+	PRESENCE_KILLS = 64,
+};
+
+/* When the app that a capture follows ran, was in front and exited: from `target` and proclist. */
+struct presence {
+	json_t *target; /* the latest */
+	bool has_lists; /* so whether it is in front is known */
+	struct presence_change {
+		double mono;
+		const struct app_state *state;
+	} changes[PRESENCE_CHANGES];
+	size_t change_count;
+	int32_t kills[PRESENCE_KILLS]; /* the latest pids that the tap has ended */
+	size_t kill_count;
+	uint64_t exits, exits_told; /* the tap's kills aside */
 };
 
 /* { 0 } is a stream that has shown nothing yet. */
@@ -48,6 +66,15 @@ bool capture_is_bystander(const struct capture *capture, const char *process);
 
 /* Adds captureId, device and labels to a result, and `bystander` to a launch. Returns it. */
 json_t *capture_stamp(const struct capture *capture, json_t *result);
+
+/* Whether the tap ended that process. In a capture with no `asked` it may have ended any. */
+bool presence_killed(const struct presence *presence, const json_t *capture, int32_t pid);
+
+/* By the latest list of processes. */
+bool presence_is_in_front(const struct presence *presence);
+
+/* Adds `follows` and `appExits` to a result, and `appState` to a metric. Nothing with no app. */
+void presence_stamp(struct presence *presence, json_t *result);
 
 /* Takes the argument of --timebase. False unless it is N/D. */
 bool capture_fix_timebase(struct capture *capture, const char *argument);

@@ -1,5 +1,4 @@
 #include "common/schema/integrity.h"
-#include "common/base/stop.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -7,9 +6,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "common/base/stop.h"
 #include "common/ndjson/field.h"
 
-#define CAPTURE_START "{\"type\":\"capture\""
 #define MAX_CLOCK_SLIP_SECONDS 1
 #define MAX_LIVE_SECONDS 60
 
@@ -96,12 +95,9 @@ static void give_end(struct integrity *self, bool interrupted)
 {
 	json_t *end = record_end(interrupted ? "stopped" : "truncated");
 	bool cut_line = self->in_damage && self->may_be_cut && !self->unreadable;
-	if (interrupted)
-		json_object_set_new(end, "interrupted", json_true());
-	if (self->unreadable)
-		json_object_set_new(end, "unreadable", json_true());
-	if (cut_line)
-		json_object_set_new(end, "cutLine", json_true());
+	record_add(end, "{so* so* so*}", "interrupted", interrupted ? json_true() : NULL,
+	           "unreadable", self->unreadable ? json_true() : NULL, "cutLine",
+	           cut_line ? json_true() : NULL);
 	self->cut_lines += cut_line;
 	if (cut_line)
 		*self->message = '\0';
@@ -261,14 +257,12 @@ void integrity_damage(struct integrity *self, const char *why, const char *text,
 
 void integrity_bad_event(struct integrity *self, json_t *json, const char *field)
 {
-	struct buf why = { 0 };
-	buf_printf(&why, "this kdebug record has no valid `%s`", field);
-	complain(STATUS_INPUT, "%s; see kdt(5)", why.data);
-	json_t *rejected = record_rejected(source_name(SOURCE_KDEBUG), why.data, json_incref(json));
-	json_object_set_new(rejected, "damaged", json_true());
-	give(self, rejected);
+	char why[64];
+	snprintf(why, sizeof why, "this kdebug record has no valid `%s`", field);
+	complain(STATUS_INPUT, "%s; see kdt(5)", why);
+	give(self, record_add(record_rejected(source_name(SOURCE_KDEBUG), why, json_incref(json)),
+	                      "{sb}", "damaged", true));
 	self->lost_event = true;
-	buf_free(&why);
 }
 
 void integrity_close_capture(struct integrity *self, bool interrupted)
@@ -296,11 +290,9 @@ static bool is_of_later_capture(const struct trouble *trouble, const struct reco
 {
 	if (record->type != RECORD_LAUNCH && record->type != RECORD_METRIC)
 		return false;
-	json_t *json = record_build(record);
-	bool later = hash_of_id(json) && hash_of_id(json) != trouble->capture &&
-	             !field_true(json, "best");
-	json_decref(json);
-	return later;
+	json_auto_t *json = record_build(record);
+	return hash_of_id(json) && hash_of_id(json) != trouble->capture &&
+	       !field_true(json, "best");
 }
 
 static void note_bad_end(struct trouble *trouble, const struct record *end, const json_t *open)

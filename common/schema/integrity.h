@@ -6,7 +6,16 @@
 #ifndef KDT_INTEGRITY_H
 #define KDT_INTEGRITY_H
 
-#include "common/schema/sink.h"
+#include "common/schema/event.h"
+#include "common/schema/record.h"
+
+/* Where records go. Arguments are borrowed. */
+struct sink {
+	void *context;
+	void (*event)(void *context, const struct event_line *line);
+	void (*record)(void *context, const struct record *record);
+	const bool *as_text; /* by type, the results that need no `json`; or NULL */
+};
 
 enum {
 	MAX_UNFINISHED = 8

@@ -1,8 +1,8 @@
 #include "common/schema/metric.h"
 
-#include "common/base/status.h"
-#include "common/ndjson/field.h"
 #include <string.h>
+
+#include "common/ndjson/field.h"
 
 static const struct {
 	const char *name;

@@ -1,25 +1,46 @@
 #include "common/schema/parse.h"
 
-#include <string.h>
-
+#include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
 
 #define TYPE_FIRST "{\"type\":"
+#define CUT_SHORT "the record is cut short"
 
-static void on_damage(void *context, const char *why, const char *text, size_t size, uint64_t line)
+static void tell_damage(struct parser *parser, const char *why, const char *text, size_t size)
 {
 	uint64_t reached = status_place.line;
-	status_place.line = line;
-	integrity_damage(&((struct parser *)context)->integrity, why, text, size);
+	status_place.line = parser->first_line;
+	integrity_damage(&parser->integrity, why, text, size);
 	status_place.line = reached;
+}
+
+static void forget(struct parser *parser)
+{
+	buf_free(&parser->held);
+	parser->depth = parser->values = 0;
+}
+
+static void refuse(struct parser *parser, const char *why, const char *text, size_t size)
+{
+	bool held = parser->held.size > 0;
+	tell_damage(parser, why, held ? parser->held.data : text, held ? parser->held.size : size);
+	forget(parser);
+	parser->skipping = true;
+}
+
+void parser_abandon(struct parser *parser)
+{
+	if (parser->depth)
+		refuse(parser, CUT_SHORT, "", 0);
+	parser->skipping = false;
 }
 
 const char *parser_events(struct parser *parser, const char *text)
 {
 	struct event_line line;
 	const char *next;
-	if (parser->split.depth || parser->split.skipping)
+	if (parser->depth || parser->skipping)
 		return text;
 	for (; (next = event_scan(text, &line)) != NULL; text = next) {
 		status_place.line++;
@@ -32,13 +53,12 @@ const char *parser_events(struct parser *parser, const char *text)
 static void respell_event(struct parser *parser, json_t *json, struct event_line *line)
 {
 	struct buf *text = &parser->scratch;
-	json_t *body = json_copy(json), *pid = json_object_get(json, "pid");
-	json_t *process = json_object_get(json, "process");
+	json_auto_t *body = json_copy(json);
+	json_t *pid = json_object_get(json, "pid"), *process = json_object_get(json, "process");
 	json_object_del(body, "pid");
 	json_object_del(body, "process");
 	text->size = 0;
 	record_format(text, body);
-	json_decref(body);
 	line->body_size = --text->size;
 	if (pid || process) {
 		buf_add_text(text, ",\"pid\":");
@@ -55,9 +75,14 @@ static void respell_event(struct parser *parser, json_t *json, struct event_line
 	line->process_size = line->process ? json_string_length(process) : 0;
 }
 
-static void take_event(struct parser *parser, json_t *json)
+static void take_record(struct parser *parser, const struct record *record)
 {
+	json_t *json = record->json;
 	struct event_line line;
+	if (record->type != RECORD_KDEBUG) {
+		integrity_record(&parser->integrity, record);
+		return;
+	}
 	const char *bad = event_from_json(json, &line.event);
 	parser->integrity.ends_damaged = parser->integrity.quiet = false;
 	if (bad) {
@@ -73,34 +98,130 @@ static bool has_type_first(const char *text, size_t size)
 	return size >= strlen(TYPE_FIRST) && memcmp(text, TYPE_FIRST, strlen(TYPE_FIRST)) == 0;
 }
 
-static void take_record(struct parser *parser, const struct record *record)
-{
-	if (record->type == RECORD_KDEBUG)
-		take_event(parser, record->json);
-	else
-		integrity_record(&parser->integrity, record);
-}
-
-/* Any spelling. What is passed on is one line, with `type` first. */
-static void on_object(void *context, const char *text, size_t size, uint64_t line)
+/* Takes the last part of an object. What is passed on is one line, with `type` first. */
+static void take_object(struct parser *parser, const char *text, size_t size)
 {
 	struct buf made = { 0 };
 	json_error_t error;
-	json_t *json = parse_object(text, size, &error);
+	if (parser->held.size) {
+		buf_add(&parser->held, text, size);
+		text = parser->held.data;
+		size = parser->held.size;
+	}
+	json_auto_t *json = parse_object(text, size, &error);
 	if (json == NULL) {
 		bool encoding = json_error_code(&error) == json_error_invalid_utf8;
 		buf_printf(&made, "not JSON: %s%s", error.text,
 		           encoding ? " (convert the file to UTF-8 with iconv)" : "");
-		on_damage(context, made.data, text, size, line);
+		tell_damage(parser, made.data, text, size);
 	} else {
 		if (!has_type_first(text, size) || memchr(text, '\n', size))
 			record_format(&made, json);
 		struct record record = made.size ? record_of(json, made.data, made.size)
 		                                 : record_of(json, text, size);
-		take_record(context, &record);
+		take_record(parser, &record);
 	}
-	json_decref(json);
 	buf_free(&made);
+	forget(parser);
+}
+
+/* Returns the closing quote of the string that opens at `text`, or NULL. */
+static const char *string_end(const char *text, const char *end)
+{
+	while ((text = memchr(text + 1, '"', (size_t)(end - text - 1))) != NULL) {
+		size_t slashes = 0;
+		while (*(text - 1 - slashes) == '\\')
+			slashes++;
+		if (slashes % 2 == 0)
+			break;
+	}
+	return text;
+}
+
+/* Follows brackets up to the end of the object or of the line. Returns a fault, or NULL. */
+static const char *follow(struct parser *parser, const char **at, const char *end)
+{
+	const char *text = *at;
+	do {
+		char c = *text;
+		if (c == '"' && (text = string_end(text, end)) == NULL)
+			return CUT_SHORT ", or a string is not closed";
+		if ((c == '{' || c == '[') && ++parser->depth > RECORD_MAX_DEPTH)
+			return "the record is nested more than 128 deep";
+		if ((c == ',' || c == '{' || c == '[') && ++parser->values > RECORD_MAX_VALUES)
+			return "the record has more than 1000000 values";
+		parser->depth -= c == '}' || c == ']';
+	} while (++text < end && parser->depth);
+	if (parser->held.size + (size_t)(text - *at) > RECORD_MAX_BYTES)
+		return "the record is longer than 16 MiB";
+	*at = text;
+	return NULL;
+}
+
+static const char *skip_space(const char *text, const char *end)
+{
+	for (size_t size = 1; size && text < end; text += size)
+		size = *text == ' ' || *text == '\t' ? 1
+		                                     : text_bom_size(text, (size_t)(end - text));
+	return text;
+}
+
+/*
+ * `cat` puts the next archive straight after a line that was cut, and it must not be lost. Only
+ * the last on a line can be whole, and trying each would take quadratic time.
+ */
+static const char *last_capture(const char *text, const char *end)
+{
+	size_t size = strlen(CAPTURE_START);
+	const char *last = end;
+	while (end - text > 1 && (text = memchr(text + 1, '{', (size_t)(end - text - 1))) != NULL)
+		if ((size_t)(end - text) >= size && memcmp(text, CAPTURE_START, size) == 0)
+			last = text;
+	return last;
+}
+
+/* Takes one object, or its part on this line, or damage. Returns where the next may start. */
+static const char *take(struct parser *parser, const char *text, const char *end)
+{
+	const char *at = text, *fault;
+	if (parser->depth == 0)
+		parser->first_line = status_place.line;
+	if (parser->depth || *text == '{')
+		fault = follow(parser, &at, end);
+	else if (*text == '[')
+		fault = "an array is no record; pipe it through `jq -c '.[]'` first";
+	else
+		fault = "this is no JSON object";
+	if (fault == NULL && parser->depth == 0) {
+		take_object(parser, text, (size_t)(at - text));
+		return at;
+	}
+	const char *capture = last_capture(text, end);
+	if (fault || (capture < end && parser->held.size == 0)) {
+		refuse(parser, fault ? fault : CUT_SHORT, text, (size_t)(capture - text));
+		parser->skipping = capture == end;
+		return capture;
+	}
+	buf_add(&parser->held, text, (size_t)(end - text));
+	buf_add(&parser->held, "\n", 1);
+	return end;
+}
+
+/* Any spelling: objects may share a line, or spread over several. */
+static void take_loose(struct parser *parser, const char *text, size_t size)
+{
+	const char *end = text + size, *start = skip_space(text, end);
+	if (start == end)
+		return;
+	bool indented = *text == ' ' || *text == '\t';
+	bool whole = *start == '{' && end[-1] == '}';
+	if (*start == '{' && !indented)
+		parser_abandon(parser);
+	else if (parser->skipping && !whole && (indented || *start == '}' || *start == ']'))
+		return;
+	parser->skipping = false;
+	while (start < end)
+		start = skip_space(take(parser, start, end), end);
 }
 
 /* The end of a raw record's base64, which the decoder checks as it reads it; or NULL. */
@@ -165,7 +286,7 @@ static bool take_as_text(struct parser *parser, const char *text, size_t size)
 		                 .size = size };
 	if (!as_text[record.type] || scan_check(text, RECORD_MAX_DEPTH) != text + size)
 		return false;
-	split_abandon(&parser->split);
+	parser_abandon(parser);
 	integrity_record(&parser->integrity, &record);
 	return true;
 }
@@ -188,7 +309,7 @@ static bool take_compact(struct parser *parser, const char *text, size_t size)
 		record.data = parts.data;
 		record.data_size = parts.data_size;
 		record.value = parts.value;
-		split_abandon(&parser->split);
+		parser_abandon(parser);
 		take_record(parser, &record);
 	}
 	json_decref(parts.json);
@@ -198,25 +319,11 @@ static bool take_compact(struct parser *parser, const char *text, size_t size)
 void parser_line(struct parser *parser, const char *text, size_t size)
 {
 	if (!take_compact(parser, text, size))
-		split_line(&parser->split, text, size, status_place.line);
-}
-
-void parser_refuse(struct parser *parser, const char *why)
-{
-	split_abandon(&parser->split);
-	integrity_damage(&parser->integrity, why, "", 0);
-}
-
-void parser_init(struct parser *parser, const struct sink *sink, bool decoder)
-{
-	*parser = (struct parser){
-		.integrity = { .sink = *sink, .decoder = decoder },
-		.split = { .context = parser, .object = on_object, .damage = on_damage },
-	};
+		take_loose(parser, text, size);
 }
 
 void parser_free(struct parser *parser)
 {
-	buf_free(&parser->split.held);
+	buf_free(&parser->held);
 	buf_free(&parser->scratch);
 }

@@ -2,16 +2,17 @@
 #ifndef KDT_PARSE_H
 #define KDT_PARSE_H
 
-#include "common/ndjson/split.h"
 #include "common/schema/integrity.h"
 
+/* With only `integrity` set up, it has seen nothing. */
 struct parser {
 	struct integrity integrity;
-	struct split split;
+	struct buf held;     /* the earlier lines of an open object */
+	uint64_t first_line; /* where that began */
+	size_t depth, values;
+	bool skipping; /* in the remains of an object that was reported */
 	struct buf scratch;
 };
-
-void parser_init(struct parser *parser, const struct sink *sink, bool decoder);
 
 /* Takes the whole kdebug lines at the start of NUL-terminated text, and returns what is left. */
 const char *parser_events(struct parser *parser, const char *text);
@@ -22,8 +23,8 @@ const char *parser_events(struct parser *parser, const char *text);
  */
 void parser_line(struct parser *parser, const char *text, size_t size);
 
-/* Reports and skips a line that the caller could not hold. */
-void parser_refuse(struct parser *parser, const char *why);
+/* Reports an object that is still open. */
+void parser_abandon(struct parser *parser);
 
 void parser_free(struct parser *parser);
 

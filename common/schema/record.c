@@ -59,15 +59,25 @@ json_t *record_build(const struct record *record)
 	return record->json ? json_incref(record->json) : scan_build(&at);
 }
 
-const char *record_scan(const struct record *record, struct buf *scratch)
+static const char *format_for_scan(struct buf *to, const json_t *value)
 {
 	static const char slack[SCAN_SLACK];
-	if (record->json == NULL)
-		return record->text;
-	scratch->size = 0;
-	record_format(scratch, record->json);
-	buf_add(scratch, slack, sizeof slack);
-	return scratch->data;
+	to->size = 0;
+	record_format(to, value);
+	buf_add(to, slack, sizeof slack);
+	return to->data;
+}
+
+const char *record_scan(const struct record *record, struct buf *scratch)
+{
+	return record->json ? format_for_scan(scratch, record->json) : record->text;
+}
+
+const char *record_value_text(const struct record *record, struct buf *scratch)
+{
+	const char *key = record->type == RECORD_STACK ? "frames" : "value";
+	return record->value ? record->value
+	                     : format_for_scan(scratch, json_object_get(record->json, key));
 }
 
 bool record_breaks_capture(const struct record *record)
@@ -116,15 +126,4 @@ json_t *record_end(const char *reason)
 {
 	return json_pack("{ss ss sn sn}", "type", record_name(RECORD_END), "reason", reason,
 	                 "error", "lossFree");
-}
-
-const char *record_value_text(const struct record *sample, struct buf *scratch)
-{
-	static const char slack[SCAN_SLACK];
-	if (sample->value)
-		return sample->value;
-	scratch->size = 0;
-	record_format(scratch, json_object_get(sample->json, "value"));
-	buf_add(scratch, slack, sizeof slack);
-	return scratch->data;
 }

@@ -7,6 +7,15 @@
 #include "common/ndjson/format.h"
 #include "common/schema/catalog.h"
 
+enum {
+	RECORD_MAX_BYTES = 16 * 1024 * 1024,
+	RECORD_MAX_DEPTH = 128,
+	RECORD_MAX_VALUES = 1000000,
+};
+
+/* How every `capture` record of kdt's own begins. */
+#define CAPTURE_START "{\"type\":\"capture\""
+
 /* The symbol, the value of `type`, and the program that first writes it; NULL if several do. */
 #define RECORD_TYPES(ROW) \
 	ROW(CAPTURE, "capture", "kdt-tap") \
@@ -68,8 +77,7 @@ struct record {
 	size_t size;
 	const char *data; /* a raw record's base64, which is not in `json`; or NULL */
 	size_t data_size;
-	const char
-		*value; /* a long sample's value as text, if that is not in `json`; see sample.h */
+	const char *value; /* a long sample's `value` or a stack's `frames`, if not in `json` */
 };
 
 const char *record_name(enum record_type type);
@@ -83,8 +91,7 @@ static inline bool record_is_result(enum record_type type)
 	return type >= RECORD_EXTENT;
 }
 
-/* Whether it is something that a capture holds, from kdt-tap or kdt-decode, and no sign of trouble.
- */
+/* Whether a capture holds it, from kdt-tap or kdt-decode, and it is no sign of trouble. */
 static inline bool record_is_input(enum record_type type)
 {
 	return type != RECORD_UNKNOWN && type != RECORD_END && type < RECORD_REJECTED;
@@ -108,8 +115,8 @@ bool record_is_interruption(const struct record *record);
 /* Whether it is a `rejected` that stands for input of which nothing could be read. */
 bool record_is_damage(const struct record *record);
 
-/* A sample's value as text for scan.h, which may lie in `scratch`. An empty reply is "null". */
-const char *record_value_text(const struct record *sample, struct buf *scratch);
+/* A sample's value or a stack's frames as text for scan.h, perhaps in `scratch`; else "null". */
+const char *record_value_text(const struct record *record, struct buf *scratch);
 
 /* Writes a record on, unchanged. */
 void record_pass(const struct record *record);

@@ -122,7 +122,7 @@ static uint32_t read_line(const char **at)
 	return line > INT32_MAX ? 0 : (uint32_t)line;
 }
 
-#define KEY_IS(literal) (size == sizeof(literal) - 1 && memcmp(key, literal, size) == 0)
+#define KEY_IS(literal) SCAN_IS(key, size, literal)
 
 static void read_member(struct stack_reader *self, struct frame_fields *fields, const char **at)
 {
@@ -329,17 +329,6 @@ static const struct code_function *find_function(struct stack_reader *self,
 	return intern_function(self, &fields);
 }
 
-static const char *frames_text(const struct record *stack, struct buf *scratch)
-{
-	static const char slack[SCAN_SLACK];
-	if (stack->value)
-		return stack->value;
-	scratch->size = 0;
-	record_format(scratch, json_object_get(stack->json, "frames"));
-	buf_add(scratch, slack, sizeof slack);
-	return scratch->data;
-}
-
 static void forget_names(struct stack_reader *self)
 {
 	for (; self->forgets_names && self->forgotten < self->function_count; self->forgotten++) {
@@ -350,7 +339,7 @@ static void forget_names(struct stack_reader *self)
 
 size_t stack_read(struct stack_reader *reader, const struct record *stack)
 {
-	const char *at = frames_text(stack, &reader->scratch[SCRATCH_FRAMES]);
+	const char *at = record_value_text(stack, &reader->scratch[SCRATCH_FRAMES]);
 	forget_names(reader);
 	reader->count = 0;
 	if (*at != '[')

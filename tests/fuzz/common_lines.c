@@ -60,9 +60,9 @@ static void on_record(void *count, const struct record *record)
 static size_t read_lines(const char *text, size_t size, bool fast)
 {
 	const char *end = text + size;
-	struct parser parser;
 	size_t count = 0;
-	parser_init(&parser, &(struct sink){ &count, on_event, on_record, NULL }, size % 2);
+	struct parser parser = { .integrity = { { &count, on_event, on_record, NULL },
+		                                .decoder = size % 2 } };
 	while ((text = fast ? parser_events(&parser, text) : text) < end) {
 		size_t length = 0;
 		while (text + length < end && text[length] != '\n' && text[length] != '\r')
@@ -72,7 +72,7 @@ static size_t read_lines(const char *text, size_t size, bool fast)
 		free(line);
 		text += length + (text + length < end);
 	}
-	split_abandon(&parser.split);
+	parser_abandon(&parser);
 	parser_free(&parser);
 	return count;
 }
