@@ -11,42 +11,14 @@
 #include "common/schema/record.h"
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/check/check.h"
-#include "kdt-tap/link/lockdown.h"
+#include "kdt-tap/link/phone.h"
 #include "kdt-tap/options/options.h"
 #include "kdt-tap/recorder.h"
 #include "kdt-tap/session/apps.h"
 
-/* A phone that does not answer is listed all the same, with the reason. */
-static void show_phone(struct attachment attachment, bool network)
-{
-	struct lockdown_job job = { .attachment = attachment, .goal = LOCKDOWN_UNPAIRED };
-	struct fault fault = { 0 };
-	job.attachment.usb &= !(network && attachment.network);
-	bool answered = lockdown_perform(&job, &fault);
-	json_t *record = device_json(&job.device);
-	json_object_update_new(record,
-	                       json_pack("{ss so sb sb so?}", "type", record_name(RECORD_DEVICE),
-	                                 "name", json_known(job.name), "usb", attachment.usb,
-	                                 "network", attachment.network, "error",
-	                                 answered ? NULL : fault_json(&fault)));
-	record_emit(record);
-	out_flush();
-}
-
 static void inventory_phones(const struct options *options)
 {
-	struct attachments list = { .count = 0 };
-	struct fault fault;
-	const struct phone_options *phone = &options->lab.route.phone;
-	if (phone->address.host[0])
-		list.at[list.count++] =
-			(struct attachment){ .network = true, .address = phone->address };
-	else if (!usbmux_list(&list, options->lab.route.tunnel.udid, &fault))
-		fault_report(&fault);
-	else if (list.count == 0)
-		complain(STATUS_DONE, "no phone is attached; plug one in, and unlock it");
-	for (size_t i = 0; i < list.count && !stop_requested(); i++)
-		show_phone(list.at[i], phone->network);
+	phones_list(&options->lab.route);
 }
 
 static void inventory_apps(const struct options *options)

@@ -36,7 +36,7 @@ bool connect_first(struct connector *connector)
 	snprintf(connector->udid, sizeof connector->udid, "%s",
 	         connector->session.link.device.udid);
 	if (connector->udid[0])
-		connector->route.tunnel.udid = connector->udid;
+		connector->route.udid = connector->udid;
 	return true;
 }
 

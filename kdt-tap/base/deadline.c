@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <math.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
-#include "common/base/status.h"
 #include "common/base/stop.h"
+
+/* Systems differ: musl's 128 KiB are too few for TLS, glibc's 8 MiB many under ulimit -v. */
+#define STACK_BYTES (1024 * 1024)
+/* Against a peer that never answers, --reconnect must not pile up threads. */
+#define MAX_ABANDONED 8
 
 double deadline_stop_time(void)
 {
@@ -60,12 +64,6 @@ bool deadline_pause(double seconds, struct fault *fault)
 	return !stopped(deadline) || deadline_fault(deadline, fault);
 }
 
-enum {
-	/* Systems differ: musl's 128 KiB are too few for TLS, glibc's 8 MiB many under ulimit -v.
-	 */
-	STACK_BYTES = 1024 * 1024
-};
-
 pthread_t thread_start(void *(*run)(void *), void *context)
 {
 	sigset_t stops, before;
@@ -89,25 +87,14 @@ pthread_t thread_start(void *(*run)(void *), void *context)
 	return thread;
 }
 
-enum {
-	/* Against a peer that never answers, --reconnect must not pile up threads. */
-	MAX_ABANDONED = 8
-};
-
 struct thread_call {
 	void (*work)(void *), (*discard)(void *);
-	void *state;
 	int done_fd;          /* closed when the work is done */
 	atomic_bool one_left; /* whichever side finds this set frees the call */
+	max_align_t state[];
 };
 
 static atomic_int abandoned;
-
-static void call_free(struct thread_call *call)
-{
-	free(call->state);
-	free(call);
-}
 
 static void *run_call(void *context)
 {
@@ -116,7 +103,7 @@ static void *run_call(void *context)
 	call->work(call->state);
 	if (atomic_exchange(&call->one_left, true)) {
 		call->discard(call->state);
-		call_free(call);
+		free(call);
 		abandoned--;
 	}
 	close(done_fd);
@@ -131,9 +118,11 @@ bool blocking_call(void (*work)(void *), void (*discard)(void *), void *state, s
 		return deadline_fault(deadline, fault);
 	if (pipe(done) < 0)
 		return fault_set(fault, FAULT_DISCONNECTED, "no pipe: %s", strerror(errno));
-	struct thread_call *call = xmalloc(sizeof *call);
-	*call = (struct thread_call){ work, discard, memcpy(xmalloc(size), state, size), done[1],
-		                      0 };
+	/* An abandoned call may still be inside OpenSSL when the program exits. */
+	OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+	struct thread_call *call = xmalloc(sizeof *call + size);
+	*call = (struct thread_call){ work, discard, done[1], false };
+	memcpy(call->state, state, size);
 	pthread_t thread = thread_start(run_call, call);
 	deadline_wait(deadline, done[0], POLLIN);
 	close(done[0]);
@@ -149,6 +138,6 @@ bool blocking_call(void (*work)(void *), void (*discard)(void *), void *state, s
 		discard(call->state);
 	else
 		memcpy(state, call->state, size);
-	call_free(call);
+	free(call);
 	return !late || deadline_fault(deadline, fault);
 }

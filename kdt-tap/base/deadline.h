@@ -6,12 +6,10 @@
 #include <stddef.h>
 
 #include "common/base/clock.h"
-#include "kdt-tap/base/fault.h"
+#include "kdt-tap/base/log.h"
 
-enum {
-	/* What a peer gets for any one step or answer. */
-	ANSWER_SECONDS = 10
-};
+/* What a peer gets for any one step or answer. */
+#define ANSWER_SECONDS 10
 
 struct deadline {
 	double time; /* on the clock of monotonic_seconds */
@@ -21,6 +19,11 @@ struct deadline {
 static inline struct deadline deadline_in(double seconds)
 {
 	return (struct deadline){ .time = monotonic_seconds() + seconds };
+}
+
+static inline struct deadline deadline_firm(double seconds)
+{
+	return (struct deadline){ .time = monotonic_seconds() + seconds, .firm = true };
 }
 
 /* The same deadline, but no later than `time`. */

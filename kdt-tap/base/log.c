@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -11,14 +12,64 @@ enum {
 	VALUE_BYTES_PER_LINE = 1024
 };
 
+static const char *const fault_names[] = {
+#define ROW(symbol, name) name,
+	FAULT_KINDS(ROW)
+#undef ROW
+};
+
 static struct {
 	bool verbose;
-	log_step_fn *on_step;
+	void (*on_step)(const char *detail);
 	const char *step;
 	double began;
 } logger = { .step = "" };
 
-void log_start(bool verbose, log_step_fn *on_step)
+bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...)
+{
+	struct fault next = { .kind = kind };
+	va_list args;
+	va_start(args, format);
+	vsnprintf(next.message, sizeof next.message, format, args);
+	va_end(args);
+	*fault = next;
+	return false;
+}
+
+bool fault_within(struct fault *fault, const char *where)
+{
+	return fault_set(fault, fault->kind, "%s: %s", where, fault->message);
+}
+
+bool fault_add(struct fault *fault, const char *format, ...)
+{
+	size_t size = strlen(fault->message);
+	va_list args;
+	va_start(args, format);
+	vsnprintf(fault->message + size, sizeof fault->message - size, format, args);
+	va_end(args);
+	return false;
+}
+
+bool fault_timeout(struct fault *fault)
+{
+	return fault_set(fault, FAULT_TIMEOUT,
+	                 "no answer in time; unlock the phone, replug it or restart it");
+}
+
+json_t *fault_json(const struct fault *fault)
+{
+	return json_pack("{ss so}", "kind", fault_names[fault->kind], "message",
+	                 record_text(fault->message));
+}
+
+void fault_report(const struct fault *fault)
+{
+	if (fault->kind != FAULT_NONE && fault->kind != FAULT_STOPPED)
+		complain(STATUS_DEVICE, "%s: %s", fault_names[fault->kind], fault->message);
+}
+
+void log_start(bool verbose, void (*on_step)(const char *detail))
 {
 	logger.verbose = verbose;
 	logger.on_step = on_step;
@@ -71,5 +122,5 @@ void log_passed(const char *format, ...)
 	va_end(args);
 	log_detail("%s: %s", logger.step, text);
 	if (logger.on_step)
-		logger.on_step(logger.step, text);
+		logger.on_step(text);
 }

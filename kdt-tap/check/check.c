@@ -34,10 +34,10 @@ static void make_public(char *to, size_t capacity, const char *text)
 	bool remote = socket && strncmp(socket, "UNIX:", strlen("UNIX:")) != 0;
 	const struct private_name names[] = {
 		{ remote ? socket : NULL, "<address>" },
-		{ route->phone.address.host, "<address>" },
-		{ route->tunnel.rsd.host, "<address>" },
-		{ route->tunnel.tunneld.host, "<address>" },
-		{ route->image.sign_url, "<URL>" },
+		{ route->address.host, "<address>" },
+		{ route->rsd.host, "<address>" },
+		{ route->tunneld.host, "<address>" },
+		{ route->sign_url, "<URL>" },
 		{ getenv("HOME"), "~" },
 	};
 	redact(to, capacity, text, names, COUNT_OF(names));
@@ -60,11 +60,11 @@ static void show(const char *step, bool ok, const char *detail, json_t *extra)
 	out_flush();
 }
 
-static void show_passed(const char *step, const char *detail)
+static void show_passed(const char *detail)
 {
 	char redacted[sizeof((struct fault *)0)->message];
 	make_public(redacted, sizeof redacted, detail);
-	show(step, true, redacted, NULL);
+	show(log_current_step(), true, redacted, NULL);
 }
 
 static void show_fault(const struct fault *fault)

@@ -2,140 +2,122 @@
 
 #include <string.h>
 
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/link/message.h"
+#include "kdt-tap/tunnel/tunnel.h"
 
+#define RELAY "com.apple.mobile.diagnostics_relay"
+#define TRIES_AFTER_MOUNT 5
 #define PAUSE_AFTER_MOUNT 0.5
+#define LOOK_SECONDS 0.1
+#define LEAVE_SECONDS 60
 
-enum {
-	TRIES_AFTER_MOUNT = 5
-};
+/* Over Wi-Fi: our ends of the connections to the service just started, and to the heartbeat. */
+static json_t *carrier_json(const struct phone *phone)
+{
+	json_t *heartbeat = phone->heartbeat ? json_integer(phone->heartbeat->self.port) : NULL;
+	return json_pack("{so s[io*]}", "carrierAddress", address_json(&phone->last_end),
+	                 "carrierPorts", phone->last_end.port, heartbeat);
+}
 
 static struct stream *through_lockdown(struct link *link, struct fault *fault)
 {
-	static const char *const names[] = { SECURE_INSTRUMENTS, PLAIN_INSTRUMENTS };
-	size_t first = device_at_least(&link->device, 14, 0) ? 0 : 1;
+	static const char *const names[] = { PLAIN_INSTRUMENTS,
+		                             PLAIN_INSTRUMENTS ".DVTSecureSocketProxy" };
+	bool secure = device_at_least(&link->device, 14, 0);
 	log_step("image");
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		const char *name = names[(first + i) % COUNT_OF(names)];
-		struct stream *stream = phone_service(link->phone, name, fault);
-		if (stream)
-			log_passed("%s started", name);
-		if (stream && phone_on_wifi(link->phone))
-			link->fields = json_pack("{so}", "wifi", phone_carrier_json(link->phone));
-		if (stream || fault->kind != FAULT_NO_IMAGE)
-			return stream;
+	struct stream *stream = phone_service(link->phone, names[secure], fault);
+	if (stream == NULL && fault->kind == FAULT_NO_IMAGE) {
+		secure = !secure;
+		stream = phone_service(link->phone, names[secure], fault);
 	}
-	return NULL;
-}
-
-/* RSD lists its services once, so after a mount it takes a new connection. */
-static struct stream *through_tunnel(struct link *link, const struct route *route,
-                                     struct fault *fault)
-{
-	rsd_connection_close(link->rsd);
-	link->rsd = tunnel_open(&route->tunnel, link->phone, &link->device, fault);
-	if (link->rsd == NULL)
-		return NULL;
-	log_step("image");
-	struct stream *stream = rsd_connection_instruments(link->rsd, fault);
 	if (stream == NULL)
 		return NULL;
-	json_t *tunnel = rsd_connection_json(link->rsd);
-	if (strcmp(link->device.transport, "network") == 0)
-		json_object_update_new(tunnel, phone_carrier_json(link->phone));
-	link->fields = json_pack("{so}", "tunnel", tunnel);
+	log_passed("%s started", names[secure]);
+	if (!link->phone->attachment.usb)
+		link->fields = json_pack("{so}", "wifi", carrier_json(link->phone));
 	return stream;
 }
 
 static struct stream *open_instruments(struct link *link, const struct route *route,
                                        struct fault *fault)
 {
-	return link->phone && !device_at_least(&link->device, 17, 0)
-	               ? through_lockdown(link, fault)
-	               : through_tunnel(link, route, fault);
-}
-
-static struct stream *start_mounter(void *link, struct fault *fault)
-{
-	return link_service(link, MOUNTER_SERVICE, fault);
+	if (link->phone && !device_at_least(&link->device, 17, 0))
+		return through_lockdown(link, fault);
+	/* RSD lists its services once, so after a mount it takes a new connection. */
+	tunnel_close(link->tunnel);
+	link->tunnel = tunnel_open(route, link->phone, &link->device, fault);
+	if (link->tunnel == NULL)
+		return NULL;
+	log_step("image");
+	struct stream *stream = tunnel_instruments(link->tunnel, fault);
+	if (stream == NULL)
+		return NULL;
+	json_t *ends = tunnel_json(link->tunnel);
+	if (link->phone && strcmp(link->device.transport, "network") == 0)
+		json_object_update_new(ends, carrier_json(link->phone));
+	link->fields = json_pack("{so}", "tunnel", ends);
+	return stream;
 }
 
 /* The image's services take a moment to appear. */
-static struct stream *mount_and_open(struct link *link, const struct route *route,
-                                     struct fault *fault)
+static struct stream *open_after_mount(struct link *link, const struct route *route,
+                                       struct fault *fault)
 {
-	struct mounter mounter = { .start = start_mounter, .context = link };
-	enum mount_result result = mount_image(&mounter, &link->device, &route->image, fault);
-	link->mounted = result == MOUNT_DONE;
-	if (result == MOUNT_FAILED)
-		return NULL;
-	for (int tries = 1;; tries++) {
+	for (int tries = 0; tries < TRIES_AFTER_MOUNT; tries++) {
+		if (tries > 0 && !deadline_pause(PAUSE_AFTER_MOUNT, fault))
+			return NULL;
 		struct stream *stream = open_instruments(link, route, fault);
 		if (stream || fault->kind != FAULT_NO_IMAGE)
 			return stream;
-		if (tries == TRIES_AFTER_MOUNT)
-			break;
-		if (!deadline_pause(PAUSE_AFTER_MOUNT, fault))
-			return NULL;
 	}
-	fault_set(
-		fault, FAULT_NO_IMAGE,
-		"a developer disk image is mounted, but gives no Instruments service; restart the "
-		"phone, and give --image the image for iOS %s",
-		link->device.ios);
+	fault_set(fault, FAULT_NO_IMAGE,
+	          "a developer disk image is mounted, but gives no Instruments service; restart "
+	          "the phone, and give --image the image for iOS %s",
+	          link->device.ios);
 	return NULL;
-}
-
-/* A tunnel daemon may hold phones that usbmuxd does not show, or only one of several. */
-static bool daemon_may_know(const struct route *route, enum fault_kind kind)
-{
-	return route->tunnel.tunneld.host[0] && !route->phone.address.host[0] &&
-	       kind != FAULT_STOPPED && kind != FAULT_DEVELOPER_MODE;
 }
 
 struct stream *link_open(struct link *link, const struct route *route, struct fault *fault)
 {
-	*link = (struct link){ 0 };
-	if (route->tunnel.rsd.host[0] == '\0') {
-		link->phone = phone_open(route->tunnel.udid, &route->phone, fault);
-		if (link->phone)
-			link->device = link->phone->device;
-		else if (daemon_may_know(route, fault->kind))
-			log_detail("left to the tunnel daemon: %s", fault->message);
-		else
+	*link = (struct link){ .phone = route->rsd.host[0] ? NULL : phone_open(route, fault) };
+	if (link->phone) {
+		link->device = link->phone->device;
+	} else if (!route->rsd.host[0]) {
+		/* A tunnel daemon may hold phones that usbmuxd does not show, or one of several. */
+		if (!route->tunneld.host[0] || route->address.host[0] ||
+		    fault->kind == FAULT_STOPPED || fault->kind == FAULT_DEVELOPER_MODE)
 			return NULL;
+		log_detail("left to the tunnel daemon: %s", fault->message);
 	}
 	struct stream *stream = open_instruments(link, route, fault);
-	if (stream == NULL && fault->kind == FAULT_NO_IMAGE)
-		stream = mount_and_open(link, route, fault);
+	if (stream == NULL && fault->kind == FAULT_NO_IMAGE && mount_image(link, route, fault))
+		stream = open_after_mount(link, route, fault);
 	if (stream)
 		*fault = (struct fault){ 0 };
 	return stream;
 }
 
-/* Over Wi-Fi the tunnel comes first, since its bytes are known to be our own. */
 struct stream *link_service(struct link *link, const char *name, struct fault *fault)
 {
 	if (link->phone == NULL)
-		return rsd_connection_service(link->rsd, name, fault);
+		return tunnel_service(link->tunnel, name, fault);
+	/* Over Wi-Fi the tunnel comes first, since its bytes are known to be our own. */
 	struct fault unlisted;
-	struct stream *stream = link->rsd && phone_on_wifi(link->phone)
-	                                ? rsd_connection_service(link->rsd, name, &unlisted)
-	                                : NULL;
+	struct stream *stream = NULL;
+	if (link->tunnel && !link->phone->attachment.usb)
+		stream = tunnel_service(link->tunnel, name, &unlisted);
 	if (stream)
 		return stream;
 	stream = phone_service(link->phone, name, fault);
-	json_t *carrier = json_object_get(link->fields, link->rsd ? "tunnel" : "wifi");
-	if (stream && json_object_get(carrier, "carrierPorts"))
-		json_array_append_new(json_object_get(carrier, "carrierPorts"),
-		                      json_integer(link->phone->last_end.port));
+	json_t *carrier = json_object_get(link->fields, link->tunnel ? "tunnel" : "wifi");
+	json_t *ports = json_object_get(carrier, "carrierPorts");
+	if (stream && ports)
+		json_array_append_new(ports, json_integer(link->phone->last_end.port));
 	return stream;
 }
 
 void link_explain(const struct link *link, struct fault *fault)
 {
-	if (link->phone && link->phone->heartbeat.slept &&
+	if (link->phone && link->phone->slept &&
 	    (fault->kind == FAULT_DISCONNECTED || fault->kind == FAULT_TIMEOUT))
 		fault_set(fault, FAULT_DISCONNECTED,
 		          "the phone went to sleep, which ends its Wi-Fi connections; keep it on "
@@ -144,18 +126,11 @@ void link_explain(const struct link *link, struct fault *fault)
 
 void link_close(struct link *link)
 {
-	rsd_connection_close(link->rsd);
+	tunnel_close(link->tunnel);
 	phone_close(link->phone);
 	json_decref(link->fields);
 	*link = (struct link){ .device = link->device };
 }
-
-#define RELAY "com.apple.mobile.diagnostics_relay"
-#define LOOK_SECONDS 0.1
-
-enum {
-	LEAVE_SECONDS = 60
-};
 
 static bool ask_to_restart(struct link *link, struct fault *fault)
 {
@@ -163,13 +138,14 @@ static bool ask_to_restart(struct link *link, struct fault *fault)
 	if (relay == NULL)
 		return false;
 	plist_t request = message_new("Request", "Restart", NULL);
-	plist_dict_set_item(request, "WaitForDisconnect", plist_new_bool(true));
-	plist_t reply = message_ask(relay, request, fault);
+	message_set_bool(request, "WaitForDisconnect", true);
+	plist_t reply = message_ask(relay, request, ANSWER_SECONDS, fault);
 	const char *status = message_text(reply, "Status");
 	bool agreed = message_is(reply, "Status", "Success");
 	struct fault ignored;
 	if (agreed)
-		plist_free(message_ask(relay, message_new("Request", "Goodbye", NULL), &ignored));
+		plist_free(message_ask(relay, message_new("Request", "Goodbye", NULL),
+		                       ANSWER_SECONDS, &ignored));
 	else if (reply && !message_says_locked(reply, fault))
 		fault_set(fault, FAULT_PROTOCOL,
 		          "the phone refused (%s); unlock it, or measure without --cold",

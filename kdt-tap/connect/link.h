@@ -1,24 +1,16 @@
-/* The way to a phone's Instruments server, which depends on its iOS; and restarting the phone. */
+/* The way to a phone's services, which depends on its iOS; its developer image; and its restart. */
 #ifndef KDT_TAP_LINK_H
 #define KDT_TAP_LINK_H
 
-#include "kdt-tap/connect/mount.h"
 #include "kdt-tap/link/phone.h"
-#include "kdt-tap/tunnel/tunnel.h"
-
-struct route {
-	struct tunnel_options tunnel; /* its udid chooses the phone on every route */
-	struct phone_options phone;
-	struct mount_options image;
-};
 
 /* The connection to one phone, from which its services are reached. */
 struct link {
-	struct device device;       /* as far as it is known, after a failure too */
-	struct phone *phone;        /* NULL if only an external tunnel knows it */
-	struct rsd_connection *rsd; /* NULL if there is no tunnel */
-	bool mounted;               /* the phone lacked its image, and we mounted it */
-	json_t *fields;             /* for `capture`: `tunnel` or `wifi`, if either carries it */
+	struct device device;  /* as far as it is known, after a failure too */
+	struct phone *phone;   /* NULL if only an external tunnel knows it */
+	struct tunnel *tunnel; /* or NULL */
+	bool mounted;          /* the phone lacked its image, and we mounted it */
+	json_t *fields;        /* for `capture`: `tunnel` or `wifi`, if either carries it */
 };
 
 /*
@@ -37,5 +29,11 @@ void link_close(struct link *link);
 
 /* Asks for it, and waits until the phone has left. The link is of no use after that. */
 bool restart_phone(struct link *link, struct fault *fault);
+
+/*
+ * Sees to it that the developer image is mounted, which a phone loses at each restart. The signer
+ * is asked only from iOS 17, and only if the phone has no ticket that works.
+ */
+bool mount_image(struct link *link, const struct route *route, struct fault *fault);
 
 #endif

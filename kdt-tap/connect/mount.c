@@ -1,49 +1,74 @@
-#include "kdt-tap/connect/mount.h"
-
+/* The developer image: found where Xcode, pymobiledevice3 or go-ios keeps it, and mounted. */
+#include <errno.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <openssl/sha.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/connect/image.h"
+#include "common/base/list.h"
+#include "kdt-tap/base/host.h"
+#include "kdt-tap/connect/link.h"
 #include "kdt-tap/connect/ticket.h"
 #include "kdt-tap/link/http.h"
 
+#define MOUNTER "com.apple.mobile.mobile_image_mounter"
 #define VARIANT "DeveloperDiskImage"
+#define DMG "DeveloperDiskImage.dmg"
+#define MANIFEST "BuildManifest.plist"
+#define SUPPORT "Contents/Developer/Platforms/iPhoneOS.platform/DeviceSupport/"
+/* Plain HTTP: the HTTPS chain ends at a root that few systems trust. The phone checks tickets. */
+#define APPLE_SIGNER "http://gs.apple.com"
 
 enum {
+	MAX_IMAGE = 256 * 1024 * 1024,
+	MAX_OTHER_FILE = 16 * 1024 * 1024,
+	MAX_MINOR = 99,
 	PIECE = 64 * 1024,
 	LIST_SECONDS = 3,
+	SIGN_SECONDS = 15,
 	MOUNT_SECONDS = 60, /* the phone checks the whole image first */
 };
 
-static void hang_up(struct stream *stream)
+enum mount_result {
+	MOUNT_FAILED,
+	MOUNT_DONE,
+	MOUNT_WAS_THERE,
+};
+
+struct mount {
+	struct link *link;
+	const struct route *route;
+	struct fault fault;
+	glob_t found;
+	struct buf path, image, signature;
+	/* From iOS 17, when the signature is a ticket for this one phone. */
+	struct buf trust_cache;
+	plist_t identifiers, manifest;
+	plist_t identity; /* the phone's entry in the manifest */
+};
+
+static void hang_up(struct stream *mounter)
 {
 	struct fault ignored;
-	message_send(stream, message_new("Command", "Hangup", NULL), deadline_in(0), &ignored);
-	stream_close(stream);
+	message_send(mounter, message_new("Command", "Hangup", NULL), deadline_in(0), &ignored);
+	stream_close(mounter);
 }
 
-static plist_t query(const struct mounter *mounter, plist_t stolen, double seconds,
-                     struct fault *fault)
+/* Each question starts the service anew, as a phone hangs up after some answers. */
+static plist_t query(struct mount *mount, plist_t stolen, double seconds)
 {
-	struct stream *stream = mounter->start(mounter->context, fault);
-	if (stream == NULL) {
+	struct stream *mounter = link_service(mount->link, MOUNTER, &mount->fault);
+	if (mounter == NULL) {
 		plist_free(stolen);
 		return NULL;
 	}
-	struct deadline deadline = deadline_in(seconds);
-	plist_t reply = message_send(stream, stolen, deadline, fault)
-	                        ? message_receive(stream, deadline, fault)
-	                        : NULL;
+	plist_t reply = message_ask(mounter, stolen, seconds, &mount->fault);
 	if (reply == NULL)
-		fault_within(fault, "the image mounter");
-	hang_up(stream);
+		fault_within(&mount->fault, "the image mounter");
+	hang_up(mounter);
 	return reply;
-}
-
-static bool detail_has(plist_t reply, const char *words)
-{
-	const char *detail = message_text(reply, "DetailedError");
-	return detail && strstr(detail, words);
 }
 
 /* Sets the fault, of that kind unless the reply tells a better one. */
@@ -51,20 +76,17 @@ static void refused(plist_t reply, enum fault_kind kind, struct fault *fault)
 {
 	const char *error = message_text(reply, "Error");
 	const char *detail = message_text(reply, "DetailedError");
-	if (detail_has(reply, "Developer mode is not enabled"))
+	if (detail && strstr(detail, "Developer mode is not enabled"))
 		fault_developer_mode(fault);
 	else if (!message_says_locked(reply, fault))
 		fault_set(fault, kind, "%.100s%s%.600s", error ? error : "an unknown answer",
 		          detail ? ": " : "", detail ? detail : "");
 }
 
-/* LookupImage can come back empty although an image is mounted; this list does not. Whether it
- * lists a developer image. False too if it gives no answer. */
-static bool mounter_has_image(const struct mounter *mounter)
+/* LookupImage can come back empty although an image is mounted; CopyDevices does not. */
+static bool has_image(struct mount *mount)
 {
-	struct fault ignored;
-	plist_t reply =
-		query(mounter, message_new("Command", "CopyDevices", NULL), LIST_SECONDS, &ignored);
+	plist_t reply = query(mount, message_new("Command", "CopyDevices", NULL), LIST_SECONDS);
 	plist_t entries = plist_dict_get_item(reply, "EntryList");
 	bool found = false;
 	for (uint32_t i = 0; i < plist_array_get_size(entries); i++) {
@@ -76,12 +98,12 @@ static bool mounter_has_image(const struct mounter *mounter)
 	return found;
 }
 
-static plist_t query_for(const struct mounter *mounter, const char *command, const char *key,
-                         plist_type type, struct fault *fault)
+/* The phone's whole reply, which has that member; or NULL. */
+static plist_t query_for(struct mount *mount, const char *command, const char *key, plist_type type)
 {
-	plist_t reply = query(
-		mounter, message_new("Command", command, "PersonalizedImageType", VARIANT, NULL),
-		ANSWER_SECONDS, fault);
+	struct fault *fault = &mount->fault;
+	plist_t request = message_new("Command", command, "PersonalizedImageType", VARIANT, NULL);
+	plist_t reply = query(mount, request, ANSWER_SECONDS);
 	if (reply == NULL || plist_get_node_type(plist_dict_get_item(reply, key)) == type)
 		return reply;
 	refused(reply, FAULT_PROTOCOL, fault);
@@ -93,42 +115,31 @@ static plist_t query_for(const struct mounter *mounter, const char *command, con
 	return NULL;
 }
 
-/* Each gives the phone's whole reply, or NULL with a fault. */
-static plist_t mounter_identifiers(const struct mounter *mounter, struct fault *fault)
+/* The signature becomes the ticket that the phone holds for the identity's image, or empty. */
+static bool fetch_cached_ticket(struct mount *mount)
 {
-	return query_for(mounter, "QueryPersonalizationIdentifiers", "PersonalizationIdentifiers",
-	                 PLIST_DICT, fault);
-}
-
-static plist_t mounter_nonce(const struct mounter *mounter, struct fault *fault)
-{
-	return query_for(mounter, "QueryNonce", "PersonalizationNonce", PLIST_DATA, fault);
-}
-
-/* Adds the ticket that the phone holds for the image with that digest, if it has one. */
-static bool mounter_cached_ticket(const struct mounter *mounter, struct byte_range digest,
-                                  struct buf *ticket, struct fault *fault)
-{
+	struct byte_range digest = ticket_digest(mount->identity, TICKET_IMAGE);
 	plist_t request = message_new("Command", "QueryPersonalizationManifest",
 	                              "PersonalizedImageType", VARIANT, "ImageType", VARIANT, NULL);
-	message_set_data(request, "ImageSignature", digest);
-	plist_t reply = query(mounter, request, ANSWER_SECONDS, fault);
-	struct byte_range found = message_data(reply, "ImageSignature");
-	if (found.data)
-		buf_add(ticket, found.data, found.size);
+	message_set_data(request, "ImageSignature", digest.data, digest.size);
+	plist_t reply = query(mount, request, ANSWER_SECONDS);
 	/* Any other error is a miss, and so is a phone that only hangs up. */
-	bool answered =
-		reply ? !message_says_locked(reply, fault) : fault->kind == FAULT_DISCONNECTED;
+	bool answered = reply ? !message_says_locked(reply, &mount->fault)
+	                      : mount->fault.kind == FAULT_DISCONNECTED;
+	struct byte_range ticket = message_data(reply, "ImageSignature");
+	mount->signature.size = 0;
+	buf_add(&mount->signature, ticket.data, ticket.size);
 	plist_free(reply);
 	return answered;
 }
 
-static enum mount_result await_status(struct stream *stream, const char *status,
+static enum mount_result await_status(struct stream *mounter, const char *status,
                                       struct fault *fault)
 {
-	plist_t reply = message_receive(stream, deadline_in(MOUNT_SECONDS), fault);
+	plist_t reply = message_receive(mounter, deadline_in(MOUNT_SECONDS), fault);
+	const char *detail = message_text(reply, "DetailedError");
 	enum mount_result result = MOUNT_FAILED;
-	if (detail_has(reply, "is already mounted"))
+	if (detail && strstr(detail, "is already mounted"))
 		result = MOUNT_WAS_THERE;
 	else if (message_is(reply, "Status", status) && !message_text(reply, "Error"))
 		result = MOUNT_DONE;
@@ -138,75 +149,268 @@ static enum mount_result await_status(struct stream *stream, const char *status,
 	return result;
 }
 
-static enum mount_result command(struct stream *stream, plist_t stolen, const char *status,
-                                 struct fault *fault)
+static plist_t image_command(const struct mount *mount, const char *command)
 {
-	return message_send(stream, stolen, deadline_in(ANSWER_SECONDS), fault)
-	               ? await_status(stream, status, fault)
-	               : MOUNT_FAILED;
+	const char *type = mount->identity ? "Personalized" : "Developer";
+	plist_t request = message_new("Command", command, "ImageType", type, NULL);
+	message_set_data(request, "ImageSignature", mount->signature.data, mount->signature.size);
+	return request;
 }
 
-static enum mount_result upload(struct stream *stream, struct byte_range image, struct fault *fault)
+static enum mount_result send_image(struct mount *mount, struct stream *mounter)
 {
-	for (size_t done = 0; done < image.size; done += PIECE)
-		if (!stream->write(stream, (const char *)image.data + done,
-		                   image.size - done < PIECE ? image.size - done : PIECE,
-		                   deadline_in(ANSWER_SECONDS), fault))
-			return MOUNT_FAILED;
-	return await_status(stream, "Complete", fault);
-}
-
-enum mount_result mounter_mount(const struct mounter *mounter, struct byte_range image,
-                                struct byte_range signature, struct byte_range trust_cache,
-                                struct fault *fault)
-{
-	struct stream *stream = mounter->start(mounter->context, fault);
-	if (stream == NULL)
+	struct fault *fault = &mount->fault;
+	const struct buf *image = &mount->image, *cache = &mount->trust_cache;
+	plist_t request = image_command(mount, "ReceiveBytes");
+	message_set_integer(request, "ImageSize", (json_int_t)image->size);
+	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault))
 		return MOUNT_FAILED;
-	const char *type = trust_cache.data ? "Personalized" : "Developer";
-	plist_t request = message_new("Command", "ReceiveBytes", "ImageType", type, NULL);
-	message_set_data(request, "ImageSignature", signature);
-	plist_dict_set_item(request, "ImageSize", plist_new_uint(image.size));
-	enum mount_result result = command(stream, request, "ReceiveBytesAck", fault);
-	if (result == MOUNT_DONE)
-		result = upload(stream, image, fault);
-	if (result == MOUNT_DONE) {
-		request = message_new("Command", "MountImage", "ImageType", type, NULL);
-		message_set_data(request, "ImageSignature", signature);
-		if (trust_cache.data)
-			message_set_data(request, "ImageTrustCache", trust_cache);
-		result = command(stream, request, "Complete", fault);
-	}
-	hang_up(stream);
+	enum mount_result result = await_status(mounter, "ReceiveBytesAck", fault);
+	if (result != MOUNT_DONE)
+		return result;
+	for (size_t done = 0; done < image->size; done += PIECE)
+		if (!mounter->write(mounter, image->data + done, MIN(image->size - done, PIECE),
+		                    deadline_in(ANSWER_SECONDS), fault))
+			return MOUNT_FAILED;
+	result = await_status(mounter, "Complete", fault);
+	if (result != MOUNT_DONE)
+		return result;
+	request = image_command(mount, "MountImage");
+	if (mount->identity)
+		message_set_data(request, "ImageTrustCache", cache->data, cache->size);
+	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault))
+		return MOUNT_FAILED;
+	return await_status(mounter, "Complete", fault);
+}
+
+/* An image that the phone does not accept is FAULT_WRONG_IMAGE, in the phone's own words. */
+static enum mount_result upload(struct mount *mount)
+{
+	log_detail("mounting %s", mount->path.data);
+	struct stream *mounter = link_service(mount->link, MOUNTER, &mount->fault);
+	if (mounter == NULL)
+		return MOUNT_FAILED;
+	enum mount_result result = send_image(mount, mounter);
+	hang_up(mounter);
 	return result;
 }
 
-/* Plain HTTP: the HTTPS chain ends at a root that few systems trust. The phone checks the ticket.
- */
-#define APPLE_SIGNER "http://gs.apple.com"
+/* Adds the files that match a pattern under the folder, whose own name is no pattern. */
+static void search(struct mount *mount, const char *place, const char *rest)
+{
+	struct buf pattern = { 0 };
+	for (const char *at = mount->route->image_folder; *at; at++)
+		buf_printf(&pattern, "%s%c", strchr("\\*?[", *at) ? "\\" : "", *at);
+	buf_printf(&pattern, "/%s%s", place, rest);
+	if (mount->found.gl_pathc == 0)
+		globfree(&mount->found);
+	glob(pattern.data, mount->found.gl_pathc ? GLOB_APPEND : 0, NULL, &mount->found);
+	buf_free(&pattern);
+}
 
-enum {
-	SIGN_SECONDS = 15
+static bool read_file(struct buf *to, const char *path, size_t max, struct fault *fault)
+{
+	return file_read(to, path, max) ||
+	       fault_set(fault, FAULT_WRONG_IMAGE,
+	                 "cannot read %s: %s; copy the image's folder again", path,
+	                 strerror(errno));
+}
+
+/* Up to iOS 16: that of the phone's release, or else of the nearest earlier one of its major. */
+static bool find_signed(struct mount *mount)
+{
+	static const char *const places[] = { "", "devimages/", SUPPORT, ("Xcode.app/" SUPPORT) };
+	struct version version = device_version(&mount->link->device);
+	search(mount, "", DMG);
+	for (; !mount->found.gl_pathc && version.minor >= 0 && version.minor <= MAX_MINOR;
+	     version.minor--) {
+		for (size_t i = 0; i < 2 * COUNT_OF(places); i++) {
+			/* Xcode's older folders add a build number: "12.4 (16G73)". */
+			char *rest = xprintf("%ld.%ld%s/" DMG, version.major, version.minor,
+			                     i % 2 ? "[ .]*" : "");
+			search(mount, places[i / 2], rest);
+			free(rest);
+		}
+	}
+	if (mount->found.gl_pathc == 0)
+		return fault_set(
+			&mount->fault, FAULT_WRONG_IMAGE,
+			"%s holds no " DMG " for iOS %s; give --image a folder that does, "
+			"such as Xcode's DeviceSupport, ~/.pymobiledevice3 or go-ios's devimages",
+			mount->route->image_folder, mount->link->device.ios);
+	buf_add_text(&mount->path, mount->found.gl_pathv[0]);
+	char *beside = xprintf("%s.signature", mount->path.data);
+	bool read = read_file(&mount->signature, beside, MAX_OTHER_FILE, &mount->fault) &&
+	            read_file(&mount->image, mount->path.data, MAX_IMAGE, &mount->fault);
+	free(beside);
+	return read;
+}
+
+static enum mount_result mount_signed(struct mount *mount)
+{
+	if (!find_signed(mount))
+		return MOUNT_FAILED;
+	enum mount_result result = upload(mount);
+	if (result == MOUNT_FAILED && mount->fault.kind == FAULT_WRONG_IMAGE)
+		fault_set(&mount->fault, FAULT_WRONG_IMAGE,
+		          "the phone refused the image %s (%s); give --image the one for iOS %s",
+		          mount->path.data, mount->fault.message, mount->link->device.ios);
+	return result;
+}
+
+static bool has_digest(const struct buf *bytes, struct byte_range wanted)
+{
+	uint8_t digest[SHA384_DIGEST_LENGTH];
+	return wanted.size == sizeof digest &&
+	       SHA384((const uint8_t *)bytes->data, bytes->size, digest) &&
+	       memcmp(digest, wanted.data, sizeof digest) == 0;
+}
+
+/* pymobiledevice3 renames the files, so each name is tried, and the digest decides. */
+static bool read_listed(struct mount *mount, const char *manifest, bool is_image,
+                        struct fault *fault)
+{
+	const char *file = is_image ? TICKET_IMAGE : TICKET_TRUST_CACHE;
+	const char *names[] = { ticket_path(mount->identity, file),
+		                is_image ? "Image.dmg" : "Image.trustcache",
+		                is_image ? NULL : "Image.dmg.trustcache" };
+	struct buf *to = is_image ? &mount->image : &mount->trust_cache, *path = &mount->path;
+	fault_set(fault, FAULT_WRONG_IMAGE,
+	          "%s lists %s, which is not beside it; copy the image's whole folder", manifest,
+	          names[0] ? names[0] : file);
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (names[i] == NULL)
+			continue;
+		struct fault unread;
+		path->size = 0;
+		buf_printf(path, "%.*s%s", (int)(strlen(manifest) - strlen(MANIFEST)), manifest,
+		           names[i]);
+		if (read_file(to, path->data, is_image ? MAX_IMAGE : MAX_OTHER_FILE, &unread)) {
+			if (has_digest(to, ticket_digest(mount->identity, file)))
+				return true;
+			fault_set(fault, FAULT_WRONG_IMAGE,
+			          "%s is damaged or of another image: its digest is not that "
+			          "in " MANIFEST "; copy the image's folder again",
+			          path->data);
+		} else if (errno != ENOENT) {
+			*fault = unread;
+		}
+	}
+	return false;
+}
+
+static bool read_manifest(struct mount *mount, const char *path, struct fault *fault)
+{
+	if (!read_file(&mount->image, path, MAX_OTHER_FILE, fault))
+		return false;
+	plist_free(mount->manifest);
+	mount->manifest = message_parse(mount->image.data, mount->image.size);
+	if (mount->manifest == NULL)
+		return fault_set(fault, FAULT_WRONG_IMAGE,
+		                 "%s is no property list; copy the image's folder again", path);
+	mount->identity = ticket_identity(mount->manifest, mount->identifiers);
+	uint64_t board = 0, chip = 0;
+	message_u64(mount->identifiers, "BoardId", &board);
+	message_u64(mount->identifiers, "ChipID", &chip);
+	return mount->identity ||
+	       fault_set(fault, FAULT_WRONG_IMAGE,
+	                 "%s does not list this model (board 0x%" PRIx64 ", chip 0x%" PRIx64
+	                 "); give --image the image from a newer Xcode, or mount with Xcode itself "
+	                 "or `pymobiledevice3 cryptex auto-install`",
+	                 path, board, chip);
+}
+
+struct image_choice {
+	const char *path;  /* of its manifest */
+	long long rank[7]; /* by weight; all 0 if it does not list the phone */
 };
 
-static bool post_request(const char *url, const struct buf *xml, struct buf *ticket,
-                         struct fault *fault)
+/* One with a ticket on the phone, or else the newest build. The file's time breaks a tie. */
+static struct image_choice rank(struct mount *mount, const char *path)
 {
-	struct buf reply = { 0 };
+	struct fault ignored;
+	if (mount->found.gl_pathc == 1 || !read_manifest(mount, path, &ignored))
+		return (struct image_choice){ .path = path };
+	bool has_ticket = fetch_cached_ticket(mount) && mount->signature.size;
+	struct stat file = { 0 };
+	stat(path, &file);
+	/* A build is like 17E5179g, and the letter at its end marks a beta. */
+	const char *build = message_text(mount->manifest, "ProductBuildVersion");
+	char *rest;
+	long major = strtol(build ? build : "", &rest, 10), train = (unsigned char)*rest;
+	long number = strtol(rest + (train != 0), &rest, 10);
+	return (struct image_choice){
+		path, { 1, has_ticket, major, train, !*rest, number, file.st_mtime }
+	};
+}
+
+static int best_first(const void *left, const void *right)
+{
+	const struct image_choice *a = left, *b = right;
+	for (size_t i = 0; i < COUNT_OF(a->rank); i++)
+		if (a->rank[i] != b->rank[i])
+			return ORDER(b->rank[i], a->rank[i]);
+	return strcmp(b->path, a->path);
+}
+
+/* The best image whose manifest lists the phone, and whose files have the manifest's digests. */
+static bool find_personalized(struct mount *mount)
+{
+	static const char *const places[] = { "",
+		                              "Restore/",
+		                              "iOS_DDI/Restore/",
+		                              "Xcode_iOS_DDI_Personalized/",
+		                              "ddi-*/Restore/",
+		                              "devimages/ddi-*/Restore/" };
+	for (size_t i = 0; i < COUNT_OF(places); i++)
+		search(mount, places[i], MANIFEST);
+	if (mount->found.gl_pathc == 0)
+		return fault_set(&mount->fault, FAULT_WRONG_IMAGE,
+		                 "%s holds no " MANIFEST ", which the image for iOS 17 and later "
+		                 "has; give --image a folder such as /Library/Developer/"
+		                 "DeveloperDiskImages, ~/.pymobiledevice3 or go-ios's devimages",
+		                 mount->route->image_folder);
+	LIST(struct image_choice) choices = { 0 };
+	for (size_t i = 0; i < mount->found.gl_pathc; i++)
+		list_add(&choices, rank(mount, mount->found.gl_pathv[i]));
+	list_sort(&choices, best_first);
+	bool usable = false;
+	for (size_t i = 0; i < choices.count && !usable; i++) {
+		const char *path = choices.items[i].path;
+		struct fault later,
+			*fault = i ? &later : &mount->fault; /* the best one's is told */
+		usable = read_manifest(mount, path, fault) &&
+		         read_listed(mount, path, false, fault) &&
+		         read_listed(mount, path, true, fault);
+	}
+	free(choices.items);
+	return usable;
+}
+
+/* Sends the request once. The ticket becomes the signature. */
+static bool ask_signer(struct mount *mount, const struct buf *xml)
+{
+	struct fault *fault = &mount->fault;
+	const char *url = mount->route->sign_url ? mount->route->sign_url : APPLE_SIGNER;
+	if (xml->size > HTTP_MAX_POST)
+		return fault_set(fault, FAULT_WRONG_IMAGE, "its signing request is over %d KiB",
+		                 HTTP_MAX_POST / 1024);
 	log_detail("asking %s for a ticket", url);
-	int status = http_exchange(&(struct http_request){ url, "/TSS/controller?action=2", xml,
-	                                                   true, TICKET_MAX_REPLY, SIGN_SECONDS },
-	                           &reply, fault);
-	bool issued = status == 200 && ticket_from_reply(reply.data, reply.size, ticket, fault);
+	struct http_request request = { url,  "/TSS/controller?action=2", xml,
+		                        true, TICKET_MAX_REPLY,           SIGN_SECONDS };
+	struct buf reply = { 0 };
+	int status = http_exchange(&request, &reply, fault);
+	mount->signature.size = 0;
+	bool issued = status == 200 && ticket_from_reply(&reply, &mount->signature, fault);
 	buf_free(&reply);
-	if (status == 200)
-		return issued;
-	if (status > 0)
+	if (issued)
+		return true;
+	if (status > 0 && status != 200)
 		fault_set(fault, FAULT_PROTOCOL, "code=%d", status);
 	if (fault->kind == FAULT_TIMEOUT)
 		fault_set(fault, FAULT_SIGNING,
-		          "did not answer in %d s; try again later, or set http_proxy if this "
-		          "network needs one",
+		          "did not answer in %d s; try again later, or set "
+		          "http_proxy if this network needs one",
 		          SIGN_SECONDS);
 	else if (fault->kind == FAULT_DISCONNECTED)
 		fault_set(fault, FAULT_SIGNING,
@@ -217,140 +421,80 @@ static bool post_request(const char *url, const struct buf *xml, struct buf *tic
 		fault_set(fault, FAULT_SIGNING,
 		          "gave no good HTTP answer (%s); try again later, and check --sign-url",
 		          fault->message);
-	return false;
+	return fault->kind == FAULT_SIGNING &&
+	       fault_set(fault, FAULT_SIGNING, "the signer at %s %s", url, fault->message);
 }
 
-/* Sends the request once, to Apple if `url` is NULL, and adds the ticket. */
-static bool signer_ask(const char *url, plist_t request, struct buf *ticket, struct fault *fault)
+static enum mount_result sign_and_upload(struct mount *mount)
 {
+	plist_t reply = query_for(mount, "QueryNonce", "PersonalizationNonce", PLIST_DATA);
+	if (reply == NULL)
+		return MOUNT_FAILED;
+	plist_t request = ticket_request(mount->identity, mount->identifiers,
+	                                 message_data(reply, "PersonalizationNonce"));
 	struct buf xml = { 0 };
-	url = url ? url : APPLE_SIGNER;
 	message_add_xml(&xml, request);
-	bool issued = xml.size <= HTTP_MAX_POST ? post_request(url, &xml, ticket, fault)
-	                                        : fault_set(fault, FAULT_WRONG_IMAGE,
-	                                                    "its signing request is over %d KiB",
-	                                                    HTTP_MAX_POST / 1024);
-	if (!issued && fault->kind == FAULT_SIGNING)
-		fault_set(fault, FAULT_SIGNING, "the signer at %s %s", url, fault->message);
-	buf_free(&xml);
-	return issued;
-}
-
-static struct byte_range span_of(const struct buf *buf)
-{
-	return (struct byte_range){ buf->size ? buf->data : NULL, buf->size };
-}
-
-static enum mount_result mount_with(const struct mounter *mounter, const struct disk_image *image,
-                                    const struct buf *signature, struct fault *fault)
-{
-	log_detail("mounting %s", image->path.data);
-	return mounter_mount(mounter, span_of(&image->bytes), span_of(signature),
-	                     span_of(&image->trust_cache), fault);
-}
-
-static enum mount_result mount_signed(const struct mounter *mounter, const struct device *device,
-                                      const char *folder, struct disk_image *image,
-                                      struct fault *fault)
-{
-	if (!image_find_signed(image, folder, device, fault))
-		return MOUNT_FAILED;
-	enum mount_result result = mount_with(mounter, image, &image->signature, fault);
-	if (result == MOUNT_FAILED && fault->kind == FAULT_WRONG_IMAGE)
-		fault_set(fault, FAULT_WRONG_IMAGE,
-		          "the phone refused the image %s (%s); give --image the one for iOS %s",
-		          image->path.data, fault->message, device->ios);
-	return result;
-}
-
-static enum mount_result sign_and_mount(const struct mounter *mounter, const char *url,
-                                        plist_t identifiers, const struct disk_image *image,
-                                        struct fault *fault)
-{
-	plist_t nonce = mounter_nonce(mounter, fault);
-	if (nonce == NULL)
-		return MOUNT_FAILED;
-	plist_t request = ticket_request(image->identity, identifiers,
-	                                 message_data(nonce, "PersonalizationNonce"));
-	struct buf ticket = { 0 };
-	enum mount_result result = signer_ask(url, request, &ticket, fault)
-	                                   ? mount_with(mounter, image, &ticket, fault)
-	                                   : MOUNT_FAILED;
-	if (result == MOUNT_FAILED && fault->kind == FAULT_WRONG_IMAGE)
-		fault_set(fault, FAULT_WRONG_IMAGE,
+	enum mount_result result = ask_signer(mount, &xml) ? upload(mount) : MOUNT_FAILED;
+	if (result == MOUNT_FAILED && mount->fault.kind == FAULT_WRONG_IMAGE)
+		fault_set(&mount->fault, FAULT_WRONG_IMAGE,
 		          "the phone refused the image %s with a new ticket (%s); give --image the "
-		          "one "
-		          "from the newest Xcode, and check --sign-url",
-		          image->path.data, fault->message);
-	buf_free(&ticket);
+		          "one from the newest Xcode, and check --sign-url",
+		          mount->path.data, mount->fault.message);
+	buf_free(&xml);
 	plist_free(request);
-	plist_free(nonce);
+	plist_free(reply);
 	return result;
 }
 
-/* The phone finds its ticket by the image's digest alone, so that ticket may be stale. */
-static enum mount_result mount_by_ticket(const struct mounter *mounter, const char *url,
-                                         plist_t identifiers, struct disk_image *image,
-                                         struct fault *fault)
+static enum mount_result mount_personalized(struct mount *mount)
 {
-	if (!mounter_cached_ticket(mounter, ticket_digest(image->identity, TICKET_IMAGE),
-	                           &image->signature, fault))
+	const struct fault *fault = &mount->fault;
+	plist_t reply = query_for(mount, "QueryPersonalizationIdentifiers",
+	                          "PersonalizationIdentifiers", PLIST_DICT);
+	if (reply == NULL)
 		return MOUNT_FAILED;
-	if (image->signature.size) {
-		enum mount_result result = mount_with(mounter, image, &image->signature, fault);
+	mount->identifiers = plist_copy(plist_dict_get_item(reply, "PersonalizationIdentifiers"));
+	plist_free(reply);
+	if (!find_personalized(mount) || !fetch_cached_ticket(mount))
+		return MOUNT_FAILED;
+	/* The phone finds its ticket by the image's digest alone, so that ticket may be stale. */
+	if (mount->signature.size) {
+		enum mount_result result = upload(mount);
 		/* A phone may refuse by hanging up. One that has gone gives no nonce to sign. */
 		if (result != MOUNT_FAILED ||
 		    (fault->kind != FAULT_WRONG_IMAGE && fault->kind != FAULT_DISCONNECTED))
 			return result;
 		log_detail("the phone's own ticket is stale: %s", fault->message);
 	}
-	return sign_and_mount(mounter, url, identifiers, image, fault);
+	return sign_and_upload(mount);
 }
 
-static bool has_ticket(const void *mounter, struct byte_range digest)
+bool mount_image(struct link *link, const struct route *route, struct fault *fault)
 {
-	struct buf ticket = { 0 };
-	struct fault ignored;
-	bool has = mounter_cached_ticket(mounter, digest, &ticket, &ignored) && ticket.size;
-	buf_free(&ticket);
-	return has;
-}
-
-static enum mount_result mount_personalized(const struct mounter *mounter,
-                                            const struct mount_options *options,
-                                            struct disk_image *image, struct fault *fault)
-{
-	plist_t reply = mounter_identifiers(mounter, fault);
-	plist_t identifiers = plist_dict_get_item(reply, "PersonalizationIdentifiers");
-	enum mount_result result = MOUNT_FAILED;
-	if (reply && image_find_personalized(image, options->folder, identifiers, has_ticket,
-	                                     mounter, fault))
-		result = mount_by_ticket(mounter, options->sign_url, identifiers, image, fault);
-	plist_free(reply);
-	return result;
-}
-
-enum mount_result mount_image(const struct mounter *mounter, const struct device *device,
-                              const struct mount_options *options, struct fault *fault)
-{
-	if (mounter_has_image(mounter))
-		return MOUNT_WAS_THERE;
-	if (options->folder == NULL) {
-		fault_set(
+	struct mount mount = { .link = link, .route = route };
+	if (has_image(&mount))
+		return true;
+	if (route->image_folder == NULL)
+		return fault_set(
 			fault, FAULT_NO_IMAGE,
-			"the phone has no Instruments service, as the developer disk image is not "
-			"mounted; add --image DIR, or after each restart mount it with "
+			"the phone has no Instruments service, as the developer disk image "
+			"is not mounted; add --image DIR, or after each restart mount it with "
 			"`pymobiledevice3 mounter auto-mount`, `ios image auto` or Xcode");
-		return MOUNT_FAILED;
-	}
-	struct disk_image image = { 0 };
 	log_step("mount");
-	enum mount_result result =
-		device_at_least(device, 17, 0)
-			? mount_personalized(mounter, options, &image, fault)
-			: mount_signed(mounter, device, options->folder, &image, fault);
-	if (result != MOUNT_FAILED)
+	enum mount_result result = device_at_least(&link->device, 17, 0)
+	                                   ? mount_personalized(&mount)
+	                                   : mount_signed(&mount);
+	link->mounted = result == MOUNT_DONE;
+	if (result == MOUNT_FAILED)
+		*fault = mount.fault;
+	else
 		log_passed("the developer image is mounted");
-	image_free(&image);
-	return result;
+	globfree(&mount.found);
+	buf_free(&mount.path);
+	buf_free(&mount.image);
+	buf_free(&mount.signature);
+	buf_free(&mount.trust_cache);
+	plist_free(mount.identifiers);
+	plist_free(mount.manifest);
+	return result != MOUNT_FAILED;
 }

@@ -2,18 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/base/text.h"
 #include "kdt-tap/base/host.h"
 
-#define STATUS "STATUS="
-#define MESSAGE "&MESSAGE="
 #define PLIST "&REQUEST_STRING="
-
-enum {
-	QUOTED_BYTES = 80,
-	SEP_NONCE_BYTES = 20,
-};
+#define QUOTED_BYTES 80
+#define SEP_NONCE_BYTES 20
 
 /* The manifest has these numbers as hex strings. */
 static bool same_number(plist_t identity, const char *key, plist_t identifiers, const char *other)
@@ -82,86 +78,66 @@ static void add_file(plist_t request, plist_t identity, const char *file)
 {
 	plist_t entry = plist_copy(entry_of(identity, file));
 	plist_dict_remove_item(entry, "Info");
-	plist_dict_set_item(entry, "EPRO", plist_new_bool(true));
-	plist_dict_set_item(entry, "ESEC", plist_new_bool(true));
+	message_set_bool(entry, "EPRO", true);
+	message_set_bool(entry, "ESEC", true);
 	plist_dict_set_item(request, file, entry);
 }
 
 plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce)
 {
-	static const char *const flags[] = { "@ApImg4Ticket", "@BBTicket", "ApProductionMode",
-		                             "ApSecurityMode" };
 	static const char sep_nonce[SEP_NONCE_BYTES];
-	json_t *uuid = uuid_new();
+	json_auto_t *uuid = uuid_new();
 	plist_t request =
 		message_new("@HostPlatformInfo", "mac", "@VersionInfo", "libauthinstall-1104.0.9",
 	                    "@UUID", json_string_value(uuid), NULL);
-	json_decref(uuid);
-	for (size_t i = 0; i < COUNT_OF(flags); i++)
-		plist_dict_set_item(request, flags[i], plist_new_bool(true));
-	plist_dict_set_item(request, "UID_MODE", plist_new_bool(false));
-	message_set_data(request, "ApNonce", nonce);
-	message_set_data(request, "SepNonce", (struct byte_range){ sep_nonce, sizeof sep_nonce });
+	message_set_bool(request, "@ApImg4Ticket", true);
+	message_set_bool(request, "@BBTicket", true);
+	message_set_bool(request, "ApProductionMode", true);
+	message_set_bool(request, "ApSecurityMode", true);
+	message_set_bool(request, "UID_MODE", false);
+	message_set_data(request, "ApNonce", nonce.data, nonce.size);
+	message_set_data(request, "SepNonce", sep_nonce, sizeof sep_nonce);
 	add_identifiers(request, identifiers);
 	add_file(request, identity, TICKET_IMAGE);
 	add_file(request, identity, TICKET_TRUST_CACHE);
 	return request;
 }
 
-static bool nonsense(const struct buf *reply, struct fault *fault)
+static const char *after(const char *text, const char *prefix)
 {
-	char quoted[4 * QUOTED_BYTES];
-	text_visible(quoted, sizeof quoted, reply->data,
-	             reply->size < QUOTED_BYTES ? reply->size : QUOTED_BYTES);
-	return fault_set(
-		fault, FAULT_SIGNING,
-		"gave an answer that holds no ticket (\"%s\"); check --sign-url, and that no "
-		"proxy or login page is in the way",
-		quoted);
+	return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static bool refusal(long status, const char *rest, struct fault *fault)
+/* The reply is STATUS=0&MESSAGE=SUCCESS&REQUEST_STRING= and a property list. */
+bool ticket_from_reply(const struct buf *reply, struct buf *ticket, struct fault *fault)
 {
-	char quoted[4 * QUOTED_BYTES];
-	const char *message = strncmp(rest, MESSAGE, strlen(MESSAGE)) ? "" : rest + strlen(MESSAGE);
-	size_t size = strcspn(message, "&\r\n");
-	text_visible(quoted, sizeof quoted, message, size < QUOTED_BYTES ? size : QUOTED_BYTES);
-	return fault_set(fault, FAULT_SIGNING,
-	                 "refused with status %ld (%s); give --image the image from the newest "
-	                 "Xcode, or mount once with another tool, whose ticket the phone keeps",
-	                 status, quoted);
-}
-
-static bool read_reply(const struct buf *reply, struct buf *ticket, struct fault *fault)
-{
-	if (strncmp(reply->data, STATUS, strlen(STATUS)) != 0)
-		return nonsense(reply, fault);
-	char *digits = reply->data + strlen(STATUS), *rest;
-	long status = strtol(digits, &rest, 10);
-	if (status != 0)
-		return refusal(status, rest, fault);
-	const char *xml = rest == digits ? NULL : strstr(rest, PLIST);
-	if (xml == NULL)
-		return nonsense(reply, fault);
-	xml += strlen(PLIST);
-	plist_t answer = message_parse(xml, (size_t)(reply->data + reply->size - xml));
-	struct byte_range found = message_data(answer, "ApImg4Ticket");
-	if (found.data)
-		buf_add(ticket, found.data, found.size);
-	plist_free(answer);
-	return found.size > 0 || nonsense(reply, fault);
-}
-
-bool ticket_from_reply(const char *reply, size_t size, struct buf *ticket, struct fault *fault)
-{
-	if (size > TICKET_MAX_REPLY)
+	if (reply->size > TICKET_MAX_REPLY)
 		return fault_set(
 			fault, FAULT_SIGNING,
 			"gave an answer of over %d KiB, which is no ticket; check --sign-url",
 			TICKET_MAX_REPLY / 1024);
-	struct buf text = { 0 };
-	buf_add(&text, reply, size);
-	bool found = read_reply(&text, ticket, fault);
-	buf_free(&text);
-	return found;
+	const char *digits = after(reply->data, "STATUS=");
+	char *rest = NULL, quoted[4 * QUOTED_BYTES];
+	long status = digits ? strtol(digits, &rest, 10) : 0;
+	if (status != 0) {
+		const char *message = after(rest, "&MESSAGE=") ? after(rest, "&MESSAGE=") : "";
+		text_visible(quoted, sizeof quoted, message,
+		             MIN(strcspn(message, "&\r\n"), QUOTED_BYTES));
+		return fault_set(
+			fault, FAULT_SIGNING,
+			"refused with status %ld (%s); give --image the image from the newest "
+			"Xcode, or mount once with another tool, whose ticket the phone keeps",
+			status, quoted);
+	}
+	const char *xml = rest == digits ? NULL : after(strstr(rest, PLIST), PLIST);
+	plist_t answer = xml ? message_parse(xml, (size_t)(reply->data + reply->size - xml)) : NULL;
+	struct byte_range found = message_data(answer, "ApImg4Ticket");
+	buf_add(ticket, found.data, found.size);
+	plist_free(answer);
+	text_visible(quoted, sizeof quoted, reply->data, MIN(reply->size, QUOTED_BYTES));
+	return found.size > 0 ||
+	       fault_set(fault, FAULT_SIGNING,
+	                 "gave an answer that holds no ticket (\"%s\"); check --sign-url, and that "
+	                 "no proxy or login page is in the way",
+	                 quoted);
 }

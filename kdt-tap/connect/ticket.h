@@ -8,9 +8,7 @@
 #define TICKET_IMAGE "PersonalizedDMG"
 #define TICKET_TRUST_CACHE "LoadableTrustCache"
 
-enum {
-	TICKET_MAX_REPLY = 64 * 1024
-};
+#define TICKET_MAX_REPLY (64 * 1024)
 
 /* The entry of a BuildManifest.plist for the phone with those identifiers, borrowed; or NULL. */
 plist_t ticket_identity(plist_t manifest, plist_t identifiers);
@@ -23,6 +21,6 @@ const char *ticket_path(plist_t identity, const char *file);
 plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce);
 
 /* Adds the ticket in the body of a signer's reply; or FAULT_SIGNING, with what is wrong with it. */
-bool ticket_from_reply(const char *reply, size_t size, struct buf *ticket, struct fault *fault);
+bool ticket_from_reply(const struct buf *reply, struct buf *ticket, struct fault *fault);
 
 #endif

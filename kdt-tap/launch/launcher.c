@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "common/schema/record.h"
-#include "kdt-tap/base/fault.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 #include "kdt-tap/session/apps.h"
 
 static const struct refusal {

@@ -5,10 +5,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-#include "common/base/alloc.h"
-#include "kdt-tap/link/tls.h"
+#include <sys/param.h>
 
 #define VERSION "HTTP/1."
 #define STATUS_LINE VERSION "x 200"
@@ -27,10 +24,12 @@ struct http_call {
 	const char *path;
 	size_t post_size, max_reply;
 	int seconds;
-	bool by_proxy, connected, answered;
-	char head[sizeof STATUS_LINE], trouble[256];
+	bool by_proxy;
+	char head[sizeof STATUS_LINE];
 	size_t head_size;
+	int status; /* or -1, with the fault */
 	struct buf body;
+	struct fault fault;
 };
 
 bool http_url_valid(const char *url)
@@ -53,18 +52,8 @@ static long note_head(BIO *bio, int operation, const char *bytes, size_t capacit
 		for (size_t i = 0; i < *size && call->head_size < strlen(STATUS_LINE); i++)
 			call->head[call->head_size++] = bytes[i];
 	/* Another protocol may never send the line end that OpenSSL waits for. */
-	return strncmp(call->head, VERSION,
-	               call->head_size < strlen(VERSION) ? call->head_size : strlen(VERSION)) == 0
-	               ? result
-	               : -1;
-}
-
-/* 0 if the answer has none. */
-static int status_of(const struct http_call *call)
-{
-	long status = strtol(call->head + strlen(VERSION "x"), NULL, 10);
-	return strncmp(call->head, VERSION, strlen(VERSION)) == 0 && status >= 100 ? (int)status
-	                                                                           : 0;
+	return strncmp(call->head, VERSION, MIN(call->head_size, strlen(VERSION))) == 0 ? result
+	                                                                                : -1;
 }
 
 /* OpenSSL's timeouts work only on a socket that does not block. */
@@ -85,8 +74,7 @@ static void read_body(struct http_call *call, BIO *body, size_t length)
 	time_t end = time(NULL) + call->seconds;
 	size_t wanted = length && length <= call->max_reply ? length : call->max_reply + 1;
 	for (size_t left; (left = wanted - call->body.size) > 0;) {
-		int size = BIO_read(body, buf_reserve(&call->body, PIECE),
-		                    left < PIECE ? (int)left : PIECE);
+		int size = BIO_read(body, buf_reserve(&call->body, PIECE), (int)MIN(left, PIECE));
 		if (size > 0)
 			call->body.size += (size_t)size;
 		else if (!BIO_should_retry(body) || BIO_wait(body, end, 100) <= 0)
@@ -104,8 +92,11 @@ static void transfer(struct http_call *call, OSSL_HTTP_REQ_CTX *http, const char
 	                           post ? "text/xml; charset=\"utf-8\"" : NULL, post, NULL, false,
 	                           INT32_MAX, call->seconds, false))
 		body = OSSL_HTTP_exchange(http, NULL);
-	call->answered = body != NULL;
-	if (body && status_of(call) == 200)
+	long status = strtol(call->head + strlen(VERSION "x"), NULL, 10);
+	if (strncmp(call->head, VERSION, strlen(VERSION)) == 0 && status >= 100 &&
+	    (body || status != 200))
+		call->status = (int)status;
+	if (call->status == 200)
 		read_body(call, body, OSSL_HTTP_REQ_CTX_get_resp_len(http));
 	BIO_free(body);
 	BIO_free(post);
@@ -113,7 +104,7 @@ static void transfer(struct http_call *call, OSSL_HTTP_REQ_CTX *http, const char
 }
 
 /* The first error is the cause. */
-static void note_trouble(struct http_call *call)
+static void note_trouble(enum fault_kind kind, struct fault *fault)
 {
 	const char *detail = "";
 	unsigned long error = ERR_peek_error_data(&detail, NULL);
@@ -121,8 +112,8 @@ static void note_trouble(struct http_call *call)
 	                                             : ERR_reason_error_string(error);
 	if (ERR_SYSTEM_ERROR(error))
 		detail = "";
-	snprintf(call->trouble, sizeof call->trouble, "%s%s%s", reason ? reason : "no reason given",
-	         *detail ? ": " : "", detail);
+	fault_set(fault, kind, "%s%s%.200s", reason ? reason : "no reason given",
+	          *detail ? ": " : "", detail);
 	ERR_clear_error();
 }
 
@@ -134,10 +125,10 @@ static void work(void *state)
 	if (OSSL_HTTP_parse_url(call->url, NULL, NULL, &host, &port, NULL, &path, NULL, NULL))
 		http = OSSL_HTTP_open(host, port, call->by_proxy ? NULL : "", NULL, false, NULL,
 		                      NULL, on_socket, call, 0, CONNECT_ONCE);
-	call->connected = http != NULL;
+	call->status = -1;
 	if (http)
 		transfer(call, http, path);
-	note_trouble(call);
+	note_trouble(http ? FAULT_PROTOCOL : FAULT_DISCONNECTED, &call->fault);
 	OSSL_HTTP_close(http, true);
 	OPENSSL_free(host);
 	OPENSSL_free(port);
@@ -149,35 +140,24 @@ static void discard(void *state)
 	buf_free(&((struct http_call *)state)->body);
 }
 
-static int result_of(const struct http_call *call, struct buf *body, struct fault *fault)
-{
-	int status = status_of(call);
-	if (status == 200 && call->answered)
-		buf_add(body, call->body.size ? call->body.data : "", call->body.size);
-	if (status == 200 ? call->answered : status != 0)
-		return status;
-	fault_set(fault, call->connected ? FAULT_PROTOCOL : FAULT_DISCONNECTED, "%s",
-	          call->trouble);
-	return -1;
-}
-
 int http_exchange(const struct http_request *request, struct buf *body, struct fault *fault)
 {
-	struct http_call *call = xcalloc(1, sizeof *call);
-	int status = -1;
-	snprintf(call->url, sizeof call->url, "%s", request->url);
-	call->path = request->path;
-	call->by_proxy = request->by_proxy;
-	call->max_reply = request->max_reply;
-	call->seconds = request->seconds + LIBRARY_SLACK;
+	struct http_call call = { .path = request->path,
+		                  .max_reply = request->max_reply,
+		                  .seconds = request->seconds + LIBRARY_SLACK,
+		                  .by_proxy = request->by_proxy };
+	snprintf(call.url, sizeof call.url, "%s", request->url);
 	if (request->xml)
-		memcpy(call->post, request->xml->data, call->post_size = request->xml->size);
-	tls_prepare();
-	if (blocking_call(work, discard, call, sizeof *call, deadline_in(request->seconds), fault))
-		status = result_of(call, body, fault);
-	else if (fault->kind == FAULT_TIMEOUT) /* without its advice about the phone */
-		fault_set(fault, FAULT_TIMEOUT, "no answer in time");
-	discard(call);
-	free(call);
-	return status;
+		memcpy(call.post, request->xml->data, call.post_size = request->xml->size);
+	if (!blocking_call(work, discard, &call, sizeof call, deadline_in(request->seconds),
+	                   fault)) {
+		if (fault->kind == FAULT_TIMEOUT) /* without its advice about the phone */
+			fault_set(fault, FAULT_TIMEOUT, "no answer in time");
+		return -1;
+	}
+	buf_add(body, call.body.data, call.body.size);
+	discard(&call);
+	if (call.status < 0)
+		*fault = call.fault;
+	return call.status;
 }

@@ -7,9 +7,18 @@
 #include "common/apple/keyed_archive.h"
 #include "common/base/bytes.h"
 
-enum {
-	LENGTH_BYTES = 4
-};
+#define LENGTH_BYTES 4
+#define SET_KEY "$set"
+
+plist_t encode_integer(json_int_t value)
+{
+#ifdef PLIST_UINT
+	/* From libplist 2.3 on, plist_new_uint writes 16 bytes for anything over INT_MAX. */
+	return plist_new_int(value);
+#else
+	return plist_new_uint((uint64_t)value);
+#endif
+}
 
 plist_t message_new(const char *key, ...)
 {
@@ -17,14 +26,30 @@ plist_t message_new(const char *key, ...)
 	va_list args;
 	va_start(args, key);
 	for (; key; key = va_arg(args, const char *))
-		plist_dict_set_item(message, key, plist_new_string(va_arg(args, const char *)));
+		message_set_text(message, key, va_arg(args, const char *));
 	va_end(args);
 	return message;
 }
 
-void message_set_data(plist_t message, const char *key, struct byte_range bytes)
+void message_set_text(plist_t message, const char *key, const char *text)
 {
-	plist_dict_set_item(message, key, plist_new_data(bytes.data, bytes.size));
+	if (text)
+		plist_dict_set_item(message, key, plist_new_string(text));
+}
+
+void message_set_data(plist_t message, const char *key, const void *bytes, size_t size)
+{
+	plist_dict_set_item(message, key, plist_new_data(bytes, size));
+}
+
+void message_set_integer(plist_t message, const char *key, json_int_t value)
+{
+	plist_dict_set_item(message, key, encode_integer(value));
+}
+
+void message_set_bool(plist_t message, const char *key, bool value)
+{
+	plist_dict_set_item(message, key, plist_new_bool(value));
 }
 
 const char *message_text(plist_t message, const char *key)
@@ -117,33 +142,97 @@ plist_t message_receive(struct stream *stream, struct deadline deadline, struct 
 	if (!stream_read_all(stream, length, sizeof length, deadline, fault))
 		return NULL;
 	size_t size = (size_t)get_be(length, sizeof length);
-	if (size > MESSAGE_MAX_BYTES) {
+	struct buf body = { 0 };
+	plist_t message = NULL;
+	if (size > MESSAGE_MAX_BYTES)
 		fault_set(fault, FAULT_PROTOCOL,
 		          "the answer claims %zu bytes, and the limit is %d; restart the phone",
 		          size, MESSAGE_MAX_BYTES);
-		return NULL;
-	}
-	struct buf body = { 0 };
-	plist_t message = NULL;
-	if (stream_read_all(stream, buf_reserve(&body, size), size, deadline, fault) &&
-	    (message = message_parse(body.data, size)) == NULL)
+	else if (stream_read_all(stream, buf_reserve(&body, size), size, deadline, fault) &&
+	         (message = message_parse(body.data, size)) == NULL)
 		fault_set(fault, FAULT_PROTOCOL,
 		          "the answer is no property list; restart the phone");
 	buf_free(&body);
 	return message;
 }
 
-plist_t message_ask(struct stream *stream, plist_t stolen, struct fault *fault)
+plist_t message_ask(struct stream *stream, plist_t stolen, double seconds, struct fault *fault)
 {
-	struct deadline deadline = deadline_in(ANSWER_SECONDS);
-	return message_send(stream, stolen, deadline, fault)
-	               ? message_receive(stream, deadline, fault)
-	               : NULL;
+	struct deadline deadline = deadline_in(seconds);
+	if (!message_send(stream, stolen, deadline, fault))
+		return NULL;
+	return message_receive(stream, deadline, fault);
 }
 
-bool message_says_locked(plist_t reply, struct fault *fault)
+/* Adds a node to an archive's objects, and returns a reference to it. */
+static plist_t store(plist_t objects, plist_t object)
 {
-	const char *error = message_text(reply, "Error");
-	return error && (strstr(error, "Locked") || strcmp(error, "PasswordProtected") == 0) &&
-	       !fault_locked(fault, error);
+	plist_array_append_item(objects, object);
+	return plist_new_uid(plist_array_get_size(objects) - 1);
+}
+
+static plist_t instance(plist_t objects, const char *class_name)
+{
+	plist_t class = message_new("$classname", class_name, NULL);
+	plist_t ancestors = plist_new_array(), object = plist_new_dict();
+	plist_array_append_item(ancestors, plist_new_string(class_name));
+	plist_array_append_item(ancestors, plist_new_string("NSObject"));
+	plist_dict_set_item(class, "$classes", ancestors);
+	plist_dict_set_item(object, "$class", store(objects, class));
+	return object;
+}
+
+static plist_t object_of(plist_t objects, const json_t *value)
+{
+	if (json_is_string(value))
+		return plist_new_string(json_string_value(value));
+	if (json_is_integer(value))
+		return encode_integer(json_integer_value(value));
+	if (json_is_real(value))
+		return plist_new_real(json_real_value(value));
+	if (json_is_boolean(value))
+		return plist_new_bool(json_is_true(value));
+	if (json_is_null(value))
+		return instance(objects, "NSNull");
+	const json_t *set = json_object_get(value, SET_KEY), *item;
+	plist_t object, items = plist_new_array();
+	if (set || json_is_array(value)) {
+		object = instance(objects, set ? "NSSet" : "NSArray");
+		size_t i;
+		json_array_foreach(set ? set : value, i, item)
+			plist_array_append_item(items, store(objects, object_of(objects, item)));
+	} else {
+		object = instance(objects, "NSDictionary");
+		plist_t keys = plist_new_array();
+		const char *key;
+		json_object_foreach((json_t *)value, key, item) {
+			plist_array_append_item(keys, store(objects, plist_new_string(key)));
+			plist_array_append_item(items, store(objects, object_of(objects, item)));
+		}
+		plist_dict_set_item(object, "NS.keys", keys);
+	}
+	plist_dict_set_item(object, "NS.objects", items);
+	return object;
+}
+
+void encode_keyed_archive(struct buf *to, const json_t *value)
+{
+	plist_t archive = plist_new_dict(), top = plist_new_dict(), objects = plist_new_array();
+	plist_array_append_item(objects, plist_new_string("$null"));
+	plist_dict_set_item(top, "root", store(objects, object_of(objects, value)));
+	message_set_integer(archive, "$version", 100000);
+	message_set_text(archive, "$archiver", "NSKeyedArchiver");
+	plist_dict_set_item(archive, "$top", top);
+	plist_dict_set_item(archive, "$objects", objects);
+	char *bytes = NULL;
+	uint32_t size = 0;
+	plist_to_bin(archive, &bytes, &size);
+	buf_add(to, bytes, size);
+	free(bytes);
+	plist_free(archive);
+}
+
+json_t *encode_set(json_t *stolen_array)
+{
+	return json_pack("{so}", SET_KEY, stolen_array);
 }

@@ -1,4 +1,4 @@
-/* Property lists, as lockdownd and its services send them: a 32-bit length, then XML or binary. */
+/* Property lists: the messages of lockdownd and its services, and the keyed archives of DTX. */
 #ifndef KDT_TAP_MESSAGE_H
 #define KDT_TAP_MESSAGE_H
 
@@ -17,9 +17,13 @@ struct byte_range {
 	size_t size;
 };
 
-/* A new dictionary of keys and texts, which take turns until a NULL. */
+/* A new dictionary of keys and texts, which take turns until a NULL key. A NULL text is left out.
+ */
 plist_t message_new(const char *key, ...) __attribute__((sentinel));
-void message_set_data(plist_t message, const char *key, struct byte_range bytes);
+void message_set_text(plist_t message, const char *key, const char *text);
+void message_set_data(plist_t message, const char *key, const void *bytes, size_t size);
+void message_set_integer(plist_t message, const char *key, json_int_t value);
+void message_set_bool(plist_t message, const char *key, bool value);
 
 /* A member, borrowed. The message may be NULL, and the member absent or of another type. */
 const char *message_text(plist_t message, const char *key);
@@ -31,14 +35,19 @@ bool message_is(plist_t message, const char *key, const char *text);
 plist_t message_parse(const void *bytes, size_t size);
 void message_add_xml(struct buf *to, plist_t message);
 
+/* On the wire a message is a 32-bit length, then XML or binary. message_ask does both in turn. */
 bool message_send(struct stream *stream, plist_t stolen, struct deadline deadline,
                   struct fault *fault);
 plist_t message_receive(struct stream *stream, struct deadline deadline, struct fault *fault);
+plist_t message_ask(struct stream *stream, plist_t stolen, double seconds, struct fault *fault);
 
-/* Sends, and gives the reply within ANSWER_SECONDS; or NULL. */
-plist_t message_ask(struct stream *stream, plist_t stolen, struct fault *fault);
+/* Adds the value as a keyed archive. */
+void encode_keyed_archive(struct buf *to, const json_t *value);
 
-/* FAULT_LOCKED and true, if the reply's Error says that the phone is locked. */
-bool message_says_locked(plist_t reply, struct fault *fault);
+/* A new value that is encoded as an NSSet of the array's items, for JSON has no sets. */
+json_t *encode_set(json_t *stolen_array);
+
+/* A new node that keeps its sign with every release of libplist. */
+plist_t encode_integer(json_int_t value);
 
 #endif

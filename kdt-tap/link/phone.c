@@ -1,61 +1,504 @@
 #include "kdt-tap/link/phone.h"
 
-#include <stdatomic.h>
-#include <stdio.h>
+#include <ctype.h>
+#include <libimobiledevice/lockdown.h>
+#include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
+#include <strings.h>
+#include <unistd.h>
+#include <usbmuxd.h>
 
 #include "common/base/alloc.h"
-#include "kdt-tap/base/deadline.h"
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/link/lockdown.h"
-#include "kdt-tap/link/message.h"
-#include "kdt-tap/link/tls.h"
+#include "common/base/out.h"
+#include "common/base/stop.h"
 
-#define HEARTBEAT_SERVICE "com.apple.mobile.heartbeat"
+#define PAIR_ADVICE "unlock it, run `idevicepair pair` and tap Trust"
 
 enum {
-	USUAL_INTERVAL = 10,
+	MAX_PHONES = 256,
+	LOCKDOWN_PORT = 62078,
+	USUAL_INTERVAL = 10, /* seconds between heartbeats, until the phone tells */
 	GRACE_SECONDS = 5,
 };
 
-static bool answer(struct heartbeat *heartbeat, bool firm, struct fault *fault)
+struct version device_version(const struct device *device)
 {
-	struct deadline deadline = deadline_in((double)heartbeat->interval + GRACE_SECONDS);
-	deadline.firm = firm;
-	plist_t beat = message_receive(heartbeat->stream, deadline, fault);
-	bool alive = beat != NULL;
-	heartbeat->slept = alive ? message_is(beat, "Command", "SleepyTime") : heartbeat->slept;
-	if (message_is(beat, "Command", "Marco")) {
-		message_u64(beat, "Interval", &heartbeat->interval);
-		alive = message_send(heartbeat->stream, message_new("Command", "Polo", NULL),
-		                     deadline, fault);
-	}
-	plist_free(beat);
-	return alive;
+	char *rest;
+	long major = strtol(device->ios, &rest, 10);
+	return (struct version){ major, *rest == '.' ? strtol(rest + 1, NULL, 10) : 0 };
 }
 
-/* It goes on after a signal, since the sources still have to be stopped. */
-static void *answer_all(void *context)
+bool device_at_least(const struct device *device, int major, int minor)
 {
-	struct heartbeat *heartbeat = context;
+	struct version version = device_version(device);
+	return version.major > major || (version.major == major && version.minor >= minor);
+}
+
+static json_t *json_known(const char *text)
+{
+	return record_text(text && *text ? text : NULL);
+}
+
+json_t *device_json(const struct device *device)
+{
+	return json_pack("{so so so so so}", "udid", json_known(device->udid), "model",
+	                 json_known(device->model), "ios", json_known(device->ios), "build",
+	                 json_known(device->build), "transport", json_known(device->transport));
+}
+
+bool udid_same(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += *a == '-';
+		b += *b == '-';
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return false;
+		if (*a == '\0')
+			return true;
+	}
+}
+
+static bool fault_locked(struct fault *fault, const char *said)
+{
+	return fault_set(fault, FAULT_LOCKED, "the phone is locked (%s); unlock it and try again",
+	                 said);
+}
+
+bool message_says_locked(plist_t reply, struct fault *fault)
+{
+	const char *error = message_text(reply, "Error");
+	return error && (strstr(error, "Locked") || strcmp(error, "PasswordProtected") == 0) &&
+	       !fault_locked(fault, error);
+}
+
+bool fault_developer_mode(struct fault *fault)
+{
+	return fault_set(fault, FAULT_DEVELOPER_MODE,
+	                 "Developer Mode is off; turn it on in Settings > Privacy & Security > "
+	                 "Developer Mode (`idevicedevmodectl reveal` shows a hidden switch)");
+}
+
+static bool fault_not_paired(const char *said, struct fault *fault)
+{
+	return fault_set(fault, FAULT_NOT_PAIRED,
+	                 "the phone does not trust this computer (%s); " PAIR_ADVICE, said);
+}
+
+/* A question to usbmuxd: for the pair record of `udid`, or without one for its phones. */
+struct usbmux_call {
+	char udid[64];
+	int result; /* negative for a failure; else the count of devices */
+	usbmuxd_device_info_t *devices;
+	char *record;
+	uint32_t record_size;
+};
+
+static void usbmux_work(void *state)
+{
+	struct usbmux_call *call = state;
+	if (call->udid[0])
+		call->result =
+			usbmuxd_read_pair_record(call->udid, &call->record, &call->record_size);
+	else
+		call->result = usbmuxd_get_device_list(&call->devices);
+}
+
+static void usbmux_discard(void *state)
+{
+	struct usbmux_call *call = state;
+	if (call->devices)
+		usbmuxd_device_list_free(&call->devices);
+	free(call->record);
+}
+
+static bool usbmux_ask(struct usbmux_call *call, struct fault *fault)
+{
+	/* libusbmuxd takes the default socket for a value that it cannot read: a wrong phone. */
+	const char *text = getenv("USBMUXD_SOCKET_ADDRESS");
+	struct address address;
+	if (text && *text && !(strncmp(text, "UNIX:", 5) == 0 && text[5]) &&
+	    !address_parse(&address, text))
+		return fault_set(fault, FAULT_NO_USBMUXD,
+		                 "USBMUXD_SOCKET_ADDRESS is %s; write it as UNIX:PATH or HOST:PORT",
+		                 text);
+	return blocking_call(usbmux_work, usbmux_discard, call, sizeof *call,
+	                     deadline_in(ANSWER_SECONDS), fault) ||
+	       fault_within(fault, "usbmuxd");
+}
+
+/* A new dictionary, or NULL. */
+static plist_t usbmux_pair_record(const char *udid, struct fault *fault)
+{
+	struct usbmux_call call = { 0 };
+	snprintf(call.udid, sizeof call.udid, "%s", udid);
+	if (!usbmux_ask(&call, fault))
+		return NULL;
+	plist_t record = message_parse(call.record, call.result < 0 ? 0 : call.record_size);
+	usbmux_discard(&call);
+	if (record == NULL)
+		fault_set(fault, FAULT_NOT_PAIRED,
+		          "the phone is not paired with this computer; " PAIR_ADVICE);
+	return record;
+}
+
+/* A sockaddr, laid out as by BSD (a length, then a family) or as by Linux (a 16-bit family). */
+static struct address network_address(const uint8_t *raw)
+{
+	enum {
+		IPV4 = 2,
+		IPV6_LINUX = 10,
+		IPV6_BSD = 30
+	};
+	uint8_t family = raw[1] ? raw[1] : raw[0];
+	struct sockaddr_in v4 = { .sin_family = AF_INET };
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6 };
+	memcpy(&v4.sin_addr, raw + 4, sizeof v4.sin_addr);
+	memcpy(&v6.sin6_addr, raw + 8, sizeof v6.sin6_addr);
+	memcpy(&v6.sin6_scope_id, raw + 24, sizeof v6.sin6_scope_id);
+	if (family == IPV4)
+		return address_of(&v4, sizeof v4);
+	if (family == IPV6_LINUX || family == IPV6_BSD)
+		return address_of(&v6, sizeof v6);
+	return (struct address){ 0 };
+}
+
+struct attachments {
+	struct attachment at[MAX_PHONES];
+	size_t count;
+};
+
+static void attach(struct attachments *list, const usbmuxd_device_info_t *device, const char *udid)
+{
+	struct attachment next = { 0 };
+	memcpy(next.udid, device->udid, sizeof next.udid - 1);
+	size_t i = 0;
+	while (i < list->count && strcmp(list->at[i].udid, next.udid) != 0)
+		i++;
+	if (i == MAX_PHONES || (udid && strcasecmp(udid, next.udid) != 0))
+		return;
+	if (i == list->count)
+		list->at[list->count++] = next;
+	struct attachment *phone = &list->at[i];
+	if (device->conn_type == CONNECTION_TYPE_USB) {
+		phone->usb = true;
+		phone->usb_id = device->handle;
+	} else if (device->conn_type == CONNECTION_TYPE_NETWORK) {
+		phone->network = true;
+		phone->network_id = device->handle;
+		phone->address = network_address((const uint8_t *)device->conn_data);
+	}
+}
+
+/* Lists all phones, or only that with `udid` unless it is NULL. It contacts none of them. */
+static bool usbmux_list(struct attachments *list, const char *udid, struct fault *fault)
+{
+	const char *address = getenv("USBMUXD_SOCKET_ADDRESS");
+	struct usbmux_call call = { 0 };
+	list->count = 0;
+	if (!usbmux_ask(&call, fault))
+		return false;
+	for (int i = 0; i < call.result; i++)
+		attach(list, &call.devices[i], udid);
+	usbmux_discard(&call);
+	return call.result >= 0 ||
+	       fault_set(fault, FAULT_NO_USBMUXD,
+	                 "usbmuxd gives no list of phones at %s; plug a phone in, or start it with "
+	                 "`sudo systemctl restart usbmuxd`",
+	                 address && *address ? address : "/var/run/usbmuxd");
+}
+
+/* The one phone of the list. With `network` it must be on Wi-Fi; otherwise USB wins. */
+static bool usbmux_choose(const struct attachments *list, const char *udid, bool network,
+                          struct attachment *chosen, struct fault *fault)
+{
+	struct buf names = { 0 };
+	size_t count = 0;
+	/* A Mac also lists every paired device that is near it on Wi-Fi. */
+	bool by_usb = false;
+	for (size_t i = 0; i < list->count; i++)
+		by_usb |= !network && list->at[i].usb;
+	for (size_t i = 0; i < list->count; i++) {
+		if ((network && !list->at[i].network) || (by_usb && !list->at[i].usb))
+			continue;
+		*chosen = list->at[i];
+		chosen->usb &= !network;
+		buf_printf(&names, "%s%s", count++ ? ", " : "", chosen->udid);
+	}
+	if (count > 1)
+		fault_set(fault, FAULT_SEVERAL_DEVICES,
+		          "there are %zu phones: %s; choose one with -u", count, names.data);
+	if (count == 0)
+		fault_set(fault, FAULT_NO_DEVICE, "no phone%s%s is %s, and see `kdt-tap --list`",
+		          udid ? " " : "", udid ? udid : "",
+		          network ? "on Wi-Fi; on Linux that needs netmuxd, usbmuxd2 or --address "
+		                    "HOST. Wake the phone"
+		                  : "attached; plug it in, unlock it");
+	buf_free(&names);
+	return count == 1;
+}
+
+/*
+ * One conversation with lockdownd. By USB it goes through libimobiledevice. Over Wi-Fi it does not,
+ * since that library takes no address and does not check the phone's certificate.
+ */
+struct lockdown {
+	struct attachment attachment; /* its UDID may be unknown, at an address */
+	plist_t pair_record;          /* borrowed; NULL to ask only what needs no pairing */
+	char service[128];            /* to start; or "", to read the facts */
+
+	/* While it lasts, the first two or the third. */
+	idevice_t usb;
+	lockdownd_client_t client;
+	struct socket *wifi;
+
+	/* What was found. */
+	struct device device;
+	char name[256];
+	bool developer_mode_off, wants_tls;
+	struct socket *socket; /* the caller's: connected to the service */
 	struct fault fault;
-	while (answer(heartbeat, true, &fault))
-		continue;
-	heartbeat->ended = true;
+};
+
+static bool usb_check(lockdownd_error_t error, struct fault *fault)
+{
+	char said[32];
+	switch (error) {
+	case LOCKDOWN_E_SUCCESS:
+		return true;
+	case LOCKDOWN_E_PASSWORD_PROTECTED:
+		return fault_locked(fault, "PasswordProtected");
+	case LOCKDOWN_E_INVALID_CONF:
+	case LOCKDOWN_E_INVALID_HOST_ID:
+	case LOCKDOWN_E_USER_DENIED_PAIRING:
+	case LOCKDOWN_E_PAIRING_DIALOG_RESPONSE_PENDING:
+		snprintf(said, sizeof said, "error %d", error);
+		return fault_not_paired(said, fault);
+	case LOCKDOWN_E_RECEIVE_TIMEOUT:
+		fault_timeout(fault);
+		return fault_within(fault, "lockdownd");
+	case LOCKDOWN_E_MUX_ERROR:
+		return fault_set(
+			fault, FAULT_DISCONNECTED,
+			"lockdownd cannot be reached, or hung up; wake the phone or replug it");
+	default:
+		return fault_set(
+			fault, FAULT_PROTOCOL,
+			"lockdownd gave no usable answer (libimobiledevice error %d); replug "
+			"the phone, or pair it again with `idevicepair pair`",
+			error);
+	}
+}
+
+static plist_t request_new(const char *name, const char *key, const char *text)
+{
+	return message_new("Label", LOCKDOWN_LABEL, "Request", name, key, text, NULL);
+}
+
+/* The reply; or NULL, with the job's fault. */
+static plist_t ask(struct lockdown *job, plist_t stolen)
+{
+	plist_t reply = NULL;
+	if (job->wifi) {
+		reply = message_ask(&job->wifi->stream, stolen, ANSWER_SECONDS, &job->fault);
+		if (reply == NULL)
+			fault_within(&job->fault, "lockdownd over Wi-Fi");
+		return reply;
+	}
+	if (usb_check(lockdownd_send(job->client, stolen), &job->fault))
+		usb_check(lockdownd_receive(job->client, &reply), &job->fault);
+	plist_free(stolen);
+	return reply;
+}
+
+static struct socket *wifi_connect(const char *host, uint16_t port, struct fault *fault)
+{
+	struct socket *socket = socket_dial(host, port, deadline_in(ANSWER_SECONDS), fault);
+	if (socket)
+		return socket;
+	if (fault->kind == FAULT_TIMEOUT)
+		fault_set(fault, FAULT_TIMEOUT, "%s does not answer at port %u", host, port);
+	fault_add(fault, "; wake the phone, and check its address and that Wi-Fi connections are "
+	                 "on (`pymobiledevice3 lockdown wifi-connections on`, by USB)");
 	return NULL;
 }
 
-static bool find(struct phone *phone, const char *udid, bool network, struct fault *fault)
+static struct socket *usb_connect(idevice_t device, uint16_t port, struct fault *fault)
+{
+	idevice_connection_t connection = NULL;
+	int fd = -1, theirs;
+	if (idevice_connect(device, port, &connection) == IDEVICE_E_SUCCESS) {
+		if (idevice_connection_get_fd(connection, &theirs) == IDEVICE_E_SUCCESS)
+			fd = dup(theirs);
+		idevice_disconnect(connection);
+	}
+	if (fd >= 0)
+		return socket_new(fd);
+	stream_lost("the service's port is closed", fault);
+	return NULL;
+}
+
+/* By hand, since lockdownd_start_service discards the name of an error that it does not know. */
+static void start_service(struct lockdown *job)
+{
+	struct fault *fault = &job->fault;
+	plist_t reply = ask(job, request_new("StartService", "Service", job->service));
+	const char *error = message_text(reply, "Error");
+	uint64_t port = 0;
+	message_u64(reply, "Port", &port);
+	job->wants_tls = plist_bool_val_is_true(plist_dict_get_item(reply, "EnableServiceSSL"));
+	/* Over Wi-Fi to the peer's number, since a name may lead elsewhere the next time. */
+	if (!error && port > 0 && port <= UINT16_MAX)
+		job->socket = job->wifi ? wifi_connect(job->wifi->peer.host, (uint16_t)port, fault)
+		                        : usb_connect(job->usb, (uint16_t)port, fault);
+	else if (reply && !message_says_locked(reply, fault))
+		fault_set(fault,
+		          message_is(reply, "Error", "InvalidService") ? FAULT_NO_IMAGE
+		                                                       : FAULT_PROTOCOL,
+		          "lockdownd did not start %s: %s", job->service,
+		          error ? error : "it named no port");
+	plist_free(reply);
+}
+
+/* A value that the phone withholds stays "". */
+static bool read_text(struct lockdown *job, const char *key, char *to, size_t capacity)
+{
+	plist_t reply = ask(job, request_new("GetValue", "Key", key));
+	const char *text = message_text(reply, "Value");
+	bool answered = reply && !message_says_locked(reply, &job->fault);
+	snprintf(to, capacity, "%s", text ? text : "");
+	plist_free(reply);
+	return answered;
+}
+
+static void read_facts(struct lockdown *job)
+{
+	struct device *device = &job->device;
+	if ((!device->udid[0] &&
+	     !read_text(job, "UniqueDeviceID", device->udid, sizeof device->udid)) ||
+	    !read_text(job, "ProductVersion", device->ios, sizeof device->ios) ||
+	    !read_text(job, "BuildVersion", device->build, sizeof device->build) ||
+	    !read_text(job, "ProductType", device->model, sizeof device->model) ||
+	    !read_text(job, "DeviceName", job->name, sizeof job->name) || !job->pair_record)
+		return;
+	plist_t request = request_new("GetValue", "Domain", "com.apple.security.mac.amfi");
+	message_set_text(request, "Key", "DeveloperModeStatus");
+	plist_t reply = ask(job, request), value = plist_dict_get_item(reply, "Value");
+	job->developer_mode_off =
+		plist_get_node_type(value) == PLIST_BOOLEAN && !plist_bool_val_is_true(value);
+	job->fault.kind = FAULT_NONE; /* before iOS 16 there is no such switch */
+	plist_free(reply);
+}
+
+/* With a pair record only if usbmuxd has one too, or the handshake would raise a dialog. */
+static void usb_work(void *state)
+{
+	struct lockdown *job = state;
+	if (idevice_new(&job->usb, job->attachment.udid) != IDEVICE_E_SUCCESS) {
+		stream_lost("usbmuxd no longer lists the phone", &job->fault);
+		return;
+	}
+	lockdownd_error_t error =
+		job->pair_record ? lockdownd_client_new_with_handshake(job->usb, &job->client,
+	                                                               LOCKDOWN_LABEL)
+				 : lockdownd_client_new(job->usb, &job->client, LOCKDOWN_LABEL);
+	if (usb_check(error, &job->fault)) {
+		(job->service[0] ? start_service : read_facts)(job);
+		lockdownd_client_free(job->client);
+	}
+	idevice_free(job->usb);
+}
+
+static void usb_discard(void *state)
+{
+	stream_close((struct stream *)((struct lockdown *)state)->socket);
+}
+
+/* TLS begins whatever the reply says of it, since only that proves which phone this is. */
+static bool start_session(struct lockdown *job)
+{
+	struct fault *fault = &job->fault;
+	plist_t request =
+		request_new("StartSession", "HostID", message_text(job->pair_record, "HostID"));
+	message_set_text(request, "SystemBUID", message_text(job->pair_record, "SystemBUID"));
+	plist_t reply = ask(job, request);
+	if (message_text(reply, "Error") && !message_says_locked(reply, fault)) {
+		fault_not_paired(message_text(reply, "Error"), fault);
+		fault_add(fault, ". Or has another phone taken the address %s?",
+		          job->wifi->peer.host);
+	}
+	plist_free(reply);
+	return !fault->kind &&
+	       socket_start_tls(job->wifi, job->pair_record, TLS_CHECK_PHONE, fault);
+}
+
+static void wifi_work(struct lockdown *job)
+{
+	job->wifi = wifi_connect(job->attachment.address.host, LOCKDOWN_PORT, &job->fault);
+	if (job->wifi == NULL)
+		return;
+	plist_t reply = ask(job, request_new("QueryType", NULL, NULL));
+	if (reply && !message_is(reply, "Type", "com.apple.mobile.lockdown"))
+		fault_set(&job->fault, FAULT_PROTOCOL,
+		          "what answers is not lockdownd; check the address");
+	plist_free(reply);
+	if (!job->fault.kind && (!job->pair_record || start_session(job)))
+		(job->service[0] ? start_service : read_facts)(job);
+	stream_close(&job->wifi->stream);
+}
+
+static bool lockdown_perform(struct lockdown *job, struct fault *fault)
+{
+	const struct attachment *phone = &job->attachment;
+	job->device.transport = phone->usb ? "usb" : "network";
+	snprintf(job->device.udid, sizeof job->device.udid, "%s", phone->udid);
+	if (!phone->usb && !phone->address.host[0])
+		return fault_set(fault, FAULT_PROTOCOL,
+		                 "usbmuxd gives the phone's address in an "
+		                 "unknown form; use --address HOST");
+	if (!phone->usb)
+		wifi_work(job);
+	else if (!blocking_call(usb_work, usb_discard, job, sizeof *job,
+	                        deadline_in(ANSWER_SECONDS), fault))
+		return fault_within(fault, "lockdownd");
+	if (job->fault.kind)
+		*fault = job->fault;
+	return job->fault.kind == FAULT_NONE;
+}
+
+void phones_list(const struct route *route)
+{
+	struct attachments list = { { { .network = true, .address = route->address } }, 1 };
+	struct fault fault;
+	if (!route->address.host[0] && !usbmux_list(&list, route->udid, &fault))
+		fault_report(&fault);
+	else if (list.count == 0)
+		complain(STATUS_DONE, "no phone is attached; plug one in, and unlock it");
+	for (size_t i = 0; i < list.count && !stop_requested(); i++) {
+		const struct attachment *phone = &list.at[i];
+		struct lockdown job = { .attachment = *phone };
+		job.attachment.usb &= !(route->network && phone->network);
+		json_t *error = lockdown_perform(&job, &fault) ? NULL : fault_json(&fault);
+		json_t *record = device_json(&job.device);
+		json_object_update_new(
+			record, json_pack("{ss so sb sb so?}", "type", record_name(RECORD_DEVICE),
+		                          "name", json_known(job.name), "usb", phone->usb,
+		                          "network", phone->network, "error", error));
+		record_emit(record);
+		out_flush();
+	}
+}
+
+static bool find_listed(struct phone *phone, const struct route *route, struct fault *fault)
 {
 	struct attachment *chosen = &phone->attachment;
 	struct attachments list;
 	log_step("usbmuxd");
-	if (!usbmux_list(&list, udid, fault))
+	if (!usbmux_list(&list, route->udid, fault))
 		return false;
 	log_passed("it answers");
 	log_step("device");
-	if (!usbmux_choose(&list, udid, network, chosen, fault))
+	if (!usbmux_choose(&list, route->udid, route->network, chosen, fault))
 		return false;
 	log_passed("%s on %s", chosen->udid, chosen->usb ? "USB" : "Wi-Fi");
 	log_step("pairing");
@@ -63,44 +506,33 @@ static bool find(struct phone *phone, const char *udid, bool network, struct fau
 	return phone->pair_record != NULL;
 }
 
-/* A name that a phone gives itself proves nothing, but picks the certificate that will. */
-static plist_t record_from_usbmuxd(const struct phone *phone, const char *udid, struct fault *fault)
+static bool find_at_address(struct phone *phone, const struct route *route, struct fault *fault)
 {
-	struct lockdown_job unpaired = { .attachment = phone->attachment,
-		                         .goal = LOCKDOWN_UNPAIRED };
-	if (udid == NULL && !lockdown_perform(&unpaired, fault))
-		return NULL;
-	if (udid == NULL && unpaired.device.udid[0] == '\0') {
-		fault_set(
-			fault, FAULT_NOT_PAIRED,
-			"the phone does not tell its UDID, by which its pair record is found; add "
-			"-u UDID or --pair-record FILE");
-		return NULL;
-	}
-	plist_t record = usbmux_pair_record(udid ? udid : unpaired.device.udid, fault);
-	if (record == NULL)
-		fault_set(fault, fault->kind,
-		          "%s. Where usbmuxd is not running, add --pair-record "
-		          "/var/lib/lockdown/UDID.plist",
-		          fault->message);
-	return record;
-}
-
-static bool find_at(struct phone *phone, const char *udid, const struct phone_options *options,
-                    struct fault *fault)
-{
-	phone->attachment = (struct attachment){ .network = true, .address = options->address };
+	phone->attachment = (struct attachment){ .network = true, .address = route->address };
 	log_step("pairing");
-	phone->pair_record = options->pair_record ? plist_copy(options->pair_record)
-	                                          : record_from_usbmuxd(phone, udid, fault);
-	return phone->pair_record != NULL;
+	if (route->pair_record) {
+		phone->pair_record = plist_copy(route->pair_record);
+		return true;
+	}
+	/* A name that a phone gives itself proves nothing, but picks the certificate that will. */
+	struct lockdown unpaired = { .attachment = phone->attachment };
+	if (!route->udid && !lockdown_perform(&unpaired, fault))
+		return false;
+	if (!route->udid && !unpaired.device.udid[0])
+		return fault_set(fault, FAULT_NOT_PAIRED,
+		                 "the phone does not tell its UDID, by which its pair record is "
+		                 "found; add -u UDID or --pair-record FILE");
+	phone->pair_record =
+		usbmux_pair_record(route->udid ? route->udid : unpaired.device.udid, fault);
+	return phone->pair_record ||
+	       fault_add(fault, ". Where usbmuxd is not running, add --pair-record "
+	                        "/var/lib/lockdown/UDID.plist");
 }
 
 static bool check_trust(struct phone *phone, const char *udid, struct fault *fault)
 {
-	struct lockdown_job job = { .attachment = phone->attachment,
-		                    .pair_record = phone->pair_record,
-		                    .goal = LOCKDOWN_SESSION };
+	struct lockdown job = { .attachment = phone->attachment,
+		                .pair_record = phone->pair_record };
 	if (!lockdown_perform(&job, fault))
 		return false;
 	if (udid && !udid_same(udid, job.device.udid))
@@ -119,52 +551,76 @@ static bool check_trust(struct phone *phone, const char *udid, struct fault *fau
 
 struct stream *phone_service(struct phone *phone, const char *name, struct fault *fault)
 {
-	struct lockdown_job job = { .attachment = phone->attachment,
-		                    .pair_record = phone->pair_record,
-		                    .goal = LOCKDOWN_SERVICE };
+	struct lockdown job = { .attachment = phone->attachment,
+		                .pair_record = phone->pair_record };
 	snprintf(job.service, sizeof job.service, "%s", name);
 	log_detail("starting %s", name);
 	if (!lockdown_perform(&job, fault))
 		return NULL;
-	phone->last_fd = job.fd;
-	phone->last_end = socket_self(job.fd);
+	phone->last_end = job.socket->self;
 	unsigned flags = (strcmp(name, PLAIN_INSTRUMENTS) == 0 ? TLS_THEN_PLAIN : 0u) |
-	                 (phone_on_wifi(phone) ? TLS_CHECK_PHONE : 0u);
-	return job.wants_tls ? tls_stream(job.fd, phone->pair_record, flags, fault)
-	                     : socket_stream(job.fd);
+	                 (phone->attachment.usb ? 0u : TLS_CHECK_PHONE);
+	if (!job.wants_tls || socket_start_tls(job.socket, phone->pair_record, flags, fault))
+		return &job.socket->stream;
+	stream_close(&job.socket->stream);
+	return NULL;
+}
+
+static bool answer_beat(struct phone *phone, bool firm, struct fault *fault)
+{
+	struct stream *stream = &phone->heartbeat->stream;
+	struct deadline deadline = deadline_in((double)phone->interval + GRACE_SECONDS);
+	deadline.firm = firm;
+	plist_t beat = message_receive(stream, deadline, fault);
+	if (beat == NULL)
+		return false;
+	phone->slept = message_is(beat, "Command", "SleepyTime");
+	bool asks = message_is(beat, "Command", "Marco");
+	if (asks)
+		message_u64(beat, "Interval", &phone->interval);
+	plist_free(beat);
+	return !asks || message_send(stream, message_new("Command", "Polo", NULL), deadline, fault);
+}
+
+/* It goes on after a signal, since the sources still have to be stopped. */
+static void *answer_beats(void *context)
+{
+	struct phone *phone = context;
+	struct fault ignored;
+	while (answer_beat(phone, true, &ignored))
+		continue;
+	phone->ended = true;
+	return NULL;
 }
 
 /* A usbmuxd that lists a phone on Wi-Fi answers a heartbeat too, so there ours may fail. */
 static bool keep_alive(struct phone *phone, bool listed, struct fault *fault)
 {
 	struct fault trouble;
-	struct heartbeat *heartbeat = &phone->heartbeat;
-	heartbeat->stream = phone_service(phone, HEARTBEAT_SERVICE, &trouble);
-	heartbeat->fd = phone->last_fd;
-	heartbeat->interval = USUAL_INTERVAL;
-	if (heartbeat->stream && answer(heartbeat, false, &trouble)) {
-		heartbeat->port = phone->last_end.port;
-		heartbeat->thread = thread_start(answer_all, heartbeat);
+	struct stream *stream = phone_service(phone, "com.apple.mobile.heartbeat", &trouble);
+	phone->heartbeat = (struct socket *)stream;
+	phone->interval = USUAL_INTERVAL;
+	if (stream && answer_beat(phone, false, &trouble)) {
+		phone->thread = thread_start(answer_beats, phone);
 		return true;
 	}
-	if (heartbeat->stream)
+	if (stream)
 		fault_within(&trouble, "the Wi-Fi heartbeat");
-	stream_close(heartbeat->stream);
-	heartbeat->stream = NULL;
+	stream_close(stream);
+	phone->heartbeat = NULL;
 	log_detail("no heartbeat: %s", trouble.message);
 	return listed ||
 	       fault_set(fault, trouble.kind == FAULT_NO_IMAGE ? FAULT_PROTOCOL : trouble.kind,
 	                 "%s", trouble.message);
 }
 
-struct phone *phone_open(const char *udid, const struct phone_options *options, struct fault *fault)
+struct phone *phone_open(const struct route *route, struct fault *fault)
 {
 	struct phone *phone = xcalloc(1, sizeof *phone);
-	bool listed = options->address.host[0] == '\0';
-	if ((listed ? find(phone, udid, options->network, fault)
-	            : find_at(phone, udid, options, fault)) &&
-	    check_trust(phone, udid, fault) &&
-	    (!phone_on_wifi(phone) || keep_alive(phone, listed, fault)))
+	bool listed = route->address.host[0] == '\0';
+	if ((listed ? find_listed : find_at_address)(phone, route, fault) &&
+	    check_trust(phone, route->udid, fault) &&
+	    (phone->attachment.usb || keep_alive(phone, listed, fault)))
 		return phone;
 	phone_close(phone);
 	return NULL;
@@ -174,31 +630,26 @@ void phone_close(struct phone *phone)
 {
 	if (phone == NULL)
 		return;
-	if (phone->heartbeat.stream) {
-		shutdown(phone->heartbeat.fd, SHUT_RDWR);
-		pthread_join(phone->heartbeat.thread, NULL);
-		stream_close(phone->heartbeat.stream);
+	if (phone->heartbeat) {
+		shutdown(phone->heartbeat->fd, SHUT_RDWR);
+		pthread_join(phone->thread, NULL);
+		stream_close(&phone->heartbeat->stream);
 	}
 	plist_free(phone->pair_record);
 	free(phone);
 }
 
-bool phone_on_wifi(const struct phone *phone)
-{
-	return !phone->attachment.usb;
-}
-
-json_t *phone_carrier_json(const struct phone *phone)
-{
-	json_t *ports = json_pack("[i]", phone->last_end.port);
-	if (phone->heartbeat.stream)
-		json_array_append_new(ports, json_integer(phone->heartbeat.port));
-	return json_pack("{so so}", "carrierAddress", address_json(&phone->last_end),
-	                 "carrierPorts", ports);
-}
-
 bool phone_has_left(const struct phone *phone)
 {
-	return phone->heartbeat.stream ? phone->heartbeat.ended
-	                               : usbmux_has_dropped(&phone->attachment);
+	if (phone->heartbeat)
+		return phone->ended;
+	struct attachments list;
+	const struct attachment *then = &phone->attachment, *now = list.at;
+	struct fault fault;
+	/* On Linux usbmuxd exits when its last phone goes. */
+	if (!usbmux_list(&list, then->udid, &fault))
+		return fault.kind == FAULT_NO_USBMUXD;
+	return list.count == 0 ||
+	       (then->usb ? !now->usb || now->usb_id != then->usb_id
+	                  : !now->network || now->network_id != then->network_id);
 }

@@ -1,15 +1,13 @@
-/* The byte stream under DTX, and its implementation over a socket. One thread uses a stream. */
+/* Byte streams, and their implementation over a socket, with TLS or without. */
 #ifndef KDT_TAP_STREAM_H
 #define KDT_TAP_STREAM_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <plist/plist.h>
 #include <sys/socket.h>
-#include <sys/types.h>
 
 #include "kdt-tap/base/deadline.h"
 
-/* An implementation has this as its first member. */
+/* An implementation has this as its first member. One thread uses a stream. */
 struct stream {
 	/*
 	 * Gives what has arrived, even if the deadline is over; otherwise waits. Returns the count
@@ -43,20 +41,36 @@ struct address {
 /* Reads HOST:PORT or [IPV6]:PORT. */
 bool address_parse(struct address *address, const char *text);
 
-/* A TCP socket; or -1, with FAULT_DISCONNECTED if it is refused, or with the deadline's fault. */
-int socket_dial(const struct address *address, struct deadline deadline, struct fault *fault);
-
 /* An IP address as a number, with its port; the host is "" for any other kind. */
-struct address address_of(const struct sockaddr *raw, socklen_t size);
-
-/* The same for our end of a socket, and for the other. */
-struct address socket_self(int fd);
-struct address socket_peer(int fd);
+struct address address_of(const void *sockaddr, socklen_t size);
 
 /* A new string, as records spell the host: with no zone, and IPv4 never mapped. Null for "". */
 json_t *address_json(const struct address *address);
 
-/* A stream that owns the connected socket, and makes it non-blocking. */
-struct stream *socket_stream(int fd);
+struct socket {
+	struct stream stream;
+	int fd;
+	struct ssl_st *ssl;        /* NULL in the clear */
+	struct address self, peer; /* as numbers */
+};
+
+/* Owns the connected descriptor, and makes it non-blocking. */
+struct socket *socket_new(int fd);
+
+/* TCP; or NULL, with FAULT_DISCONNECTED if it is refused, or with the deadline's fault. */
+struct socket *socket_dial(const char *host, uint16_t port, struct deadline deadline,
+                           struct fault *fault);
+
+enum {
+	TLS_THEN_PLAIN = 1,  /* the stream goes on in the clear, as Instruments does up to iOS 13 */
+	TLS_CHECK_PHONE = 2, /* the other side must hold the key of the paired phone */
+};
+
+/*
+ * Shakes hands as the host of the pair record. By OpenSSL itself: libimobiledevice's reads can lose
+ * bytes at a timeout, and hide others from poll(2).
+ */
+bool socket_start_tls(struct socket *self, plist_t pair_record, unsigned flags,
+                      struct fault *fault);
 
 #endif

@@ -194,21 +194,20 @@ static void read_archive(struct lab_options *options, bool tee)
 static void lab_options_check(const struct lab_options *options, bool captures, bool launches)
 {
 	const struct route *route = &options->route;
-	const struct tunnel_options *tunnel = &route->tunnel;
-	if (tunnel->rsd.host[0] && tunnel->tunneld.host[0])
+	if (route->rsd.host[0] && route->tunneld.host[0])
 		cli_wrong("give only one of --rsd and --tunneld");
 	if (options->cold && !(captures && launches))
 		cli_wrong("--cold needs --launch BUNDLE, and does not go with --check");
-	if (options->cold && tunnel->rsd.host[0])
+	if (options->cold && route->rsd.host[0])
 		cli_wrong("--cold does not go with --rsd, whose tunnel ends at a restart; use "
 		          "--tunneld");
 	if (!isnan(options->settle) && !options->cold)
 		cli_wrong("--settle needs --cold");
-	if (route->phone.address.host[0] && tunnel->rsd.host[0])
+	if (route->address.host[0] && route->rsd.host[0])
 		cli_wrong("give only one of --address and --rsd");
-	if (route->phone.pair_record && !route->phone.address.host[0])
+	if (route->pair_record && !route->address.host[0])
 		cli_wrong("--pair-record needs --address HOST");
-	if (route->image.sign_url && !route->image.folder)
+	if (route->sign_url && !route->image_folder)
 		cli_wrong("--sign-url needs --image DIR");
 	if (options->archive && !captures)
 		cli_wrong("-o and --tee hold a capture, and go with none of --list, --apps and "
@@ -408,7 +407,7 @@ static void take_option(struct options *options, int key, int argc, char *argv[]
 		trace->config = read_config();
 		break;
 	case 'u':
-		route->tunnel.udid = argument_name("UDID");
+		route->udid = argument_name("UDID");
 		break;
 	case RECONNECT:
 		options->lab.patience = INFINITY;
@@ -419,28 +418,28 @@ static void take_option(struct options *options, int key, int argc, char *argv[]
 		break;
 	}
 	case NETWORK:
-		route->phone.network = true;
+		route->network = true;
 		break;
 	case RSD:
-		read_address(&route->tunnel.rsd, "--rsd", argc, argv);
+		read_address(&route->rsd, "--rsd", argc, argv);
 		break;
 	case TUNNELD:
-		read_address(&route->tunnel.tunneld, "--tunneld", argc, argv);
+		read_address(&route->tunneld, "--tunneld", argc, argv);
 		break;
 	case ADDRESS:
-		route->phone.address = read_host();
+		route->address = read_host();
 		break;
 	case PAIR_RECORD:
-		plist_free(route->phone.pair_record);
-		route->phone.pair_record = read_pair_record();
+		plist_free(route->pair_record);
+		route->pair_record = read_pair_record();
 		break;
 	case IMAGE:
-		route->image.folder = read_folder();
+		route->image_folder = read_folder();
 		break;
 	case SIGN_URL:
 		if (!http_url_valid(optarg))
 			cli_wrong("--sign-url %s: give http://HOST[:PORT][/PATH]", optarg);
-		route->image.sign_url = optarg;
+		route->sign_url = optarg;
 		break;
 	case COLD:
 		options->lab.cold = true;
@@ -591,7 +590,7 @@ json_t *options_apps(const struct options *options)
 
 void options_free(struct options *options)
 {
-	plist_free(options->lab.route.phone.pair_record);
+	plist_free(options->lab.route.pair_record);
 	json_decref(options->labels);
 	json_decref(options->trace.classes);
 	json_decref(options->trace.config);

@@ -9,7 +9,7 @@
 
 #include "common/apple/dtx.h"
 #include "common/schema/catalog.h"
-#include "kdt-tap/base/fault.h"
+#include "kdt-tap/base/log.h"
 
 enum {
 	QUEUE_PAYLOAD_PER_LINE = 48 * 1024,

@@ -12,7 +12,7 @@
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 
 #define BLANKS " \t"
 

@@ -6,7 +6,7 @@
 #include <plist/plist.h>
 
 #include "common/schema/catalog.h"
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 #include "kdt-tap/options/options.h"
 #include "kdt-tap/output/writer.h"
 #include "kdt-tap/session/watch.h"

@@ -7,7 +7,7 @@
 #include "common/ndjson/field.h"
 #include "common/schema/record.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 
 static void write_target(struct target *target, bool ending)
 {

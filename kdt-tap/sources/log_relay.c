@@ -1,7 +1,6 @@
 /* The phone's log. Of all that it sends, only marks and exits are kept: the rest is private. */
 #include "common/apple/os_log.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/encode.h"
 #include "kdt-tap/link/message.h"
 #include "kdt-tap/session/source.h"
 

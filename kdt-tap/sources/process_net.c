@@ -1,5 +1,5 @@
 /* The target's network counters, polled. */
-#include "kdt-tap/dtx/encode.h"
+#include "kdt-tap/link/message.h"
 #include "kdt-tap/session/source.h"
 
 static json_t *set_of(int32_t pid)

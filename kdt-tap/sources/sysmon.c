@@ -1,7 +1,7 @@
 /* Disk, scheduler, CPU and memory figures of the device and every process, from the sysmon tap. */
 #include <string.h>
 
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 #include "kdt-tap/sources/tap.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include "common/apple/keyed_archive.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/encode.h"
+#include "kdt-tap/link/message.h"
 
 /* A harmless notice has the top bit too, beside bit 28. */
 #define STATUS_MASK 0x90000000u

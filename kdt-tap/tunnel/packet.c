@@ -1,8 +1,6 @@
-#include "kdt-tap/tunnel/packet.h"
-
-#include <string.h>
-
+/* TCP segments inside IPv6 packets, as the tunnel carries them. */
 #include "common/base/bytes.h"
+#include "kdt-tap/tunnel/tcp.h"
 
 enum {
 	PROTOCOL_TCP = 6,

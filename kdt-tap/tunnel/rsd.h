@@ -1,17 +1,14 @@
-/* Remote Service Discovery: the conversation in which a phone lists its ports. No I/O. */
+/* Remote Service Discovery, in which a phone lists its ports: RemoteXPC over HTTP/2. No I/O. */
 #ifndef KDT_TAP_RSD_H
 #define KDT_TAP_RSD_H
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "common/base/buf.h"
+#include "kdt-tap/base/log.h"
 
 struct rsd {
-	struct buf output; /* for the phone; the caller sends and empties it */
-	json_t *handshake; /* the phone's, once it has come: "Properties" and "Services" */
-	char problem[200]; /* why rsd_feed failed */
+	struct buf output;  /* for the phone; the caller sends and empties it */
+	json_t *handshake;  /* the phone's, once it has come: "Properties" and "Services" */
+	struct fault fault; /* why rsd_feed failed */
 	struct buf input, channels[2];
 	size_t received;
 };
@@ -29,5 +26,13 @@ bool rsd_feed(struct rsd *rsd, const void *bytes, size_t size);
 uint16_t rsd_port(const struct rsd *rsd, const char *service);
 
 void rsd_free(struct rsd *rsd);
+
+/*
+ * Reads the XPC message that the bytes begin with, and returns its size: 0 until it is whole, or
+ * -1 with *problem set. A whole one sets *body to a new value, or to NULL if it has none. What JSON
+ * lacks is an object of one key: "base64", "uuid" (32 hex digits), "unixNanoseconds", "integer"
+ * (decimal text, from 2^63 up) or "float" ("nan", "inf", "-inf").
+ */
+long xpc_parse(const void *bytes, size_t size, json_t **body, const char **problem);
 
 #endif

@@ -1,36 +1,44 @@
-#include "kdt-tap/tunnel/stack.h"
-
+/* Our own tunnel: the CDTunnel handshake, and then TCP connections as streams. */
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <math.h>
 #include <openssl/rand.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
 
 #include "common/base/alloc.h"
 #include "common/base/bytes.h"
 #include "common/ndjson/field.h"
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/tunnel/tcp.h"
+#include "kdt-tap/tunnel/tunnel.h"
 
 #define MAGIC "CDTunnel"
+#define REQUEST "{\"type\":\"clientHandshakeRequest\",\"mtu\":16000}"
 
 enum {
 	MAGIC_SIZE = sizeof MAGIC - 1,
-	HEADER = MAGIC_SIZE + 2,
+	HEADER = MAGIC_SIZE + 2, /* the magic, and the size of the JSON */
 	SMALLEST_MTU = 1280,
+	FIRST_PORT = 49152,
+	IGNORED_TO_LOG = 10,
+	MAX_BACKLOG = 256 << 10, /* a write waits while more than this is unacknowledged */
 };
 
-static void cdtunnel_add_request(struct buf *to)
-{
-	static const char request[] = "{\"type\":\"clientHandshakeRequest\",\"mtu\":16000}";
-	uint8_t size[2];
-	put_be(size, sizeof size, strlen(request));
-	buf_add_text(to, MAGIC);
-	buf_add(to, size, sizeof size);
-	buf_add_text(to, request);
-}
+struct connection {
+	struct stream stream;
+	struct stack *stack;
+	struct connection *next;
+	struct tcp tcp;
+};
+
+struct stack {
+	struct stream *carrier;
+	struct fault broken; /* once the carrier has failed */
+	struct grant grant;
+	struct connection *connections;
+	uint16_t next_port;
+	double write_seconds;
+	uint64_t received, ignored, sent;
+	size_t held;
+	uint8_t input[2 * PACKET_MAX_BYTES];
+};
 
 static bool read_address(const json_t *object, const char *key, uint8_t address[16])
 {
@@ -47,9 +55,9 @@ static bool read_u16(const json_t *object, const char *key, uint16_t least, uint
 	return true;
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *read_grant(const json_t *reply, struct grant *grant)
+const char *grant_parse(const void *bytes, size_t size, struct grant *grant)
 {
+	json_auto_t *reply = json_loadb(bytes, size, 0, NULL);
 	const json_t *client = json_object_get(reply, "clientParameters");
 	if (!json_is_object(reply))
 		return "the reply is not a JSON object";
@@ -64,57 +72,46 @@ static const char *read_grant(const json_t *reply, struct grant *grant)
 	return NULL;
 }
 
-long cdtunnel_parse(const void *bytes, size_t size, struct grant *grant, const char **problem)
+static bool shake_hands(struct stack *stack, struct fault *fault)
 {
-	const char *text = bytes;
-	if (size < HEADER)
-		return 0;
-	if (memcmp(text, MAGIC, MAGIC_SIZE) != 0) {
-		*problem = "the reply does not begin with " MAGIC;
-		return -1;
+	struct stream *carrier = stack->carrier;
+	struct deadline deadline = deadline_in(ANSWER_SECONDS);
+	char request[] = MAGIC "\0\0" REQUEST;
+	uint8_t header[HEADER];
+	put_be(request + MAGIC_SIZE, 2, strlen(REQUEST));
+	if (!carrier->write(carrier, request, sizeof request - 1, deadline, fault) ||
+	    !stream_read_all(carrier, header, sizeof header, deadline, fault))
+		return false;
+	const char *problem = "the reply does not begin with " MAGIC;
+	if (memcmp(header, MAGIC, MAGIC_SIZE) == 0) {
+		size_t size = (size_t)get_be(header + MAGIC_SIZE, 2);
+		if (!stream_read_all(carrier, stack->input, size, deadline, fault))
+			return false;
+		problem = grant_parse(stack->input, size, &stack->grant);
 	}
-	size_t length = (size_t)get_be(text + MAGIC_SIZE, 2);
-	if (size - HEADER < length)
-		return 0;
-	json_t *reply = json_loadb(text + HEADER, length, 0, NULL);
-	*problem = read_grant(reply, grant);
-	json_decref(reply);
-	return *problem ? -1 : (long)(HEADER + length);
+	return !problem || fault_set(fault, FAULT_PROTOCOL, "%s; replug the phone", problem);
 }
 
-enum {
-	FIRST_PORT = 49152,
-	IGNORED_TO_LOG = 10,
-	MAX_BACKLOG = 256 << 10, /* a write waits while more than this is unacknowledged */
-};
-
-struct connection {
-	struct stream stream;
-	struct stack *stack;
-	struct tcp *tcp;
-	uint16_t port;
-	struct connection *next;
-};
-
-struct stack {
-	struct network network;
-	struct stream *carrier;
-	struct fault broken; /* once the carrier has failed */
-	struct grant grant;
-	struct connection *connections;
-	uint16_t next_port;
-	double write_seconds;
-	uint64_t received, ignored, sent;
-	size_t held;
-	uint8_t input[2 * PACKET_MAX_BYTES];
-};
+struct stack *stack_open(struct stream *carrier, struct grant *grant, struct fault *fault)
+{
+	struct stack *stack = xcalloc(1, sizeof *stack);
+	stack->carrier = carrier;
+	stack->next_port = FIRST_PORT;
+	stack->write_seconds = ANSWER_SECONDS;
+	if (shake_hands(stack, fault)) {
+		*grant = stack->grant;
+		return stack;
+	}
+	fault_within(fault, "tunnel handshake");
+	stack_close(stack);
+	return NULL;
+}
 
 /* One write for each packet: iOS 26 closes a tunnel that joins them. Nor may one be abandoned. */
 static void emit(void *context, const uint8_t *packet, size_t size)
 {
 	struct stack *stack = context;
-	struct deadline deadline = deadline_in(stack->write_seconds);
-	deadline.firm = true;
+	struct deadline deadline = deadline_firm(stack->write_seconds);
 	if (!stack->broken.kind &&
 	    stack->carrier->write(stack->carrier, packet, size, deadline, &stack->broken))
 		stack->sent++;
@@ -125,7 +122,7 @@ static double flush(struct stack *stack)
 {
 	double now = monotonic_seconds(), due = INFINITY;
 	for (struct connection *each = stack->connections; each; each = each->next)
-		due = fmin(due, tcp_flush(each->tcp, now));
+		due = fmin(due, tcp_flush(&each->tcp, now));
 	return due;
 }
 
@@ -135,15 +132,9 @@ static bool deliver(struct stack *stack, const uint8_t *packet, size_t size)
 	if (!packet_parse(&stack->grant.ends, packet, size, &segment))
 		return false;
 	for (struct connection *each = stack->connections; each; each = each->next)
-		if (tcp_input(each->tcp, &segment))
+		if (tcp_input(&each->tcp, &segment))
 			return true;
 	return false;
-}
-
-static void discard(struct stack *stack, size_t size)
-{
-	stack->held -= size;
-	memmove(stack->input, stack->input + size, stack->held);
 }
 
 static void deliver_all(struct stack *stack)
@@ -163,48 +154,45 @@ static void deliver_all(struct stack *stack)
 		          "packet %" PRIu64 " in the tunnel is not IPv6 (first byte 0x%02x); "
 		          "replug the phone",
 		          stack->received + 1, stack->input[used]);
-	discard(stack, used);
-}
-
-static bool fill(struct stack *stack, struct deadline deadline)
-{
-	if (stack->broken.kind)
-		return false;
-	ssize_t size =
-		stack->carrier->read(stack->carrier, stack->input + stack->held,
-	                             sizeof stack->input - stack->held, deadline, &stack->broken);
-	stack->held += size > 0 ? (size_t)size : 0;
-	return size > 0;
+	stack->held -= used;
+	memmove(stack->input, stack->input + used, stack->held);
 }
 
 /* Waits for packets or a timer. Those that are already there share one acknowledgement. */
 static void pump(struct stack *stack, struct deadline deadline)
 {
 	deadline = deadline_by(deadline, flush(stack));
-	while (fill(stack, deadline) && stack->held < PACKET_MAX_BYTES)
+	while (!stack->broken.kind && stack->held < PACKET_MAX_BYTES) {
+		ssize_t size = stack->carrier->read(stack->carrier, stack->input + stack->held,
+		                                    sizeof stack->input - stack->held, deadline,
+		                                    &stack->broken);
+		if (size <= 0)
+			break;
+		stack->held += (size_t)size;
 		deadline.time = 0;
+	}
 	deliver_all(stack);
 	flush(stack);
 }
 
 static bool is_alive(const struct connection *self, struct fault *fault)
 {
-	switch (tcp_state(self->tcp)) {
+	uint16_t port = self->tcp.phone_port;
+	switch (self->tcp.state) {
 	case TCP_REFUSED:
 		return fault_set(fault, FAULT_NO_TUNNEL,
 		                 "the phone refused port %u of the tunnel; restart the phone",
-		                 self->port);
+		                 port);
 	case TCP_SILENT:
 		return fault_set(fault, FAULT_TIMEOUT,
 		                 "port %u of the tunnel acknowledged nothing for %.0f s; "
 		                 "replug the phone",
-		                 self->port, TCP_USER_TIMEOUT);
+		                 port, TCP_USER_SECONDS);
 	case TCP_ENDED:
 	case TCP_RESET:
 		return fault_set(fault, FAULT_DISCONNECTED,
 		                 "the phone %s the connection to port %u of the tunnel",
-		                 tcp_state(self->tcp) == TCP_RESET ? "reset" : "closed",
-		                 self->port);
+		                 self->tcp.state == TCP_RESET ? "reset" : "closed", port);
 	default:
 		if (self->stack->broken.kind)
 			*fault = self->stack->broken;
@@ -212,41 +200,29 @@ static bool is_alive(const struct connection *self, struct fault *fault)
 	}
 }
 
-static bool wait_until(bool (*done)(const struct tcp *), struct connection *self,
-                       struct deadline deadline, struct fault *fault)
+/* Waits once. False, with a fault, if the connection or the deadline is over. */
+static bool advance(struct connection *self, struct deadline deadline, struct fault *fault)
 {
-	while (!done(self->tcp)) {
-		if (!is_alive(self, fault))
-			return false;
-		if (deadline_over(deadline))
-			return deadline_fault(deadline, fault);
-		pump(self->stack, deadline);
-	}
+	if (!is_alive(self, fault))
+		return false;
+	if (deadline_over(deadline))
+		return deadline_fault(deadline, fault);
+	pump(self->stack, deadline);
 	return true;
-}
-
-static bool is_connected(const struct tcp *tcp)
-{
-	return tcp_state(tcp) == TCP_OPEN;
-}
-
-static bool has_caught_up(const struct tcp *tcp)
-{
-	return tcp_unacknowledged(tcp) <= MAX_BACKLOG;
 }
 
 static ssize_t connection_read(struct stream *stream, void *to, size_t capacity,
                                struct deadline deadline, struct fault *fault)
 {
 	struct connection *self = (struct connection *)stream;
-	for (bool tried = false; tcp_readable(self->tcp) == 0; tried = true) {
+	for (bool tried = false; tcp_readable(&self->tcp) == 0; tried = true) {
 		if (!is_alive(self, fault))
 			return -1;
 		if (tried && deadline_over(deadline))
 			return 0;
 		pump(self->stack, deadline);
 	}
-	size_t size = tcp_read(self->tcp, to, capacity);
+	size_t size = tcp_read(&self->tcp, to, capacity);
 	flush(self->stack);
 	return (ssize_t)size;
 }
@@ -256,9 +232,12 @@ static bool connection_write(struct stream *stream, const void *bytes, size_t si
                              struct deadline deadline, struct fault *fault)
 {
 	struct connection *self = (struct connection *)stream;
-	tcp_write(self->tcp, bytes, size);
+	buf_add(&self->tcp.unacked, bytes, size);
 	flush(self->stack);
-	return wait_until(has_caught_up, self, deadline, fault);
+	while (self->tcp.unacked.size > MAX_BACKLOG)
+		if (!advance(self, deadline, fault))
+			return false;
+	return true;
 }
 
 static void connection_close(struct stream *stream)
@@ -270,31 +249,29 @@ static void connection_close(struct stream *stream)
 		link = &(*link)->next;
 	*link = self->next;
 	stack->write_seconds = 0;
-	tcp_close(self->tcp);
+	tcp_close(&self->tcp);
 	stack->write_seconds = ANSWER_SECONDS;
 	free(self);
 }
 
-static struct stream *stack_connect(struct network *network, uint16_t port,
-                                    struct deadline deadline, struct fault *fault)
+struct stream *stack_connect(struct stack *stack, uint16_t port, struct deadline deadline,
+                             struct fault *fault)
 {
-	struct stack *stack = (struct stack *)network;
-	struct tcp_setup setup = { .ends = stack->grant.ends,
-		                   .host_port = stack->next_port++,
-		                   .phone_port = port,
-		                   .mtu = stack->grant.mtu,
-		                   .emit = emit,
-		                   .context = stack };
-	RAND_bytes((unsigned char *)&setup.first_seq, sizeof setup.first_seq);
 	struct connection *self = xmalloc(sizeof *self);
-	*self = (struct connection){ .stream = { connection_read, connection_write,
-		                                 connection_close },
-		                     .stack = stack,
-		                     .tcp = tcp_new(&setup),
-		                     .port = port,
-		                     .next = stack->connections };
+	*self = (struct connection){
+		.stream = { connection_read, connection_write, connection_close },
+		.stack = stack,
+		.next = stack->connections,
+		.tcp = { stack->grant.ends, stack->next_port++, port, stack->grant.mtu, emit,
+		         .context = stack },
+	};
 	stack->connections = self;
-	if (wait_until(is_connected, self, deadline, fault))
+	uint32_t first_seq = 0;
+	RAND_bytes((unsigned char *)&first_seq, sizeof first_seq);
+	tcp_open(&self->tcp, first_seq);
+	while (self->tcp.state != TCP_OPEN && advance(self, deadline, fault))
+		continue;
+	if (self->tcp.state == TCP_OPEN)
 		return &self->stream;
 	if (fault->kind == FAULT_TIMEOUT)
 		fault_set(fault, FAULT_TIMEOUT,
@@ -305,59 +282,11 @@ static struct stream *stack_connect(struct network *network, uint16_t port,
 	return NULL;
 }
 
-static void stack_close(struct network *network)
+void stack_close(struct stack *stack)
 {
-	struct stack *stack = (struct stack *)network;
 	log_detail("tunnel closed: %" PRIu64 " packets sent, %" PRIu64 " received, %" PRIu64
 	           " of those ignored",
 	           stack->sent, stack->received, stack->ignored);
 	stream_close(stack->carrier);
 	free(stack);
-}
-
-static bool shake_hands(struct stack *stack, struct deadline deadline, struct fault *fault)
-{
-	struct buf request = { 0 };
-	cdtunnel_add_request(&request);
-	bool sent =
-		stack->carrier->write(stack->carrier, request.data, request.size, deadline, fault);
-	buf_free(&request);
-	if (!sent)
-		return false;
-
-	const char *problem;
-	long size;
-	while ((size = cdtunnel_parse(stack->input, stack->held, &stack->grant, &problem)) == 0) {
-		if (fill(stack, deadline))
-			continue;
-		*fault = stack->broken;
-		return !fault->kind && deadline_fault(deadline, fault);
-	}
-	if (size < 0)
-		return fault_set(fault, FAULT_PROTOCOL, "%s; replug the phone", problem);
-	discard(stack, (size_t)size);
-	return true;
-}
-
-struct network *stack_open(struct stream *carrier, struct deadline deadline, struct fault *fault)
-{
-	struct stack *stack = xcalloc(1, sizeof *stack);
-	stack->network = (struct network){ .connect = stack_connect, .close = stack_close };
-	stack->carrier = carrier;
-	stack->next_port = FIRST_PORT;
-	stack->write_seconds = ANSWER_SECONDS;
-	if (!shake_hands(stack, deadline, fault)) {
-		fault_within(fault, "tunnel handshake");
-		stack_close(&stack->network);
-		return NULL;
-	}
-	struct address *host = &stack->network.host, *phone = &stack->network.phone;
-	inet_ntop(AF_INET6, stack->grant.ends.host, host->host, sizeof host->host);
-	inet_ntop(AF_INET6, stack->grant.ends.phone, phone->host, sizeof phone->host);
-	stack->network.rsd_port = stack->grant.rsd_port;
-	snprintf(stack->network.name, sizeof stack->network.name,
-	         "our own tunnel to [%s]:%u with MTU %u", phone->host, stack->grant.rsd_port,
-	         stack->grant.mtu);
-	log_detail("opened %s", stack->network.name);
-	return &stack->network;
 }

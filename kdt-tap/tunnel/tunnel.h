@@ -1,21 +1,61 @@
-/* From iOS 17 on, Instruments sits behind a tunnel: our own from 17.4, or another program's. */
+/*
+ * From iOS 17 on, Instruments sits behind a tunnel: our own from 17.4, or one that pymobiledevice3
+ * or go-ios holds. RSD tells the ports of the services there, and stays open beside them.
+ */
 #ifndef KDT_TAP_TUNNEL_H
 #define KDT_TAP_TUNNEL_H
 
 #include "kdt-tap/link/phone.h"
-#include "kdt-tap/tunnel/rsd_connection.h"
-
-struct tunnel_options {
-	struct address rsd, tunneld;
-	const char *udid; /* the phone asked for, or NULL */
-};
+#include "kdt-tap/tunnel/tcp.h"
 
 /*
- * Returns the connection to RSD, or NULL with a fault. `phone` may be NULL if the
- * options name a tunnel. Fills in what `device` lacks, and its transport for an external tunnel.
- * Logs the step "tunnel".
+ * `phone` may be NULL if the route names a tunnel. Fills in what `device` lacks, and its transport
+ * for an external tunnel. Logs the step "tunnel".
  */
-struct rsd_connection *tunnel_open(const struct tunnel_options *options, struct phone *phone,
-                                   struct device *device, struct fault *fault);
+struct tunnel *tunnel_open(const struct route *route, struct phone *phone, struct device *device,
+                           struct fault *fault);
+
+/* Instruments, or a lockdown service by its shim. One that is not listed is FAULT_NO_IMAGE. */
+struct stream *tunnel_instruments(struct tunnel *tunnel, struct fault *fault);
+struct stream *tunnel_service(struct tunnel *tunnel, const char *name, struct fault *fault);
+
+/* A new object: hostAddress and deviceAddress. */
+json_t *tunnel_json(const struct tunnel *tunnel);
+
+/* Takes NULL too. Close its streams first. */
+void tunnel_close(struct tunnel *tunnel);
+
+/* The tunnels to one phone that a daemon holds; no more than these are tried. */
+struct tunnel_list {
+	char udid[64];
+	bool several; /* no phone was asked for, and there is more than one */
+	size_t count;
+	struct tunnel_endpoint {
+		struct address rsd;
+		uint16_t relay_port; /* go-ios in userspace mode: all connections go through it */
+	} endpoints[4];
+};
+
+/* Finds the tunnels to `udid`, or with NULL to the first phone, in either daemon's list. */
+void tunneld_select(struct tunnel_list *tunnels, json_t *body, const char *udid);
+
+/* What the phone gives us for our own tunnel. */
+struct grant {
+	struct ends ends;
+	uint16_t rsd_port, mtu;
+};
+
+/* Reads the JSON of its reply. Returns what is wrong, or NULL. */
+const char *grant_parse(const void *bytes, size_t size, struct grant *grant);
+
+/*
+ * Our own tunnel: TCP over the IPv6 packets that CoreDeviceProxy carries. It owns the carrier, even
+ * if the handshake fails. There is no thread: packets move, for all its connections, while any one
+ * of them is read or written. A port that refuses is FAULT_NO_TUNNEL.
+ */
+struct stack *stack_open(struct stream *carrier, struct grant *grant, struct fault *fault);
+struct stream *stack_connect(struct stack *stack, uint16_t port, struct deadline deadline,
+                             struct fault *fault);
+void stack_close(struct stack *stack);
 
 #endif

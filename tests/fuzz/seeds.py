@@ -70,7 +70,7 @@ def conversations():
     return [rsd.frame(rsd.SETTINGS, 0, 0, bytes(6)) + rsd.data_frames(xpc.pack(0, {}), 3) + ping
             + rsd.data_frames(xpc.pack(xpc.DATA, hello)) + ping, xpc.encode(hello),
             rsd.frame(rsd.GOAWAY, 0, 0, bytes(8) + b"why"),
-            b"CDTunnel" + struct.pack(">H", len(grant)) + grant,
+            grant,
             *(json.dumps(one).encode() for one in listings)]
 
 

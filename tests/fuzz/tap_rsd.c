@@ -1,8 +1,6 @@
 /* What sets a tunnel up: HTTP/2 frames, XPC messages, the handshake and a daemon's list. */
-#include "kdt-tap/tunnel/external.h"
 #include "kdt-tap/tunnel/rsd.h"
-#include "kdt-tap/tunnel/stack.h"
-#include "kdt-tap/tunnel/xpc.h"
+#include "kdt-tap/tunnel/tunnel.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool converse(struct rsd *rsd, const uint8_t *bytes, size_t size, size_t piece)
@@ -11,7 +9,7 @@ static bool converse(struct rsd *rsd, const uint8_t *bytes, size_t size, size_t 
 	rsd_begin(rsd, NULL);
 	for (size_t at = 0; well && at < size; at += piece)
 		well = rsd_feed(rsd, bytes + at, piece < size - at ? piece : size - at);
-	assert(well == (rsd->problem[0] == '\0'));
+	assert(well == (rsd->fault.kind == FAULT_NONE));
 	return well;
 }
 
@@ -20,7 +18,8 @@ static void check_conversation(const uint8_t *bytes, size_t size)
 	struct rsd whole, cut;
 	bool well = converse(&whole, bytes, size, size);
 	assert(converse(&cut, bytes, size, 1 + size % 41) == well);
-	assert(strcmp(whole.problem, cut.problem) == 0 && whole.output.size == cut.output.size);
+	assert(strcmp(whole.fault.message, cut.fault.message) == 0 &&
+	       whole.output.size == cut.output.size);
 	assert(rsd_port(&whole, "hub") == rsd_port(&cut, "hub"));
 	rsd_free(&whole);
 	rsd_free(&cut);
@@ -28,18 +27,22 @@ static void check_conversation(const uint8_t *bytes, size_t size)
 
 static void check_message(const uint8_t *bytes, size_t size)
 {
-	struct xpc_message message = { 0 };
+	json_t *body = NULL;
 	const char *problem = NULL;
-	long used = xpc_parse(bytes, size, &message, &problem);
+	long used = xpc_parse(bytes, size, &body, &problem);
 	assert(used < 0 ? problem != NULL : (size_t)used <= size);
-	fuzz_check_json(message.body);
+	fuzz_check_json(body);
 }
 
 /* With a true length around it, any input is an XPC object. */
 static void check_object(const uint8_t *bytes, size_t size)
 {
-	struct buf object = { .data = (char *)bytes, .size = size }, message = { 0 };
-	xpc_add_message(&message, XPC_ALWAYS, 0, &object);
+	struct buf message = { 0 };
+	buf_add_le(&message, 8, UINT64_C(0x129b00b92));
+	buf_add_le(&message, 8, 8 + size);
+	buf_add_le(&message, 8, 0);
+	buf_add_le(&message, 8, UINT64_C(0x542133742));
+	buf_add(&message, bytes, size);
 	uint8_t *copy = fuzz_copy(message.data, message.size);
 	check_message(copy, message.size);
 	free(copy);
@@ -49,10 +52,7 @@ static void check_object(const uint8_t *bytes, size_t size)
 static void check_grant(const uint8_t *bytes, size_t size)
 {
 	struct grant grant;
-	const char *problem = NULL;
-	long used = cdtunnel_parse(bytes, size, &grant, &problem);
-	assert(used < 0 ? problem != NULL : (size_t)used <= size);
-	assert(used <= 0 || (grant.rsd_port && grant.mtu >= 1280));
+	assert(grant_parse(bytes, size, &grant) || (grant.rsd_port && grant.mtu >= 1280));
 }
 
 static void check_tunneld(const uint8_t *bytes, size_t size)
@@ -60,7 +60,7 @@ static void check_tunneld(const uint8_t *bytes, size_t size)
 	json_t *body = json_loadb((const char *)bytes, size, JSON_DECODE_ANY, NULL);
 	struct tunnel_list tunnels;
 	tunneld_select(&tunnels, body, size % 4 < 2 ? "0000-1" : NULL);
-	assert(tunnels.count <= TUNNELD_MAX_ENDPOINTS);
+	assert(tunnels.count <= COUNT_OF(tunnels.endpoints));
 	json_decref(body);
 }
 

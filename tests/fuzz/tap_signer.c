@@ -4,12 +4,14 @@
 
 static void check_reply(const uint8_t *bytes, size_t size)
 {
-	struct buf ticket = { 0 };
+	struct buf reply = { 0 }, ticket = { 0 };
 	struct fault fault = { 0 };
-	bool found = ticket_from_reply((const char *)bytes, size, &ticket, &fault);
+	buf_add(&reply, bytes, size);
+	bool found = ticket_from_reply(&reply, &ticket, &fault);
 	assert(found == (ticket.size > 0) && ticket.size <= size);
 	assert(found ? memcmp(bytes, "STATUS=", 7) == 0 : fault.kind == FAULT_SIGNING);
 	assert(strpbrk(fault.message, "\n\r\x1b") == NULL);
+	buf_free(&reply);
 	buf_free(&ticket);
 }
 

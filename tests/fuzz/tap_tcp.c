@@ -19,7 +19,7 @@ static uint8_t pattern[2 * PERIOD];
 struct script {
 	const uint8_t *at;
 	size_t left;
-	struct tcp *tcp;
+	struct tcp tcp;
 	uint32_t read, written; /* the sequence numbers of the next bytes */
 	uint32_t sent;          /* the end of the host's latest segment */
 };
@@ -68,15 +68,15 @@ static void deliver(struct script *script, const uint8_t *packet, size_t size)
 	struct segment segment;
 	if (!packet_parse(&ends, packet, size, &segment))
 		return;
-	bool connecting = tcp_state(script->tcp) == TCP_CONNECTING;
-	tcp_input(script->tcp, &segment);
-	if (connecting && tcp_state(script->tcp) == TCP_OPEN)
+	bool connecting = script->tcp.state == TCP_CONNECTING;
+	tcp_input(&script->tcp, &segment);
+	if (connecting && script->tcp.state == TCP_OPEN)
 		script->read = segment.seq + 1;
 }
 
 static void send_packet(struct script *script)
 {
-	uint32_t seq = nearby(script, script->read + (uint32_t)tcp_readable(script->tcp));
+	uint32_t seq = nearby(script, script->read + (uint32_t)tcp_readable(&script->tcp));
 	size_t header = PACKET_HEADERS + next(script, 1) % 11 * 4, data = next(script, 2) % 16000;
 	uint8_t *packet = xcalloc(header + data, 1), *tcp = packet + PACKET_IP_HEADER;
 	packet[0] = 6 << 4;
@@ -99,14 +99,14 @@ static void send_packet(struct script *script)
 static void read_some(struct script *script, size_t capacity)
 {
 	static uint8_t bytes[PERIOD];
-	size_t size = tcp_read(script->tcp, bytes, capacity);
+	size_t size = tcp_read(&script->tcp, bytes, capacity);
 	assert(size <= capacity && memcmp(bytes, pattern + script->read % PERIOD, size) == 0);
 	script->read += (uint32_t)size;
 }
 
 static void write_some(struct script *script, uint32_t size)
 {
-	tcp_write(script->tcp, pattern + script->written % PERIOD, size);
+	buf_add(&script->tcp.unacked, pattern + script->written % PERIOD, size);
 	script->written += size;
 }
 
@@ -114,10 +114,11 @@ static void play(struct script *script)
 {
 	uint32_t first = next(script, 4);
 	script->written = first + 1;
-	script->tcp = tcp_new(&(struct tcp_setup){ ends, HOST_PORT, PHONE_PORT, first,
-	                                           (uint16_t)(1280 + next(script, 1) * 64),
-	                                           on_packet, script });
-	tcp_flush(script->tcp, 0);
+	uint16_t mtu = (uint16_t)(1280 + next(script, 1) * 64);
+	script->tcp =
+		(struct tcp){ ends, HOST_PORT, PHONE_PORT, mtu, on_packet, .context = script };
+	tcp_open(&script->tcp, first);
+	tcp_flush(&script->tcp, 0);
 	for (double now = 0; script->left;) {
 		uint32_t step = next(script, 1) % 4;
 		if (step == 0) {
@@ -128,11 +129,11 @@ static void play(struct script *script)
 			write_some(script, next(script, 2) % 8192);
 		} else {
 			now += next(script, 1) / 100.0;
-			assert(tcp_flush(script->tcp, now) >= now);
+			assert(tcp_flush(&script->tcp, now) >= now);
 		}
 	}
 	read_some(script, PERIOD);
-	tcp_close(script->tcp);
+	tcp_close(&script->tcp);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

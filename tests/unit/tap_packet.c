@@ -5,7 +5,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/status.h"
-#include "kdt-tap/tunnel/packet.h"
+#include "kdt-tap/tunnel/tcp.h"
 
 static const struct ends host = { { 0xfd, [15] = 2 }, { 0xfd, [15] = 1 } };
 static const struct ends phone = { { 0xfd, [15] = 1 }, { 0xfd, [15] = 2 } };

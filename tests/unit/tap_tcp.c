@@ -22,7 +22,7 @@ static const struct ends ends = { { 0xfd, [15] = 2 }, { 0xfd, [15] = 1 } };
 static const struct ends phone_ends = { { 0xfd, [15] = 1 }, { 0xfd, [15] = 2 } };
 
 struct rig {
-	struct tcp *tcp;
+	struct tcp tcp;
 	double now, due;
 	size_t count;        /* packets since the last step began */
 	struct segment last; /* its data points into `packet` */
@@ -42,7 +42,7 @@ static void note_packet(void *context, const uint8_t *packet, size_t size)
 
 static void flush(struct rig *rig)
 {
-	rig->due = tcp_flush(rig->tcp, rig->now);
+	rig->due = tcp_flush(&rig->tcp, rig->now);
 }
 
 static void await_timer(struct rig *rig)
@@ -61,7 +61,7 @@ static void give(struct rig *rig, struct segment segment)
 	segment.ack += OURS;
 	segment.flags |= SEGMENT_ACK;
 	rig->count = 0;
-	assert(tcp_input(rig->tcp, &segment));
+	assert(tcp_input(&rig->tcp, &segment));
 	flush(rig);
 }
 
@@ -82,7 +82,7 @@ static void give_data(struct rig *rig, uint32_t offset, uint32_t size, uint8_t f
 static size_t take(struct rig *rig, size_t capacity)
 {
 	static uint8_t data[REASSEMBLY_CAPACITY];
-	size_t size = tcp_read(rig->tcp, data, capacity);
+	size_t size = tcp_read(&rig->tcp, data, capacity);
 	for (size_t i = 0; i < size; i++, rig->taken++)
 		assert(data[i] == byte_at(rig->taken));
 	rig->count = 0;
@@ -92,9 +92,9 @@ static size_t take(struct rig *rig, size_t capacity)
 
 static void dial(struct rig *rig)
 {
-	*rig = (struct rig){ 0 };
-	rig->tcp = tcp_new(&(struct tcp_setup){ ends, HOST_PORT, PHONE_PORT, OURS - 1, 16000,
-	                                        note_packet, rig });
+	*rig = (struct rig){ .tcp = { ends, HOST_PORT, PHONE_PORT, 16000, note_packet,
+		                      .context = rig } };
+	tcp_open(&rig->tcp, OURS - 1);
 	flush(rig);
 }
 
@@ -108,14 +108,14 @@ static void establish(struct rig *rig, bool modern)
 	                            .scales = modern,
 	                            .shift = modern ? 4 : 0,
 	                            .may_sack = modern });
-	assert(tcp_state(rig->tcp) == TCP_OPEN && rig->count == 1 && rig->last.ack == THEIRS);
+	assert(rig->tcp.state == TCP_OPEN && rig->count == 1 && rig->last.ack == THEIRS);
 }
 
 static void write_zeros(struct rig *rig, size_t size)
 {
 	static const uint8_t zeros[8000];
 	rig->count = 0;
-	tcp_write(rig->tcp, zeros, size);
+	buf_add(&rig->tcp.unacked, zeros, size);
 	flush(rig);
 }
 
@@ -138,11 +138,11 @@ static void opening(struct rig *rig)
 	assert(rig->last.may_sack && rig->due == 0.2);
 	await_timer(rig);
 	assert(rig->count == 1 && rig->last.flags == SEGMENT_SYN && rig->last.seq == OURS - 1);
-	assert(!tcp_input(rig->tcp, &(struct segment){ .from_port = 1, .to_port = HOST_PORT }));
+	assert(!tcp_input(&rig->tcp, &(struct segment){ .from_port = 1, .to_port = HOST_PORT }));
 	give(rig, (struct segment){ .ack = 5, .flags = SEGMENT_RST });
-	assert(tcp_state(rig->tcp) == TCP_CONNECTING);
+	assert(rig->tcp.state == TCP_CONNECTING);
 	give(rig, (struct segment){ .flags = SEGMENT_RST });
-	assert(tcp_state(rig->tcp) == TCP_REFUSED && isinf(rig->due));
+	assert(rig->tcp.state == TCP_REFUSED && isinf(rig->due));
 }
 
 static void silence(struct rig *rig)
@@ -150,9 +150,9 @@ static void silence(struct rig *rig)
 	establish(rig, true);
 	assert(isinf(rig->due));
 	write_zeros(rig, 10);
-	while (tcp_state(rig->tcp) == TCP_OPEN)
+	while (rig->tcp.state == TCP_OPEN)
 		await_timer(rig);
-	assert(tcp_state(rig->tcp) == TCP_SILENT && fabs(rig->now - 10) < 1e-6);
+	assert(rig->tcp.state == TCP_SILENT && fabs(rig->now - 10) < 1e-6);
 }
 
 static void suspended_host(struct rig *rig)
@@ -161,7 +161,7 @@ static void suspended_host(struct rig *rig)
 	write_zeros(rig, 10);
 	rig->due = 3600;
 	await_timer(rig);
-	assert(tcp_state(rig->tcp) == TCP_OPEN && rig->count == 1);
+	assert(rig->tcp.state == TCP_OPEN && rig->count == 1);
 }
 
 static void selective(struct rig *rig)
@@ -234,22 +234,22 @@ static void repeats(struct rig *rig)
 	give(rig, (struct segment){ .ack = 2000, .window = 250 });
 	assert(rig->count == 1 && rig->last.seq == OURS + 2000);
 	give(rig, (struct segment){ .ack = 4001, .window = 250 });
-	assert(tcp_unacknowledged(rig->tcp) == 2000);
+	assert(rig->tcp.unacked.size == 2000);
 	give(rig, (struct segment){ .ack = 4000, .window = 250 });
-	assert(rig->count == 0 && tcp_unacknowledged(rig->tcp) == 0 && isinf(rig->due));
+	assert(rig->count == 0 && rig->tcp.unacked.size == 0 && isinf(rig->due));
 }
 
 static void endings(struct rig *rig)
 {
 	establish(rig, true);
 	give_data(rig, 300, 100, SEGMENT_FIN);
-	assert(tcp_state(rig->tcp) == TCP_OPEN);
+	assert(rig->tcp.state == TCP_OPEN);
 	give_data(rig, 0, 300, 0);
-	assert(tcp_state(rig->tcp) == TCP_ENDED && rig->last.ack == THEIRS + 401);
+	assert(rig->tcp.state == TCP_ENDED && rig->last.ack == THEIRS + 401);
 	give(rig, (struct segment){ .seq = 1 << 30, .flags = SEGMENT_RST });
-	assert(tcp_state(rig->tcp) == TCP_ENDED);
+	assert(rig->tcp.state == TCP_ENDED);
 	give(rig, (struct segment){ .seq = 401, .flags = SEGMENT_RST });
-	assert(tcp_state(rig->tcp) == TCP_RESET && take(rig, 1000) == 400);
+	assert(rig->tcp.state == TCP_RESET && take(rig, 1000) == 400);
 }
 
 static uint32_t below(uint32_t limit)
@@ -269,7 +269,7 @@ static void any_order(struct rig *rig)
 		uint32_t size = below(2) ? 1 + below(LARGE) : 1;
 		give_data(rig, acked - LARGE + below(reach), size, 0);
 		assert(rig->count == 1 && rig->last.ack - THEIRS >= acked);
-		assert(rig->last.ack - THEIRS == rig->taken + tcp_readable(rig->tcp));
+		assert(rig->last.ack - THEIRS == rig->taken + tcp_readable(&rig->tcp));
 		if (below(100) == 0)
 			take(rig, below(1 << 19));
 	}
@@ -308,7 +308,7 @@ int main(int argc, char *argv[])
 			continue;
 		struct rig rig;
 		cases[i].run(&rig);
-		tcp_close(rig.tcp);
+		tcp_close(&rig.tcp);
 		return 0;
 	}
 	return STATUS_USAGE;

@@ -11,7 +11,7 @@
 #include "common/base/out.h"
 #include "common/base/text.h"
 #include "common/schema/record.h"
-#include "kdt-tap/dtx/encode.h"
+#include "kdt-tap/link/message.h"
 
 static json_t *or_problem(json_t *value, const char *why)
 {

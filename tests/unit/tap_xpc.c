@@ -6,15 +6,15 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/bytes.h"
 #include "common/base/out.h"
 #include "common/schema/record.h"
 #include "kdt-tap/tunnel/rsd.h"
-#include "kdt-tap/tunnel/xpc.h"
 
 static json_t *read_xpc(void)
 {
-	struct xpc_message message;
-	const char *problem = "cut short";
+	json_t *body = NULL;
+	const char *problem = NULL;
 	uint8_t *bytes = NULL;
 	long whole = 0;
 	size_t size = 0;
@@ -22,14 +22,14 @@ static json_t *read_xpc(void)
 		/* No spare capacity, so that a sanitizer sees a read past the end. */
 		bytes = xrealloc(bytes, size + 1, 1);
 		bytes[size++] = (uint8_t)c;
-		whole = xpc_parse(bytes, size, &message, &problem);
+		whole = xpc_parse(bytes, size, &body, &problem);
 	}
+	json_t *result = whole <= 0 ? json_pack("{ss}", "problem", whole ? problem : "cut short")
+	                            : json_pack("{sI sI sI so?}", "size", (json_int_t)whole,
+	                                        "flags", (json_int_t)le32(bytes + 4), "id",
+	                                        (json_int_t)le64(bytes + 16), "body", body);
 	free(bytes);
-	if (whole <= 0)
-		return json_pack("{ss}", "problem", problem);
-	return json_pack("{sI sI sI so?}", "size", (json_int_t)whole, "flags",
-	                 (json_int_t)message.flags, "id", (json_int_t)message.id, "body",
-	                 message.body);
+	return result;
 }
 
 static json_t *read_rsd(const uint8_t *uuid)
@@ -41,7 +41,7 @@ static json_t *read_rsd(const uint8_t *uuid)
 		rsd_feed(&rsd, &(uint8_t){ (uint8_t)c }, 1);
 	for (size_t i = 0; i < rsd.output.size; i++)
 		buf_printf(&hex, "%02x", (uint8_t)rsd.output.data[i]);
-	json_t *result = json_pack("{ss ss sO? si}", "sent", hex.data, "problem", rsd.problem,
+	json_t *result = json_pack("{ss ss sO? si}", "sent", hex.data, "problem", rsd.fault.message,
 	                           "handshake", rsd.handshake, "port", rsd_port(&rsd, "hub"));
 	buf_free(&hex);
 	rsd_free(&rsd);

@@ -1,13 +1,10 @@
 /* The host's side of one DTX connection: channels, calls and their replies. Nothing here waits for
  * a reply, so one silent service holds up no other. */
-#ifndef KDT_TAP_CLIENT_H
-#define KDT_TAP_CLIENT_H
-
-#include <jansson.h>
+#ifndef KDT_TAP_DTX_H
+#define KDT_TAP_DTX_H
 
 #include "common/apple/dtx.h"
-#include "kdt-tap/base/fault.h"
-#include "kdt-tap/link/stream.h"
+#include "kdt-tap/link/message.h"
 
 #define SERVICE_PREFIX "com.apple.instruments.server.services."
 

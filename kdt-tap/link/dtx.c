@@ -1,52 +1,57 @@
-#include "kdt-tap/dtx/client.h"
+#include "kdt-tap/link/dtx.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/apple/dtx.h"
 #include "common/apple/keyed_archive.h"
 #include "common/base/alloc.h"
-#include "common/base/bytes.h"
 #include "common/base/map.h"
 #include "common/ndjson/field.h"
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/dtx/encode.h"
 
-struct pending_call {
-	uint32_t identifier;
-	int32_t channel;
-	bool wants_reply;
-	const char *selector;
-	int32_t code;            /* unless 0, a first argument that is a C integer */
-	const json_t *arguments; /* an array, of which each item is archived; or NULL */
-};
+#define GREETING "_notifyOfPublishedCapabilities:"
 
 enum {
-	AUX_CAPACITY = 0x1f0 /* as every other client sends it */
+	AUX_CAPACITY = 0x1f0, /* as every other client sends it */
+	WRITE_SECONDS = 2,    /* our messages are small: only a peer that does not read blocks */
 };
 
-static void add_message(struct buf *to, const struct dtx_message *head, const struct buf *entries,
-                        const struct buf *payload)
+struct client {
+	struct stream *stream;
+	struct dtx_reader reader;
+	struct map replies, pushes; /* handlers, by identifier and by channel */
+	uint32_t last_identifier;
+	int32_t last_channel;
+	struct fault write_fault;
+	uint64_t page_size;
+};
+
+/* Its `aux` is the entries alone, without their header. */
+static void send_message(struct client *client, const struct dtx_message *message)
 {
-	size_t aux_size = entries->size ? DTX_AUX_HEADER_SIZE + entries->size : 0;
-	buf_add_le(to, 4, DTX_MAGIC);
-	buf_add_le(to, 4, DTX_HEADER_SIZE);
-	buf_add_le(to, 2, 0);
-	buf_add_le(to, 2, 1);
-	buf_add_le(to, 4, DTX_PAYLOAD_HEADER_SIZE + aux_size + payload->size);
-	buf_add_le(to, 4, head->identifier);
-	buf_add_le(to, 4, head->conversation);
-	buf_add_le(to, 4, (uint32_t)head->channel);
-	buf_add_le(to, 4, head->wants_reply);
-	buf_add_le(to, 4, head->type);
-	buf_add_le(to, 4, aux_size);
-	buf_add_le(to, 8, aux_size + payload->size);
+	size_t aux_size = message->aux_size ? DTX_AUX_HEADER_SIZE + message->aux_size : 0;
+	struct buf frame = { 0 };
+	buf_add_le(&frame, 4, DTX_MAGIC);
+	buf_add_le(&frame, 4, DTX_HEADER_SIZE);
+	buf_add_le(&frame, 2, 0); /* fragment 0 of 1 */
+	buf_add_le(&frame, 2, 1);
+	buf_add_le(&frame, 4, DTX_PAYLOAD_HEADER_SIZE + aux_size + message->payload_size);
+	buf_add_le(&frame, 4, message->identifier);
+	buf_add_le(&frame, 4, message->conversation);
+	buf_add_le(&frame, 4, (uint32_t)message->channel);
+	buf_add_le(&frame, 4, message->wants_reply);
+	buf_add_le(&frame, 4, message->type);
+	buf_add_le(&frame, 4, aux_size);
+	buf_add_le(&frame, 8, aux_size + message->payload_size);
 	if (aux_size) {
-		buf_add_le(to, 8, AUX_CAPACITY);
-		buf_add_le(to, 8, entries->size);
-		buf_add(to, entries->data, entries->size);
+		buf_add_le(&frame, 8, AUX_CAPACITY);
+		buf_add_le(&frame, 8, message->aux_size);
+		buf_add(&frame, message->aux, message->aux_size);
 	}
-	buf_add(to, payload->data, payload->size);
+	buf_add(&frame, message->payload, message->payload_size);
+	if (client->write_fault.kind == FAULT_NONE)
+		client->stream->write(client->stream, frame.data, frame.size,
+		                      deadline_firm(WRITE_SECONDS), &client->write_fault);
+	buf_free(&frame);
 }
 
 static void add_entry(struct buf *entries, enum dtx_aux_type type, uint32_t word)
@@ -56,92 +61,47 @@ static void add_entry(struct buf *entries, enum dtx_aux_type type, uint32_t word
 	buf_add_le(entries, 4, word);
 }
 
-/* Each adds one whole message. */
-static void frame_call(struct buf *to, const struct pending_call *call)
+static void keep(struct map *handlers, uint32_t key, struct handler handler)
 {
+	if (handler.run)
+		*(struct handler *)map_obtain(handlers, key, sizeof handler) = handler;
+}
+
+/* `code`, unless it is 0, is a first argument that is a C integer. The others are archived. */
+static void send_call(struct client *client, int32_t channel, const char *selector, int32_t code,
+                      json_t *stolen_arguments, struct handler on_reply)
+{
+	json_auto_t *name = json_string(selector), *arguments = stolen_arguments;
+	uint32_t identifier = ++client->last_identifier;
+	log_detail("-> %" PRIu32 " on channel %" PRId32 ": %s", identifier, channel, selector);
+	log_value(arguments);
+	keep(&client->replies, identifier, on_reply);
 	struct buf entries = { 0 }, archive = { 0 };
-	if (call->code)
-		add_entry(&entries, DTX_AUX_INT32, (uint32_t)call->code);
-	for (size_t i = 0; i < json_array_size(call->arguments); i++) {
-		encode_keyed_archive(&archive, json_array_get(call->arguments, i));
+	if (code)
+		add_entry(&entries, DTX_AUX_INT32, (uint32_t)code);
+	for (size_t i = 0; i < json_array_size(arguments); i++) {
+		encode_keyed_archive(&archive, json_array_get(arguments, i));
 		add_entry(&entries, DTX_AUX_ARCHIVE, (uint32_t)archive.size);
 		buf_add(&entries, archive.data, archive.size);
 		archive.size = 0;
 	}
-	json_t *selector = json_string(call->selector);
-	encode_keyed_archive(&archive, selector);
-	json_decref(selector);
-	struct dtx_message head = { .identifier = call->identifier,
-		                    .channel = call->channel,
-		                    .wants_reply = call->wants_reply,
-		                    .type = DTX_CALL };
-	add_message(to, &head, &entries, &archive);
+	encode_keyed_archive(&archive, name);
+	send_message(client, &(struct dtx_message){ .identifier = identifier,
+	                                            .channel = channel,
+	                                            .wants_reply = on_reply.run != NULL,
+	                                            .type = DTX_CALL,
+	                                            .aux = (const uint8_t *)entries.data,
+	                                            .aux_size = entries.size,
+	                                            .payload = (const uint8_t *)archive.data,
+	                                            .payload_size = archive.size });
 	buf_free(&entries);
 	buf_free(&archive);
-}
-
-static void frame_ack(struct buf *to, const struct dtx_message *received)
-{
-	struct dtx_message head = { .identifier = received->identifier,
-		                    .conversation = received->conversation + 1,
-		                    .channel = received->channel,
-		                    .type = DTX_OK };
-	add_message(to, &head, &(struct buf){ 0 }, &(struct buf){ 0 });
-}
-
-#define GREETING "_notifyOfPublishedCapabilities:"
-
-enum {
-	WRITE_SECONDS = 2 /* our messages are small: only a peer that has stopped reading blocks */
-};
-
-struct client {
-	struct stream *stream;
-	struct dtx_reader reader;
-	struct map replies, pushes; /* handlers, by identifier and by channel */
-	uint32_t last_identifier;
-	int32_t last_channel;
-	struct buf outgoing;
-	struct fault write_fault;
-	uint64_t page_size;
-};
-
-static void keep(struct map *handlers, uint32_t key, struct handler handler)
-{
-	if (handler.run)
-		map_put(handlers, key, memcpy(xmalloc(sizeof handler), &handler, sizeof handler));
-}
-
-static void flush(struct client *client)
-{
-	struct deadline deadline = deadline_in(WRITE_SECONDS);
-	deadline.firm = true;
-	if (client->write_fault.kind == FAULT_NONE)
-		client->stream->write(client->stream, client->outgoing.data, client->outgoing.size,
-		                      deadline, &client->write_fault);
-	client->outgoing.size = 0;
-}
-
-static void send_call(struct client *client, struct pending_call call, json_t *arguments,
-                      struct handler on_reply)
-{
-	call.identifier = ++client->last_identifier;
-	call.wants_reply = on_reply.run != NULL;
-	call.arguments = arguments;
-	log_detail("-> %" PRIu32 " on channel %" PRId32 ": %s", call.identifier, call.channel,
-	           call.selector);
-	log_value(arguments);
-	keep(&client->replies, call.identifier, on_reply);
-	frame_call(&client->outgoing, &call);
-	json_decref(arguments);
-	flush(client);
 }
 
 void client_call(struct client *client, int32_t channel, const char *selector, json_t *arguments,
                  struct handler on_reply)
 {
-	send_call(client, (struct pending_call){ .channel = channel, .selector = selector },
-	          arguments, on_reply);
+	send_call(client, channel, selector, 0, arguments, on_reply);
 }
 
 struct client *client_new(struct stream *stream)
@@ -163,7 +123,6 @@ void client_free(struct client *client)
 	dtx_reader_free(&client->reader);
 	map_clear(&client->replies, free);
 	map_clear(&client->pushes, free);
-	buf_free(&client->outgoing);
 	free(client);
 }
 
@@ -173,9 +132,7 @@ int32_t client_open(struct client *client, const char *service, struct handler o
 	int32_t channel = ++client->last_channel;
 	log_detail("channel %" PRId32 " is %s", channel, service);
 	keep(&client->pushes, (uint32_t)channel, on_push);
-	send_call(client,
-	          (struct pending_call){ .selector = "_requestChannelWithCode:identifier:",
-	                                 .code = channel },
+	send_call(client, 0, "_requestChannelWithCode:identifier:", channel,
 	          json_pack("[s]", service), on_reply);
 	return channel;
 }
@@ -183,8 +140,7 @@ int32_t client_open(struct client *client, const char *service, struct handler o
 void client_cancel(struct client *client, int32_t channel)
 {
 	free(map_remove(&client->pushes, (uint32_t)channel));
-	send_call(client, (struct pending_call){ .selector = "_channelCanceled:", .code = channel },
-	          NULL, (struct handler){ 0 });
+	send_call(client, 0, "_channelCanceled:", channel, NULL, (struct handler){ 0 });
 }
 
 void client_forget(struct client *client, const void *context)
@@ -197,24 +153,19 @@ void client_forget(struct client *client, const void *context)
 	}
 }
 
-static void run(const struct handler *handler, struct dtx_message *message)
-{
-	if (handler)
-		handler->run(handler->context, message);
-}
-
 static void run_once(struct map *handlers, uint32_t key, struct dtx_message *message)
 {
 	struct handler *handler = map_remove(handlers, key);
-	run(handler, message);
+	if (handler)
+		handler->run(handler->context, message);
 	free(handler);
 }
 
 static void control(struct client *client, const struct dtx_message *message)
 {
 	const char *why;
-	json_t *selector = keyed_archive_decode(message->payload, message->payload_size, &why);
-	json_t *arguments = dtx_aux_decode(message->aux, message->aux_size, &why);
+	json_auto_t *selector = keyed_archive_decode(message->payload, message->payload_size, &why);
+	json_auto_t *arguments = dtx_aux_decode(message->aux, message->aux_size, &why);
 	const char *name = json_is_string(selector) ? json_string_value(selector) : "";
 	int64_t code;
 	log_detail("the phone calls %s", name);
@@ -225,8 +176,6 @@ static void control(struct client *client, const struct dtx_message *message)
 	if (strcmp(name, GREETING) == 0)
 		field_u64(json_array_get(arguments, 0),
 		          "com.apple.instruments.target.user-page-size", &client->page_size);
-	json_decref(selector);
-	json_decref(arguments);
 }
 
 static void dispatch(struct client *client, struct dtx_message *message)
@@ -234,16 +183,19 @@ static void dispatch(struct client *client, struct dtx_message *message)
 	log_detail("<- %" PRIu32 ".%" PRIu32 " on channel %" PRId32 ": type %u, %zu + %zu bytes",
 	           message->identifier, message->conversation, message->channel, message->type,
 	           message->aux_size, message->payload_size);
-	if (message->wants_reply) {
-		frame_ack(&client->outgoing, message);
-		flush(client);
-	}
+	if (message->wants_reply)
+		send_message(client,
+		             &(struct dtx_message){ .identifier = message->identifier,
+		                                    .conversation = message->conversation + 1,
+		                                    .channel = message->channel,
+		                                    .type = DTX_OK });
+	const struct handler *on_push = map_get(&client->pushes, 0 - (uint32_t)message->channel);
 	if (message->conversation % 2)
 		run_once(&client->replies, message->identifier, message);
 	else if (message->channel == 0 && message->type == DTX_CALL)
 		control(client, message);
-	else if (message->type != DTX_BARRIER)
-		run(map_get(&client->pushes, 0 - (uint32_t)message->channel), message);
+	else if (on_push && message->type != DTX_BARRIER)
+		on_push->run(on_push->context, message);
 }
 
 uint64_t client_page_size(const struct client *client)
@@ -284,7 +236,8 @@ static void describe(struct buf *to, const json_t *error)
 		                            "NSLocalizedRecoverySuggestion",
 		                            "BSErrorCodeDescription" };
 	const json_t *info = json_object_get(error, "NSUserInfo");
-	const char *domain = field_text(error, "NSDomain");
+	const char *domain = field_text(error, "NSDomain"),
+		   *reason = field_text(error, "NS.reason");
 	int64_t code;
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (field_text(info, keys[i]))
@@ -292,9 +245,7 @@ static void describe(struct buf *to, const json_t *error)
 	if (domain && field_i64(error, "NSCode", &code))
 		buf_printf(to, "(%s %" PRId64 ")", domain, code);
 	else
-		buf_printf(to, "(%s)",
-		           field_text(error, "NS.reason") ? field_text(error, "NS.reason")
-		                                          : "an error of unknown form");
+		buf_printf(to, "(%s)", reason ? reason : "an error of unknown form");
 	if (json_is_object(json_object_get(info, "NSUnderlyingError"))) {
 		buf_add_text(to, ", because: ");
 		describe(to, json_object_get(info, "NSUnderlyingError"));
