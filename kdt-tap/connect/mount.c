@@ -20,6 +20,7 @@
 #define SUPPORT "Contents/Developer/Platforms/iPhoneOS.platform/DeviceSupport/"
 /* Plain HTTP: the HTTPS chain ends at a root that few systems trust. The phone checks tickets. */
 #define APPLE_SIGNER "http://gs.apple.com"
+#define SIGN_PATH "/TSS/controller?action=2"
 
 enum {
 	MAX_IMAGE = 256 * 1024 * 1024,
@@ -29,12 +30,6 @@ enum {
 	LIST_SECONDS = 3,
 	SIGN_SECONDS = 15,
 	MOUNT_SECONDS = 60, /* the phone checks the whole image first */
-};
-
-enum mount_result {
-	MOUNT_FAILED,
-	MOUNT_DONE,
-	MOUNT_WAS_THERE,
 };
 
 struct mount {
@@ -133,20 +128,20 @@ static bool fetch_cached_ticket(struct mount *mount)
 	return answered;
 }
 
-static enum mount_result await_status(struct stream *mounter, const char *status,
-                                      struct fault *fault)
+/* False with no fault if an image has been mounted meanwhile. */
+static bool await_status(struct stream *mounter, const char *status, struct fault *fault)
 {
 	plist_t reply = message_receive(mounter, deadline_in(MOUNT_SECONDS), fault);
 	const char *detail = message_text(reply, "DetailedError");
-	enum mount_result result = MOUNT_FAILED;
+	bool agreed = false;
 	if (detail && strstr(detail, "is already mounted"))
-		result = MOUNT_WAS_THERE;
+		fault->kind = FAULT_NONE;
 	else if (message_is(reply, "Status", status) && !message_text(reply, "Error"))
-		result = MOUNT_DONE;
+		agreed = true;
 	else if (reply)
 		refused(reply, FAULT_WRONG_IMAGE, fault);
 	plist_free(reply);
-	return result;
+	return agreed;
 }
 
 static plist_t image_command(const struct mount *mount, const char *command)
@@ -157,42 +152,38 @@ static plist_t image_command(const struct mount *mount, const char *command)
 	return request;
 }
 
-static enum mount_result send_image(struct mount *mount, struct stream *mounter)
+static bool send_image(struct mount *mount, struct stream *mounter)
 {
 	struct fault *fault = &mount->fault;
 	const struct buf *image = &mount->image, *cache = &mount->trust_cache;
 	plist_t request = image_command(mount, "ReceiveBytes");
 	message_set_integer(request, "ImageSize", (json_int_t)image->size);
-	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault))
-		return MOUNT_FAILED;
-	enum mount_result result = await_status(mounter, "ReceiveBytesAck", fault);
-	if (result != MOUNT_DONE)
-		return result;
+	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault) ||
+	    !await_status(mounter, "ReceiveBytesAck", fault))
+		return false;
 	for (size_t done = 0; done < image->size; done += PIECE)
 		if (!mounter->write(mounter, image->data + done, MIN(image->size - done, PIECE),
 		                    deadline_in(ANSWER_SECONDS), fault))
-			return MOUNT_FAILED;
-	result = await_status(mounter, "Complete", fault);
-	if (result != MOUNT_DONE)
-		return result;
+			return false;
+	if (!await_status(mounter, "Complete", fault))
+		return false;
 	request = image_command(mount, "MountImage");
 	if (mount->identity)
 		message_set_data(request, "ImageTrustCache", cache->data, cache->size);
-	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault))
-		return MOUNT_FAILED;
-	return await_status(mounter, "Complete", fault);
+	return message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault) &&
+	       await_status(mounter, "Complete", fault);
 }
 
 /* An image that the phone does not accept is FAULT_WRONG_IMAGE, in the phone's own words. */
-static enum mount_result upload(struct mount *mount)
+static bool upload(struct mount *mount)
 {
 	log_detail("mounting %s", mount->path.data);
 	struct stream *mounter = link_service(mount->link, MOUNTER, &mount->fault);
 	if (mounter == NULL)
-		return MOUNT_FAILED;
-	enum mount_result result = send_image(mount, mounter);
+		return false;
+	bool mounted = send_image(mount, mounter);
 	hang_up(mounter);
-	return result;
+	return mounted;
 }
 
 /* Adds the files that match a pattern under the folder, whose own name is no pattern. */
@@ -246,16 +237,17 @@ static bool find_signed(struct mount *mount)
 	return read;
 }
 
-static enum mount_result mount_signed(struct mount *mount)
+static bool mount_signed(struct mount *mount)
 {
+	struct fault *fault = &mount->fault;
 	if (!find_signed(mount))
-		return MOUNT_FAILED;
-	enum mount_result result = upload(mount);
-	if (result == MOUNT_FAILED && mount->fault.kind == FAULT_WRONG_IMAGE)
-		fault_set(&mount->fault, FAULT_WRONG_IMAGE,
+		return false;
+	bool mounted = upload(mount);
+	if (!mounted && fault->kind == FAULT_WRONG_IMAGE)
+		fault_set(fault, FAULT_WRONG_IMAGE,
 		          "the phone refused the image %s (%s); give --image the one for iOS %s",
-		          mount->path.data, mount->fault.message, mount->link->device.ios);
-	return result;
+		          mount->path.data, fault->message, mount->link->device.ios);
+	return mounted;
 }
 
 static bool has_digest(const struct buf *bytes, struct byte_range wanted)
@@ -356,14 +348,12 @@ static int best_first(const void *left, const void *right)
 /* The best image whose manifest lists the phone, and whose files have the manifest's digests. */
 static bool find_personalized(struct mount *mount)
 {
-	static const char *const places[] = { "",
-		                              "Restore/",
-		                              "iOS_DDI/Restore/",
-		                              "Xcode_iOS_DDI_Personalized/",
-		                              "ddi-*/Restore/",
-		                              "devimages/ddi-*/Restore/" };
-	for (size_t i = 0; i < COUNT_OF(places); i++)
-		search(mount, places[i], MANIFEST);
+	search(mount, "", MANIFEST);
+	search(mount, "Restore/", MANIFEST);
+	search(mount, "iOS_DDI/Restore/", MANIFEST);
+	search(mount, "Xcode_iOS_DDI_Personalized/", MANIFEST);
+	search(mount, "ddi-*/Restore/", MANIFEST);
+	search(mount, "devimages/ddi-*/Restore/", MANIFEST);
 	if (mount->found.gl_pathc == 0)
 		return fault_set(&mount->fault, FAULT_WRONG_IMAGE,
 		                 "%s holds no " MANIFEST ", which the image for iOS 17 and later "
@@ -377,8 +367,8 @@ static bool find_personalized(struct mount *mount)
 	bool usable = false;
 	for (size_t i = 0; i < choices.count && !usable; i++) {
 		const char *path = choices.items[i].path;
-		struct fault later,
-			*fault = i ? &later : &mount->fault; /* the best one's is told */
+		/* Only the best one's fault is told. */
+		struct fault ignored, *fault = i ? &ignored : &mount->fault;
 		usable = read_manifest(mount, path, fault) &&
 		         read_listed(mount, path, false, fault) &&
 		         read_listed(mount, path, true, fault);
@@ -396,8 +386,7 @@ static bool ask_signer(struct mount *mount, const struct buf *xml)
 		return fault_set(fault, FAULT_WRONG_IMAGE, "its signing request is over %d KiB",
 		                 HTTP_MAX_POST / 1024);
 	log_detail("asking %s for a ticket", url);
-	struct http_request request = { url,  "/TSS/controller?action=2", xml,
-		                        true, TICKET_MAX_REPLY,           SIGN_SECONDS };
+	struct http_request request = { url, SIGN_PATH, xml, true, TICKET_MAX_REPLY, SIGN_SECONDS };
 	struct buf reply = { 0 };
 	int status = http_exchange(&request, &reply, fault);
 	mount->signature.size = 0;
@@ -409,8 +398,8 @@ static bool ask_signer(struct mount *mount, const struct buf *xml)
 		fault_set(fault, FAULT_PROTOCOL, "code=%d", status);
 	if (fault->kind == FAULT_TIMEOUT)
 		fault_set(fault, FAULT_SIGNING,
-		          "did not answer in %d s; try again later, or set "
-		          "http_proxy if this network needs one",
+		          "did not answer in %d s; try again later, or set http_proxy if this "
+		          "network needs one",
 		          SIGN_SECONDS);
 	else if (fault->kind == FAULT_DISCONNECTED)
 		fault_set(fault, FAULT_SIGNING,
@@ -425,17 +414,17 @@ static bool ask_signer(struct mount *mount, const struct buf *xml)
 	       fault_set(fault, FAULT_SIGNING, "the signer at %s %s", url, fault->message);
 }
 
-static enum mount_result sign_and_upload(struct mount *mount)
+static bool sign_and_upload(struct mount *mount)
 {
 	plist_t reply = query_for(mount, "QueryNonce", "PersonalizationNonce", PLIST_DATA);
 	if (reply == NULL)
-		return MOUNT_FAILED;
+		return false;
 	plist_t request = ticket_request(mount->identity, mount->identifiers,
 	                                 message_data(reply, "PersonalizationNonce"));
 	struct buf xml = { 0 };
 	message_add_xml(&xml, request);
-	enum mount_result result = ask_signer(mount, &xml) ? upload(mount) : MOUNT_FAILED;
-	if (result == MOUNT_FAILED && mount->fault.kind == FAULT_WRONG_IMAGE)
+	bool mounted = ask_signer(mount, &xml) && upload(mount);
+	if (!mounted && mount->fault.kind == FAULT_WRONG_IMAGE)
 		fault_set(&mount->fault, FAULT_WRONG_IMAGE,
 		          "the phone refused the image %s with a new ticket (%s); give --image the "
 		          "one from the newest Xcode, and check --sign-url",
@@ -443,27 +432,27 @@ static enum mount_result sign_and_upload(struct mount *mount)
 	buf_free(&xml);
 	plist_free(request);
 	plist_free(reply);
-	return result;
+	return mounted;
 }
 
-static enum mount_result mount_personalized(struct mount *mount)
+static bool mount_personalized(struct mount *mount)
 {
 	const struct fault *fault = &mount->fault;
 	plist_t reply = query_for(mount, "QueryPersonalizationIdentifiers",
 	                          "PersonalizationIdentifiers", PLIST_DICT);
 	if (reply == NULL)
-		return MOUNT_FAILED;
+		return false;
 	mount->identifiers = plist_copy(plist_dict_get_item(reply, "PersonalizationIdentifiers"));
 	plist_free(reply);
 	if (!find_personalized(mount) || !fetch_cached_ticket(mount))
-		return MOUNT_FAILED;
+		return false;
 	/* The phone finds its ticket by the image's digest alone, so that ticket may be stale. */
 	if (mount->signature.size) {
-		enum mount_result result = upload(mount);
+		if (upload(mount))
+			return true;
 		/* A phone may refuse by hanging up. One that has gone gives no nonce to sign. */
-		if (result != MOUNT_FAILED ||
-		    (fault->kind != FAULT_WRONG_IMAGE && fault->kind != FAULT_DISCONNECTED))
-			return result;
+		if (fault->kind != FAULT_WRONG_IMAGE && fault->kind != FAULT_DISCONNECTED)
+			return false;
 		log_detail("the phone's own ticket is stale: %s", fault->message);
 	}
 	return sign_and_upload(mount);
@@ -475,20 +464,19 @@ bool mount_image(struct link *link, const struct route *route, struct fault *fau
 	if (has_image(&mount))
 		return true;
 	if (route->image_folder == NULL)
-		return fault_set(
-			fault, FAULT_NO_IMAGE,
-			"the phone has no Instruments service, as the developer disk image "
-			"is not mounted; add --image DIR, or after each restart mount it with "
-			"`pymobiledevice3 mounter auto-mount`, `ios image auto` or Xcode");
+		return fault_set(fault, FAULT_NO_IMAGE,
+		                 "the phone has no Instruments service, as the developer disk "
+		                 "image is not mounted; add --image DIR, or after each restart "
+		                 "mount it with `pymobiledevice3 mounter auto-mount`, "
+		                 "`ios image auto` or Xcode");
 	log_step("mount");
-	enum mount_result result = device_at_least(&link->device, 17, 0)
-	                                   ? mount_personalized(&mount)
-	                                   : mount_signed(&mount);
-	link->mounted = result == MOUNT_DONE;
-	if (result == MOUNT_FAILED)
-		*fault = mount.fault;
-	else
+	bool personalized = device_at_least(&link->device, 17, 0);
+	link->mounted = personalized ? mount_personalized(&mount) : mount_signed(&mount);
+	bool is_there = link->mounted || mount.fault.kind == FAULT_NONE;
+	if (is_there)
 		log_passed("the developer image is mounted");
+	else
+		*fault = mount.fault;
 	globfree(&mount.found);
 	buf_free(&mount.path);
 	buf_free(&mount.image);
@@ -496,5 +484,5 @@ bool mount_image(struct link *link, const struct route *route, struct fault *fau
 	buf_free(&mount.trust_cache);
 	plist_free(mount.identifiers);
 	plist_free(mount.manifest);
-	return result != MOUNT_FAILED;
+	return is_there;
 }

@@ -20,6 +20,11 @@ enum {
 	LOCKDOWN_PORT = 62078,
 	USUAL_INTERVAL = 10, /* seconds between heartbeats, until the phone tells */
 	GRACE_SECONDS = 5,
+
+	/* Address families, as usbmuxd's host numbers them. */
+	IPV4 = 2,
+	IPV6_LINUX = 10,
+	IPV6_BSD = 30,
 };
 
 struct version device_version(const struct device *device)
@@ -114,7 +119,7 @@ static void usbmux_discard(void *state)
 
 static bool usbmux_ask(struct usbmux_call *call, struct fault *fault)
 {
-	/* libusbmuxd takes the default socket for a value that it cannot read: a wrong phone. */
+	/* For a value that it cannot read, libusbmuxd would silently take the default socket. */
 	const char *text = getenv("USBMUXD_SOCKET_ADDRESS");
 	struct address address;
 	if (text && *text && !(strncmp(text, "UNIX:", 5) == 0 && text[5]) &&
@@ -127,29 +132,22 @@ static bool usbmux_ask(struct usbmux_call *call, struct fault *fault)
 	       fault_within(fault, "usbmuxd");
 }
 
-/* A new dictionary, or NULL. */
-static plist_t usbmux_pair_record(const char *udid, struct fault *fault)
+static bool read_pair_record(struct phone *phone, const char *udid, struct fault *fault)
 {
 	struct usbmux_call call = { 0 };
 	snprintf(call.udid, sizeof call.udid, "%s", udid);
 	if (!usbmux_ask(&call, fault))
-		return NULL;
-	plist_t record = message_parse(call.record, call.result < 0 ? 0 : call.record_size);
+		return false;
+	phone->pair_record = message_parse(call.record, call.result < 0 ? 0 : call.record_size);
 	usbmux_discard(&call);
-	if (record == NULL)
-		fault_set(fault, FAULT_NOT_PAIRED,
-		          "the phone is not paired with this computer; " PAIR_ADVICE);
-	return record;
+	return phone->pair_record ||
+	       fault_set(fault, FAULT_NOT_PAIRED,
+	                 "the phone is not paired with this computer; " PAIR_ADVICE);
 }
 
 /* A sockaddr, laid out as by BSD (a length, then a family) or as by Linux (a 16-bit family). */
 static struct address network_address(const uint8_t *raw)
 {
-	enum {
-		IPV4 = 2,
-		IPV6_LINUX = 10,
-		IPV6_BSD = 30
-	};
 	uint8_t family = raw[1] ? raw[1] : raw[0];
 	struct sockaddr_in v4 = { .sin_family = AF_INET };
 	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6 };
@@ -208,36 +206,6 @@ static bool usbmux_list(struct attachments *list, const char *udid, struct fault
 	                 address && *address ? address : "/var/run/usbmuxd");
 }
 
-/* The one phone of the list. With `network` it must be on Wi-Fi; otherwise USB wins. */
-static bool usbmux_choose(const struct attachments *list, const char *udid, bool network,
-                          struct attachment *chosen, struct fault *fault)
-{
-	struct buf names = { 0 };
-	size_t count = 0;
-	/* A Mac also lists every paired device that is near it on Wi-Fi. */
-	bool by_usb = false;
-	for (size_t i = 0; i < list->count; i++)
-		by_usb |= !network && list->at[i].usb;
-	for (size_t i = 0; i < list->count; i++) {
-		if ((network && !list->at[i].network) || (by_usb && !list->at[i].usb))
-			continue;
-		*chosen = list->at[i];
-		chosen->usb &= !network;
-		buf_printf(&names, "%s%s", count++ ? ", " : "", chosen->udid);
-	}
-	if (count > 1)
-		fault_set(fault, FAULT_SEVERAL_DEVICES,
-		          "there are %zu phones: %s; choose one with -u", count, names.data);
-	if (count == 0)
-		fault_set(fault, FAULT_NO_DEVICE, "no phone%s%s is %s, and see `kdt-tap --list`",
-		          udid ? " " : "", udid ? udid : "",
-		          network ? "on Wi-Fi; on Linux that needs netmuxd, usbmuxd2 or --address "
-		                    "HOST. Wake the phone"
-		                  : "attached; plug it in, unlock it");
-	buf_free(&names);
-	return count == 1;
-}
-
 /*
  * One conversation with lockdownd. By USB it goes through libimobiledevice. Over Wi-Fi it does not,
  * since that library takes no address and does not check the phone's certificate.
@@ -247,7 +215,7 @@ struct lockdown {
 	plist_t pair_record;          /* borrowed; NULL to ask only what needs no pairing */
 	char service[128];            /* to start; or "", to read the facts */
 
-	/* While it lasts, the first two or the third. */
+	/* The connection, while it lasts: by USB the first two. */
 	idevice_t usb;
 	lockdownd_client_t client;
 	struct socket *wifi;
@@ -390,7 +358,7 @@ static void read_facts(struct lockdown *job)
 	plist_free(reply);
 }
 
-/* With a pair record only if usbmuxd has one too, or the handshake would raise a dialog. */
+/* The handshake raises a dialog on the phone unless usbmuxd has its pair record. */
 static void usb_work(void *state)
 {
 	struct lockdown *job = state;
@@ -454,8 +422,8 @@ static bool lockdown_perform(struct lockdown *job, struct fault *fault)
 	snprintf(job->device.udid, sizeof job->device.udid, "%s", phone->udid);
 	if (!phone->usb && !phone->address.host[0])
 		return fault_set(fault, FAULT_PROTOCOL,
-		                 "usbmuxd gives the phone's address in an "
-		                 "unknown form; use --address HOST");
+		                 "usbmuxd gives the phone's address in an unknown form; use "
+		                 "--address HOST");
 	if (!phone->usb)
 		wifi_work(job);
 	else if (!blocking_call(usb_work, usb_discard, job, sizeof *job,
@@ -480,13 +448,42 @@ void phones_list(const struct route *route)
 		job.attachment.usb &= !(route->network && phone->network);
 		json_t *error = lockdown_perform(&job, &fault) ? NULL : fault_json(&fault);
 		json_t *record = device_json(&job.device);
-		json_object_update_new(
-			record, json_pack("{ss so sb sb so?}", "type", record_name(RECORD_DEVICE),
-		                          "name", json_known(job.name), "usb", phone->usb,
-		                          "network", phone->network, "error", error));
+		record_add(record, "{ss so sb sb so?}", "type", record_name(RECORD_DEVICE), "name",
+		           json_known(job.name), "usb", phone->usb, "network", phone->network,
+		           "error", error);
 		record_emit(record);
 		out_flush();
 	}
+}
+
+/* The one phone that fits. With --network it must be on Wi-Fi; otherwise USB wins. */
+static bool choose(const struct attachments *list, const struct route *route,
+                   struct attachment *chosen, struct fault *fault)
+{
+	struct buf names = { 0 };
+	size_t count = 0;
+	/* A Mac also lists every paired device that is near it on Wi-Fi. */
+	bool by_usb = false;
+	for (size_t i = 0; i < list->count; i++)
+		by_usb |= !route->network && list->at[i].usb;
+	for (size_t i = 0; i < list->count; i++) {
+		if ((route->network && !list->at[i].network) || (by_usb && !list->at[i].usb))
+			continue;
+		*chosen = list->at[i];
+		chosen->usb = by_usb;
+		buf_printf(&names, "%s%s", count++ ? ", " : "", chosen->udid);
+	}
+	if (count > 1)
+		fault_set(fault, FAULT_SEVERAL_DEVICES,
+		          "there are %zu phones: %s; choose one with -u", count, names.data);
+	if (count == 0)
+		fault_set(fault, FAULT_NO_DEVICE, "no phone%s%s is %s, and see `kdt-tap --list`",
+		          route->udid ? " " : "", route->udid ? route->udid : "",
+		          route->network ? "on Wi-Fi; on Linux that needs netmuxd, usbmuxd2 or "
+		                           "--address HOST. Wake the phone"
+		                         : "attached; plug it in, unlock it");
+	buf_free(&names);
+	return count == 1;
 }
 
 static bool find_listed(struct phone *phone, const struct route *route, struct fault *fault)
@@ -498,12 +495,11 @@ static bool find_listed(struct phone *phone, const struct route *route, struct f
 		return false;
 	log_passed("it answers");
 	log_step("device");
-	if (!usbmux_choose(&list, route->udid, route->network, chosen, fault))
+	if (!choose(&list, route, chosen, fault))
 		return false;
 	log_passed("%s on %s", chosen->udid, chosen->usb ? "USB" : "Wi-Fi");
 	log_step("pairing");
-	phone->pair_record = usbmux_pair_record(chosen->udid, fault);
-	return phone->pair_record != NULL;
+	return read_pair_record(phone, chosen->udid, fault);
 }
 
 static bool find_at_address(struct phone *phone, const struct route *route, struct fault *fault)
@@ -522,17 +518,14 @@ static bool find_at_address(struct phone *phone, const struct route *route, stru
 		return fault_set(fault, FAULT_NOT_PAIRED,
 		                 "the phone does not tell its UDID, by which its pair record is "
 		                 "found; add -u UDID or --pair-record FILE");
-	phone->pair_record =
-		usbmux_pair_record(route->udid ? route->udid : unpaired.device.udid, fault);
-	return phone->pair_record ||
+	return read_pair_record(phone, route->udid ? route->udid : unpaired.device.udid, fault) ||
 	       fault_add(fault, ". Where usbmuxd is not running, add --pair-record "
 	                        "/var/lib/lockdown/UDID.plist");
 }
 
 static bool check_trust(struct phone *phone, const char *udid, struct fault *fault)
 {
-	struct lockdown job = { .attachment = phone->attachment,
-		                .pair_record = phone->pair_record };
+	struct lockdown job = { phone->attachment, .pair_record = phone->pair_record };
 	if (!lockdown_perform(&job, fault))
 		return false;
 	if (udid && !udid_same(udid, job.device.udid))
@@ -551,8 +544,7 @@ static bool check_trust(struct phone *phone, const char *udid, struct fault *fau
 
 struct stream *phone_service(struct phone *phone, const char *name, struct fault *fault)
 {
-	struct lockdown job = { .attachment = phone->attachment,
-		                .pair_record = phone->pair_record };
+	struct lockdown job = { phone->attachment, .pair_record = phone->pair_record };
 	snprintf(job.service, sizeof job.service, "%s", name);
 	log_detail("starting %s", name);
 	if (!lockdown_perform(&job, fault))

@@ -307,7 +307,8 @@ static bool take_data(struct rsd *rsd, uint32_t stream, const uint8_t *bytes, si
 			rsd->handshake = json_incref(body);
 	}
 	buf_consume(channel, used);
-	return !rsd->handshake || json_is_object(json_object_get(rsd->handshake, "Services")) ||
+	rsd->services = json_object_get(rsd->handshake, "Services");
+	return !rsd->handshake || json_is_object(rsd->services) ||
 	       fault_set(&rsd->fault, FAULT_PROTOCOL, "the handshake lists no services");
 }
 
@@ -365,11 +366,10 @@ bool rsd_feed(struct rsd *rsd, const void *bytes, size_t size)
 	return true;
 }
 
-uint16_t rsd_port(const struct rsd *rsd, const char *service)
+uint16_t field_u16(const json_t *object, const char *key)
 {
-	const json_t *entry = json_object_get(json_object_get(rsd->handshake, "Services"), service);
-	uint64_t port;
-	return field_u64(entry, "Port", &port) && port <= UINT16_MAX ? (uint16_t)port : 0;
+	uint64_t value;
+	return field_u64(object, key, &value) && value <= UINT16_MAX ? (uint16_t)value : 0;
 }
 
 void rsd_free(struct rsd *rsd)

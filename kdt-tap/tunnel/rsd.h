@@ -8,6 +8,7 @@
 struct rsd {
 	struct buf output;  /* for the phone; the caller sends and empties it */
 	json_t *handshake;  /* the phone's, once it has come: "Properties" and "Services" */
+	json_t *services;   /* borrowed from it: an object by name, each with its "Port" */
 	struct fault fault; /* why rsd_feed failed */
 	struct buf input, channels[2];
 	size_t received;
@@ -22,8 +23,8 @@ void rsd_begin(struct rsd *rsd, const uint8_t *uuid);
 /* Takes bytes from the phone, cut anywhere. After the handshake it only answers pings. */
 bool rsd_feed(struct rsd *rsd, const void *bytes, size_t size);
 
-/* The port that the handshake gives for a service; 0 if it gives none that is valid. */
-uint16_t rsd_port(const struct rsd *rsd, const char *service);
+/* A port, or a like number; 0 if the member is none. */
+uint16_t field_u16(const json_t *object, const char *key);
 
 void rsd_free(struct rsd *rsd);
 

@@ -7,6 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/base/bytes.h"
 #include "common/ndjson/field.h"
+#include "kdt-tap/tunnel/rsd.h"
 #include "kdt-tap/tunnel/tunnel.h"
 
 #define MAGIC "CDTunnel"
@@ -46,28 +47,21 @@ static bool read_address(const json_t *object, const char *key, uint8_t address[
 	return text && inet_pton(AF_INET6, text, address) == 1;
 }
 
-static bool read_u16(const json_t *object, const char *key, uint16_t least, uint16_t *result)
-{
-	uint64_t value;
-	if (!field_u64(object, key, &value) || value < least || value > UINT16_MAX)
-		return false;
-	*result = (uint16_t)value;
-	return true;
-}
-
 const char *grant_parse(const void *bytes, size_t size, struct grant *grant)
 {
 	json_auto_t *reply = json_loadb(bytes, size, 0, NULL);
 	const json_t *client = json_object_get(reply, "clientParameters");
+	grant->rsd_port = field_u16(reply, "serverRSDPort");
+	grant->mtu = field_u16(client, "mtu");
 	if (!json_is_object(reply))
 		return "the reply is not a JSON object";
 	if (!read_address(reply, "serverAddress", grant->ends.phone))
 		return "the reply has no valid serverAddress";
-	if (!read_u16(reply, "serverRSDPort", 1, &grant->rsd_port))
+	if (grant->rsd_port == 0)
 		return "the reply has no valid serverRSDPort";
 	if (!read_address(client, "address", grant->ends.host))
 		return "the reply has no valid clientParameters.address";
-	if (!read_u16(client, "mtu", SMALLEST_MTU, &grant->mtu))
+	if (grant->mtu < SMALLEST_MTU)
 		return "the reply has no valid clientParameters.mtu";
 	return NULL;
 }

@@ -135,20 +135,7 @@ static void send_ack(struct tcp *tcp, const struct seq_range *repeated)
 	emit_acknowledging(tcp, &ack);
 }
 
-static void send_syn(struct tcp *tcp)
-{
-	tcp->sent = tcp->acked + 1;
-	emit(tcp, &(struct segment){ .seq = tcp->acked,
-	                             .flags = SEGMENT_SYN,
-	                             .window = UINT16_MAX,
-	                             .mss = (uint16_t)(tcp->mtu - PACKET_HEADERS),
-	                             .scales = true,
-	                             .shift = OUR_SHIFT,
-	                             .may_sack = true });
-}
-
-/* Sends one segment of the unacknowledged bytes, from `offset` and not past `limit`. Returns its
- * size. */
+/* Sends one segment of `unacked`, from `offset` and not past `limit`. Returns its size. */
 static size_t send_data(struct tcp *tcp, size_t offset, size_t limit)
 {
 	struct segment segment = { .seq = tcp->acked + (uint32_t)offset,
@@ -162,7 +149,13 @@ static size_t send_data(struct tcp *tcp, size_t offset, size_t limit)
 static void repeat(struct tcp *tcp)
 {
 	if (tcp->state == TCP_CONNECTING)
-		send_syn(tcp);
+		emit(tcp, &(struct segment){ .seq = tcp->acked,
+		                             .flags = SEGMENT_SYN,
+		                             .window = UINT16_MAX,
+		                             .mss = (uint16_t)(tcp->mtu - PACKET_HEADERS),
+		                             .scales = true,
+		                             .shift = OUR_SHIFT,
+		                             .may_sack = true });
 	else if (tcp->sent != tcp->acked)
 		send_data(tcp, 0, tcp->sent - tcp->acked);
 	else if (tcp->window == 0) /* a zero-window probe */
@@ -172,7 +165,7 @@ static void repeat(struct tcp *tcp)
 void tcp_open(struct tcp *tcp, uint32_t first_seq)
 {
 	tcp->state = TCP_CONNECTING;
-	tcp->acked = tcp->sent = first_seq;
+	tcp->acked = first_seq;
 	tcp->owes_repeat = true;
 	reset_timer(tcp);
 }

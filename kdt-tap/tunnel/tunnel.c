@@ -152,7 +152,7 @@ static struct tunnel *discover(struct tunnel *tunnel, struct search *search)
 	struct fault *fault = &search->fault;
 	if (shake_hands(tunnel, search)) {
 		log_passed("%s; RSD lists %zu services", tunnel->name,
-		           json_object_size(json_object_get(tunnel->rsd.handshake, "Services")));
+		           json_object_size(tunnel->rsd.services));
 		return tunnel;
 	}
 	fault_set(fault, fault->kind, "RSD through %s: %s", tunnel->name, fault->message);
@@ -193,12 +193,6 @@ static struct tunnel *by_endpoint(struct search *search, struct tunnel_endpoint 
 	return NULL;
 }
 
-static uint16_t read_port(const json_t *entry, const char *key)
-{
-	uint64_t port;
-	return field_u64(entry, key, &port) && port <= UINT16_MAX ? (uint16_t)port : 0;
-}
-
 static void add_endpoint(struct tunnel_list *tunnels, const char *wanted, const char *udid,
                          const char *host, uint16_t port, uint16_t relay_port)
 {
@@ -225,12 +219,12 @@ void tunneld_select(struct tunnel_list *tunnels, json_t *body, const char *udid)
 	json_object_foreach(body, key, entries)
 		json_array_foreach(entries, i, entry)
 			add_endpoint(tunnels, udid, key, field_text(entry, "tunnel-address"),
-			             read_port(entry, "tunnel-port"), 0);
+			             field_u16(entry, "tunnel-port"), 0);
 	json_array_foreach(body, i, entry)
 		add_endpoint(tunnels, udid, field_text(entry, "udid"), field_text(entry, "address"),
-		             read_port(entry, "rsdPort"),
+		             field_u16(entry, "rsdPort"),
 		             field_true(entry, "userspaceTun")
-		                     ? read_port(entry, "userspaceTunPort")
+		                     ? field_u16(entry, "userspaceTunPort")
 		                     : 0);
 }
 
@@ -393,10 +387,11 @@ json_t *tunnel_json(const struct tunnel *tunnel)
 static struct stream *connect_service(struct tunnel *tunnel, const char *name, struct fault *fault)
 {
 	struct stream *stream = NULL;
-	uint16_t port = rsd_port(&tunnel->rsd, name);
+	const json_t *entry = json_object_get(tunnel->rsd.services, name);
+	uint16_t port = field_u16(entry, "Port");
 	if (port)
 		stream = connect_port(tunnel, port, deadline_in(ANSWER_SECONDS), fault);
-	else if (json_object_get(json_object_get(tunnel->rsd.handshake, "Services"), name))
+	else if (entry)
 		fault_set(fault, FAULT_PROTOCOL, "RSD gives no valid port for it");
 	else
 		fault_set(fault, FAULT_NO_IMAGE, "RSD does not list it");
@@ -444,7 +439,8 @@ struct stream *tunnel_instruments(struct tunnel *tunnel, struct fault *fault)
 	tunnel->instruments = connect_service(tunnel, INSTRUMENTS, fault);
 	if (tunnel->instruments == NULL)
 		return NULL;
-	log_passed(INSTRUMENTS " is on port %u", rsd_port(&tunnel->rsd, INSTRUMENTS));
+	log_passed(INSTRUMENTS " is on port %u",
+	           field_u16(json_object_get(tunnel->rsd.services, INSTRUMENTS), "Port"));
 	tunnel->stream = (struct stream){ instruments_read, instruments_write, instruments_close };
 	return &tunnel->stream;
 }

@@ -20,7 +20,7 @@ static void check_conversation(const uint8_t *bytes, size_t size)
 	assert(converse(&cut, bytes, size, 1 + size % 41) == well);
 	assert(strcmp(whole.fault.message, cut.fault.message) == 0 &&
 	       whole.output.size == cut.output.size);
-	assert(rsd_port(&whole, "hub") == rsd_port(&cut, "hub"));
+	assert(whole.services ? json_equal(whole.services, cut.services) : cut.services == NULL);
 	rsd_free(&whole);
 	rsd_free(&cut);
 }

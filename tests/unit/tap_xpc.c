@@ -42,7 +42,8 @@ static json_t *read_rsd(const uint8_t *uuid)
 	for (size_t i = 0; i < rsd.output.size; i++)
 		buf_printf(&hex, "%02x", (uint8_t)rsd.output.data[i]);
 	json_t *result = json_pack("{ss ss sO? si}", "sent", hex.data, "problem", rsd.fault.message,
-	                           "handshake", rsd.handshake, "port", rsd_port(&rsd, "hub"));
+	                           "handshake", rsd.handshake, "port",
+	                           field_u16(json_object_get(rsd.services, "hub"), "Port"));
 	buf_free(&hex);
 	rsd_free(&rsd);
 	return result;
