@@ -1,15 +1,56 @@
-/* What a capture says beside its launches: heat, marks and the apps that it follows. */
+/* What a capture says beside its launches' events: heat, marks, its apps and Instruments' rows. */
 #ifndef KDT_PHASES_CONTEXT_H
 #define KDT_PHASES_CONTEXT_H
-
-#include <jansson.h>
-#include <stdint.h>
 
 #include "common/base/map.h"
 #include "common/kdebug/loss.h"
 #include "common/kdebug/thermal.h"
-#include "common/schema/capture.h"
-#include "kdt-phases/periods.h"
+#include "common/schema/phase.h"
+
+enum {
+	HEAT_CHANGES = 256,
+	MAX_PERIODS = 4096, /* of a capture with more, no row is used */
+};
+
+/* A `period` record that names a phase. */
+struct phase_row {
+	enum phase phase;
+	struct interval ticks;
+	bool has_end;
+};
+
+struct process_rows {
+	LIST(struct phase_row); /* in order of time */
+	int32_t pid;
+	char *name; /* or NULL */
+	enum framework framework;
+	bool reported;
+};
+
+struct capture_context {
+	const struct capture *capture;
+	struct loss loss;
+	bool continuity_checked; /* kdt-decode looks for unmarked loss */
+	json_t *preset;          /* of the latest `source` record that had one */
+	json_t *targets; /* an array, the newest first; `process` is each one's executable */
+
+	/* A ring of the latest changes. A level is in force from its change to the next. */
+	struct heat_change {
+		uint64_t ticks, previous_ticks; /* of its record, and of the one before */
+		enum thermal_level level;
+	} heat[HEAT_CHANGES];
+	size_t heat_count;
+	uint64_t heat_ticks; /* of the latest thermal record */
+
+	/* The first of each name and process. A log line may stand before its launch's events. */
+	struct map marks;
+	uint64_t marks_forgotten; /* marks up to this time may have been dropped */
+	bool log_lost;
+	uint64_t log_lost_ticks; /* the trace's time at the log's latest loss */
+
+	LIST(struct process_rows) periods; /* in the order of their first rows */
+	size_t period_count;
+};
 
 /* A length of time, to the nanosecond. The timebase must be known. */
 static inline json_t *milliseconds(struct timebase timebase, uint64_t ticks)
@@ -17,72 +58,32 @@ static inline json_t *milliseconds(struct timebase timebase, uint64_t ticks)
 	return record_rounded(timebase_seconds(timebase, ticks) * 1e3, 6);
 }
 
-enum {
-	HEAT_CHANGES = 256
-};
-
-/* { 0 } has seen no record. A level is in force from its change to the next. */
-struct thermal_log {
-	struct heat_change {
-		uint64_t ticks, previous_ticks; /* of its record, and of the one before */
-		enum thermal_level level;
-	} changes[HEAT_CHANGES]; /* a ring of the latest */
-	size_t count;
-	uint64_t last_ticks;
-};
-
 /* Takes any event. */
-void heat_event(struct thermal_log *heat, const struct event *event);
+void heat_event(struct capture_context *self, const struct event *event);
 
 /* The name of the worst level in force between the two times; NULL if loss leaves it open. */
-const char *heat_worst(const struct thermal_log *heat, struct interval ticks,
-                       const struct loss *loss);
+const char *heat_worst(const struct capture_context *self, struct interval ticks);
 
-/*
- * The first time that each process sent each mark. A log line comes by another connection than the
- * trace, so it may stand before its launch's events. { 0 } is an empty table.
- */
-struct first_marks {
-	struct map by_name;
-	uint64_t forgotten_ticks; /* marks up to this time may have been let go */
-	bool log_lost;
-	uint64_t log_lost_ticks; /* the trace's time at the log's latest loss */
-};
-
-/* Takes a `mark` record that has ticks. `sender` is a process_key(). */
-void marks_add(struct first_marks *marks, const json_t *record, uint64_t sender);
-
-/* A line of the log is lost. `ticks` is as far as the trace has come. */
-void marks_lose_log(struct first_marks *marks, uint64_t ticks);
+/* Takes a `mark` record. `sender` is a process_key(). */
+void marks_add(struct capture_context *self, const json_t *record, uint64_t sender);
 
 /* The pid runs a new program from that time on. */
-void marks_restart(struct first_marks *marks, uint64_t sender, uint64_t ticks);
+void marks_restart(struct capture_context *self, uint64_t sender, uint64_t ticks);
 
 /* Each name with its ms from `start`; null where loss may have hidden an earlier one. */
-json_t *marks_json(const struct first_marks *marks, uint64_t sender, uint64_t start,
-                   const struct loss *loss, struct timebase timebase);
+json_t *marks_json(const struct capture_context *self, uint64_t sender, uint64_t start);
 
-void marks_free(struct first_marks *marks);
+void targets_add(struct capture_context *self, json_t *record);
 
-/* `targets` is a JSON array of `target` records, the newest first. */
-void targets_add(json_t *targets, json_t *record);
+/* These two give a borrowed target, or NULL. */
+const json_t *targets_by_app(const struct capture_context *self, const char *app);
+const json_t *targets_by_pid(const struct capture_context *self, int32_t pid);
 
-/* Borrowed, or NULL. */
-const json_t *targets_by_app(const json_t *targets, const char *app);
-const json_t *targets_by_pid(const json_t *targets, int32_t pid, double host_mono);
+void periods_add(struct capture_context *self, const json_t *record);
 
-/* Its `process`, or else X for a path that ends in X.app, or else NULL. The caller frees it. */
-char *target_executable(const json_t *target);
+/* NULL if no row names a phase of that process. */
+struct process_rows *periods_of(const struct capture_context *self, int32_t pid);
 
-/* What the stream has shown so far that belongs to no one launch. */
-struct capture_context {
-	const struct capture *capture;
-	struct loss loss;
-	struct thermal_log heat;
-	struct first_marks marks;
-	struct periods periods;
-	json_t *preset;          /* of the latest `source` record that had one */
-	bool continuity_checked; /* kdt-decode looks for unmarked loss */
-};
+void context_free(struct capture_context *self);
 
 #endif

@@ -3,73 +3,312 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/text.h"
 #include "common/ndjson/field.h"
-#include "kdt-phases/context.h"
 
-/* Whether a record of that time, at this place in the stream, belongs to the window. */
-static inline bool window_holds(const struct launch_window *window, uint64_t ticks)
-{
-	return window->open && ticks >= window->ticks;
-}
+/* After the first frame, for records that are out of order and for the tap's `target`. */
+#define SETTLE_SECONDS 0.75
 
-enum name_match {
-	NAME_UNKNOWN,
-	NAME_SAME,
-	NAME_DIFFERS,
+enum {
+	MAX_PROCESSES = 16384, /* only exits that were lost can fill it */
+	MAX_LAUNCHING = 256,
 };
 
-static void window_open(struct launch_window *window, json_t *record, uint64_t before)
+/* Back to the state of one that has sent nothing. */
+static void process_reset(struct traced_process *process)
 {
-	*window = (struct launch_window){ .open = json_incref(record),
-		                          .before = before,
-		                          .seen = { UINT64_MAX, 0 } };
-	field_u64(record, "ticks", &window->ticks);
+	free(process->name);
+	boundary_log_free(&process->log);
+	*process = (struct traced_process){ process->key, process->pid, .host_time = NAN };
 }
 
-static void window_add(struct launch_window *window, const struct event_sender *sender,
-                       const struct boundary_event *seen)
+static void process_free(void *process)
 {
-	struct traced_process *unbound = process_claim(&window->processes, sender->pid, seen->tid);
-	struct traced_process *process = process_get(&window->processes, sender->pid, seen->tid);
-	for (size_t i = 0; unbound && i < unbound->log.count; i++)
-		process_add(process, sender, &unbound->log.items[i]);
-	process_free(unbound);
-	process_add(process, sender, seen);
+	if (process)
+		process_reset(process);
+	free(process);
 }
 
-static enum name_match compare_name(const struct traced_process *process, const json_t *target)
+static bool is_pending(const struct traced_process *process)
 {
-	char *wanted = process->name ? target_executable(target) : NULL;
-	if (wanted == NULL)
-		return NAME_UNKNOWN;
-	bool same = text_is_process(process->name, strlen(process->name), wanted);
-	free(wanted);
-	return same ? NAME_SAME : NAME_DIFFERS;
+	return process->is_launch && !process->reported;
+}
+
+static int by_age(const void *a, const void *b)
+{
+	const struct traced_process *left = ((const struct map_slot *)a)->value;
+	const struct traced_process *right = ((const struct map_slot *)b)->value;
+	int order = is_pending(left) - is_pending(right);
+	return order ? order : ORDER(left->last_ticks, right->last_ticks);
+}
+
+/* Finds or adds it. A full table forgets the quieter half of those that are not launching. */
+static struct traced_process *process_get(struct map *table, int32_t pid, uint64_t tid)
+{
+	uint64_t key = process_key(pid, tid);
+	struct traced_process *process = map_get(table, key);
+	if (process)
+		return process;
+	if (table->count % MAX_PROCESSES == 0) {
+		struct map_slot *all = map_sorted(table, by_age);
+		size_t idle = 0;
+		while (idle < table->count && !is_pending(all[idle].value))
+			idle++;
+		for (size_t i = 0; i < idle / 2; i++)
+			process_free(map_remove(table, all[i].key));
+		free(all);
+	}
+	process = map_obtain(table, key, sizeof *process);
+	*process = (struct traced_process){ key, pid, .host_time = NAN };
+	return process;
+}
+
+static bool vouches_for_name(const struct traced_process *process, const struct owner *sender,
+                             const struct boundary_event *seen)
+{
+	const char *name = process->name;
+	if (seen->boundary == BOUNDARY_EXEC)
+		return sender->name != NULL;
+	if (process->pid_reused && name == NULL)
+		return false;
+	/* The thread map cuts a name shorter than later records do. */
+	if (name && seen->tid == process->name_tid)
+		return sender->name && sender->name_size > strlen(name) &&
+		       memcmp(sender->name, name, strlen(name)) == 0;
+	/* Until it launches, the name may be that of an earlier process with this pid. */
+	return (seen->boundary == BOUNDARY_DYLD || boundary_is_framework(seen->boundary)) &&
+	       (name == NULL || !process->is_launch);
+}
+
+static void pair_commits(struct traced_process *process, const struct boundary_event *seen)
+{
+	struct commits *commits = &process->commits;
+	/* UIKit's events take the place of AppKit's. */
+	if (seen->framework == FRAMEWORK_UIKIT && process->log.framework == FRAMEWORK_APPKIT) {
+		*commits = (struct commits){ 0 };
+		process->has_frame = false;
+	}
+	if (seen->framework == FRAMEWORK_APPKIT && process->log.framework == FRAMEWORK_UIKIT)
+		return;
+	if (commits->tid == 0 && boundary_proves_launch(seen->boundary))
+		commits->tid = seen->tid;
+	if (seen->tid != commits->tid)
+		return;
+	if (seen->boundary == BOUNDARY_FRAME && commits->stage == COMMITS_BEFORE_FRAME)
+		commits->stage = COMMITS_IN_FRAME;
+	if (seen->boundary == BOUNDARY_COMMIT && commits->stage == COMMITS_IN_FRAME) {
+		commits->lone_end =
+			commits->open == 0 && commits->has_begun && !commits->last_began;
+		if (commits->open == 0 || --commits->open == 0)
+			commits->stage = COMMITS_AFTER_FRAME;
+	}
+	if (seen->boundary == BOUNDARY_COMMIT)
+		commits->last_began = false;
+}
+
+/* Adds the event, and takes the name if the event vouches for it. False if it has no room. */
+static bool process_add(struct traced_process *process, const struct owner *sender,
+                        const struct boundary_event *seen)
+{
+	/* What came before an exec was the proxy's, or an earlier process with the same pid. */
+	if (seen->boundary == BOUNDARY_EXEC && !process->is_launch) {
+		size_t kept = 0;
+		list_foreach(const struct boundary_event, old, &process->log)
+			if (old->tid == seen->tid || old->ticks >= seen->ticks)
+				process->log.items[kept++] = *old;
+		process->log.count = kept;
+	}
+	if (vouches_for_name(process, sender, seen)) {
+		free(process->name);
+		process->name =
+			sender->name ? xprintf("%.*s", (int)sender->name_size, sender->name) : NULL;
+		process->name_tid = seen->tid;
+	}
+	pair_commits(process, seen);
+	process->is_launch |= boundary_proves_launch(seen->boundary);
+	if (seen->ticks > process->last_ticks)
+		process->last_ticks = seen->ticks;
+	return boundary_log_add(&process->log, seen);
+}
+
+static void report(struct tracker *self, struct measured_launch *launch)
+{
+	launch->around = &self->around;
+	launch_measure(launch);
+	self->report(self->context, launch);
+	if (launch->rows)
+		launch->rows->reported = true;
+	launch_free(launch);
+}
+
+static void stop_waiting(struct tracker *self, const struct traced_process *process)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < self->launching.count; i++)
+		if (self->launching.items[i] != process)
+			self->launching.items[kept++] = self->launching.items[i];
+	self->launching.count = kept;
+}
+
+/* Reports a process outside windows, if it is launching. `close` is one whose open was lost. */
+static void conclude(struct tracker *self, struct traced_process *process, const json_t *close)
+{
+	if (process == NULL || !is_pending(process))
+		return;
+	stop_waiting(self, process);
+	report(self,
+	       &(struct measured_launch){ .process = process,
+	                                  .close = close,
+	                                  .target = targets_by_pid(&self->around, process->pid),
+	                                  .damaged_window = process->window_lost || close });
+	process->reported = true;
+	process->main_thread = process_main_thread(process);
+	boundary_log_free(&process->log);
+}
+
+static double wait_seconds(const struct tracker *self, const struct traced_process *process)
+{
+	return process->has_frame && !self->is_patient ? SETTLE_SECONDS : LAUNCH_PATIENCE_SECONDS;
+}
+
+static void set_due(struct tracker *self, struct traced_process *process, uint64_t ticks)
+{
+	const struct capture *capture = self->around.capture;
+	double seconds = wait_seconds(self, process);
+	uint64_t wait = timebase_ticks(capture->timebase, seconds);
+	process->due_ticks = wait > UINT64_MAX - ticks ? UINT64_MAX : ticks + wait;
+	process->due_mono = capture->has_host_mono ? capture->host_mono + seconds : NAN;
+	if (process->due_ticks < self->due_ticks)
+		self->due_ticks = process->due_ticks;
+}
+
+/* Reports the launches that are due at that trace time, or at the capture's host time. */
+static void conclude_due(struct tracker *self, uint64_t ticks)
+{
+	const struct capture *capture = self->around.capture;
+	self->due_ticks = UINT64_MAX;
+	for (size_t i = 0; i < self->launching.count;) {
+		struct traced_process *process = self->launching.items[i];
+		if (capture->has_host_mono && isnan(process->due_mono))
+			process->due_mono = capture->host_mono + wait_seconds(self, process);
+		if (ticks > process->due_ticks || capture->host_mono >= process->due_mono) {
+			conclude(self, process, NULL);
+			continue;
+		}
+		if (process->due_ticks < self->due_ticks)
+			self->due_ticks = process->due_ticks;
+		i++;
+	}
+}
+
+/* Whether the pid has come round again, with or without an exit and an exec to show for it. */
+static bool starts_anew(const struct tracker *self, const struct traced_process *process,
+                        const struct boundary_event *seen)
+{
+	enum boundary boundary = seen->boundary;
+	if (boundary == BOUNDARY_COMMIT || seen->ticks <= process->last_ticks ||
+	    !(process->reported || process->is_launch))
+		return false;
+	uint64_t main_thread =
+		process->reported ? process->main_thread : process_main_thread(process);
+	if (main_thread == 0 || main_thread == seen->tid)
+		return false;
+	return boundary_is_loader(boundary) ||
+	       (boundary == BOUNDARY_INIT && (process->reported || process->has_frame)) ||
+	       (boundary_proves_launch(boundary) &&
+	        loss_overlaps(&self->around.loss, process->last_ticks, seen->ticks));
+}
+
+/* Outside windows, the events alone tell which process is a launch and when it is over. */
+static void passive_add(struct tracker *self, struct traced_process *process,
+                        const struct owner *sender, const struct boundary_event *seen)
+{
+	const struct capture *capture = self->around.capture;
+	if (starts_anew(self, process, seen)) {
+		conclude(self, process, NULL);
+		process_reset(process);
+		process->pid_reused = true;
+	}
+	if (process->reported)
+		return;
+	bool was_launch = process->is_launch;
+	if (capture->has_host_time &&
+	    (process->log.count == 0 || (seen->boundary == BOUNDARY_EXEC && !was_launch)))
+		process->host_time = capture->host_time;
+	bool fits = process_add(process, sender, seen);
+	if (process->is_launch && !was_launch) {
+		if (self->launching.count == MAX_LAUNCHING)
+			conclude(self, self->launching.items[0], NULL);
+		list_add(&self->launching, process);
+		process->window_lost = self->window_lost;
+		set_due(self, process, seen->ticks);
+	}
+	if (process->is_launch && !process->has_frame && boundary_log_first_frame(&process->log)) {
+		process->has_frame = true;
+		if (!self->is_patient)
+			set_due(self, process, seen->ticks);
+	}
+	if (!fits)
+		conclude(self, process, NULL);
+}
+
+/* Gives the event to its process in one of the two tables. */
+static void deliver(struct tracker *self, struct map *table, const struct owner *sender,
+                    const struct boundary_event *seen)
+{
+	/* A binding that came too late for the hold still claims what its thread sent before. */
+	struct traced_process *unbound =
+		sender->pid == NO_PID ? NULL : map_remove(table, process_key(NO_PID, seen->tid));
+	struct traced_process *process = process_get(table, sender->pid, seen->tid);
+	if (unbound) {
+		stop_waiting(self, unbound);
+		if (unbound->reported && !process->is_launch) {
+			process->reported = true;
+			process->main_thread = unbound->main_thread;
+		}
+		list_foreach(const struct boundary_event, earlier, &unbound->log)
+			deliver(self, table, sender, earlier);
+		process_free(unbound);
+	}
+	if (table == &self->passive)
+		passive_add(self, process, sender, seen);
+	else
+		process_add(process, sender, seen);
+}
+
+/* Whether a record of that time, at this place in the stream, belongs to the window. */
+static inline bool window_holds(const struct tracker *self, uint64_t ticks)
+{
+	return self->window.open && ticks >= self->window.ticks;
+}
+
+/* Whether it has the name of the app's executable; `otherwise` if either is unknown. */
+static bool has_name(const struct traced_process *process, const json_t *target, bool otherwise)
+{
+	const char *name = process->name, *wanted = field_text(target, "process");
+	return name && wanted ? text_is_process(name, strlen(name), wanted) : otherwise;
 }
 
 static int likelihood(const struct traced_process *process, const json_t *target)
 {
-	bool born = boundary_log_first(&process->log, BOUNDARY_EXEC) != NULL;
-	enum name_match match = compare_name(process, target);
-	bool named = match == NAME_SAME;
 	int64_t pid;
 	bool followed = field_i64(target, "pid", &pid) && pid == process->pid;
-	if (match == NAME_DIFFERS)
+	bool named = has_name(process, target, false);
+	bool born = boundary_log_first(&process->log, BOUNDARY_EXEC) != NULL;
+	if (!has_name(process, target, true) || !(process->is_launch || (named && born)))
 		return 0;
-	return process->is_launch || (named && born) ? 1 + born + 2 * named + 4 * followed : 0;
+	return 1 + born + 2 * named + 4 * followed;
 }
 
 /* The process that `close` names, or else the launch found in the window. Never NULL. */
-static struct traced_process *window_process(struct launch_window *window, const json_t *close,
+static struct traced_process *window_process(struct tracker *self, const json_t *close,
                                              const json_t *target)
 {
 	struct traced_process *best = NULL;
 	int highest = 0;
 	int32_t pid;
 	if (field_pid(close, "pid", &pid))
-		return process_get(&window->processes, pid, 0);
-	map_foreach(&window->processes, slot) {
+		return process_get(&self->in_window, pid, 0);
+	map_foreach(&self->in_window, slot) {
 		struct traced_process *process = slot->value;
 		int score = likelihood(process, target);
 		if (score > highest || (best && score == highest &&
@@ -79,81 +318,29 @@ static struct traced_process *window_process(struct launch_window *window, const
 		}
 	}
 	/* When the phone refused, whatever else launched meanwhile is not the app. */
-	if (best &&
-	    (compare_name(best, target) == NAME_SAME || !field_is(close, "reason", "error")))
+	if (best && (has_name(best, target, false) || !field_is(close, "reason", "error")))
 		return best;
-	return process_get(&window->processes, NO_PID, 0);
+	return process_get(&self->in_window, NO_PID, 0);
 }
 
-/* Whether `close`, which names that process, belongs to a later window than this. */
-static bool window_mismatches(const struct launch_window *window, const json_t *close,
-                              const struct traced_process *process, const json_t *target)
+/* What a launch sends after its window is no new one. Any other process may yet launch. */
+static void outlive_window(struct tracker *self, const struct traced_process *process, bool settled)
 {
-	uint64_t opened, closed;
-	if (field_u64(window->open, "run", &opened) && field_u64(close, "run", &closed) &&
-	    opened != closed)
-		return true;
-	/* Apps that take turns share the number of their round. */
-	return window->lost_lines && compare_name(process, target) == NAME_DIFFERS;
-}
-
-/* Ends the window. Processes that have yet to launch live on in `passive`. */
-static void window_dismiss(struct launch_window *window, const struct traced_process *reported,
-                           struct passive *passive)
-{
-	map_foreach(&window->processes, slot) {
-		const struct traced_process *process = slot->value;
-		if (process->exited)
-			continue;
-		if (process == reported || process->is_launch) {
-			passive_settle(passive, process);
-			continue;
-		}
-		struct event_sender sender = { process->pid, process->name,
-			                       process->name ? strlen(process->name) : 0 };
-		for (size_t i = 0; i < process->log.count; i++)
-			passive_add(passive, &sender, &process->log.items[i]);
+	if (settled) {
+		uint64_t main_thread = process_main_thread(process);
+		struct traced_process *outside =
+			process_get(&self->passive, process->pid, main_thread);
+		conclude(self, outside, NULL);
+		process_reset(outside);
+		outside->reported = true;
+		outside->main_thread = main_thread;
+		outside->last_ticks = process->last_ticks;
+		return;
 	}
-	map_clear(&window->processes, process_free);
-	json_decref(window->open);
-	*window = (struct launch_window){ 0 };
-}
-
-static void report(struct tracker *self, struct measured_launch launch)
-{
-	launch.around = &self->around;
-	launch_measure(&launch);
-	self->report(self->context, &launch);
-	launch_free(&launch);
-	struct process_periods *rows = periods_of(&self->around.periods, launch.process->pid);
-	if (rows)
-		rows->reported = true;
-}
-
-/* The launches of which a recording has Instruments' rows, and none of the events. */
-static void report_periods(struct tracker *self)
-{
-	for (size_t i = 0; i < self->around.periods.count; i++) {
-		const struct process_periods *rows = &self->around.periods.processes[i];
-		struct traced_process process = { .key = process_key(rows->pid, 0),
-			                          .pid = rows->pid,
-			                          .name = rows->name,
-			                          .host_time = NAN };
-		if (!rows->reported)
-			report(self, (struct measured_launch){ .process = &process });
-	}
-}
-
-static void report_passive(void *context, const struct traced_process *process)
-{
-	struct tracker *self = context;
-	report(self, (struct measured_launch){
-			     .process = process,
-			     .close = self->lone_close,
-			     .target = targets_by_pid(self->targets, process->pid,
-	                                              self->around.capture->host_mono),
-			     .damaged_window = process->window_lost || self->lone_close,
-		     });
+	struct owner sender = { .pid = process->pid, .name = process->name };
+	sender.name_size = sender.name ? strlen(sender.name) : 0;
+	list_foreach(const struct boundary_event, seen, &process->log)
+		deliver(self, &self->passive, &sender, seen);
 }
 
 /* `close` is NULL if none has come; `is_lost` says that one should have. */
@@ -162,137 +349,151 @@ static void close_window(struct tracker *self, const json_t *close, bool is_lost
 	struct launch_window *window = &self->window;
 	if (window->open == NULL)
 		return;
-	const json_t *target = targets_by_app(self->targets, field_text(window->open, "app"));
-	struct traced_process *process = window_process(window, close, target);
-	bool mismatches = window_mismatches(window, close, process, target);
+	const json_t *target = targets_by_app(&self->around, field_text(window->open, "app"));
+	const struct traced_process *app = window_process(self, close, target);
+	uint64_t opened, closed;
+	/* The close may be a later window's. Apps that take turns share the number of their round.
+	 */
+	bool mismatches = (field_u64(window->open, "run", &opened) &&
+	                   field_u64(close, "run", &closed) && opened != closed) ||
+	                  (window->lost_lines && !has_name(app, target, true));
 	if (!field_is(close, "reason", "retried") || mismatches)
-		report(self, (struct measured_launch){ .process = process,
-		                                       .window = window,
-		                                       .close = close,
-		                                       .target = target,
-		                                       .damaged_window = is_lost || mismatches });
-	window_dismiss(window, process, &self->passive);
-}
-
-/* The window's open was lost, so its launch has been taken for a passive one. */
-static void close_unopened(struct tracker *self, const json_t *close)
-{
-	int32_t pid;
-	self->lone_close = close;
-	if (field_pid(close, "pid", &pid))
-		passive_conclude(&self->passive, process_key(pid, 0));
-	self->lone_close = NULL;
+		report(self, &(struct measured_launch){ .process = app,
+		                                        .window = *window,
+		                                        .close = close,
+		                                        .target = target,
+		                                        .damaged_window = is_lost || mismatches });
+	map_foreach(&self->in_window, slot) {
+		const struct traced_process *process = slot->value;
+		if (!process->exited)
+			outlive_window(self, process, process == app || process->is_launch);
+	}
+	map_clear(&self->in_window, process_free);
+	json_decref(window->open);
+	*window = (struct launch_window){ 0 };
 }
 
 static void take_window(struct tracker *self, json_t *record)
 {
 	bool opens = field_is(record, "state", "open");
-	if (!opens && self->window.open == NULL)
-		close_unopened(self, record);
-	passive_conclude_drawn(&self->passive);
+	int32_t pid;
+	/* If the window's open was lost, its launch has been taken for a passive one. */
+	if (!opens && self->window.open == NULL && field_pid(record, "pid", &pid))
+		conclude(self, map_get(&self->passive, process_key(pid, 0)), record);
+	for (size_t i = 0; i < self->launching.count;) {
+		if (self->launching.items[i]->has_frame)
+			conclude(self, self->launching.items[i], NULL);
+		else
+			i++;
+	}
 	close_window(self, opens ? NULL : record, opens);
-	self->passive.window_lost = false;
+	self->window_lost = false;
+	if (!opens)
+		return;
 	/* A line of the log that was lost before the window cannot be of its launch. */
-	self->around.marks.log_lost &= !opens;
-	if (opens)
-		window_open(&self->window, record, self->around.loss.last_ticks);
+	self->around.log_lost = false;
+	self->window = (struct launch_window){ .open = json_incref(record),
+		                               .before = self->around.loss.last_ticks,
+		                               .seen = { UINT64_MAX, 0 } };
+	field_u64(record, "ticks", &self->window.ticks);
 }
 
-static void note_gap(void *context, const struct gap *gap)
+static void take_gap(void *tracker, const struct gap *gap)
 {
-	struct tracker *self = context;
-	self->gap(self->context, gap);
+	struct tracker *self = tracker;
+	if (self->why)
+		why_gap(self->why, gap);
 	if (gap->cause == GAP_DEVICE) {
 		self->counts.markers++;
-		self->window.counts.markers += window_holds(&self->window, gap->ticks.to);
+		self->window.counts.markers += window_holds(self, gap->ticks.to);
 	}
 }
 
-static void note_boundary(struct tracker *self, const struct event *event,
-                          const struct event_sender *sender, const struct boundary_code *code)
+static void take_boundary(struct tracker *self, struct map *table, const struct event *event,
+                          const struct owner *sender, enum boundary boundary)
 {
-	enum boundary boundary = code->boundary;
-	bool in_window = window_holds(&self->window, event->ticks);
+	struct boundary_event seen = { event->ticks, event->tid, boundary,
+		                       .framework = FRAMEWORK_NONE };
 	self->counts.boundaries[boundary]++;
-	self->window.counts.boundaries[boundary] += in_window;
-	if (boundary_is_loader(boundary) && sender_is_proxy(sender))
+	self->window.counts.boundaries[boundary] += table == &self->in_window;
+	if (boundary_is_loader(boundary) && owner_is(sender, SPAWN_PROXY))
 		return;
-	struct boundary_event seen = { event->ticks, event->tid, boundary, code->framework,
-		                       self->counts };
-	if (in_window)
-		window_add(&self->window, sender, &seen);
-	else
-		passive_add(&self->passive, sender, &seen);
+	if (boundary_is_framework(boundary))
+		seen.framework = id_subclass(event->id) == SUBCLASS_APPKIT ? FRAMEWORK_APPKIT
+		                                                           : FRAMEWORK_UIKIT;
+	seen.counts = self->counts;
+	deliver(self, table, sender, &seen);
 	if (boundary == BOUNDARY_EXEC)
-		marks_restart(&self->around.marks, process_key(sender->pid, event->tid),
-		              event->ticks);
+		marks_restart(&self->around, process_key(sender->pid, event->tid), event->ticks);
 }
 
-static void note_commit(struct tracker *self, const struct event *event, uint64_t key)
+static void take_exit(struct tracker *self, uint64_t key)
 {
-	struct traced_process *process =
-		map_get(window_holds(&self->window, event->ticks) ? &self->window.processes
-	                                                          : &self->passive.processes,
-	                key);
-	if (process)
-		process_begin_commit(process, event->tid);
-}
-
-static void note_exit(struct tracker *self, uint64_t key)
-{
-	struct traced_process *process = map_get(&self->window.processes, key);
-	if (process)
-		process->exited = true;
-	passive_exit(&self->passive, key);
+	struct traced_process *inside = map_get(&self->in_window, key);
+	struct traced_process *outside = map_remove(&self->passive, key);
+	if (inside)
+		inside->exited = true;
+	if (outside)
+		outside->exited = true;
+	conclude(self, outside, NULL);
+	process_free(outside);
 }
 
 /* The few events that say more than that time has passed. */
 static void take_notable(struct tracker *self, const struct event *event, const struct owner *owner)
 {
-	struct event_sender sender =
-		owner ? (struct event_sender){ owner->pid, owner->name, owner->name_size }
-		      : (struct event_sender){ .pid = NO_PID };
-	heat_event(&self->around.heat, event);
+	static const struct owner unknown = { .pid = NO_PID };
+	const struct owner *sender = owner ? owner : &unknown;
+	struct map *table = window_holds(self, event->ticks) ? &self->in_window : &self->passive;
+	uint64_t key = process_key(sender->pid, event->tid);
+	enum boundary boundary = boundary_of(event);
+	heat_event(&self->around, event);
 	if (event->tid == 0)
 		return;
-	for (const struct boundary_code *code = NULL; (code = boundary_next(event, code)) != NULL;)
-		note_boundary(self, event, &sender, code);
-	if (event->id == (ID_COMMIT | FUNC_START)) {
-		note_commit(self, event, process_key(sender.pid, event->tid));
+	if (boundary != BOUNDARY_NONE)
+		take_boundary(self, table, event, sender, boundary);
+	if (event->id == (ID_APPKIT_DID_FINISH | FUNC_END)) {
+		/* AppKit has no event of its own for the start of the first frame. */
+		take_boundary(self, table, event, sender, BOUNDARY_FRAME);
+	} else if (event->id == (ID_COMMIT | FUNC_START)) {
+		struct traced_process *process = map_get(table, key);
+		if (process && process->commits.tid == event->tid) {
+			process->commits.open += process->commits.stage == COMMITS_IN_FRAME;
+			process->commits.has_begun = process->commits.last_began = true;
+		}
 	} else if (event->id == ID_STRING_PROC_EXIT && !is_spawn_proxy(event)) {
-		note_exit(self, process_key(sender.pid, event->tid));
+		take_exit(self, key);
 	} else if (id_subclass(event->id) == SUBCLASS_SIGNPOST) {
 		self->signpost_tid = event->tid;
-		self->signpost_pid = sender.pid;
+		self->signpost_key = key;
 	}
 }
 
-static bool may_be_notable(uint32_t id)
+void tracker_event(void *tracker, const struct event_line *line, struct owner *owner)
 {
-	static const bool classes[256] = {
+	static const bool notable[256] = {
 		[CLASS_TRACE] = true,          [CLASS_DYLD] = true,
 		[CLASS_ARIADNE] = true,        [SUBCLASS_SIGNPOST >> 8] = true,
 		[SUBCLASS_COMMIT >> 8] = true,
 	};
-	return classes[id_class(id)];
-}
-
-void tracker_event(struct tracker *tracker, const struct event *event, const struct owner *owner)
-{
-	struct launch_window *window = &tracker->window;
-	loss_event(&tracker->around.loss, event);
-	tracker->counts.records++;
-	if (window_holds(window, event->ticks)) {
+	struct tracker *self = tracker;
+	const struct event *event = &line->event;
+	struct launch_window *window = &self->window;
+	loss_event(&self->around.loss, event);
+	self->counts.records++;
+	if (window_holds(self, event->ticks)) {
 		window->counts.records++;
 		if (event->tid && event->ticks < window->seen.from)
 			window->seen.from = event->ticks;
 		if (event->tid && event->ticks > window->seen.to)
 			window->seen.to = event->ticks;
 	}
-	if (tracker->passive.count && event->ticks > tracker->passive.due_ticks && event->tid)
-		passive_expire(&tracker->passive, event->ticks);
-	if (may_be_notable(event->id))
-		take_notable(tracker, event, owner);
+	if (event->ticks > self->due_ticks && event->tid)
+		conclude_due(self, event->ticks);
+	if (notable[id_class(event->id)])
+		take_notable(self, event, owner);
+	if (self->why)
+		why_event(self->why, event, owner);
 }
 
 static void take_mark(struct tracker *self, const json_t *record)
@@ -300,101 +501,96 @@ static void take_mark(struct tracker *self, const json_t *record)
 	int32_t pid;
 	uint64_t tid;
 	if (field_pid(record, "pid", &pid))
-		marks_add(&self->around.marks, record, process_key(pid, 0));
+		marks_add(&self->around, record, process_key(pid, 0));
 	else if (field_u64(record, "tid", &tid) && tid && tid == self->signpost_tid)
-		marks_add(&self->around.marks, record, process_key(self->signpost_pid, tid));
-	self->passive.is_patient |= self->around.marks.by_name.count > 0;
-}
-
-static bool is_controlled(const struct tracker *self)
-{
-	return field_is(self->around.capture->record, "mode", "controlled-launch");
+		marks_add(&self->around, record, self->signpost_key);
+	self->is_patient |= self->around.marks.count > 0;
 }
 
 static void take_lost_lines(struct tracker *self, const struct record *record)
 {
 	bool any_line = record_is_damage(record) || json_object_get(record->json, "lines");
 	self->window.lost_lines |= any_line;
-	self->passive.window_lost |= any_line && is_controlled(self) && self->window.open == NULL;
-	if (any_line || record->source == SOURCE_LOG)
-		marks_lose_log(&self->around.marks, self->around.loss.last_ticks);
-}
-
-static void take_source(struct tracker *self, const struct record *record)
-{
-	self->passive.is_patient |=
-		record->source == SOURCE_LOG || field_is(record->json, "preset", "runtime");
-	if (field_text(record->json, "preset")) {
-		json_decref(self->around.preset);
-		self->around.preset = field_ref(record->json, "preset");
+	self->window_lost |= any_line && self->window.open == NULL &&
+	                     field_is(self->around.capture->record, "mode", "controlled-launch");
+	if (any_line || record->source == SOURCE_LOG) {
+		self->around.log_lost = true;
+		self->around.log_lost_ticks = self->around.loss.last_ticks;
 	}
 }
 
-void tracker_record(struct tracker *tracker, const struct record *record)
+void tracker_record(void *tracker, const struct record *record)
 {
-	struct capture_context *around = &tracker->around;
+	struct tracker *self = tracker;
+	struct capture_context *around = &self->around;
+	json_t *json = record->json;
 	loss_record(&around->loss, record);
-	tracker->window.counts.drops += around->loss.drops - tracker->counts.drops;
-	tracker->counts.drops = around->loss.drops;
+	self->window.counts.drops += around->loss.drops - self->counts.drops;
+	self->counts.drops = around->loss.drops;
 	switch (record->type) {
 	case RECORD_CAPTURE:
-		tracker->passive.is_patient =
-			is_controlled(tracker) || json_object_get(record->json, "file");
-		break;
-	case RECORD_WINDOW:
-		take_window(tracker, record->json);
-		break;
-	case RECORD_TARGET:
-		tracker->targets = tracker->targets ? tracker->targets : json_array();
-		targets_add(tracker->targets, record->json);
+		self->is_patient = field_is(json, "mode", "controlled-launch") ||
+		                   json_object_get(json, "file");
 		break;
 	case RECORD_SOURCE:
-		take_source(tracker, record);
+		self->is_patient |=
+			record->source == SOURCE_LOG || field_is(json, "preset", "runtime");
+		if (field_text(json, "preset")) {
+			json_decref(around->preset);
+			around->preset = field_ref(json, "preset");
+		}
+		break;
+	case RECORD_WINDOW:
+		take_window(self, json);
+		break;
+	case RECORD_TARGET:
+		targets_add(around, json);
 		break;
 	case RECORD_MARK:
-		take_mark(tracker, record->json);
+		take_mark(self, json);
 		break;
 	case RECORD_PERIOD:
-		periods_add(&around->periods, record->json, around->capture->timebase);
+		periods_add(around, json);
 		break;
 	case RECORD_CONTINUITY:
 		around->continuity_checked = true;
 		break;
 	case RECORD_REJECTED:
 	case RECORD_DROP:
-		take_lost_lines(tracker, record);
+		take_lost_lines(self, record);
 		break;
 	default:
 		break;
 	}
-	passive_expire(&tracker->passive, 0);
+	conclude_due(self, 0);
+	if (self->why)
+		why_record(self->why, record, self->window.open != NULL);
 }
 
-void tracker_start(struct tracker *tracker)
+void tracker_start(struct tracker *self, const struct capture *capture)
 {
-	const struct capture *capture = tracker->around.capture;
-	*tracker = (struct tracker){
-		.context = tracker->context,
-		.report = tracker->report,
-		.gap = tracker->gap,
-		.around = { .capture = capture, .loss = { .context = tracker, .gap = note_gap } },
-		.passive = { .context = tracker,
-		             .report = report_passive,
-		             .capture = capture,
-		             .loss = &tracker->around.loss },
-	};
+	*self = (struct tracker){ self->context, self->report, self->why,
+		                  .around.capture = capture };
+	self->around.loss = (struct loss){ .context = self, .gap = take_gap };
 }
 
-void tracker_finish(struct tracker *tracker)
+void tracker_finish(void *tracker)
 {
-	struct capture_context *around = &tracker->around;
-	close_window(tracker, NULL, tracker->window.lost_lines);
-	passive_finish(&tracker->passive);
-	report_periods(tracker);
-	loss_clear(&around->loss);
-	marks_free(&around->marks);
-	periods_free(&around->periods);
-	json_decref(around->preset);
-	json_decref(tracker->targets);
-	tracker_start(tracker);
+	struct tracker *self = tracker;
+	close_window(self, NULL, self->window.lost_lines);
+	while (self->launching.count)
+		conclude(self, self->launching.items[0], NULL);
+	/* A recording may have Instruments' rows of a launch, and none of its events. */
+	list_foreach(const struct process_rows, rows, &self->around.periods) {
+		struct traced_process process = { process_key(rows->pid, 0), rows->pid, rows->name,
+			                          .host_time = NAN };
+		if (!rows->reported)
+			report(self, &(struct measured_launch){ .process = &process });
+	}
+	map_clear(&self->passive, process_free);
+	free(self->launching.items);
+	context_free(&self->around);
+	if (self->why)
+		why_clear(self->why);
+	tracker_start(self, self->around.capture);
 }

@@ -2,8 +2,12 @@
 #ifndef KDT_BOUNDARY_H
 #define KDT_BOUNDARY_H
 
-#include "common/schema/event.h"
+#include "common/base/list.h"
+#include "common/kdebug/threads.h"
 #include "common/schema/phase.h"
+
+/* A launch outside windows is reported at most so long after its framework's first event. */
+#define LAUNCH_PATIENCE_SECONDS 15
 
 enum boundary {
 	BOUNDARY_NONE = -1,
@@ -26,21 +30,19 @@ enum boundary {
 	BOUNDARY_COUNT,
 };
 
-enum boundary_role {
-	SENT_BY_LOADER,   /* before main(), in every program */
-	SENT_BY_LAUNCH,   /* by the framework, once */
-	SENT_BY_SCENE,    /* by the framework, also at each return to the foreground */
-	SENT_BY_RENDERER, /* for as long as the app draws */
-};
-
 struct boundary_info {
 	int place; /* in the order in which a launch sends them */
-	enum boundary_role role;
-	enum phase callback; /* that it begins or ends; PHASE_COUNT if none */
+	enum {
+		SENT_BY_LOADER,   /* before main(), in every program */
+		SENT_BY_LAUNCH,   /* by the framework, once */
+		SENT_BY_SCENE,    /* by the framework, also at each return to the foreground */
+		SENT_BY_RENDERER, /* for as long as the app draws */
+	} role;
+	const char *name;       /* for people: what the event is on a phone */
+	uint32_t id, appkit_id; /* its debugid, and that in a Mac app if it has another */
+	uint64_t arg;           /* what the first argument of `id` must be; 0 for anything */
 };
 extern const struct boundary_info boundary_info[BOUNDARY_COUNT];
-
-/* For people: what the event is on a phone. */
 extern const char *const boundary_names[BOUNDARY_COUNT];
 
 static inline bool boundary_is_loader(enum boundary boundary)
@@ -58,32 +60,8 @@ static inline bool boundary_is_framework(enum boundary boundary)
 	return boundary_proves_launch(boundary) || boundary_info[boundary].role == SENT_BY_SCENE;
 }
 
-/* A row of the table of boundaries. */
-struct boundary_code {
-	uint32_t id, mask; /* the debugid, and which of its bits count */
-	uint64_t arg;      /* what arg0 must be; 0 for anything */
-	enum framework framework;
-	enum boundary boundary;
-};
-
-/* The first row after `previous`, which may be NULL, that the event fits; NULL if there is none. */
-const struct boundary_code *boundary_next(const struct event *event,
-                                          const struct boundary_code *previous);
-
-static inline enum boundary boundary_of(const struct event *event)
-{
-	const struct boundary_code *code = boundary_next(event, NULL);
-	return code ? code->boundary : BOUNDARY_NONE;
-}
-
-/* A launch outside windows is reported at most so long after its framework's first event. */
-#define LAUNCH_PATIENCE_SECONDS 15
-
-/* launchd starts every program through this one, in the same pid. */
-#define SPAWN_PROXY "xpcproxy"
-
-/* Whether a string record names it. An exec tears it down as if it were a process of its own. */
-bool is_spawn_proxy(const struct event *event);
+/* The boundary that the event is, or BOUNDARY_NONE. */
+enum boundary boundary_of(const struct event *event);
 
 /* Running counts over a whole stream. They may wrap, since only differences are used. */
 struct stream_counts {
@@ -92,7 +70,6 @@ struct stream_counts {
 	uint64_t records;
 };
 
-/* One boundary event. */
 struct boundary_event {
 	uint64_t ticks, tid;
 	enum boundary boundary;
@@ -100,22 +77,24 @@ struct boundary_event {
 	struct stream_counts counts; /* up to and including this event */
 };
 
-/* In order of time. { 0 } is an empty list. */
+/* In order of time. { 0 } is an empty log. */
 struct boundary_log {
-	struct boundary_event *items;
-	size_t count, capacity;
+	LIST(struct boundary_event);
 	enum framework framework; /* where a process sends both kinds, only UIKit's are kept */
 };
 
-/*
- * Equal times keep their order of arrival. Repeats that cannot matter are let go; false if there
- * is no room even so.
- */
+/* Equal times keep their order. Repeats that cannot matter are dropped. False if it is full. */
 bool boundary_log_add(struct boundary_log *log, const struct boundary_event *seen);
 
 /* The first of that kind, or NULL. */
 const struct boundary_event *boundary_log_first(const struct boundary_log *log,
                                                 enum boundary boundary);
+
+/* The thread that sent the last of that kind, or 0. */
+uint64_t boundary_log_last_thread(const struct boundary_log *log, enum boundary boundary);
+
+/* Whether the thread has sent any of the loader's events. */
+bool boundary_log_started_on(const struct boundary_log *log, uint64_t tid);
 
 /* The thread with the framework's events, or else that of the last exec; 0 if there is none. */
 uint64_t boundary_log_main_thread(const struct boundary_log *log);

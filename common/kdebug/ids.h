@@ -6,6 +6,7 @@
 #ifndef KDT_IDS_H
 #define KDT_IDS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* In order of value. */
@@ -121,7 +122,6 @@ enum {
 	SUBCLASS_DISK = 0x0302, /* the code is DISK_ bits */
 	SUBCLASS_PROCESS = 0x0401,
 	SUBCLASS_BSD_CALL = 0x040c, /* the code is the call's number */
-	SUBCLASS_BUSY_LOOP = 0x1414,
 	SUBCLASS_IMAGE = 0x1f05,
 	SUBCLASS_DYLD = 0x1f07,
 	SUBCLASS_DLOPEN = 0x1f08,
@@ -134,7 +134,7 @@ enum {
 	SUBCLASS_ROLE = 0x262a,
 	SUBCLASS_THERMAL = 0x2b65,
 	SUBCLASS_UIKIT = 0x2b87,
-	SUBCLASS_LIBSYSTEM = 0x2bdc,
+	SUBCLASS_APPKIT = 0x2bd8,
 	SUBCLASS_DISPLAY = 0x3180,
 	SUBCLASS_COMMIT = 0x31ca,
 };
@@ -173,5 +173,28 @@ static inline uint32_t id_event(uint32_t debugid)
 {
 	return debugid & ~UINT32_C(3);
 }
+
+/* Of an event in the table, or of a call; else NULL. The func bits make no difference. */
+const char *debugid_name(uint32_t debugid);
+
+/* Such as "open" or "mach_msg"; NULL if the id is no call that is known. */
+const char *syscall_name(uint32_t debugid);
+
+enum {
+	SYSCALL_TAKES_FD = 1,     /* it works on the descriptor in its first argument */
+	SYSCALL_OPENS = 2,        /* its result is a descriptor for the path that it looked up */
+	SYSCALL_CLOSES = 4,       /* that descriptor */
+	SYSCALL_DUPS = 8,         /* its result is a copy of that descriptor */
+	SYSCALL_WIDE_RESULT = 16, /* its result is no `int`, and may need both words */
+};
+
+/* Those bits for a BSD call; else 0. */
+unsigned syscall_traits(uint32_t debugid);
+
+#define SIGNPOST_NAME_CAPACITY (sizeof "signpost-16383-start")
+
+/* Names a kdebug_signpost(): signpost-7, signpost-7-start or signpost-7-end. False for other ids.
+ */
+bool signpost_name(uint32_t debugid, char name[SIGNPOST_NAME_CAPACITY]);
 
 #endif

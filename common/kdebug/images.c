@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/kdebug/boundary.h"
 #include "common/ndjson/field.h"
 
 enum {
@@ -11,6 +9,7 @@ enum {
 	MAX_TOTAL_IMAGES = 65536,
 	MAX_LISTS = 4096,
 	MAX_ANNOUNCED = 1024,
+	MAX_STRINGS = 8192, /* only retirements that were lost can fill it */
 	CALL_MUNMAP = 0x040c0124,
 	CALL_MMAP = 0x040c0314,
 	MMAP_FIXED = 0x10,
@@ -26,8 +25,8 @@ void image_list_release(struct image_list *list)
 {
 	if (list == NULL || --list->references > 0)
 		return;
-	for (size_t i = 0; i < list->count; i++)
-		free(list->items[i].path);
+	list_foreach(struct image, image, list)
+		free(image->path);
 	free(list->items);
 	free(list);
 }
@@ -41,21 +40,9 @@ static void drop(struct images *images, uint64_t key)
 
 static int by_last_use(const void *a, const void *b)
 {
-	uint64_t left = (*(struct image_list *const *)a)->last_use;
-	uint64_t right = (*(struct image_list *const *)b)->last_use;
-	return (left > right) - (left < right);
-}
-
-static void drop_longest_unused(struct images *images)
-{
-	size_t count = 0;
-	struct image_list **all = xcalloc(images->lists.count, sizeof(struct image_list *));
-	map_foreach(&images->lists, slot)
-		all[count++] = slot->value;
-	qsort(all, count, sizeof(struct image_list *), by_last_use);
-	for (size_t i = 0; i < (count + 3) / 4; i++)
-		drop(images, all[i]->key);
-	free(all);
+	const struct image_list *left = ((const struct map_slot *)a)->value;
+	const struct image_list *right = ((const struct map_slot *)b)->value;
+	return ORDER(left->last_use, right->last_use);
 }
 
 static void set_cache(const struct images *images, struct image_list *list, struct image cache)
@@ -67,16 +54,15 @@ static void set_cache(const struct images *images, struct image_list *list, stru
 
 struct image_list *images_of(struct images *images, int32_t pid, uint64_t tid)
 {
-	uint64_t key = process_key(pid, tid);
-	if (images->total >= MAX_TOTAL_IMAGES || images->lists.count >= MAX_LISTS)
-		drop_longest_unused(images);
-	struct image_list *list = map_get(&images->lists, key);
-	if (list == NULL) {
-		list = image_list_retain(xcalloc(1, sizeof *list));
-		list->key = key;
-		set_cache(images, list, images->cache);
-		map_put(&images->lists, key, list);
+	if (images->total >= MAX_TOTAL_IMAGES || images->lists.count >= MAX_LISTS) {
+		struct map_slot *all = map_sorted(&images->lists, by_last_use);
+		for (size_t quarter = (images->lists.count + 3) / 4; quarter > 0; quarter--)
+			drop(images, all[quarter - 1].key);
+		free(all);
 	}
+	struct image_list *list = map_obtain(&images->lists, process_key(pid, tid), sizeof *list);
+	if (list->references == 0)
+		set_cache(images, image_list_retain(list), images->cache);
 	list->last_use = ++images->uses;
 	return list;
 }
@@ -93,6 +79,13 @@ static size_t count_below(const struct image_list *list, uint64_t address)
 			high = middle;
 	}
 	return low;
+}
+
+/* The latest image that began just there, or NULL. */
+static struct image *image_at(const struct image_list *list, uint64_t address)
+{
+	size_t below = count_below(list, address);
+	return below && list->items[below - 1].address == address ? &list->items[below - 1] : NULL;
 }
 
 /* Images that had one address in turn stand in that order. */
@@ -121,20 +114,17 @@ static struct image image_from(const struct event *event)
 static struct image *announce(struct images *images, struct image_list *list, struct image image,
                               uint64_t ticks)
 {
-	size_t at = count_below(list, image.address);
-	struct image *last = at ? &list->items[at - 1] : NULL;
-	if (last && last->address == image.address) {
-		if (memcmp(last->uuid, image.uuid, UUID_BYTES) == 0)
-			return last;
-		if (last->unmapped_ticks == UINT64_MAX)
-			last->unmapped_ticks = ticks;
-	}
-	if (list->count == MAX_LIST_IMAGES) {
-		list->overflowed = true;
+	struct image *last = image_at(list, image.address);
+	if (last && memcmp(last->uuid, image.uuid, UUID_BYTES) == 0)
+		return last;
+	if (last && last->unmapped_ticks == UINT64_MAX)
+		last->unmapped_ticks = ticks;
+	list->overflowed |= list->count == MAX_LIST_IMAGES;
+	if (list->overflowed)
 		return NULL;
-	}
-	list->items = xgrow(list->items, &list->capacity, list->count + 1, sizeof image);
-	memmove(list->items + at + 1, list->items + at, (list->count++ - at) * sizeof image);
+	size_t at = count_below(list, image.address), above = list->count - at;
+	list_add(list, image);
+	memmove(list->items + at + 1, list->items + at, above * sizeof image);
 	list->items[at] = image;
 	images->total++;
 	return &list->items[at];
@@ -155,20 +145,18 @@ static void take_first_half(struct images *images, const struct event *event, in
 	image->unmapped_ticks = event->id == ID_IMAGE_UNMAP_A ? event->ticks : UINT64_MAX;
 	if (images->announced.count == MAX_ANNOUNCED)
 		map_clear(&images->announced, free);
-	uint64_t *address = xmalloc(sizeof *address);
-	*address = image->address;
-	map_put(&images->announced, event->tid, address);
+	*(uint64_t *)map_obtain(&images->announced, event->tid, sizeof(uint64_t)) = image->address;
 }
 
 static void take_second_half(struct images *images, const struct event *event, int32_t pid)
 {
 	uint64_t *address = map_remove(&images->announced, event->tid);
-	const char *path = strings_get(&images->strings, event->args[1]);
+	const char *path = map_get(&images->strings, event->args[1]);
 	struct image_list *list = images_of(images, pid, event->tid);
-	size_t at = address && path ? count_below(list, *address) : 0;
-	if (at && list->items[at - 1].address == *address) {
-		free(list->items[at - 1].path);
-		list->items[at - 1].path = xstrdup(path);
+	struct image *image = address && path ? image_at(list, *address) : NULL;
+	if (image) {
+		free(image->path);
+		image->path = xstrdup(path);
 	}
 	free(address);
 }
@@ -181,17 +169,22 @@ static void start_program(struct images *images, const struct event *event, int3
 	list->starter = event->tid;
 }
 
-static void take_exit(struct images *images, const struct event *event, int32_t pid)
+static void take_string(struct images *images, const struct joined_text *string)
 {
-	if (!is_spawn_proxy(event))
-		drop(images, process_key(pid, event->tid));
+	free(map_remove(&images->strings, string->id));
+	if (images->strings.count == MAX_STRINGS)
+		map_clear(&images->strings, free);
+	/* No text retires the id. */
+	if (string->size)
+		map_put(&images->strings, string->id, xstrdup(string->text));
 }
 
 void images_event(struct images *images, const struct event *event, int32_t pid)
 {
 	switch (id_event(event->id)) {
 	case ID_STRING_GLOBAL:
-		strings_event(&images->strings, event);
+		if (joiner_event(&images->joiner, event))
+			take_string(images, &images->joiner.done);
 		break;
 	case ID_IMAGE_MAP_A:
 	case ID_IMAGE_UNMAP_A:
@@ -219,7 +212,8 @@ void images_event(struct images *images, const struct event *event, int32_t pid)
 		images_of(images, pid, event->tid)->executable = event->args[1];
 		break;
 	case ID_STRING_PROC_EXIT:
-		take_exit(images, event, pid);
+		if (!is_spawn_proxy(event))
+			drop(images, process_key(pid, event->tid));
 		break;
 	default:
 		break;
@@ -241,10 +235,9 @@ void images_mmap(struct images *images, const struct event *event, int32_t pid)
 		if (mapped)
 			mapped->unmapped_ticks = UINT64_MAX;
 	} else if (event->id == (CALL_MUNMAP | FUNC_START)) {
-		size_t at = count_below(list, event->args[0]);
-		struct image *last = at ? &list->items[at - 1] : NULL;
-		if (last && last->is_file && last->address == event->args[0])
-			last->unmapped_ticks = event->ticks;
+		struct image *mapped = image_at(list, event->args[0]);
+		if (mapped && mapped->is_file)
+			mapped->unmapped_ticks = event->ticks;
 	}
 }
 
@@ -296,32 +289,24 @@ void images_mapping(struct images *images, const json_t *record)
 		free(path);
 }
 
-static void drop_proxies(struct images *images)
-{
-	size_t count = 0;
-	uint64_t *keys = xcalloc(images->lists.count, sizeof *keys);
-	map_foreach(&images->lists, slot)
-		if (((struct image_list *)slot->value)->is_proxy)
-			keys[count++] = slot->key;
-	while (count)
-		drop(images, keys[--count]);
-	free(keys);
-}
-
 void images_gap(struct images *images)
 {
-	drop_proxies(images);
-	joiner_clear(&images->strings.joiner);
+	struct map_slot *all = map_sorted(&images->lists, NULL);
+	for (size_t i = images->lists.count; i-- > 0;)
+		if (((struct image_list *)all[i].value)->is_proxy)
+			drop(images, all[i].key);
+	free(all);
+	joiner_clear(&images->joiner);
 	map_clear(&images->announced, free);
 }
 
 void images_clear(struct images *images)
 {
+	images_gap(images);
 	map_foreach(&images->lists, slot)
 		image_list_release(slot->value);
 	map_clear(&images->lists, NULL);
-	map_clear(&images->announced, free);
-	strings_clear(&images->strings);
+	map_clear(&images->strings, free);
 	*images = (struct images){ 0 };
 }
 

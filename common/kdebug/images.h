@@ -2,7 +2,7 @@
 #ifndef KDT_IMAGES_H
 #define KDT_IMAGES_H
 
-#include "common/kdebug/ids.h"
+#include "common/base/list.h"
 #include "common/kdebug/strings.h"
 #include "common/kdebug/threads.h"
 
@@ -22,8 +22,7 @@ struct image {
 
 /* One program's, from its exec to the next. It grows, so look addresses up as late as you can. */
 struct image_list {
-	struct image *items; /* by address */
-	size_t count, capacity;
+	LIST(struct image);    /* by address */
 	struct image cache;    /* the shared cache; its address is 0 if it is not known */
 	bool has_system_cache; /* it is the one that the stackshot gave for the whole system */
 	bool is_listed;        /* the stackshot has listed its other images */
@@ -34,15 +33,16 @@ struct image_list {
 	uint64_t fixed;      /* the address of the last mmap with MAP_FIXED */
 	uint64_t starter;    /* the thread of its exec; 0 if that was not seen */
 	uint64_t main_loop;  /* the thread that runs its main run loop; likewise */
-	uint64_t key, last_use;
+	uint64_t last_use;
 	size_t references;
 };
 
 /* { 0 } is an empty table. */
 struct images {
-	struct strings strings;
+	struct joiner joiner;
+	struct map strings;   /* by id: the global strings, by which dyld names images */
 	struct map lists;     /* by process_key() */
-	struct map announced; /* by thread: the image whose path comes next */
+	struct map announced; /* by thread: the address of the image whose path comes next */
 	struct image cache;   /* the system's, which each list has until it learns of another */
 	size_t total;
 	uint64_t uses;

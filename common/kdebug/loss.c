@@ -2,38 +2,37 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/status.h"
 #include "common/ndjson/field.h"
 
 enum {
-	MAX_GAPS = 8192
+	MAX_GAPS = 8192,
+	MAX_STEP_SECONDS = 10,
 };
 
 const char *const gap_cause_names[GAP_CAUSE_COUNT] = { "input", "device", "host", "unmarked" };
 
-static void merge_older_half(struct loss *loss)
+/* Old gaps merge in pairs: that can add doubt, and never removes any. */
+static void merge_older_half(struct gap *gaps)
 {
 	for (size_t i = 0; i < MAX_GAPS / 4; i++) {
-		struct gap first = loss->gaps[2 * i], second = loss->gaps[2 * i + 1];
-		if (second.ticks.from < first.ticks.from)
-			first.ticks.from = second.ticks.from;
-		if (second.ticks.to > first.ticks.to)
-			first.ticks.to = second.ticks.to;
-		loss->gaps[i] = first;
+		struct interval second = gaps[2 * i + 1].ticks;
+		gaps[i] = gaps[2 * i];
+		if (second.from < gaps[i].ticks.from)
+			gaps[i].ticks.from = second.from;
+		if (second.to > gaps[i].ticks.to)
+			gaps[i].ticks.to = second.to;
 	}
-	memmove(loss->gaps + MAX_GAPS / 4, loss->gaps + MAX_GAPS / 2,
-	        MAX_GAPS / 2 * sizeof *loss->gaps);
-	loss->gap_count -= MAX_GAPS / 4;
+	memmove(gaps + MAX_GAPS / 4, gaps + MAX_GAPS / 2, MAX_GAPS / 2 * sizeof *gaps);
 }
 
-/* When the list is full, old gaps merge in pairs: that can add doubt, and never removes any. */
 void loss_add(struct loss *loss, struct gap gap)
 {
-	if (loss->gap_count == MAX_GAPS)
-		merge_older_half(loss);
-	loss->gaps = xgrow(loss->gaps, &loss->gap_capacity, loss->gap_count + 1, sizeof gap);
-	loss->gaps[loss->gap_count++] = gap;
+	if (loss->gaps.count == MAX_GAPS) {
+		merge_older_half(loss->gaps.items);
+		loss->gaps.count -= MAX_GAPS / 4;
+	}
+	list_add(&loss->gaps, gap);
 	if (gap.ticks.to > loss->latest_end)
 		loss->latest_end = gap.ticks.to;
 	if (loss->gap)
@@ -50,9 +49,9 @@ static void open_gap(struct loss *loss, uint64_t from, enum gap_cause cause)
 void loss_note_event(struct loss *loss, const struct event *event)
 {
 	if (event->id == ID_LOST_EVENTS) {
+		struct gap gap = { { loss->last_ticks, event->ticks }, GAP_DEVICE };
 		if (!loss->marker_announced || loss->marker_ticks != event->ticks)
-			loss_add(loss,
-			         (struct gap){ { loss->last_ticks, event->ticks }, GAP_DEVICE });
+			loss_add(loss, gap);
 		loss->marker_announced = false;
 	}
 	if (loss->is_open && event->tid) {
@@ -103,21 +102,27 @@ void loss_record(struct loss *loss, const struct record *record)
 
 bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to)
 {
-	for (size_t i = from < loss->latest_end ? loss->gap_count : 0; i > 0; i--)
-		if (gap_overlaps(&loss->gaps[i - 1], from, to))
+	for (size_t i = from < loss->latest_end ? loss->gaps.count : 0; i > 0; i--)
+		if (gap_overlaps(&loss->gaps.items[i - 1], from, to))
 			return true;
 	return loss->is_open && gap_overlaps(&loss->open, from, to);
 }
 
-void loss_clear(struct loss *loss)
+const struct gap *loss_next(const struct loss *loss, const struct gap *previous)
 {
-	free(loss->gaps);
-	*loss = (struct loss){ .context = loss->context, .gap = loss->gap };
+	if (previous == &loss->open)
+		return NULL;
+	size_t index = previous ? (size_t)(previous - loss->gaps.items) + 1 : 0;
+	if (index < loss->gaps.count)
+		return &loss->gaps.items[index];
+	return loss->is_open ? &loss->open : NULL;
 }
 
-enum {
-	MAX_STEP_SECONDS = 10
-};
+void loss_clear(struct loss *loss)
+{
+	free(loss->gaps.items);
+	*loss = (struct loss){ .context = loss->context, .gap = loss->gap };
+}
 
 bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to)
 {
@@ -129,9 +134,46 @@ bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from,
 		         "are left out, and their time counts as a gap");
 	loss->met_disorder = true;
 	uint64_t end = from > loss->last_ticks ? from : loss->last_ticks;
-	struct interval last =
-		loss->gap_count ? loss->gaps[loss->gap_count - 1].ticks : (struct interval){ 0 };
-	if (last.from > to || last.to < end)
+	const struct gap *last = loss->gaps.count ? list_last(&loss->gaps) : NULL;
+	if (last == NULL || last->ticks.from > to || last->ticks.to < end)
 		loss_add(loss, (struct gap){ { to, end }, GAP_INPUT });
 	return true;
+}
+
+void continuity_forget(struct continuity *continuity)
+{
+	memset(continuity->cores, 0, sizeof continuity->cores);
+}
+
+enum link continuity_link(struct continuity *continuity, const struct event *event,
+                          uint64_t *from_ticks)
+{
+	if (event->id == ID_LOST_EVENTS)
+		continuity_forget(continuity);
+	if (event->id == ID_LOST_EVENTS || event->cpu >= MAX_CORES)
+		return LINK_NONE;
+	struct core_chain *core = &continuity->cores[event->cpu];
+	struct core_chain incoming = { event->args[1], event->ticks };
+	/* Records that are out of order form no chain. */
+	bool is_linked = core->tid && core->ticks <= event->ticks;
+	const struct core_chain *stale = is_linked && core->tid != event->tid ? core : NULL;
+	/* A thread is on one core at a time, and the core that it left may not switch for long. */
+	for (uint32_t cpu = 0; cpu < continuity->core_count && stale == NULL; cpu++) {
+		const struct core_chain *other = &continuity->cores[cpu];
+		if (other->tid == incoming.tid && other->tid && other != core &&
+		    other->ticks < event->ticks)
+			stale = other;
+	}
+	if (event->cpu >= continuity->core_count)
+		continuity->core_count = event->cpu + 1;
+	continuity->links += is_linked || stale;
+	if (stale) {
+		continuity->broken++;
+		*from_ticks = stale->ticks;
+		continuity_forget(continuity);
+	}
+	*core = incoming;
+	if (stale)
+		return LINK_BROKEN;
+	return is_linked ? LINK_WHOLE : LINK_NONE;
 }

@@ -1,18 +1,19 @@
 /*
- * The loss in a trace. It follows a stream's `gap` and `drop` records and its loss markers, and
- * gives each loss as one gap, whichever of its signs an earlier stage has left in.
+ * The loss in a trace: the gaps that a stream tells of, records that come out of order, and loss
+ * that left no marker. No I/O.
  */
 #ifndef KDT_LOSS_H
 #define KDT_LOSS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
+#include "common/base/list.h"
 #include "common/kdebug/ids.h"
 #include "common/schema/capture.h"
 #include "common/schema/event.h"
-#include "common/schema/record.h"
+
+enum {
+	MAX_CORES = 64,       /* the switches of a higher cpu are not followed */
+	ORDER_THREADS = 1024, /* a thread takes the place of any other with its remainder */
+};
 
 /* Two times, in ticks. An unknown end is 0 or UINT64_MAX. */
 struct interval {
@@ -48,7 +49,10 @@ static inline bool gap_overlaps(const struct gap *gap, uint64_t from, uint64_t t
 	return gap->ticks.from < to && gap->ticks.to > from;
 }
 
-/* All but the first two members start as 0. */
+/*
+ * Follows `gap` and `drop` records and loss markers, and gives each loss as one gap, whichever of
+ * its signs an earlier stage has left in. All but the first two members start as 0.
+ */
 struct loss {
 	void *context;
 	/*
@@ -57,8 +61,7 @@ struct loss {
 	 */
 	void (*gap)(void *context, const struct gap *gap);
 
-	struct gap *gaps;
-	size_t gap_count, gap_capacity;
+	LIST(struct gap) gaps;
 	uint64_t latest_end; /* no gap ends after this */
 	uint32_t drops;      /* in the host's queue, so far */
 	uint64_t last_ticks; /* of the last event that is not thread 0's */
@@ -73,6 +76,7 @@ struct loss {
 /* For a gap that no record tells of. */
 void loss_add(struct loss *loss, struct gap gap);
 
+/* The part of loss_event() that few events reach. */
 void loss_note_event(struct loss *loss, const struct event *event);
 
 /* Give it every event, before anything else looks at it. */
@@ -91,24 +95,13 @@ void loss_record(struct loss *loss, const struct record *record);
 /* Whether any gap so far lies between the two times, one that has not ended included. */
 bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to);
 
-/* Each of those gaps in turn, from 0; NULL after the last. */
-static inline const struct gap *loss_gap(const struct loss *loss, size_t index)
-{
-	if (index < loss->gap_count)
-		return &loss->gaps[index];
-	return index == loss->gap_count && loss->is_open ? &loss->open : NULL;
-}
+/* Of those gaps, the one after `previous`, or the first if that is NULL; NULL after the last. */
+const struct gap *loss_next(const struct loss *loss, const struct gap *previous);
 
 /* Forgets the capture, and keeps the callback. */
 void loss_clear(struct loss *loss);
 
-/* Finds records that repeat or come late, by a time that goes back. */
-
-enum {
-	ORDER_THREADS = 1024 /* a thread takes the place of any other with its remainder */
-};
-
-/* By thread, since some files list their cores one after another. { 0 } has seen nothing. */
+/* Finds records that repeat or come late. By thread, since some files list core after core. */
 struct order {
 	struct order_thread {
 		uint64_t tid, ticks;
@@ -131,6 +124,46 @@ static inline bool order_is_stale(struct order *order, struct loss *loss, struct
 		return true;
 	*last = (struct order_thread){ event->tid, event->ticks };
 	return false;
+}
+
+/*
+ * Finds loss that left no marker. On one core, the thread that a switch takes off is the one that
+ * the switch before put on; where it is another, records are missing. { 0 } has seen nothing.
+ */
+struct continuity {
+	struct core_chain {
+		uint64_t tid;   /* what its last switch put on it; 0 while that is unknown */
+		uint64_t ticks; /* of that thread's last record there, or else of the switch */
+	} cores[MAX_CORES];
+	uint32_t core_count;    /* none above these has switched */
+	uint64_t links, broken; /* how many were checked, and how many of those failed */
+};
+
+enum link {
+	LINK_NONE, /* no switch, or its core's first */
+	LINK_WHOLE,
+	LINK_BROKEN,
+};
+
+/* Records were lost in a known way, which explains every link across this place. */
+void continuity_forget(struct continuity *continuity);
+
+/* The part of continuity_note() that few events reach. */
+enum link continuity_link(struct continuity *continuity, const struct event *event,
+                          uint64_t *from_ticks);
+
+/*
+ * Takes every event, in order. With LINK_BROKEN, the loss lies between *from_ticks and this event,
+ * and explains the other cores' links across it.
+ */
+HOT enum link continuity_note(struct continuity *continuity, const struct event *event,
+                              uint64_t *from_ticks)
+{
+	if (event->id == ID_SWITCH || event->id == ID_SWITCH_HANDOFF || event->id == ID_LOST_EVENTS)
+		return continuity_link(continuity, event, from_ticks);
+	if (event->cpu < MAX_CORES && continuity->cores[event->cpu].tid == event->tid)
+		continuity->cores[event->cpu].ticks = event->ticks;
+	return LINK_NONE;
 }
 
 #endif

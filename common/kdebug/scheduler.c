@@ -1,18 +1,11 @@
 #include "common/kdebug/scheduler.h"
 
-#include "common/base/alloc.h"
-
-/* xnu's TH_WAIT, TH_IDLE and THREAD_TIMED_OUT. */
 enum {
-	STATE_WAITING = 0x01,
-	STATE_IDLE = 0x80,
-	RESULT_TIMED_OUT = 1,
+	STATE_WAITING = 0x01, /* xnu's TH_WAIT */
+	STATE_IDLE = 0x80,    /* TH_IDLE */
+	RESULT_TIMED_OUT = 1, /* THREAD_TIMED_OUT */
+	MAX_THREADS = 65536,  /* only exits that were lost can fill it */
 };
-
-static uint8_t dispatch_flags(uint64_t state)
-{
-	return state & STATE_IDLE ? STEP_IDLE : state & STATE_WAITING ? STEP_BLOCKED : 0;
-}
 
 bool scheduler_step(struct scheduler *scheduler, const struct event *event, struct step *step)
 {
@@ -42,12 +35,13 @@ bool scheduler_step(struct scheduler *scheduler, const struct event *event, stru
 		break;
 	case ID_DISPATCH:
 		step->kind = STEP_DISPATCH;
-		step->flags = dispatch_flags(event->args[2]);
+		if (event->args[2] & (STATE_IDLE | STATE_WAITING))
+			step->flags = event->args[2] & STATE_IDLE ? STEP_IDLE : STEP_BLOCKED;
 		break;
 	case ID_MADE_RUNNABLE:
 		step->kind = STEP_WAKE;
-		step->flags = (uint8_t)((event->args[2] == RESULT_TIMED_OUT ? STEP_TIMED_OUT : 0) |
-		                        (scheduler->in_interrupt & core ? STEP_IN_INTERRUPT : 0));
+		step->flags |= event->args[2] == RESULT_TIMED_OUT ? STEP_TIMED_OUT : 0;
+		step->flags |= scheduler->in_interrupt & core ? STEP_IN_INTERRUPT : 0;
 		break;
 	case ID_THREAD_TERMINATE:
 		step->kind = STEP_EXIT;
@@ -57,10 +51,6 @@ bool scheduler_step(struct scheduler *scheduler, const struct event *event, stru
 	}
 	return step->tid != 0;
 }
-
-enum {
-	MAX_THREADS = 65536 /* only exits that were lost can fill it */
-};
 
 /* Each thread's entry is its open stretch. */
 static struct stretch *open_stretch(struct thread_states *states, uint64_t tid,
@@ -115,8 +105,7 @@ static void arrive(struct thread_states *states, const struct step *step)
 static void take_switch(struct thread_states *states, const struct step *step)
 {
 	struct core *core = &states->cores[step->core];
-	/* Up to iOS 18.3 both kinds of record tell of one switch. A thread may also follow itself.
-	 */
+	/* Up to iOS 18.3 both kinds of record tell of one switch. A thread may follow itself. */
 	if (core->tid == step->tid && (step->kind == STEP_ARRIVE || core->put_by == STEP_ARRIVE ||
 	                               step->other == step->tid)) {
 		if (step->kind == STEP_SWITCH)
@@ -151,8 +140,7 @@ static void take_wake(struct thread_states *states, const struct step *step)
 		stretch = &unseen;
 	if (stretch->state != THREAD_BLOCKED)
 		return;
-	/* Timers expire in interrupts, and idle threads wake nobody: so where none is recorded,
-	 * too. */
+	/* A timeout, or a wake-up by an idle thread, came from an interrupt, recorded or not. */
 	if (!(step->flags & (STEP_IN_INTERRUPT | STEP_TIMED_OUT)) &&
 	    step->other != states->cores[step->core].idle_tid)
 		stretch->waker = step->other;

@@ -3,13 +3,7 @@
 #define KDT_SCHEDULER_H
 
 #include "common/base/map.h"
-#include "common/kdebug/ids.h"
 #include "common/kdebug/loss.h"
-#include "common/schema/event.h"
-
-enum {
-	MAX_CORES = 64 /* records of a higher cpu give no step */
-};
 
 enum step_kind {
 	STEP_SWITCH,   /* `tid` goes on the core, and `other` leaves it */
@@ -40,6 +34,11 @@ static inline uint64_t step_sender(const struct step *step)
 	return step->other ? step->other : step->tid;
 }
 
+static inline bool step_is_switch(const struct step *step)
+{
+	return step->kind == STEP_SWITCH || step->kind == STEP_ARRIVE;
+}
+
 /* { 0 } has seen nothing. */
 struct scheduler {
 	uint64_t in_interrupt; /* a bit for each core */
@@ -61,8 +60,6 @@ static inline void scheduler_gap(struct scheduler *scheduler)
 	scheduler->in_interrupt = 0;
 }
 
-/* Cuts each thread's time into stretches: on a core, waiting for one, or blocked. */
-
 enum thread_state {
 	THREAD_RUNNING,
 	THREAD_RUNNABLE,
@@ -83,7 +80,7 @@ struct stretch {
 	bool timed_out;
 };
 
-/* All but the first two members start as 0. */
+/* Cuts each thread's time into stretches. All but the first two members start as 0. */
 struct thread_states {
 	void *context;
 	/* Called as each stretch ends. It must not call the functions below. */

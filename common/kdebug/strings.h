@@ -5,15 +5,11 @@
 #include "common/base/map.h"
 #include "common/schema/event.h"
 
-enum {
-	MAX_STRING_BYTES = 1048 /* a path of 1,024 bytes, in whole records */
-};
-
 /* The bytes need not be UTF-8. */
 struct joined_text {
 	uint64_t id; /* the string's, or the vnode's */
 	size_t size;
-	char text[MAX_STRING_BYTES + 1];
+	char text[1048 + 1]; /* a path of 1,024 bytes in whole records, and a NUL */
 };
 
 /* { 0 } has seen nothing. */
@@ -22,19 +18,11 @@ struct joiner {
 	struct joined_text done;
 };
 
-/* Global strings, by which dyld names images. { 0 } is an empty table. */
-struct strings {
-	struct joiner joiner;
-	struct map by_id;
-};
+/* Takes an ID_STRING_GLOBAL or ID_LOOKUP event. True if it ends a text, which is then `done`. */
+bool joiner_event(struct joiner *joiner, const struct event *event);
 
-/* Takes an ID_STRING_GLOBAL event. */
-void strings_event(struct strings *strings, const struct event *event);
-
-/* NULL if it was lost, or has been retired. Valid until the next event. */
-const char *strings_get(const struct strings *strings, uint64_t id);
-
-void strings_clear(struct strings *strings);
+/* Forgets unfinished text: call it at each gap, and at the end. */
+void joiner_clear(struct joiner *joiner);
 
 /* A path that the kernel looked up, inside its thread's current system call. */
 struct lookup {
@@ -45,8 +33,5 @@ struct lookup {
 
 /* Takes any event. True if it is the last record of a path. */
 bool lookup_event(struct joiner *joiner, const struct event *event, struct lookup *lookup);
-
-/* Forgets unfinished text: call it at each gap, and at the end. */
-void joiner_clear(struct joiner *joiner);
 
 #endif

@@ -1,16 +1,30 @@
 #include "common/kdebug/threads.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/kdebug/boundary.h"
+#include "common/base/list.h"
+#include "common/ndjson/field.h"
 
 enum {
 	MIN_SWEEP = 4096,
-	LAST_WORDS = 2048, /* a dying thread still has records to come within so many */
+	RECENT_EVENTS = 2048, /* a thread that has ended may still have records within so many */
 	/* Ten times what a phone runs. Only lost exits fill it; a context switch rebinds. */
 	MAX_THREADS = 65536,
 };
+
+bool is_spawn_proxy(const struct event *event)
+{
+	char name[EVENT_NAME_CAPACITY];
+	event_name(event, name);
+	return strcmp(name, SPAWN_PROXY) == 0;
+}
+
+static void retire_pid(struct threads *threads, const struct owner *owner)
+{
+	if (map_get(&threads->by_pid, (uint64_t)owner->pid) == owner)
+		map_remove(&threads->by_pid, (uint64_t)owner->pid);
+}
 
 static void set_owner(struct threads *threads, struct thread *thread, struct owner *owner)
 {
@@ -20,8 +34,7 @@ static void set_owner(struct threads *threads, struct thread *thread, struct own
 		owner->threads++;
 	if (old == NULL || --old->threads > 0)
 		return;
-	if (map_get(&threads->by_pid, (uint64_t)old->pid) == old)
-		map_remove(&threads->by_pid, (uint64_t)old->pid);
+	retire_pid(threads, old);
 	free((char *)old->name);
 	buf_free(&old->fields);
 	free(old);
@@ -36,28 +49,25 @@ static void forget(struct threads *threads, struct thread *thread)
 
 static int by_age(const void *a, const void *b)
 {
-	uint64_t left = (*(struct thread *const *)a)->seen,
-		 right = (*(struct thread *const *)b)->seen;
-	return (left > right) - (left < right);
+	const struct thread *left = ((const struct map_slot *)a)->value;
+	const struct thread *right = ((const struct map_slot *)b)->value;
+	return ORDER(left->seen, right->seen);
 }
 
 /* Forgets the dead, and the longest unseen if too many are left. Waiting records keep theirs. */
 static void sweep(struct threads *threads)
 {
-	size_t count = 0;
-	if (threads->by_tid.count < MIN_SWEEP || threads->by_tid.count < threads->sweep_at)
+	size_t count = threads->by_tid.count;
+	if (count < MIN_SWEEP || count < threads->sweep_at)
 		return;
-	struct thread **all = xcalloc(threads->by_tid.count, sizeof(struct thread *));
-	map_foreach(&threads->by_tid, slot)
-		all[count++] = slot->value;
 	size_t excess = count >= MAX_THREADS ? count - MAX_THREADS / 2 : 0;
-	if (excess)
-		qsort(all, count, sizeof(struct thread *), by_age);
+	struct map_slot *all = map_sorted(&threads->by_tid, excess ? by_age : NULL);
 	for (size_t i = 0; i < count; i++) {
-		bool needed = threads->serial - all[i]->seen < LAST_WORDS ||
-		              (threads->needed_from && all[i]->seen >= threads->needed_from);
-		if (!needed && (all[i]->dead || i < excess))
-			forget(threads, map_remove(&threads->by_tid, all[i]->tid));
+		const struct thread *thread = all[i].value;
+		bool needed = threads->serial - thread->seen < RECENT_EVENTS ||
+		              (threads->needed_from && thread->seen >= threads->needed_from);
+		if (!needed && (thread->dead || i < excess))
+			forget(threads, map_remove(&threads->by_tid, thread->tid));
 	}
 	free(all);
 	threads->sweep_at = 2 * threads->by_tid.count;
@@ -66,11 +76,9 @@ static void sweep(struct threads *threads)
 static struct thread *find_or_add(struct threads *threads, uint64_t tid)
 {
 	struct thread *thread = threads_find(threads, tid);
-	if (thread == NULL) {
-		thread = xcalloc(1, sizeof *thread);
-		thread->tid = tid;
-		map_put(&threads->by_tid, tid, thread);
-	}
+	if (thread == NULL)
+		thread = map_obtain(&threads->by_tid, tid, sizeof *thread);
+	thread->tid = tid;
 	thread->seen = threads->serial;
 	return thread;
 }
@@ -234,8 +242,7 @@ static void note_string(struct threads *threads, struct thread *thread, const st
 		if (lengthens(owner, name))
 			set_name(owner, name);
 		/* The process has exited, and its pid may come round again. */
-		if (map_get(&threads->by_pid, (uint64_t)owner->pid) == owner)
-			map_remove(&threads->by_pid, (uint64_t)owner->pid);
+		retire_pid(threads, owner);
 	}
 }
 
@@ -328,13 +335,6 @@ bool threads_learn(struct threads *threads, const struct event *event)
 	return event->tid != 0;
 }
 
-void threads_settle(struct threads *threads, uint64_t tid)
-{
-	struct thread *thread = threads_find(threads, tid);
-	if (thread)
-		thread->awaits_exec = false;
-}
-
 void threads_clear(struct threads *threads)
 {
 	map_foreach(&threads->by_tid, slot)
@@ -342,4 +342,149 @@ void threads_clear(struct threads *threads)
 	map_clear(&threads->by_tid, NULL);
 	map_clear(&threads->by_pid, NULL);
 	*threads = (struct threads){ 0 };
+}
+
+/* What waits in the spool. The line's text follows it, and then its process name. */
+struct held_line {
+	struct event_line line; /* its pointers are stale */
+	uint64_t serial, line_number;
+	double host_mono; /* NAN while the capture had shown none */
+	bool is_event, bindable;
+};
+
+static void hold(struct attribution *self, const struct event_line *line, bool is_event,
+                 bool bindable)
+{
+	struct held_line *item =
+		spool_push(&self->waiting, sizeof *item + line->size + line->process_size);
+	*item = (struct held_line){
+		.line = *line,
+		.serial = self->threads.serial,
+		.line_number = status_place.line,
+		.host_mono = self->capture.has_host_mono ? self->capture.host_mono : NAN,
+		.is_event = is_event,
+		.bindable = bindable,
+	};
+	memcpy(item + 1, line->text, line->size);
+	if (line->process)
+		memcpy((char *)(item + 1) + line->size, line->process, line->process_size);
+}
+
+/* Delivers the event, unless it has to wait. */
+static inline bool try_event(struct attribution *self, const struct event_line *line, bool bindable,
+                             bool overdue)
+{
+	struct owner given, *owner = NULL;
+	bool settled = true;
+	if (line->pid != NO_PID) {
+		given = (struct owner){ .pid = line->pid,
+			                .name = line->process,
+			                .name_size = line->process_size };
+		owner = &given;
+	} else if (bindable) {
+		owner = threads_owner(&self->threads, line->event.tid, &settled);
+		if (self->late_names && owner && owner->name == NULL)
+			settled = false;
+	}
+	if (!settled && !overdue)
+		return false;
+	struct thread *given_up = settled ? NULL : threads_find(&self->threads, line->event.tid);
+	if (given_up)
+		given_up->awaits_exec = false;
+	self->event(self->context, line, owner);
+	return true;
+}
+
+static bool is_overdue(const struct attribution *self, struct held_line *item)
+{
+	uint64_t since = item->line.event.ticks;
+	uint64_t limit = timebase_ticks(self->capture.timebase, self->hold_seconds);
+	if (self->hold_seconds == 0 || (self->ticks > since && self->ticks - since > limit))
+		return true;
+	if (!self->capture.has_host_mono)
+		return false;
+	if (isnan(item->host_mono))
+		item->host_mono = self->capture.host_mono;
+	return self->capture.host_mono - item->host_mono >= self->hold_seconds;
+}
+
+static void deliver_record(struct attribution *self, const char *text, size_t size)
+{
+	json_error_t error;
+	json_t *json = parse_object(text, size, &error);
+	struct record record = record_of(json, text, size);
+	self->record(self->context, &record);
+	json_decref(json);
+}
+
+static void release(struct attribution *self, bool all)
+{
+	uint64_t reached = status_place.line;
+	struct held_line *item;
+	for (; (item = spool_front(&self->waiting)) != NULL; spool_pop(&self->waiting)) {
+		struct event_line *line = &item->line;
+		line->text = (const char *)(item + 1);
+		line->process = line->process ? line->text + line->size : NULL;
+		status_place.line = item->line_number;
+		if (!item->is_event)
+			deliver_record(self, line->text, line->size);
+		else if (!try_event(self, line, item->bindable, all || is_overdue(self, item)))
+			break;
+	}
+	self->threads.needed_from = item ? item->serial : 0;
+	status_place.line = reached;
+}
+
+void attribution_event(void *attribution, const struct event_line *line)
+{
+	struct attribution *self = attribution;
+	bool bindable = threads_note(&self->threads, &line->event);
+	if (bindable)
+		self->ticks = line->event.ticks;
+	if (self->waiting.count == 0 && try_event(self, line, bindable, false))
+		return;
+	hold(self, line, true, bindable);
+	release(self, false);
+}
+
+static void learn_from_record(struct attribution *self, const struct record *record)
+{
+	uint64_t tid, cores;
+	int32_t pid;
+	if (record->type == RECORD_THREAD && field_u64(record->json, "tid", &tid) &&
+	    field_pid(record->json, "pid", &pid))
+		threads_add(&self->threads, tid, pid, field_text(record->json, "process"));
+	if (record->type == RECORD_SAMPLE && record->source == SOURCE_KDEBUG &&
+	    field_u64(json_object_get(record->json, "value"), "cc", &cores) && cores <= UINT32_MAX)
+		self->threads.cores = (uint32_t)cores;
+}
+
+void attribution_record(void *attribution, const struct record *record)
+{
+	struct attribution *self = attribution;
+	bool new_capture = record->type == RECORD_CAPTURE;
+	if (new_capture || record->type == RECORD_END ||
+	    (record->type == RECORD_WINDOW && field_is(record->json, "state", "close")))
+		release(self, true);
+	if (new_capture) {
+		threads_clear(&self->threads);
+		self->ticks = 0;
+		self->late_names = field_is(record->json, "file", "kdebug-v3");
+	}
+	capture_note(&self->capture, record);
+	learn_from_record(self, record);
+	release(self, false);
+	if (self->waiting.count)
+		hold(self, &(struct event_line){ .text = record->text, .size = record->size },
+		     false, false);
+	else
+		self->record(self->context, record);
+}
+
+void attribution_finish(struct attribution *attribution)
+{
+	release(attribution, true);
+	threads_clear(&attribution->threads);
+	spool_free(&attribution->waiting);
+	capture_free(&attribution->capture);
 }

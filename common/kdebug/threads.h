@@ -1,12 +1,21 @@
-/* Which process each thread belongs to, as far as the trace has shown. */
+/* Which process each thread belongs to, and the stage that gives each event its owner. */
 #ifndef KDT_THREADS_H
 #define KDT_THREADS_H
 
-#include "common/base/buf.h"
 #include "common/base/map.h"
+#include "common/base/spool.h"
 #include "common/base/text.h"
 #include "common/kdebug/ids.h"
+#include "common/schema/capture.h"
 #include "common/schema/event.h"
+
+#define ATTRIBUTION_HOLD_SECONDS 15
+
+/* launchd starts every program through this one, in the same pid. */
+#define SPAWN_PROXY "xpcproxy"
+
+/* Whether a string record names it. An exec tears it down as if it were a process of its own. */
+bool is_spawn_proxy(const struct event *event);
 
 /* A process between two execs. Its threads share it. */
 struct owner {
@@ -17,6 +26,12 @@ struct owner {
 	size_t threads;
 	uint64_t exec_tid; /* the thread that its exec made; 0 if it was not seen */
 };
+
+/* Whether it is known to have that name, which the kernel may have cut. `owner` may be NULL. */
+static inline bool owner_is(const struct owner *owner, const char *name)
+{
+	return owner && owner->name && text_is_process(owner->name, owner->name_size, name);
+}
 
 struct thread {
 	uint64_t tid;
@@ -90,9 +105,6 @@ static inline struct owner *threads_owner(struct threads *threads, uint64_t tid,
 	return thread->owner;
 }
 
-/* Stops expecting that thread's exec. */
-void threads_settle(struct threads *threads, uint64_t tid);
-
 void threads_clear(struct threads *threads);
 
 /* --pid and --process. */
@@ -106,9 +118,29 @@ static inline bool selection_takes(const struct selection *selection, const stru
 {
 	if (selection->pid != NO_PID && (owner == NULL || owner->pid != selection->pid))
 		return false;
-	return selection->process == NULL ||
-	       (owner && owner->name &&
-	        text_is_process(owner->name, owner->name_size, selection->process));
+	return selection->process == NULL || owner_is(owner, selection->process);
 }
+
+/* Keeps the order: an event whose thread is unbound waits, and all that follows waits behind it. */
+struct attribution {
+	void *context;
+	/* `owner` is NULL if unknown. If the line has a pid, it is a borrowed copy of that. */
+	void (*event)(void *context, const struct event_line *line, struct owner *owner);
+	void (*record)(void *context, const struct record *record);
+	double hold_seconds;
+
+	struct capture capture;
+	struct threads threads;
+	struct spool waiting;
+	uint64_t ticks;  /* the latest of a real thread */
+	bool late_names; /* the thread map may follow the records, so a pid alone is too little */
+};
+
+/* These two make a struct sink. */
+void attribution_event(void *attribution, const struct event_line *line);
+void attribution_record(void *attribution, const struct record *record);
+
+/* Lets go of all that waits, and frees the stage. */
+void attribution_finish(struct attribution *attribution);
 
 #endif

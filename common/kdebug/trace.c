@@ -21,18 +21,6 @@ enum {
 	MAX_CPUS = 256,
 };
 
-static size_t item_size(const struct trace *trace)
-{
-	static const size_t sizes[] = {
-		[TRACE_RECORDS] = EVENT_BYTES, [TRACE_MAGIC] = 4,
-		[TRACE_HEADER_V1] = 20,        [TRACE_HEADER_V2] = 284,
-		[TRACE_HEADER_V3] = 52,        [TRACE_THREADS] = THREAD_BYTES,
-		[TRACE_CPU_MAP] = 8,           [TRACE_CHUNK_HEAD] = CHUNK_HEAD_BYTES,
-	};
-	return trace->part == TRACE_STACKSHOT ? (size_t)(trace->part_end - trace->offset)
-	                                      : sizes[trace->part];
-}
-
 static void report(struct trace *trace, const char *why, uint64_t offset)
 {
 	if (trace->sink.fault)
@@ -51,24 +39,14 @@ static void go_to(struct trace *trace, enum trace_part part, uint64_t offset, ui
 	trace->skip = ((offset + alignment - 1) & ~(alignment - 1)) - trace->offset;
 }
 
-static void announce(struct trace *trace, struct trace_header header)
-{
-	header.version = trace->version;
-	if (trace->sink.header)
-		trace->sink.header(trace->sink.context, &header);
-}
-
 static void take_magic(struct trace *trace, const uint8_t *item)
 {
-	int version = magic_trace_version(magic_of(item, 4, NULL));
-	if (version == 0) {
-		give_up(trace, "the magic number is not that of a kdebug file", 0);
-		return;
-	}
-	trace->version = version;
-	trace->part = version == 1   ? TRACE_HEADER_V1
-	              : version == 2 ? TRACE_HEADER_V2
-	                             : TRACE_HEADER_V3;
+	static const enum trace_part headers[] = { TRACE_UNREADABLE, TRACE_HEADER_V1,
+		                                   TRACE_HEADER_V2, TRACE_HEADER_V3 };
+	trace->version = magic_trace_version(magic_of(item, 4, NULL));
+	trace->part = headers[trace->version];
+	if (trace->version == 0)
+		report(trace, "the magic number is not that of a kdebug file", 0);
 }
 
 static struct timebase timebase_of(uint64_t ticks_per_second)
@@ -91,13 +69,14 @@ static struct timebase timebase_of(uint64_t ticks_per_second)
 static void take_old_header(struct trace *trace, const uint8_t *item)
 {
 	bool v2 = trace->version == 2;
+	struct trace_header header = { .timebase = timebase_of(v2 ? le64(item + 20) : 0) };
 	if (v2 && !(le32(item + 16) & 1)) {
 		give_up(trace, NARROW, 20);
 	} else if (le32(item) > MAX_THREADS) {
 		give_up(trace, "the thread map claims more than 1048576 entries", 4);
 	} else {
-		announce(trace, (struct trace_header){
-					.timebase = timebase_of(v2 ? le64(item + 20) : 0) });
+		if (trace->sink.header)
+			trace->sink.header(trace->sink.context, &header);
 		trace->part = TRACE_THREADS;
 		trace->part_end = trace->offset + (uint64_t)le32(item) * THREAD_BYTES;
 	}
@@ -111,20 +90,19 @@ static bool absurd(uint64_t length)
 static void take_v3_header(struct trace *trace, const uint8_t *item)
 {
 	uint64_t length = le64(item + 4), seconds = le64(item + 28);
-	struct timebase timebase = { le32(item + 12), le32(item + 16) };
+	struct trace_header header = {
+		.ticks = le64(item + 20),
+		.unix_micros = seconds ? seconds * 1000000 + le32(item + 36) : 0,
+	};
+	if (le32(item + 12) && le32(item + 16))
+		header.timebase = (struct timebase){ le32(item + 12), le32(item + 16) };
 	if (!(le32(item + 48) & 1)) {
 		give_up(trace, NARROW, 52);
 	} else if (length < 40 || absurd(length)) {
 		give_up(trace, "the header has an impossible length", 8);
 	} else {
-		announce(trace,
-		         (struct trace_header){
-				 .timebase = timebase.numer && timebase.denom
-		                                     ? timebase
-		                                     : (struct timebase){ 0 },
-				 .ticks = le64(item + 20),
-				 .unix_micros = seconds ? seconds * 1000000 + le32(item + 36) : 0,
-			 });
+		if (trace->sink.header)
+			trace->sink.header(trace->sink.context, &header);
 		trace->part_end = CHUNK_HEAD_BYTES + length;
 		go_to(trace, TRACE_CHUNK_HEAD, trace->part_end, 8);
 	}
@@ -181,6 +159,26 @@ static void take_chunk_head(struct trace *trace, const uint8_t *item)
 		go_to(trace, TRACE_STACKSHOT, trace->offset, 1);
 }
 
+static const struct {
+	size_t size; /* of one item */
+	void (*take)(struct trace *trace, const uint8_t *item);
+} parts[TRACE_UNREADABLE + 1] = {
+	[TRACE_RECORDS] = { EVENT_BYTES, NULL },
+	[TRACE_MAGIC] = { 4, take_magic },
+	[TRACE_HEADER_V1] = { 20, take_old_header },
+	[TRACE_HEADER_V2] = { 284, take_old_header },
+	[TRACE_HEADER_V3] = { 52, take_v3_header },
+	[TRACE_THREADS] = { THREAD_BYTES, take_thread },
+	[TRACE_CPU_MAP] = { 8, take_cpu_map },
+	[TRACE_CHUNK_HEAD] = { CHUNK_HEAD_BYTES, take_chunk_head },
+};
+
+static size_t item_size(const struct trace *trace)
+{
+	return trace->part == TRACE_STACKSHOT ? (size_t)(trace->part_end - trace->offset)
+	                                      : parts[trace->part].size;
+}
+
 static void leave_finished_part(struct trace *trace)
 {
 	bool counted = trace->part == TRACE_THREADS || trace->part == TRACE_STACKSHOT ||
@@ -206,37 +204,12 @@ static size_t take(struct trace *trace, const uint8_t *item, size_t available)
 		size = available - available % EVENT_BYTES;
 	}
 	trace->offset += size;
-	switch (trace->part) {
-	case TRACE_RECORDS:
+	if (trace->part == TRACE_RECORDS)
 		trace->sink.events(trace->sink.context, item, size / EVENT_BYTES);
-		break;
-	case TRACE_MAGIC:
-		take_magic(trace, item);
-		break;
-	case TRACE_HEADER_V1:
-	case TRACE_HEADER_V2:
-		take_old_header(trace, item);
-		break;
-	case TRACE_HEADER_V3:
-		take_v3_header(trace, item);
-		break;
-	case TRACE_THREADS:
-		take_thread(trace, item);
-		break;
-	case TRACE_CPU_MAP:
-		take_cpu_map(trace, item);
-		break;
-	case TRACE_CHUNK_HEAD:
-		take_chunk_head(trace, item);
-		break;
-	case TRACE_STACKSHOT:
-		if (trace->sink.stackshot)
-			trace->sink.stackshot(trace->sink.context, item, size,
-			                      trace->offset - size);
-		break;
-	case TRACE_UNREADABLE:
-		break;
-	}
+	else if (trace->part != TRACE_STACKSHOT)
+		parts[trace->part].take(trace, item);
+	else if (trace->sink.stackshot)
+		trace->sink.stackshot(trace->sink.context, item, size, trace->offset - size);
 	leave_finished_part(trace);
 	return size;
 }
@@ -274,8 +247,8 @@ void trace_feed(struct trace *trace, const uint8_t *bytes, size_t size)
 void trace_restart(struct trace *trace, bool header)
 {
 	trace_free(trace);
-	*trace =
-		(struct trace){ .sink = trace->sink, .part = header ? TRACE_MAGIC : TRACE_RECORDS };
+	*trace = (struct trace){ .sink = trace->sink };
+	trace->part = header ? TRACE_MAGIC : TRACE_RECORDS;
 }
 
 bool trace_whole(const struct trace *trace)

@@ -2,14 +2,10 @@
 #ifndef KDT_TRACE_H
 #define KDT_TRACE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "common/base/buf.h"
 #include "common/schema/capture.h"
 
 struct trace_header {
-	int version;
 	struct timebase timebase;
 	uint64_t ticks, unix_micros; /* one instant; 0 where unknown */
 };

@@ -1,10 +1,8 @@
-#include "common/kdebug/names.h"
+#include "common/kdebug/ids.h"
 
-#include <stddef.h>
 #include <stdio.h>
 
 #include "common/base/status.h"
-#include "common/kdebug/ids.h"
 
 enum {
 	FD = SYSCALL_TAKES_FD,
