@@ -119,9 +119,10 @@ static struct image *announce(struct images *images, struct image_list *list, st
 		return last;
 	if (last && last->unmapped_ticks == UINT64_MAX)
 		last->unmapped_ticks = ticks;
-	list->overflowed |= list->count == MAX_LIST_IMAGES;
-	if (list->overflowed)
+	if (list->count == MAX_LIST_IMAGES) {
+		list->overflowed = true;
 		return NULL;
+	}
 	size_t at = count_below(list, image.address), above = list->count - at;
 	list_add(list, image);
 	memmove(list->items + at + 1, list->items + at, above * sizeof image);
