@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/file.h"
 #include "common/base/out.h"
-#include "common/base/temporary.h"
 
 enum {
 	BLOCK_BYTES = 256 * 1024,

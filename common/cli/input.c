@@ -91,8 +91,6 @@ static bool looks_binary(const struct reader *reader)
 	/* A lone NUL stands for an archive that was cut in its first frame. */
 	if (reader->packed && reader_size(reader) == 1)
 		return false;
-	if (text_bom_size(reader->at, reader_size(reader)))
-		return false;
 	for (size_t i = 0; i < reader_size(reader) && i < MAGIC_SIZE; i++) {
 		unsigned char c = (unsigned char)reader->at[i];
 		if (c == '{' || c == '\n')
@@ -113,6 +111,8 @@ static void read_plain(const struct input *input, struct parser *parser, struct 
 {
 	struct integrity *integrity = &parser->integrity;
 	const char *advice = "this is neither JSON nor a kdebug file of version 1, 2 or 3";
+	await_magic(reader);
+	reader->at += text_bom_size(reader->at, reader_size(reader));
 	await_magic(reader);
 	enum magic magic = magic_of(reader->at, reader_size(reader), &advice);
 	if (input->binary.file && input->binary.probe(input->context, reader)) {

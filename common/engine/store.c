@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/out.h"
-#include "common/base/temporary.h"
 
 enum {
 	MAX_IN_MEMORY = 64 * 1024

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
-#include "common/base/temporary.h"
+#include "common/base/file.h"
 #include "extras/kdt-report/report.h"
 
 #define ROW(name) &format_##name,

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/stop.h"
-#include "common/base/temporary.h"
 #include "common/cli/cli.h"
 #include "common/ndjson/field.h"
 #include "common/schema/rounds.h"

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/out.h"
 #include "common/base/stop.h"
-#include "common/base/temporary.h"
 #include "common/cli/cli.h"
 #include "common/schema/record.h"
 #include "extras/kdt/ab.h"

@@ -4,43 +4,9 @@
 #include <inttypes.h>
 #include <openssl/rand.h>
 #include <poll.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/bytes.h"
-#include "common/base/text.h"
-
-enum {
-	PIECE = 64 * 1024
-};
-
-static int read_all(struct buf *to, FILE *file, size_t max)
-{
-	struct stat status;
-	if (fstat(fileno(file), &status) == 0 && (unsigned long long)status.st_size > max)
-		return EFBIG;
-	while (to->size <= max && !feof(file) && !ferror(file))
-		to->size += fread(buf_reserve(to, PIECE), 1, PIECE, file);
-	if (ferror(file))
-		return errno;
-	return to->size > max ? EFBIG : to->size ? 0 : ENODATA;
-}
-
-bool file_read(struct buf *to, const char *path, size_t max)
-{
-	to->size = 0;
-	FILE *file = fopen(path, "rb");
-	if (file == NULL)
-		return false;
-	int error = read_all(to, file, max);
-	fclose(file);
-	if (error == 0)
-		buf_consume(to, text_bom_size(to->data, to->size));
-	errno = error;
-	return error == 0;
-}
 
 int file_write(int fd, const char *bytes, size_t size, atomic_size_t *progress)
 {

@@ -7,11 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/base/buf.h"
-
-/* Replaces the bytes in `to`, less a byte order mark. False with errno: EFBIG past `max` bytes,
- * ENODATA for none. */
-bool file_read(struct buf *to, const char *path, size_t max);
+#include "common/base/file.h"
 
 /* Returns 0 or an errno. Another thread may watch `progress` rise, unless it is NULL. */
 int file_write(int fd, const char *bytes, size_t size, atomic_size_t *progress);

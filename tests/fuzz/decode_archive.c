@@ -1,7 +1,7 @@
 /* zstd files: reading ends, and where nothing is lost it gives what the library gives. */
 #include <unistd.h>
 
-#include "common/base/temporary.h"
+#include "common/base/file.h"
 #include "kdt-decode/unpack/zstd.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/base/temporary.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
