@@ -1,14 +1,10 @@
-#include "extras/kdt-report/content/functions.h"
-
+/* A profile, for people: the heaviest functions, and on a graphic page the flame graphs. */
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
-#include "extras/kdt-report/profile/view.h"
-#include "extras/kdt-report/text/phrase.h"
+#include "extras/kdt-report/content/content.h"
 
 /* A function with less of the whole profile is listed only if it is its part's heaviest. */
 #define MIN_SHARE 0.005
@@ -22,7 +18,7 @@ enum {
 	MAX_PROCESSES = 5,
 	MAX_SCENES = 24, /* that get a flame graph */
 	MAX_IMAGES = 10,
-	NOTE_COLUMN = 5, /* of cost_table */
+	NOTE_COLUMN = 5, /* of a table of costs */
 	LONG_NAME = 48,  /* bytes */
 };
 
@@ -30,8 +26,8 @@ static const char *source_of(const struct code_function *function, uint32_t line
 {
 	/* The name of a function with no symbol has its image in it already. */
 	bool named = function->naming == NAMED_BY_SYMBOL || function->file;
-	const char *text = phrase_source(named ? function->image : NULL, function->file, line);
-	return phrase_join(text ? phrase("%s", text) : NULL, "; ",
+	return phrase_join(phrase_source(named ? function->image : NULL, function->file, line),
+	                   "; ",
 	                   function->aliases ? "in doubt: these names share an address" : NULL);
 }
 
@@ -44,34 +40,23 @@ static const char *kind_of(const struct view *view, uint32_t label)
 	};
 	if (label_function(view->profile, label))
 		return owners[label_function(view->profile, label)->owner];
-	return (label & LABEL_KIND) == LABEL_LIBRARY ? "system"
-	       : label == LABEL_BLOCKED              ? "blocked"
-	       : label > LABEL_BLOCKED               ? "marker"
-	                                             : "group";
+	if ((label & LABEL_KIND) == LABEL_LIBRARY)
+		return "system";
+	if (label == LABEL_BLOCKED)
+		return "blocked";
+	return label > LABEL_BLOCKED ? "marker" : "group";
 }
 
-/* The names of a flame graph, each written once. */
-struct flame_names {
-	struct buf text;
-	struct map places; /* numbers the labels */
-	struct map costs;  /* by label */
-};
-
-static size_t name_place(struct flame_names *names, const struct view *view, uint32_t label)
+static const char *unit_of(const struct view *view)
 {
-	const struct code_function *function = label_function(view->profile, label);
-	const struct function_cost *cost = map_get(&names->costs, label);
-	size_t known = names->places.count, place = map_number(&names->places, label);
-	if (place == known) {
-		buf_add_text(&names->text, place ? ",[" : "[");
-		html_json(&names->text, view_name(view, label));
-		buf_add_text(&names->text, ",");
-		html_json(&names->text,
-		          function ? source_of(function, cost ? cost->line : 0) : NULL);
-		buf_printf(&names->text, ",\"%s\"]", kind_of(view, label));
-	}
-	return place;
+	return view->timed ? "sampled ms" : "samples";
 }
+
+/* The labels of a flame graph, each of which is named once. */
+struct flame_names {
+	LIST(uint32_t) labels;
+	struct map places;
+};
 
 static void write_tree(struct buf *to, struct flame_names *names, const struct view *view,
                        bool without_system)
@@ -82,9 +67,11 @@ static void write_tree(struct buf *to, struct flame_names *names, const struct v
 	           tree.least);
 	for (size_t i = 1; i < tree.count; i++) {
 		const struct call_node *node = &tree.nodes[i];
+		size_t place = map_number(&names->places, node->label);
+		if (place == names->labels.count)
+			list_add(&names->labels, node->label);
 		buf_printf(to, "%s%u,%zu,%.9g,%.9g", i > 1 ? "," : "", (unsigned)node->parent,
-		           name_place(names, view, node->label), node->totals[SIDE_NEW],
-		           node->totals[SIDE_OLD]);
+		           place, node->totals[SIDE_NEW], node->totals[SIDE_OLD]);
 	}
 	buf_add_text(to, "]}");
 	free(tree.nodes);
@@ -94,9 +81,9 @@ static bool has_system_frames(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		const struct profile_stack *stack = view->stacks[i].stack;
-		for (size_t k = 0; k < stack->depth; k++)
-			if (strcmp(kind_of(view, view->profile->labels[stack->first + k]),
-			           "system") == 0)
+		array_foreach(const uint32_t, label, view->profile->labels + stack->first,
+		              stack->depth)
+			if (strcmp(kind_of(view, *label), "system") == 0)
 				return true;
 	}
 	return false;
@@ -106,184 +93,170 @@ static bool has_system_frames(const struct view *view)
 static void show_flame(struct page *page, const struct view *view, bool differential)
 {
 	struct flame_names names = { 0 };
+	struct map by_label = { 0 };
 	size_t count;
 	struct function_cost *costs = view_costs(view, false, &count);
 	for (size_t i = 0; i < count; i++)
-		map_put(&names.costs, costs[i].label, &costs[i]);
+		map_put(&by_label, costs[i].label, &costs[i]);
 	page_begin_figure(page, "flame");
-	buf_printf(&page->text, "{\"unit\":\"%s\",\"differential\":%s,\"trees\":[",
-	           view->timed ? "sampled ms" : "samples", differential ? "true" : "false");
+	buf_printf(&page->text, "{\"unit\":\"%s\",\"differential\":%s,\"trees\":[", unit_of(view),
+	           differential ? "true" : "false");
 	write_tree(&page->text, &names, view, false);
 	if (has_system_frames(view))
 		write_tree(&page->text, &names, view, true);
-	buf_printf(&page->text, "],\"names\":[%s]}", names.text.size ? names.text.data : "");
+	buf_add_text(&page->text, "],\"names\":[");
+	list_foreach(const uint32_t, label, &names.labels) {
+		const struct code_function *function = label_function(view->profile, *label);
+		const struct function_cost *cost = map_get(&by_label, *label);
+		const char *source = function ? source_of(function, cost ? cost->line : 0) : NULL;
+		buf_printf(&page->text, "%s[%s,%s,\"%s\"]", label > names.labels.items ? "," : "",
+		           html_json(view_name(view, *label)), html_json(source),
+		           kind_of(view, *label));
+	}
+	buf_add_text(&page->text, "]}");
 	page_end_figure(page);
-	buf_free(&names.text);
+	free(names.labels.items);
 	map_clear(&names.places, NULL);
-	map_clear(&names.costs, NULL);
+	map_clear(&by_label, NULL);
 	free(costs);
 }
 
 static const char *weight_cell(const struct view *view, double weight)
 {
-	return !view->timed                  ? phrase_exact(weight, "")
-	       : weight > 0 && weight < 0.05 ? "<0.1"
-	                                     : phrase("%.1f", weight);
+	if (!view->timed)
+		return phrase_exact(weight, "");
+	return weight > 0 && weight < 0.05 ? "<0.1" : phrase("%.1f", weight);
 }
 
-static const char *note_of(const struct view *view, const struct function_cost *cost)
+static void add_cost(struct table *table, const struct view *view, const struct function_cost *cost)
 {
 	const struct code_function *function = label_function(view->profile, cost->label);
-	const char *text = function ? source_of(function, cost->line) : NULL;
-	if ((cost->label & LABEL_KIND) == LABEL_LIBRARY)
-		text = "the system's code alone";
-	if (cost->beneath != LABEL_NONE &&
-	    cost->in_library >= MIN_NOTED * (cost->self + cost->blocked))
-		text = phrase_join(text, "; ",
-		                   phrase("%s in %s",
-		                          phrase_share(fmin(1, cost->in_library / (cost->self +
-		                                                                   cost->blocked))),
-		                          view_name(view, cost->beneath)));
-	return phrase_join(text, "; ",
-	                   cost->thread == LABEL_OTHER_THREADS ? view_name(view, cost->thread)
-	                                                       : NULL);
-}
-
-static struct table cost_table(const struct view *view)
-{
-	return (struct table){ .titles = { view->timed ? "<Function, in sampled ms"
-		                                       : "<Function, in samples",
-		                           ">self", ">total", ">blocked", "#", "~" },
-		               .unit = view->timed ? "ms" : "" };
-}
-
-static void add_cost(struct table *table, const struct page *page, const struct view *view,
-                     const struct function_cost *cost)
-{
 	const char *name = view_name(view, cost->label);
-	struct row *row =
-		table_row(table, cost->label == LABEL_NO_STACK ? TONE_QUIET : TONE_PLAIN, name,
-	                  weight_cell(view, cost->self), weight_cell(view, cost->total),
-	                  cost->blocked > 0 ? weight_cell(view, cost->blocked) : NULL, NULL,
-	                  note_of(view, cost));
-	if (!page->graphic)
-		return;
-	row->target = (cost->label & LABEL_KIND) == LABEL_LIBRARY ? NULL : name;
+	const char *note = function ? source_of(function, cost->line) : NULL;
+	bool is_library = (cost->label & LABEL_KIND) == LABEL_LIBRARY;
+	double own = cost->self + cost->blocked;
+	if (is_library)
+		note = "the system's code alone";
+	if (cost->beneath != LABEL_NONE && cost->in_library >= MIN_NOTED * own)
+		note = phrase_join(note, "; ",
+		                   phrase("%s in %s", phrase_share(fmin(1, cost->in_library / own)),
+		                          view_name(view, cost->beneath)));
+	if (cost->thread == LABEL_OTHER_THREADS)
+		note = phrase_join(note, "; ", view_name(view, cost->thread));
+	table_row(table, cost->label == LABEL_NO_STACK ? TONE_QUIET : TONE_PLAIN, name,
+	          weight_cell(view, cost->self), weight_cell(view, cost->total),
+	          cost->blocked > 0 ? weight_cell(view, cost->blocked) : NULL, NULL, note);
+	table->last->target = is_library ? NULL : name;
 	if (cost->blocked > 0)
-		table_shape(table, SHAPE_SOFT_BAR, cost->self, cost->self + cost->blocked);
+		table_shape(table, SHAPE_SOFT_BAR, cost->self, own);
 	if (cost->self > 0)
 		table_shape(table, SHAPE_BAR, 0, cost->self);
 }
 
 /* In text, a long name would push the numbers out of sight. They then come first. */
-static void show_costs(struct page *page, struct table *table)
+static void move_long_names(struct table *table)
 {
 	bool long_names = false;
-	for (size_t i = 0; i < table->count; i++)
-		long_names |=
-			!table->rows[i].heading && strlen(table->rows[i].cells[0]) > LONG_NAME;
-	if (long_names && page->style == &page_text) {
-		table->titles[NOTE_COLUMN] = table->titles[0];
-		table->titles[0] = NULL;
-		for (struct row *row = table->rows; row < table->rows + table->count; row++)
-			if (!row->heading && row->cells[NOTE_COLUMN])
-				row->cells[NOTE_COLUMN] =
-					phrase("%s  (%s)", row->cells[0], row->cells[NOTE_COLUMN]);
-			else if (!row->heading)
-				row->cells[NOTE_COLUMN] = row->cells[0];
+	for (const struct row *row = table->titles.next; row; row = row->next)
+		long_names |= !row->heading && strlen(row->cells[0]) > LONG_NAME;
+	if (!long_names)
+		return;
+	table->titles.cells[NOTE_COLUMN] = NULL;
+	for (struct row *row = &table->titles; row; row = row->next) {
+		const char *note = phrase_maybe("(%s)", row->cells[NOTE_COLUMN]);
+		row->cells[NOTE_COLUMN] = phrase_join(row->cells[0], "  ", note);
+		row->cells[0] = NULL;
 	}
-	page_table(page, table);
 }
 
-static bool is_listed(const struct page *page, const struct view *view,
-                      const struct function_cost *costs, size_t rank, size_t max)
-{
-	return page->all || rank == 0 ||
-	       (rank < max &&
-	        costs[rank].self + costs[rank].blocked >= MIN_SHARE * view->totals[SIDE_NEW]);
-}
-
-static void show_own_times(struct page *page, const struct view *view)
-{
-	struct table table = cost_table(view);
-	size_t count;
-	struct function_cost *costs = view_costs(view, false, &count);
-	for (size_t i = 0; i < count && is_listed(page, view, costs, i, MAX_FUNCTIONS); i++)
-		add_cost(&table, page, view, &costs[i]);
-	show_costs(page, &table);
-	free(costs);
-}
-
-/* The costs of one phase or process. */
+/* The costs of one phase or process, or of a whole view. */
 struct part_costs {
 	const struct function_cost *costs;
 	size_t count;
 	double running, blocked;
 };
 
-static void add_part(struct table *table, const struct page *page, const struct view *view,
-                     const struct part_costs *part, size_t max)
+static void add_part(struct table *table, const struct view *view, const struct part_costs *part,
+                     size_t max)
 {
-	const char *sums = phrase("%s %s", weight_cell(view, part->running),
-	                          view->timed ? "ms running" : "samples");
-	if (part->blocked > 0)
-		phrase_list(&sums, phrase("%s ms blocked", weight_cell(view, part->blocked)));
-	table_heading(table, phrase("%s: %s", view_name(view, part->costs->part), sums));
-	for (size_t i = 0; i < part->count && is_listed(page, view, part->costs, i, max); i++)
-		add_cost(table, page, view, &part->costs[i]);
+	if (part->costs->part != LABEL_NONE) {
+		const char *sums = phrase("%s %s", weight_cell(view, part->running),
+		                          view->timed ? "ms running" : "samples");
+		if (part->blocked > 0)
+			phrase_list(&sums,
+			            phrase("%s ms blocked", weight_cell(view, part->blocked)));
+		table_heading(table, phrase("%s: %s", view_name(view, part->costs->part), sums));
+	}
+	array_foreach(const struct function_cost, cost, part->costs,
+	              page_limit(table->page, part->count, max)) {
+		bool heavy = cost->self + cost->blocked >= MIN_SHARE * view->totals[SIDE_NEW];
+		if (heavy || cost == part->costs || table->page->all)
+			add_cost(table, view, cost);
+	}
 }
 
 static int by_weight(const void *a, const void *b)
 {
 	const struct part_costs *left = a, *right = b;
-	double more = right->running + right->blocked - (left->running + left->blocked);
-	return more != 0 ? (more > 0) - (more < 0)
-	                 : (left->costs > right->costs) - (left->costs < right->costs);
+	int order = ORDER(right->running + right->blocked, left->running + left->blocked);
+	return order ? order : ORDER(left->costs, right->costs);
 }
 
-/* Phases in their order, and processes by their weight. */
-static void show_parts(struct page *page, const struct view *view, bool by_phase)
+enum division {
+	UNDIVIDED,
+	BY_PHASE,   /* in their order */
+	BY_PROCESS, /* the heaviest first */
+};
+
+static void show_costs(struct page *page, const struct view *view, enum division division)
 {
-	struct table table = cost_table(view);
-	size_t count, part_count = 0;
-	struct function_cost *costs = view_costs(view, true, &count);
-	struct part_costs *parts = xcalloc(count + 1, sizeof *parts);
+	struct table *table = table_new(page, phrase("<Function, in %s", unit_of(view)), ">self",
+	                                ">total", ">blocked", "#", "~");
+	LIST(struct part_costs) parts = { 0 };
+	size_t count;
+	struct function_cost *costs = view_costs(view, division != UNDIVIDED, &count);
+	table->unit = view->timed ? "ms" : "";
 	for (size_t i = 0; i < count; i++) {
 		if (i == 0 || costs[i].part != costs[i - 1].part)
-			parts[part_count++].costs = &costs[i];
-		parts[part_count - 1].count++;
-		parts[part_count - 1].running += costs[i].self;
-		parts[part_count - 1].blocked += costs[i].blocked;
+			list_add(&parts, (struct part_costs){ .costs = &costs[i] });
+		list_last(&parts)->count++;
+		list_last(&parts)->running += costs[i].self;
+		list_last(&parts)->blocked += costs[i].blocked;
 	}
-	if (!by_phase)
-		qsort(parts, part_count, sizeof *parts, by_weight);
-	size_t shown =
-		by_phase || page->all || part_count < MAX_PROCESSES ? part_count : MAX_PROCESSES;
+	size_t shown = parts.count;
+	if (division == BY_PROCESS) {
+		list_sort(&parts, by_weight);
+		shown = page_limit(page, parts.count, MAX_PROCESSES);
+	}
 	for (size_t i = 0; i < shown; i++)
-		add_part(&table, page, view, &parts[i],
-		         part_count > 1 ? MAX_IN_PART : MAX_FUNCTIONS);
-	if (shown < part_count)
-		table_heading(&table,
-		              phrase("and %zu more processes; see --all", part_count - shown));
-	show_costs(page, &table);
-	free(parts);
+		add_part(table, view, &parts.items[i],
+		         parts.count > 1 ? MAX_IN_PART : MAX_FUNCTIONS);
+	if (shown < parts.count)
+		table_heading(table,
+		              phrase("and %zu more processes; see --all", parts.count - shown));
+	if (page->style == &page_text)
+		move_long_names(table);
+	table_show(table, NULL);
+	free(parts.items);
 	free(costs);
 }
 
-static void show_graphic(struct page *page, const struct view *view, bool by_phase)
+static void show_graphic(struct page *page, const struct view *view, enum division division)
 {
 	bool folded = page->folded, several = false;
 	for (size_t i = 1; i < view->count; i++)
 		several |= view->stacks[i].part != view->stacks[0].part;
 	show_flame(page, view, false);
 	page_subheading(page, "Functions by their own time, with the system's code that they call");
-	show_own_times(page, view);
+	show_costs(page, view, UNDIVIDED);
 	if (!several)
 		return;
 	page->folded = true;
-	page_open(page, phrase("The heaviest functions of each %s", by_phase ? "phase" : "process"),
+	page_open(page,
+	          phrase("The heaviest functions of each %s",
+	                 division == BY_PHASE ? "phase" : "process"),
 	          NULL, TONE_PLAIN, NULL);
-	show_parts(page, view, by_phase);
+	show_costs(page, view, division);
 	page_close(page);
 	page->folded = folded;
 }
@@ -292,11 +265,11 @@ static const char *samples_of(const struct subject *subject)
 {
 	const char *text = phrase_count(subject->samples, "sample");
 	if (subject->in_launch)
-		text = phrase("%s of %zu launch%s", text, subject->launches,
-		              subject->launches == 1 ? "" : "es");
-	return subject->samples > 0 ? phrase("%s, %s with no stack", text,
-	                                     phrase_share(subject->stackless / subject->samples))
-	                            : text;
+		text = phrase("%s of %s", text, phrase_count((double)subject->launches, "launch"));
+	if (subject->samples > 0)
+		phrase_list(&text, phrase("%s with no stack",
+		                          phrase_share(subject->stackless / subject->samples)));
+	return text;
 }
 
 static void show_caveats(struct page *page, const struct profile *profile,
@@ -329,14 +302,13 @@ static void show_choice(struct page *page, const struct profile *profile,
 {
 	struct view view = view_of_subject(profile, subject, choice);
 	if (view.count) {
-		page_open(page, title,
-		          phrase("%s %s", weight_cell(&view, view.totals[SIDE_NEW]),
-		                 view.timed ? "sampled ms" : "samples"),
-		          TONE_PLAIN, NULL);
+		const char *weight = weight_cell(&view, view.totals[SIDE_NEW]);
+		page_open(page, phrase("Where the time went: %s", title),
+		          phrase("%s %s", weight, unit_of(&view)), TONE_PLAIN, NULL);
 		if (page->graphic)
-			show_graphic(page, &view, false);
+			show_graphic(page, &view, BY_PROCESS);
 		else
-			show_own_times(page, &view);
+			show_costs(page, &view, UNDIVIDED);
 		page_close(page);
 	}
 	free(view.stacks);
@@ -359,38 +331,32 @@ static void show_scenes(struct page *page, const struct profile *profile,
 		}
 		map_put(&shown, scene, page);
 		show_choice(page, profile, subject, (struct view_choice){ scene, false },
-		            phrase("Where the time went: scene %s", label_name(profile, scene)));
+		            phrase("scene %s", label_name(profile, scene)));
 	}
 	map_clear(&shown, NULL);
-}
-
-static const char *subject_title(const struct subject *subject, bool beside_launches)
-{
-	if (subject->in_launch || beside_launches ||
-	    strncmp(subject->name, OUTSIDE, strlen(OUTSIDE)) != 0)
-		return subject->name;
-	return phrase("the whole capture%s", subject->name + strlen(OUTSIDE));
 }
 
 static void show_subject(struct page *page, const struct profile *profile,
                          const struct subject *subject, bool beside_launches)
 {
 	struct view view = view_of_subject(profile, subject, VIEW_WHOLE);
-	const char *details = samples_of(subject);
+	enum division division = subject->in_launch ? BY_PHASE : BY_PROCESS;
+	const char *name = subject->name, *details = samples_of(subject);
+	if (!subject->in_launch && !beside_launches && strstr(name, OUTSIDE) == name)
+		name = phrase("the whole capture%s", name + strlen(OUTSIDE));
 	if (subject->launches > 1)
 		details = phrase("%s; figures are means for one launch", details);
 	if (!subject->in_launch)
 		show_choice(page, profile, subject, (struct view_choice){ LABEL_NONE, true },
-		            "Where the time went: in the hangs");
+		            "in the hangs");
 	page_open(page,
-	          phrase("Where the time went: %s%s", subject_title(subject, beside_launches),
-	                 subject->warmup ? ", warm-ups" : ""),
+	          phrase("Where the time went: %s%s", name, subject->warmup ? ", warm-ups" : ""),
 	          "sampled", TONE_PLAIN, details);
 	show_caveats(page, profile, subject);
 	if (page->graphic && view.count)
-		show_graphic(page, &view, subject->in_launch);
+		show_graphic(page, &view, division);
 	else
-		show_parts(page, &view, subject->in_launch);
+		show_costs(page, &view, division);
 	page_close(page);
 	if (!subject->in_launch)
 		show_scenes(page, profile, subject);
@@ -399,8 +365,10 @@ static void show_subject(struct page *page, const struct profile *profile,
 
 void functions_show_growth(struct page *page, struct profile *profile, const json_t *comparison)
 {
-	bool of_launches = !json_object_get(json_object_get(comparison, "new"), "passes");
+	bool of_launches = !field_in(comparison, "new", "passes");
 	struct subject sides[2] = { { .in_launch = of_launches }, { .in_launch = of_launches } };
+	const char *pass = field_text(comparison, "scene") ? "pass" : "capture";
+	const char *run = of_launches ? "launch" : phrase("%s, on the main thread", pass);
 	/* Where one side lacks symbols, every function would seem new. */
 	if (field_is(comparison, "blameBy", "image"))
 		return;
@@ -408,10 +376,7 @@ void functions_show_growth(struct page *page, struct profile *profile, const jso
 	if (view.totals[SIDE_OLD] > 0 && view.totals[SIDE_NEW] > 0) {
 		page_open(page, phrase("What grew: %s", group_title(comparison)), "sampled",
 		          TONE_PLAIN,
-		          phrase("Means for one %s. Old: %s. New: %s.",
-		                 of_launches                       ? "launch"
-		                 : field_text(comparison, "scene") ? "pass, on the main thread"
-		                                                   : "capture, on the main thread",
+		          phrase("Means for one %s. Old: %s. New: %s.", run,
 		                 samples_of(&sides[SIDE_OLD]), samples_of(&sides[SIDE_NEW])));
 		show_flame(page, &view, true);
 		page_close(page);
@@ -419,35 +384,31 @@ void functions_show_growth(struct page *page, struct profile *profile, const jso
 	free(view.stacks);
 }
 
-static bool is_system_image(const json_t *image)
-{
-	const char *path = field_text(image, "path");
-	return field_true(image, "system") || (path && path_in_system(path));
-}
-
 static void show_unnamed(struct page *page, const json_t *images)
 {
-	struct table table = { .titles = { "<Image", "<UUID" } };
-	size_t own = 0, system = 0;
-	for (size_t i = 0; i < json_array_size(images); i++) {
-		const json_t *image = json_array_get(images, i);
-		system += is_system_image(image);
-		if ((page->all || !is_system_image(image)) &&
-		    (++own <= MAX_IMAGES || page->all || page->graphic))
-			table_row(&table, TONE_PLAIN, phrase_field(image, "image", NO_VALUE),
-			          phrase_field(image, "uuid", NO_VALUE));
-	}
-	if (table.count < own)
-		table_heading(&table, phrase("and %zu more; see --all", own - table.count));
-	if (own + system == 0)
+	struct table *table = table_new(page, "<Image", "<UUID");
+	size_t count = json_array_size(images), listed = 0;
+	bool of_system = false;
+	if (count == 0)
 		return;
+	for (size_t i = 0; i < count; i++) {
+		const json_t *image = json_array_get(images, i);
+		const char *path = field_text(image, "path");
+		bool is_system = field_true(image, "system") || (path && path_in_system(path));
+		of_system |= is_system;
+		if (is_system && !page->all)
+			continue;
+		if (++listed <= MAX_IMAGES || page->all || page->graphic)
+			table_row(table, TONE_PLAIN, phrase_cell(image, "image"),
+			          phrase_cell(image, "uuid"));
+	}
+	table_heading(table, page_more(listed - table->count));
 	page->folded = false;
-	page_open(page, "No symbols", phrase_count((double)json_array_size(images), "image"),
-	          TONE_PLAIN,
-	          own ? "Their frames are offsets. For names, give their files to --symbols."
-	              : NULL);
-	page_table(page, &table);
-	if (system)
+	page_open(page, "No symbols", phrase_count((double)count, "image"), TONE_PLAIN,
+	          listed ? "Their frames are offsets. For names, give their files to --symbols."
+	                 : NULL);
+	table_show(table, NULL);
+	if (of_system)
 		page_line(page, NULL, TONE_QUIET,
 		          "To name the system's frames: pymobiledevice3 developer fetch-symbols "
 		          "download DIR, then --symbols DIR; see kdt(7).");

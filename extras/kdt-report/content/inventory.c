@@ -1,13 +1,9 @@
-#include "extras/kdt-report/content/inventory.h"
-
-#include <stdlib.h>
+/* What a recording or a trace file is and holds, and which phones and apps there are. */
+#include <math.h>
 #include <string.h>
 
-#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
-#include "common/schema/phase.h"
-#include "extras/kdt-report/stream/parts.h"
-#include "extras/kdt-report/text/phrase.h"
+#include "extras/kdt-report/content/content.h"
 
 enum {
 	MAX_KEPT = 4096, /* runs, and again rows */
@@ -49,10 +45,8 @@ static void note_process(json_t *run, const json_t *record)
 
 static void add_row(struct inventory *inventory, json_t *period)
 {
-	if (inventory->run == NULL ||
-	    phase_of_period(phrase_field(period, "name", ""), NULL) != PHASE_COUNT)
-		return;
-	if (inventory->row_count++ >= MAX_KEPT)
+	bool is_phase = phase_of_period(phrase_field(period, "name", ""), NULL) != PHASE_COUNT;
+	if (inventory->run == NULL || is_phase || inventory->row_count++ >= MAX_KEPT)
 		return;
 	json_t *row = json_copy(period);
 	json_object_set_new(row, "run", json_integer((json_int_t)json_array_size(inventory->runs)));
@@ -107,28 +101,36 @@ void inventory_add_event(struct inventory *inventory, uint64_t ticks)
 void inventory_close(struct inventory *inventory, const struct capture *capture)
 {
 	json_t *run = inventory->run;
+	double seconds = capture->has_host_mono ? capture->host_mono : NAN;
 	inventory->run = NULL;
-	if (run == NULL || json_is_number(json_object_get(run, "seconds")))
-		return;
-	if (capture->has_host_mono)
-		json_object_set_new(run, "seconds", json_real(capture->host_mono));
-	else if (inventory->events && capture->timebase.numer)
-		json_object_set_new(run, "seconds",
-		                    json_real(timebase_seconds(capture->timebase,
-		                                               inventory->last_ticks -
-		                                                       inventory->first_ticks)));
+	if (isnan(seconds) && inventory->events && capture->timebase.numer)
+		seconds = timebase_seconds(capture->timebase,
+		                           inventory->last_ticks - inventory->first_ticks);
+	if (run && isnan(field_number(run, "seconds")) && !isnan(seconds))
+		json_object_set_new(run, "seconds", json_real(seconds));
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	json_decref(inventory->runs);
+	json_decref(inventory->rows);
 }
 
 static const char *kind_of(const json_t *run)
 {
+	static const char *const kinds[][2] = {
+		{ "instruments", "Instruments recording" },
+		{ "xctrace-export", "Instruments export" },
+		{ "stackshot", "Stackshot" },
+		{ "dtx", "DTX stream" },
+	};
 	const char *file = field_text(run, "file");
-	return file == NULL                          ? "Capture"
-	       : strcmp(file, "instruments") == 0    ? "Instruments recording"
-	       : strcmp(file, "xctrace-export") == 0 ? "Instruments export"
-	       : strstr(file, "kdebug") == file      ? "Kernel trace"
-	       : strcmp(file, "stackshot") == 0      ? "Stackshot"
-	       : strcmp(file, "dtx") == 0            ? "DTX stream"
-	                                             : "Keyed archive";
+	if (file == NULL)
+		return "Capture";
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (strcmp(file, kinds[i][0]) == 0)
+			return kinds[i][1];
+	return strstr(file, "kdebug") == file ? "Kernel trace" : "Keyed archive";
 }
 
 static const char *process_of(const json_t *run)
@@ -139,11 +141,9 @@ static const char *process_of(const json_t *run)
 /* The different values of a run's attribute, the first few by name. */
 static const char *variety(const json_t *runs, record_attribute *attribute)
 {
-	json_t *values = records_distinct(runs, attribute), *keys = figure_keys(values);
-	const char *list = phrase_items(keys, MAX_NAMED);
-	size_t count = json_array_size(keys);
-	json_decref(keys);
-	json_decref(values);
+	json_auto_t *values = records_grouped(runs, attribute);
+	const char *list = phrase_keys(values, MAX_NAMED);
+	size_t count = json_object_size(values);
 	return count > MAX_NAMED ? phrase("%s and %zu more", list, count - MAX_NAMED) : list;
 }
 
@@ -157,20 +157,19 @@ const char *inventory_title(const struct inventory *inventory)
 
 static const char *length_of(double seconds)
 {
+	if (isnan(seconds))
+		return NO_VALUE;
 	return seconds < 1 ? phrase("%.1f ms", 1000 * seconds) : phrase("%.1f s", seconds);
 }
 
+/* It has a length only if every run has one. */
 static const char *extent_of(const struct inventory *inventory)
 {
-	size_t count = inventory->files + inventory->taps, timed = 0;
-	double sum = 0, seconds;
-	for (size_t i = 0; i < json_array_size(inventory->runs); i++) {
-		if (field_real(json_array_get(inventory->runs, i), "seconds", &seconds)) {
-			sum += seconds;
-			timed++;
-		}
-	}
-	return phrase_join(timed == count ? length_of(sum) : NULL, " in ",
+	size_t count = inventory->files + inventory->taps;
+	double sum = 0;
+	for (size_t i = 0; i < count; i++)
+		sum += field_number(json_array_get(inventory->runs, i), "seconds");
+	return phrase_join(isnan(sum) ? NULL : length_of(sum), " in ",
 	                   phrase_count((double)count, "run"));
 }
 
@@ -195,125 +194,101 @@ static const char *holdings_of(const struct inventory *inventory)
 		{ counts[RECORD_KDEBUG], "kernel event", "kernel events" },
 	};
 	const char *list = NULL;
-	for (size_t i = 0; i < COUNT_OF(things); i++)
+	for (size_t i = 0; i < COUNT_OF(things); i++) {
+		const char *noun = things[i].count == 1 ? things[i].one : things[i].many;
 		if (things[i].count > 0)
-			phrase_list(&list,
-			            phrase("%.0f %s", things[i].count,
-			                   things[i].count == 1 ? things[i].one : things[i].many));
+			phrase_list(&list, phrase("%.0f %s", things[i].count, noun));
+	}
 	return list;
 }
 
 static const char *tables_of(const json_t *run)
 {
+	const struct ranked_member *table = members_ranked(json_object_get(run, "tables"), "");
 	const char *list = NULL;
-	struct ranked_member *tables = members_sorted(json_object_get(run, "tables"), "");
-	for (const struct ranked_member *table = tables; table->name; table++)
+	for (; table->name; table++)
 		phrase_list(&list, phrase("%s (%s)", table->name,
 		                          phrase_count(json_number_value(table->value), "row")));
-	free(tables);
 	return list;
 }
 
-static size_t shown_of(const struct page *page, const json_t *all)
+static void show_runs(struct page *page, const struct inventory *inventory)
 {
-	return page->all || json_array_size(all) < MAX_SHOWN ? json_array_size(all) : MAX_SHOWN;
-}
-
-static void show_runs(struct page *page, const json_t *runs)
-{
-	struct table table = { .titles = { ">Run", "<process", ">length" } };
-	for (size_t i = 0; i < shown_of(page, runs); i++) {
-		const json_t *run = json_array_get(runs, i);
-		double seconds;
-		table_row(&table, TONE_PLAIN, phrase("%zu", i + 1), process_of(run),
-		          field_real(run, "seconds", &seconds) ? length_of(seconds) : NO_VALUE);
+	struct table *table = table_new(page, ">Run", "<process", ">length");
+	size_t count = json_array_size(inventory->runs);
+	for (size_t i = 0; i < count && count > 1; i++) {
+		const json_t *run = json_array_get(inventory->runs, i);
+		table_row(table, TONE_PLAIN, phrase("%zu", i + 1), process_of(run),
+		          length_of(field_number(run, "seconds")));
 	}
-	table_more(&table, json_array_size(runs));
-	page_table(page, &table);
-}
-
-static void show_rows(struct page *page, const struct inventory *inventory)
-{
-	struct table table = { .titles = { "<Life cycle, as Instruments has it", ">run", ">from",
-		                           ">ms", "~" } };
-	const json_t *runs = inventory->runs;
-	for (size_t i = 0; i < shown_of(page, inventory->rows); i++) {
+	table_show(table, NULL);
+	table = table_new(page, "<Life cycle, as Instruments has it", count > 1 ? ">run" : NULL,
+	                  ">from", ">ms", "~");
+	for (size_t i = 0; i < page_limit(page, json_array_size(inventory->rows), MAX_SHOWN); i++) {
 		const json_t *row = json_array_get(inventory->rows, i);
-		const json_t *run = json_array_get(
-			runs, (size_t)json_integer_value(json_object_get(row, "run")) - 1);
+		const json_t *run =
+			json_array_get(inventory->runs, (size_t)field_number(row, "run") - 1);
 		bool own = json_equal(json_object_get(row, "pid"), json_object_get(run, "pid"));
-		double ns;
-		table_row(&table, TONE_PLAIN, phrase_field(row, "name", NO_VALUE),
-		          json_array_size(runs) > 1 ? phrase_field(row, "run", NULL) : NULL,
-		          field_real(row, "ticks", &ns) ? phrase_time(ns / 1e9) : NO_VALUE,
-		          phrase_ms(row, "ms"), own ? NULL : phrase_process(row));
+		table_row(table, TONE_PLAIN, phrase_cell(row, "name"), phrase_cell(row, "run"),
+		          phrase_time(field_number(row, "ticks") / 1e9), phrase_ms(row, "ms"),
+		          own ? NULL : phrase_process(row));
 	}
-	table_more(&table, inventory->row_count);
-	page_table(page, &table);
+	table_heading(table, page_more(inventory->row_count - table->count));
+	table_show(table, NULL);
 }
 
 void inventory_show(struct page *page, const struct inventory *inventory)
 {
-	const json_t *runs = inventory->runs, *first = json_array_get(runs, 0);
+	const json_t *first = json_array_get(inventory->runs, 0);
 	const char *holdings = holdings_of(inventory);
-	bool few = json_array_size(runs) <= MAX_SHOWN || page->all;
 	page_open(page, inventory_title(inventory), extent_of(inventory), TONE_STRONG,
 	          phrase_origin(first));
 	page_line(page, "holds", TONE_PLAIN,
 	          holdings ? holdings : "no launch, sample, signpost, hang or metric");
 	if (holdings == NULL || page->all)
 		page_line(page, "tables", TONE_QUIET, tables_of(first));
-	if (few && json_array_size(runs) > 1)
-		show_runs(page, runs);
-	if (few)
-		show_rows(page, inventory);
+	if (json_array_size(inventory->runs) <= MAX_SHOWN || page->all)
+		show_runs(page, inventory);
 	page_close(page);
 }
 
-static void add_listed(struct table *steps, struct table *apps, struct table *phones,
-                       const json_t *item)
+/* A phone has its UDID, which -u takes. */
+static void add_phone(struct table *table, const json_t *phone)
 {
-	const json_t *error = json_object_get(item, "error");
-	const char *name = phrase_field(item, "name", NO_VALUE);
-	bool ok = field_true(item, "ok");
-	if (record_type_of(item) == RECORD_CHECK)
-		table_row(steps, ok ? TONE_PLAIN : TONE_BAD, phrase_field(item, "step", NO_VALUE),
-		          ok ? "ok" : "FAILED",
-		          phrase_public_error(phrase_field(item, "detail", NULL)));
-	else if (record_type_of(item) == RECORD_APP)
-		table_row(apps, TONE_PLAIN, phrase_field(item, "app", NO_VALUE), name,
-		          phrase_field(item, "version", NO_VALUE),
-		          phrase_field(item, "kind", NULL));
-	else
-		table_row(phones, json_is_object(error) ? TONE_WARN : TONE_PLAIN,
-		          phrase_field(item, "udid", NO_VALUE), name,
-		          phrase_field(item, "model", NO_VALUE),
-		          phrase_field(item, "ios", NO_VALUE),
-		          phrase_join(field_true(item, "usb") ? "USB" : NULL, ", ",
-		                      field_true(item, "network") ? "Wi-Fi" : NULL),
-		          phrase_pseudonym(field_text(item, "udid")),
-		          phrase_field(error, "message", NULL));
+	const json_t *error = json_object_get(phone, "error");
+	table_row(
+		table, json_is_object(error) ? TONE_WARN : TONE_PLAIN, phrase_cell(phone, "udid"),
+		phrase_cell(phone, "name"), phrase_cell(phone, "model"), phrase_cell(phone, "ios"),
+		phrase_join(field_true(phone, "usb") ? "USB" : NULL, ", ",
+	                    field_true(phone, "network") ? "Wi-Fi" : NULL),
+		phrase_pseudonym(field_text(phone, "udid")), phrase_field(error, "message", NULL));
 }
 
 void inventory_show_listed(struct page *page, const json_t *listed)
 {
-	struct table steps = { .titles = { "<Step", "<result", "<Detail" } };
-	struct table apps = { .titles = { "<Bundle id", "<name", "<version", "<kind" } };
-	struct table phones = { .titles = { "<UDID", "<name", "<model", "<iOS", "<attached by",
-		                            "<in reports", "~" } };
+	struct table *steps = table_new(page, "<Step", "<result", "<Detail");
+	struct table *apps = table_new(page, "<Bundle id", "<name", "<version", "<kind");
+	struct table *phones = table_new(page, "<UDID", "<name", "<model", "<iOS", "<attached by",
+	                                 "<in reports", "~");
 	size_t failed = 0;
-	for (size_t i = 0; i < json_array_size(listed); i++)
-		add_listed(&steps, &apps, &phones, json_array_get(listed, i));
-	for (size_t i = 0; i < steps.count; i++)
-		failed += steps.rows[i].tone == TONE_BAD;
-	page_table_section(page, "Check of the phone", failed ? phrase("%zu failed", failed) : "ok",
-	                   failed ? TONE_BAD : TONE_GOOD, &steps);
-	page_table_section(page, "Phones", phrase("%zu", phones.count), TONE_PLAIN, &phones);
-	page_table_section(page, "Apps", phrase("%zu", apps.count), TONE_PLAIN, &apps);
-}
-
-void inventory_free(struct inventory *inventory)
-{
-	json_decref(inventory->runs);
-	json_decref(inventory->rows);
+	for (size_t i = 0; i < json_array_size(listed); i++) {
+		const json_t *item = json_array_get(listed, i);
+		bool ok = field_true(item, "ok");
+		if (record_type_of(item) == RECORD_CHECK) {
+			table_row(steps, ok ? TONE_PLAIN : TONE_BAD, phrase_cell(item, "step"),
+			          ok ? "ok" : "FAILED",
+			          phrase_public_error(phrase_field(item, "detail", NULL)));
+			failed += !ok;
+		} else if (record_type_of(item) == RECORD_APP) {
+			table_row(apps, TONE_PLAIN, phrase_cell(item, "app"),
+			          phrase_cell(item, "name"), phrase_cell(item, "version"),
+			          phrase_field(item, "kind", NULL));
+		} else {
+			add_phone(phones, item);
+		}
+	}
+	table_section(steps, "Check of the phone", failed ? phrase("%zu failed", failed) : "ok",
+	              failed ? TONE_BAD : TONE_GOOD);
+	table_section(phones, "Phones", phrase("%zu", phones->count), TONE_PLAIN);
+	table_section(apps, "Apps", phrase("%zu", apps->count), TONE_PLAIN);
 }

@@ -1,337 +1,298 @@
-#include "extras/kdt-report/content/summary.h"
-
+/* Statistics, for people: `summary` records alone or side by side, and `series` records. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
-#include "extras/kdt-report/stream/parts.h"
-#include "extras/kdt-report/text/phrase.h"
-
-static void draw_values(struct table *table, const json_t *values, enum shape_kind kind)
-{
-	double ms;
-	for (size_t i = 0; i < json_array_size(values); i++)
-		if (value_real(json_array_get(values, i), &ms))
-			table_point(table, kind, ms);
-}
-
-static void runs_draw(struct table *table, const json_t *series)
-{
-	double median, least, most;
-	/* With no runs to draw, their range gives the median its place. */
-	if (!json_is_array(json_object_get(series, "values")) &&
-	    field_real(series, "min", &least) && field_real(series, "max", &most))
-		table_shape(table, SHAPE_INTERVAL, least, most);
-	draw_values(table, json_object_get(series, "values"), SHAPE_RUN);
-	draw_values(table, json_object_get(series, "partial"), SHAPE_DOUBTFUL_RUN);
-	if (field_real(series, "median", &median))
-		table_point(table, SHAPE_MEDIAN, median);
-}
-
-static const char *left_out(const json_t *series)
-{
-	const json_t *values = json_object_get(series, "values");
-	size_t partial = json_array_size(json_object_get(series, "partial")), absent = 0;
-	for (size_t i = 0; i < json_array_size(values); i++)
-		absent += !json_is_number(json_array_get(values, i));
-	absent -= partial <= absent ? partial : 0; /* those are null among the values */
-	const char *text = partial ? phrase("%zu partial (hollow)", partial) : NULL;
-	phrase_list(&text, absent ? phrase("%zu not usable", absent) : NULL);
-	return json_is_array(values) ? text : "the runs are not listed";
-}
-
-static const char *median_cell(const json_t *series, const char *unit)
-{
-	double median;
-	if (strcmp(unit, "ms") != 0 && field_real(series, "median", &median))
-		return phrase_scaled(median, unit);
-	return json_object_get(series, "median") ? phrase_ms(series, "median") : NULL;
-}
-
-void runs_show(struct page *page, const char *title, const char *unit, const json_t *named_series)
-{
-	struct table table = { .titles = { phrase("<%s", title), ">median", "#", "~" },
-		               .unit = unit,
-		               .floating = true };
-	const char *name;
-	json_t *series;
-	json_object_foreach((json_t *)named_series, name, series) {
-		table_row(&table, TONE_PLAIN, name, median_cell(series, unit), NULL,
-		          left_out(series));
-		runs_draw(&table, series);
-	}
-	double margin = (table.axis.to - table.axis.from) / 25;
-	table.axis = (struct axis){ table.axis.from - margin, table.axis.to + margin };
-	page_table(page, &table);
-}
-
-bool runs_interval(const json_t *object, const char *key, struct axis *interval)
-{
-	const json_t *ends = json_object_get(object, key);
-	return value_real(json_array_get(ends, 0), &interval->from) &&
-	       value_real(json_array_get(ends, 1), &interval->to);
-}
+#include "extras/kdt-report/content/content.h"
 
 enum {
 	MAX_STATES = 4,
 	MAX_LISTED_RUNS = 40,
+	WIDE_TERMINAL = 100, /* a narrower one has no columns to spare for decimals */
+	MIN_PHASE_COLUMNS = 80,
+	MATRIX_COLUMNS = 3, /* before those of the phases */
 };
 
-static double number(const json_t *object, const char *key)
+/* An item of a member, or NaN. */
+static double number_at(const json_t *object, const char *key, size_t index)
 {
-	return json_number_value(json_object_get(object, key));
+	double number = NAN;
+	value_real(field_item(object, key, index), &number);
+	return number;
+}
+
+struct axis interval_of(const json_t *object, const char *key)
+{
+	struct axis ends = { number_at(object, key, 0), number_at(object, key, 1) };
+	return isnan(ends.from) || isnan(ends.to) ? (struct axis){ NAN, NAN } : ends;
+}
+
+enum tone part_tone(const json_t *part, bool in_doubt, bool is_total)
+{
+	if (part_is_hidden(part, false))
+		return TONE_QUIET;
+	if (in_doubt)
+		return TONE_WARN;
+	return is_total ? TONE_STRONG : TONE_PLAIN;
+}
+
+static bool lists_runs(const json_t *runs)
+{
+	const json_t *values = json_object_get(runs, "values");
+	return json_is_array(values);
+}
+
+static void draw_runs(struct table *table, const json_t *runs)
+{
+	/* With no runs to draw, their range gives the median its place. */
+	if (!lists_runs(runs))
+		table_shape(table, SHAPE_INTERVAL, field_number(runs, "min"),
+		            field_number(runs, "max"));
+	for (size_t i = 0; i < field_count(runs, "values"); i++)
+		table_point(table, SHAPE_RUN, number_at(runs, "values", i));
+	for (size_t i = 0; i < field_count(runs, "partial"); i++)
+		table_point(table, SHAPE_DOUBTFUL_RUN, number_at(runs, "partial", i));
+	table_point(table, SHAPE_MEDIAN, field_number(runs, "median"));
+}
+
+static const char *left_out(const json_t *runs)
+{
+	size_t partial = field_count(runs, "partial"), absent = 0;
+	if (!lists_runs(runs))
+		return "the runs are not listed";
+	for (size_t i = 0; i < field_count(runs, "values"); i++)
+		absent += isnan(number_at(runs, "values", i)) != 0;
+	absent -= partial <= absent ? partial : 0; /* those are null among the values */
+	return phrase_join(partial ? phrase("%zu partial (hollow)", partial) : NULL, ", ",
+	                   absent ? phrase("%zu not usable", absent) : NULL);
+}
+
+void runs_show(struct page *page, const char *figure, const char *unit, json_t *named)
+{
+	struct table *table =
+		table_new(page, phrase("<Every run's %s", figure), ">median", "#", "~");
+	const char *name;
+	json_t *runs;
+	table->unit = unit;
+	table->axis = (struct axis){ NAN, NAN };
+	json_object_foreach(named, name, runs) {
+		const char *median = strcmp(unit, "ms") == 0
+		                             ? phrase_ms(runs, "median")
+		                             : phrase_scaled(field_number(runs, "median"), unit);
+		table_row(table, TONE_PLAIN, name, json_object_get(runs, "median") ? median : NULL,
+		          NULL, left_out(runs));
+		draw_runs(table, runs);
+	}
+	double margin = (table->axis.to - table->axis.from) / 25;
+	table->axis = (struct axis){ table->axis.from - margin, table->axis.to + margin };
+	table_show(table, NULL);
+}
+
+void warnings_show(struct page *page, const json_t *record)
+{
+	for (size_t i = 0; i < field_count(record, "warnings"); i++) {
+		const char *text = phrase_public(phrase_of(field_item(record, "warnings", i)));
+		page_line(page, "warning", TONE_WARN, page_once(page, text));
+	}
 }
 
 static const char *summary_title(const json_t *summary)
 {
-	const char *side = phrase_field(summary, "side", NULL);
-	return side ? phrase("%s (%s)", group_title(summary), side) : group_title(summary);
-}
-
-static void add_series(struct table *table, const struct page *page, const char *name,
-                       const json_t *series, bool total)
-{
-	bool measured = json_is_number(json_object_get(series, "median"));
-	const char *note = measured ? NULL : phrase_quality(series);
-	if (total && number(series, "outlierCount") > 0)
-		note = phrase_count(number(series, "outlierCount"), "outlier");
-	table_row(table,
-	          part_is_hidden(series, false) ? TONE_QUIET
-	          : !measured                   ? TONE_WARN
-	          : total                       ? TONE_STRONG
-	                                        : TONE_PLAIN,
-	          name, phrase_field(series, "n", NO_VALUE), phrase_ms(series, "median"),
-	          json_object_get(series, "mad") ? phrase_ms(series, "mad") : NULL,
-	          phrase_ms(series, "min"), NULL, phrase_ms(series, "max"), note);
-	if (page->graphic)
-		runs_draw(table, series);
-}
-
-static void show_table(struct page *page, const json_t *summary)
-{
-	struct table table = { .titles = { "<Phase, in ms", ">n", ">median", ">MAD", ">min", "#",
-		                           ">max", "~" } };
-	struct ranked_member *marks = members_sorted(json_object_get(summary, "marks"), "median");
-	for (size_t i = 0; i < PART_COUNT; i++)
-		if (!part_is_hidden(part_of(summary, i), page->all) &&
-		    (page->all || part_is_dyld(i) || !launch_is_of_tool(summary)))
-			add_series(&table, page, part_name_in(summary, i), part_of(summary, i),
-			           i == PART_TOTAL);
-	for (struct ranked_member *mark = marks; mark->name; mark++)
-		add_series(&table, page, phrase("Until the mark %s", mark->name), mark->value,
-		           false);
-	free(marks);
-	page_table(page, &table);
-}
-
-static const char *share_of(const json_t *summary, const char *key, const char *what)
-{
-	double share;
-	return field_real(summary, key, &share)
-	               ? phrase("%s in %s of runs", what, phrase_share(share))
-	               : NULL;
-}
-
-static const char *record_losses(const json_t *summary)
-{
-	const char *text = NULL;
-	if (number(summary, "lossMarkerRate") > 0)
-		text = share_of(summary, "lossMarkerRate", "loss markers");
-	if (number(summary, "unmarkedGapRuns") > 0)
-		text = phrase_join(text, "; ",
-		                   phrase("unmarked gaps in %s",
-		                          phrase_count(number(summary, "unmarkedGapRuns"), "run")));
-	if (number(summary, "hostDropRate") > 0)
-		text = phrase_join(text, "; ",
-		                   share_of(summary, "hostDropRate", "drops on the host"));
-	return text;
-}
-
-static const char *summary_losses(const json_t *summary)
-{
-	double failed = number(summary, "failed");
-	double other = number(summary, "runs") - number(part_of(summary, PART_TOTAL), "n") - failed;
-	const char *text = failed > 0 ? phrase("%.0f failed", failed) : NULL;
-	if (other > 0)
-		phrase_list(&text, phrase("%.0f with a partial or missing total", other));
-	return phrase_join(text, "; ", record_losses(summary));
-}
-
-static const char *summary_thermal(const json_t *summary, bool *hot)
-{
-	const char *states = phrase_items(json_object_get(summary, "thermal"), MAX_STATES);
-	*hot = states && strcmp(states, thermal_name(THERMAL_NOMINAL)) != 0;
-	return states;
-}
-
-static void show_trust(struct page *page, const json_t *summary)
-{
-	double complete = 1, marked;
-	const char *loss = record_losses(summary);
-	enum tone tone = loss ? TONE_WARN : TONE_PLAIN;
-	bool checked = field_real(summary, "lossMarkerRate", &marked), hot;
-	if (!checked || marked <= 0)
-		loss = phrase_join(checked ? "no loss marker seen" : "device loss not checked",
-		                   "; ", loss);
-	if (field_true(json_object_get(summary, "lossVersusLoad"), "rises"))
-		loss = phrase("%s; loss rises with records per second", loss);
-	field_real(summary, "requiredCompleteRate", &complete);
-	page_line(page, "coverage", complete < 1 ? TONE_WARN : TONE_PLAIN,
-	          share_of(summary, "requiredCompleteRate", "all required phases"));
-	page_line(page, "source quality", tone, loss);
-	const char *states = summary_thermal(summary, &hot);
-	page_line(page, "thermal state", hot ? TONE_WARN : TONE_PLAIN, states);
-	if (number(summary, "failed") > 0)
-		page_line(page, "failed", TONE_BAD,
-		          phrase("in %s the app hung, or ended by itself",
-		                 phrase_count(number(summary, "failed"), "run")));
-}
-
-static const char *details(const json_t *summary)
-{
-	const char *list = NULL;
-	double count;
-	if (field_real(summary, "runs", &count))
-		list = phrase_count(count, "run");
-	if (field_real(summary, "warmups", &count) && count > 0)
-		phrase_list(&list, phrase("%s left out", phrase_count(count, "warm-up")));
-	phrase_list(&list, phrase_named("version", summary, "version"));
-	phrase_list(&list, phrase_origin(summary));
-	return list;
-}
-
-/* On a page with no dots for them. */
-static const char *run_totals(const json_t *total)
-{
-	const json_t *values = json_object_get(total, "values");
-	const char *list = NULL;
-	double ms;
-	for (size_t i = 0;
-	     i < json_array_size(values) && json_array_size(values) <= MAX_LISTED_RUNS; i++)
-		list = phrase_join(list, " ",
-		                   value_real(json_array_get(values, i), &ms) ? phrase("%.1f", ms)
-		                                                              : NO_VALUE);
-	return list;
-}
-
-void summary_show(struct page *page, const json_t *summary, json_t *said)
-{
-	const json_t *total = part_of(summary, PART_TOTAL);
-	bool measured = json_is_number(json_object_get(total, "median"));
-	struct axis interval;
-	page_open(page, summary_title(summary),
-	          measured ? phrase("median %s ms", phrase_ms(total, "median")) : "no usable total",
-	          measured ? TONE_STRONG : TONE_WARN, details(summary));
-	show_table(page, summary);
-	if (runs_interval(total, "ci95", &interval))
-		page_line(page, "median total", TONE_PLAIN,
-		          phrase("95%% interval %.2f to %.2f ms", interval.from, interval.to));
-	page_line(page, "each total", TONE_QUIET,
-	          measured && !page->graphic ? run_totals(total) : NULL);
-	show_trust(page, summary);
-	verdict_show_warnings(page, summary, said);
-	page_close(page);
-}
-
-enum {
-	WIDE_TERMINAL = 100, /* a narrower one has no columns to spare for decimals */
-	MIN_PHASE_COLUMNS = 80,
-};
-
-static const char *const short_names[PHASE_COUNT] = {
-	"system", "static", "init", "scene", "will", "did", "conn.", "fore.", "frame",
-};
-
-/* A new array of their names: each one's title, and what tells it from another of that title. */
-static json_t *row_names(const json_t *summaries)
-{
-	json_t *names = phrase_places(summaries, summary_title);
-	for (size_t i = 0; i < json_array_size(summaries); i++)
-		json_array_set_new(
-			names, i,
-			json_string(phrase_join(summary_title(json_array_get(summaries, i)), ", ",
-		                                phrase_of(json_array_get(names, i)))));
-	return names;
+	const char *side = phrase_maybe("(%s)", phrase_field(summary, "side", NULL));
+	return phrase_join(group_title(summary), " ", side);
 }
 
 double summary_total(const json_t *summary)
 {
-	double median = INFINITY;
-	field_real(part_of(summary, PART_TOTAL), "median", &median);
-	return median;
+	return fmin(field_number(part_of(summary, PART_TOTAL), "median"), INFINITY);
 }
 
-static const char *matrix_cell(const struct page *page, const json_t *series)
+static void add_phase(struct table *table, const char *name, const json_t *runs, bool is_total)
 {
+	bool measured = !isnan(field_number(runs, "median"));
+	const char *note = measured ? NULL : phrase_quality(runs);
+	if (is_total && field_number(runs, "outlierCount") > 0)
+		note = phrase_count(field_number(runs, "outlierCount"), "outlier");
+	table_row(table, part_tone(runs, !measured, is_total), name, phrase_cell(runs, "n"),
+	          phrase_ms(runs, "median"),
+	          json_object_get(runs, "mad") ? phrase_ms(runs, "mad") : NULL,
+	          phrase_ms(runs, "min"), NULL, phrase_ms(runs, "max"), note);
+	draw_runs(table, runs);
+}
+
+static void show_phases(struct page *page, const json_t *summary)
+{
+	const struct ranked_member *mark =
+		members_ranked(json_object_get(summary, "marks"), "median");
+	struct table *table =
+		table_new(page, "<Phase, in ms", ">n", ">median", ">MAD", ">min", "#", ">max", "~");
+	bool is_tool = !page->all && launch_is_of_tool(summary);
+	for (size_t i = 0; i < PART_COUNT; i++)
+		if (!part_is_hidden(part_of(summary, i), page->all) &&
+		    (!is_tool || part_is_dyld(i)))
+			add_phase(table, part_name_in(summary, i), part_of(summary, i),
+			          i == PART_TOTAL);
+	for (; mark->name; mark++)
+		add_phase(table, phrase("Until the mark %s", mark->name), mark->value, false);
+	table_show(table, NULL);
+}
+
+static const char *record_losses(const json_t *summary)
+{
+	double marked = field_number(summary, "lossMarkerRate");
+	double unmarked = field_number(summary, "unmarkedGapRuns");
+	double dropped = field_number(summary, "hostDropRate");
+	return phrase_joined(
+		"; ",
+		marked > 0 ? phrase("loss markers in %s of runs", phrase_share(marked)) : NULL,
+		unmarked > 0 ? phrase("unmarked gaps in %s", phrase_count(unmarked, "run")) : NULL,
+		dropped > 0 ? phrase("drops on the host in %s of runs", phrase_share(dropped))
+			    : NULL);
+}
+
+/* NULL if the phone was cool in every run, or if that is unknown. */
+static const char *warm_states(const json_t *summary)
+{
+	const char *states = phrase_items(json_object_get(summary, "thermal"), MAX_STATES);
+	return states && strcmp(states, thermal_name(THERMAL_NOMINAL)) != 0 ? states : NULL;
+}
+
+static void show_conditions(struct page *page, const json_t *summary)
+{
+	double complete = field_number(summary, "requiredCompleteRate");
+	double marked = field_number(summary, "lossMarkerRate"),
+	       failed = field_number(summary, "failed");
+	bool rises = field_true(json_object_get(summary, "lossVersusLoad"), "rises");
+	const char *loss = record_losses(summary);
+	if (!isnan(complete))
+		page_line(page, "coverage", complete < 1 ? TONE_WARN : TONE_PLAIN,
+		          phrase("all required phases in %s of runs", phrase_share(complete)));
+	page_line(page, "source quality", loss ? TONE_WARN : TONE_PLAIN,
+	          phrase_joined("; ", isnan(marked) ? "device loss not checked" : NULL,
+	                        marked <= 0 ? "no loss marker seen" : NULL, loss,
+	                        rises ? "loss rises with records per second" : NULL));
+	page_line(page, "thermal state", warm_states(summary) ? TONE_WARN : TONE_PLAIN,
+	          phrase_items(json_object_get(summary, "thermal"), MAX_STATES));
+	if (failed > 0)
+		page_line(page, "failed", TONE_BAD,
+		          phrase("in %s the app hung, or ended by itself",
+		                 phrase_count(failed, "run")));
+}
+
+static const char *details(const json_t *summary)
+{
+	double runs = field_number(summary, "runs"), warmups = field_number(summary, "warmups");
+	return phrase_joined(", ", isnan(runs) ? NULL : phrase_count(runs, "run"),
+	                     warmups > 0 ? phrase("%s left out", phrase_count(warmups, "warm-up"))
+	                                 : NULL,
+	                     phrase_named("version", summary, "version"), phrase_origin(summary));
+}
+
+void summary_show(struct page *page, const json_t *summary)
+{
+	const json_t *total = part_of(summary, PART_TOTAL);
+	bool measured = !isnan(field_number(total, "median"));
+	struct axis interval = interval_of(total, "ci95");
+	size_t count = field_count(total, "values");
+	const char *totals = NULL;
+	page_open(page, summary_title(summary),
+	          measured ? phrase("median %s ms", phrase_ms(total, "median")) : "no usable total",
+	          measured ? TONE_STRONG : TONE_WARN, details(summary));
+	show_phases(page, summary);
+	if (!isnan(interval.to))
+		page_line(page, "median total", TONE_PLAIN,
+		          phrase("95%% interval %.2f to %.2f ms", interval.from, interval.to));
+	for (size_t i = 0; i < count && count <= MAX_LISTED_RUNS; i++) {
+		double ms = number_at(total, "values", i);
+		totals = phrase_join(totals, " ", isnan(ms) ? NO_VALUE : phrase("%.1f", ms));
+	}
+	page_line(page, "each total", TONE_QUIET, measured && !page->graphic ? totals : NULL);
+	show_conditions(page, summary);
+	warnings_show(page, summary);
+	page_close(page);
+}
+
+/* Each one's title, and what tells it from another of that title. */
+static const char **row_names(const json_t *summaries)
+{
+	const char **names = phrase_places(summaries, summary_title);
+	for (size_t i = 0; i < json_array_size(summaries); i++)
+		names[i] = phrase_join(summary_title(json_array_get(summaries, i)), ", ", names[i]);
+	return names;
+}
+
+static const char *matrix_cell(const struct page *page, const json_t *runs)
+{
+	double ms = field_number(runs, "median");
+	if (isnan(ms) && part_is_hidden(runs, false))
+		return page->all ? "n/a" : NULL;
+	if (isnan(ms))
+		return NO_VALUE;
 	bool narrow = page->columns && page->columns < WIDE_TERMINAL;
-	double ms;
-	if (!field_real(series, "median", &ms))
-		return part_is_hidden(series, false) ? (page->all ? "n/a" : NULL) : NO_VALUE;
-	return narrow && ms >= 9.95  ? phrase("%.0f", ms)
-	       : ms > 0 && ms < 0.05 ? "<0.1"
-	                             : phrase("%.1f", ms);
+	return ms > 0 && ms < 0.05 ? "<0.1" : phrase("%.*f", narrow && ms >= 9.95 ? 0 : 1, ms);
 }
 
 /* What its runs lost, or suffered; NULL if nothing. */
 static const char *troubles_of(const json_t *summary)
 {
-	bool hot;
-	const char *states = summary_thermal(summary, &hot);
-	return phrase_join(summary_losses(summary), "; ",
-	                   hot ? phrase("thermal state %s", states) : NULL);
+	double failed = json_number_value(json_object_get(summary, "failed"));
+	double usable = json_number_value(json_object_get(part_of(summary, PART_TOTAL), "n"));
+	double other = json_number_value(json_object_get(summary, "runs")) - usable - failed;
+	const char *text = failed > 0 ? phrase("%.0f failed", failed) : NULL;
+	if (other > 0)
+		phrase_list(&text, phrase("%.0f with a partial or missing total", other));
+	return phrase_joined("; ", text, record_losses(summary),
+	                     phrase_maybe("thermal state %s", warm_states(summary)));
 }
 
 /* The total stands beside the name, so that a narrow screen keeps the two together. */
-static void show_phases(struct page *page, const json_t *summaries, const json_t *names)
+static void show_medians(struct page *page, const json_t *summaries, const char **names)
 {
-	struct table table = { .titles = { "<Median, in ms", ">total", ">n" },
-		               .rigid = true,
-		               .pinned = true };
+	static const char *const short_names[PHASE_COUNT] = {
+		"system", "static", "init", "scene", "will", "did", "conn.", "fore.", "frame",
+	};
+	struct table *table = table_new(page, "<Median, in ms", ">total", ">n");
 	size_t phases = page->columns && page->columns < MIN_PHASE_COLUMNS ? 0 : PHASE_COUNT;
 	const char *legend = NULL;
+	table->rigid = table->pinned = true;
 	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i),
-			     *total = part_of(summary, PART_TOTAL);
+		const json_t *summary = json_array_get(summaries, i);
+		const json_t *total = part_of(summary, PART_TOTAL);
 		struct row *row =
-			table_row(&table, troubles_of(summary) ? TONE_WARN : TONE_PLAIN,
-		                  phrase_of(json_array_get(names, i)), matrix_cell(page, total),
-		                  phrase_field(total, "n", NO_VALUE));
+			table_row(table, troubles_of(summary) ? TONE_WARN : TONE_PLAIN, names[i],
+		                  matrix_cell(page, total), phrase_cell(total, "n"));
 		for (size_t part = 0; part < phases; part++)
-			row->cells[3 + part] = matrix_cell(page, part_of(summary, part));
+			row->cells[MATRIX_COLUMNS + part] =
+				matrix_cell(page, part_of(summary, part));
 	}
 	for (size_t part = 0; part < phases; part++) {
-		table.titles[3 + part] = phrase(">%s", short_names[part]);
-		if (table_shows(&table, 3 + part))
+		table->titles.cells[MATRIX_COLUMNS + part] = phrase(">%s", short_names[part]);
+		if (table_fills(table, MATRIX_COLUMNS + part))
 			phrase_list(&legend, phrase("%s: %s", short_names[part], part_key(part)));
 	}
-	page_table(page, &table);
+	table_show(table, NULL);
 	page_line(page, NULL, TONE_QUIET, legend);
 }
 
-static void show_rounds(struct page *page, const json_t *summaries, const json_t *names)
+static void show_rounds(struct page *page, const json_t *summaries, const char **names)
 {
-	struct table table = { .titles = { "<App", ">rounds", ">usable", ">min", ">max", "#",
-		                           "~lost" },
-		               .unit = "ms" };
+	struct table *table =
+		table_new(page, "<App", ">rounds", ">usable", ">min", ">max", "#", "~lost");
+	table->unit = "ms";
 	for (size_t i = 0; i < json_array_size(summaries); i++) {
 		const json_t *summary = json_array_get(summaries, i);
 		const json_t *total = part_of(summary, PART_TOTAL);
 		const char *lost = troubles_of(summary);
-		if (!json_is_number(json_object_get(summary, "lossMarkerRate")))
+		if (isnan(field_number(summary, "lossMarkerRate")))
 			lost = phrase_join(lost, "; ", "device loss not checked");
-		table_row(&table, lost ? TONE_WARN : TONE_PLAIN,
-		          phrase_of(json_array_get(names, i)),
-		          phrase_field(summary, "runs", NO_VALUE),
-		          phrase_field(total, "n", NO_VALUE), phrase_ms(total, "min"),
-		          phrase_ms(total, "max"), NULL, lost ? lost : "none seen");
-		if (page->graphic)
-			runs_draw(&table, total);
+		table_row(table, lost ? TONE_WARN : TONE_PLAIN, names[i],
+		          phrase_cell(summary, "runs"), phrase_cell(total, "n"),
+		          phrase_ms(total, "min"), phrase_ms(total, "max"), NULL,
+		          lost ? lost : "none seen");
+		draw_runs(table, total);
 	}
-	page_subheading(page, "Rounds, and the range of their totals in ms");
-	page_table(page, &table);
+	table_show(table, "Rounds, and the range of their totals in ms");
 }
 
 /* "10 apps, from 912.5 down to 180.0 ms". */
@@ -348,45 +309,99 @@ static const char *matrix_result(const json_t *ranked)
 	return phrase_join(text, "; ", lacking ? phrase("%zu with no total", lacking) : NULL);
 }
 
-void matrix_show(struct page *page, const json_t *ranked, json_t *said)
+void matrix_show(struct page *page, const json_t *ranked)
 {
-	const char *origin = phrase_origin(json_array_get(ranked, 0));
+	const char *origin = phrase_origin(json_array_get(ranked, 0)), **names = row_names(ranked);
+	json_auto_t *by_origin = records_grouped(ranked, phrase_origin);
+	bool alike = field_count(by_origin, origin) == json_array_size(ranked);
 	bool brief = page->style == &page_text && !page->all;
-	for (size_t i = 1; origin && i < json_array_size(ranked); i++) {
-		const char *other = phrase_origin(json_array_get(ranked, i));
-		origin = other && strcmp(other, origin) == 0 ? origin : NULL;
-	}
-	json_t *names = row_names(ranked);
-	page_open(page, "Launches", matrix_result(ranked), TONE_STRONG, origin);
-	show_phases(page, ranked, names);
+	page_open(page, "Launches", matrix_result(ranked), TONE_STRONG, alike ? origin : NULL);
+	show_medians(page, ranked, names);
 	if (!brief)
 		show_rounds(page, ranked, names);
 	for (size_t i = 0; i < json_array_size(ranked); i++) {
-		const char *troubles = brief ? troubles_of(json_array_get(ranked, i)) : NULL;
-		page_line(page, NULL, TONE_WARN,
-		          troubles ? phrase("%s: %s", phrase_of(json_array_get(names, i)), troubles)
-		                   : NULL);
-		verdict_show_warnings(page, json_array_get(ranked, i), said);
+		const char *troubles = troubles_of(json_array_get(ranked, i));
+		if (brief && troubles)
+			page_line(page, NULL, TONE_WARN, phrase("%s: %s", names[i], troubles));
+		warnings_show(page, json_array_get(ranked, i));
 	}
 	page_close(page);
-	json_decref(names);
 }
 
 void matrix_show_runs(struct page *page, const json_t *summaries)
 {
-	json_t *named = json_object(), *names = row_names(summaries);
+	json_auto_t *named = json_object();
+	const char **names = row_names(summaries);
 	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
-		const char *name = json_string_value(json_array_get(names, i));
-		json_object_set(named,
-		                json_object_get(named, name) ? phrase("%s (%zu)", name, i + 1)
-		                                             : name,
-		                (json_t *)part_of(summary, PART_TOTAL));
+		if (json_object_get(named, names[i]))
+			names[i] = phrase("%s (%zu)", names[i], i + 1);
+		json_object_set(named, names[i],
+		                (json_t *)part_of(json_array_get(summaries, i), PART_TOTAL));
 	}
 	page_open(page, "Time to the first frame", NULL, TONE_PLAIN,
 	          "A dot is a run; earlier runs are higher. Warm-ups are left out.");
-	runs_show(page, "Every run's total", "ms", named);
+	runs_show(page, "total", "ms", named);
 	page_close(page);
-	json_decref(named);
-	json_decref(names);
+}
+
+const char *slope_cell(const struct metric_info *info, double slope)
+{
+	if (!(info->traits & METRIC_MAY_LEAK) || isnan(slope))
+		return NULL;
+	return phrase("%s%s", slope > 0 ? "+" : "", phrase_scaled(slope, "bytes/s"));
+}
+
+static const char *series_title(const json_t *series)
+{
+	const char *title = phrase_named("Scene", series, "scene");
+	return title ? title : "Series of the capture";
+}
+
+static const char *series_heading(const json_t *series)
+{
+	const char *whose = phrase_field(series, "app", phrase_named("pid", series, "pid"));
+	return phrase("scope %s%s",
+	              phrase_join(phrase_field(series, "scope", "unknown"), ": ", whose),
+	              field_true(series, "experimental") ? " (experimental)" : "");
+}
+
+static const char *series_cell(const json_t *series, const char *key)
+{
+	return phrase_scaled(field_number(series, key), phrase_field(series, "unit", ""));
+}
+
+static void add_series(struct table *table, const json_t *series)
+{
+	table_row(table, isnan(field_number(series, "median")) ? TONE_WARN : TONE_PLAIN,
+	          phrase_field(series, "name", phrase_cell(series, "metric")),
+	          phrase_cell(series, "n"), series_cell(series, "p5"),
+	          series_cell(series, "median"), series_cell(series, "p95"),
+	          series_cell(series, "max"),
+	          slope_cell(metric_info(field_text(series, "metric")),
+	                     field_number(series, "slope")),
+	          phrase_share(field_number(series, "covered")));
+}
+
+void series_table_show(struct page *page, const json_t *all)
+{
+	json_auto_t *by_title = records_grouped(all, series_title);
+	const char *title, *heading;
+	json_t *section, *group;
+	json_object_foreach(by_title, title, section) {
+		struct table *table = table_new(page, "<Series", ">n", ">p5", ">median", ">p95",
+		                                ">max", ">slope", ">covered");
+		json_auto_t *by_heading = records_grouped(section, series_heading);
+		const json_t *first = json_array_get(section, 0);
+		double seconds = field_number(first, "seconds");
+		json_object_foreach(by_heading, heading, group) {
+			table_heading(table, heading);
+			for (size_t i = 0; i < json_array_size(group); i++)
+				add_series(table, json_array_get(group, i));
+		}
+		page->folded = field_text(first, "scene") != NULL;
+		page_open(page, title, isnan(seconds) ? NULL : phrase("%.1f s", seconds),
+		          TONE_STRONG, phrase_origin(first));
+		table_show(table, NULL);
+		page_close(page);
+	}
 }

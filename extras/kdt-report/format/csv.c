@@ -4,7 +4,7 @@
 
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
@@ -132,7 +132,8 @@ static void write_items(const char *type, const json_t *items, const json_t *rec
 
 static void write_marks(const struct record *record)
 {
-	struct ranked_member *marks = members_sorted(json_object_get(record->json, "marks"), NULL);
+	const struct ranked_member *marks =
+		members_ranked(json_object_get(record->json, "marks"), NULL);
 	for (const struct ranked_member *mark = marks; mark->name; mark++) {
 		json_t *own = item_cells(phrase("%s-mark", record_name(record->type)), mark->value);
 		json_object_set_new(own, "name", json_string(mark->name));
@@ -140,7 +141,6 @@ static void write_marks(const struct record *record)
 			json_object_set(own, "ms", (json_t *)mark->value);
 		write_row(own, mark->value, record->json);
 	}
-	free(marks);
 }
 
 static void on_result(struct report *report, const struct record *record)

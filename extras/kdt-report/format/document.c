@@ -5,12 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/calls.h"
-#include "extras/kdt-report/content/functions.h"
-#include "extras/kdt-report/content/launch.h"
-#include "extras/kdt-report/content/overview.h"
-#include "extras/kdt-report/content/summary.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/text/phrase.h"
 
 struct piece {
@@ -115,8 +110,10 @@ void document_init(struct document *document, struct results *results, const str
 		                       .series = json_array(),
 		                       .said = json_object() };
 	results->profile.keeps_launches |= look->graphic;
-	for (size_t i = 0; i < CHAPTER_COUNT; i++)
+	for (size_t i = 0; i < CHAPTER_COUNT; i++) {
 		document->chapters[i].page = *look;
+		document->chapters[i].page.said = document->said;
+	}
 }
 
 static void flush_series(struct document *document)
@@ -178,7 +175,7 @@ static void show_summaries(struct document *document, bool each)
 	json_t *ordered =
 		matrix ? records_ranked(summaries, summary_total) : json_copy((json_t *)summaries);
 	if (matrix)
-		matrix_show(page, ordered, document->said);
+		matrix_show(page, ordered);
 	else if (page->graphic && !results->compares && json_array_size(ordered) > 1)
 		matrix_show_runs(page, ordered);
 	for (size_t i = 0; each && i < json_array_size(ordered); i++) {
@@ -190,7 +187,7 @@ static void show_summaries(struct document *document, bool each)
 			results->compares && field_real(summary, "runs", &runs) && runs == 0;
 		if (page->all || ((page->graphic || !detail) && !is_empty &&
 		                  !is_said_by_launch(document, summary)))
-			summary_show(page, summary, document->said);
+			summary_show(page, summary);
 		phrase_release();
 	}
 	json_decref(ordered);
@@ -199,7 +196,7 @@ static void show_summaries(struct document *document, bool each)
 static void show_checks(struct document *document)
 {
 	struct page *page = page_of(document, CHAPTER_VERDICT);
-	gate_show(page, document->results->checks, document->results->doubt, document->said);
+	gate_show(page, document->results->checks, document->results->doubt);
 	for (size_t i = 0; page->graphic && i < json_array_size(document->results->checks); i++) {
 		const json_t *check = json_array_get(document->results->checks, i);
 		if (record_type_of(check) == RECORD_COMPARISON &&

@@ -24,7 +24,7 @@ static void write_text(const char *text)
 static void write_title(const char *title)
 {
 	struct buf text = { 0 };
-	html_text(&text, phrase("%s", title));
+	buf_add_text(&text, html_escaped(phrase("%s", title)));
 	out_write(text.data, text.size);
 	buf_free(&text);
 }

@@ -3,7 +3,7 @@
 
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/text/phrase.h"
 
@@ -71,15 +71,16 @@ static void add_case(struct test_suite *suite, struct test_case test)
 
 static void add_checks(struct test_suite *suite, const json_t *checks)
 {
-	json_t *ranked = checks_ranked(checks), *places = checks_places(ranked);
+	json_t *ranked = checks_ranked(checks);
+	const char **places = checks_places(ranked);
+	const void *mark = phrase_mark();
 	for (size_t i = 0; i < json_array_size(ranked); i++) {
 		const json_t *check = json_array_get(ranked, i);
 		struct page page = { .style = &page_text };
-		check_show(&page, check, NULL);
+		check_show(&page, check);
 		add_case(suite,
 		         (struct test_case){
-				 .group = phrase_join(check_subject(check), ", ",
-		                                      phrase_of(json_array_get(places, i))),
+				 .group = phrase_join(check_subject(check), ", ", places[i]),
 				 .name = check_name(check),
 				 .verdict = verdict_of(check),
 				 .reason = phrase_field(check, "reason",
@@ -88,9 +89,8 @@ static void add_checks(struct test_suite *suite, const json_t *checks)
 		                                        verdict_sentence(check)),
 				 .details = page.text.data });
 		buf_free(&page.text);
-		phrase_release();
+		phrase_rewind(mark);
 	}
-	json_decref(places);
 	json_decref(ranked);
 }
 

@@ -8,10 +8,9 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/out.h"
-#include "extras/kdt-report/content/charts.h"
-#include "extras/kdt-report/content/overview.h"
+#include "extras/kdt-report/content/content.h"
+#include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/text/phrase.h"
-#include "extras/kdt-report/text/width.h"
 
 #define ERASE_BELOW "\r\033[J"
 #define FRAME_SECONDS 0.1
@@ -68,17 +67,17 @@ static void add_series(struct table *table, const struct series *series, struct 
 static void write_block(struct page *page, const struct activity *activity, double stream_now,
                         double now, int columns)
 {
-	struct table table = { .titles = { "<", ">", "#", "~" } };
+	struct table *table = table_new(page, "<", ">", "#", "~");
 	double seconds = fmin(fmax(columns - OTHER_COLUMNS, MIN_SECONDS), MAX_SECONDS);
 	struct axis time = { floor(stream_now) - seconds, floor(stream_now) };
 	for (size_t i = 0; i < activity->series_count; i++) {
 		const char *heading = activity_heading(activity, i);
 		if (heading)
-			table_heading(&table, heading);
-		add_series(&table, activity->series[i], time,
+			table_heading(table, heading);
+		add_series(table, activity->series[i], time,
 		           age_of(activity->series[i], activity, now));
 	}
-	page_table(page, &table);
+	table_show(table, NULL);
 }
 
 /*

@@ -8,7 +8,7 @@
 
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
@@ -95,11 +95,10 @@ static const char *labels_of(const json_t *record)
 	labels = labelled(labels, "scene", phrase_field(record, "scene", NULL));
 	json_object_update(own, json_object_get(record, "labels"));
 	json_object_update(own, json_object_get(record, "by"));
-	struct ranked_member *sorted = members_sorted(own, "");
+	const struct ranked_member *sorted = members_ranked(own, "");
 	for (const struct ranked_member *label = sorted; label->name; label++)
 		labels = labelled(labels, name_of_label(label->name),
 		                  phrase_public(phrase_of(label->value)));
-	free(sorted);
 	json_decref(own);
 	return labels;
 }
@@ -140,14 +139,14 @@ static void add_summary(struct report *report, const json_t *summary)
 {
 	const char *labels =
 		labelled(labels_of(summary), "version", phrase_field(summary, "version", NULL));
-	struct ranked_member *marks = members_sorted(json_object_get(summary, "marks"), "median");
+	const struct ranked_member *marks =
+		members_ranked(json_object_get(summary, "marks"), "median");
 	for (size_t i = 0; i < PART_COUNT; i++)
 		set(report, GAUGE_LAUNCH, labelled(labels, "phase", part_key(i)),
 		    part_of(summary, i), "median", 1000);
 	for (const struct ranked_member *mark = marks; mark->name; mark++)
 		set(report, GAUGE_LAUNCH, labelled(labels, "mark", phrase("%s", mark->name)),
 		    mark->value, "median", 1000);
-	free(marks);
 	set(report, GAUGE_RUNS, labels, summary, "runs", 1);
 	set(report, GAUGE_FAILED, labels, summary, "failed", 1);
 }

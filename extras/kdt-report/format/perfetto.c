@@ -10,10 +10,7 @@
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/format.h"
-#include "extras/kdt-report/content/calls.h"
-#include "extras/kdt-report/content/launch.h"
-#include "extras/kdt-report/content/overview.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/model/profile.h"
 #include "extras/kdt-report/text/phrase.h"
@@ -260,7 +257,9 @@ static void add_part(struct perfetto *perfetto, const json_t *launch, size_t ind
 		.tid = index == PART_TOTAL ? TRACK_TOTAL : TRACK_FIRST_PHASE + (json_int_t)index
 	};
 	perfetto_name(perfetto, slices.event.pid, slices.event.tid, slices.event.name);
-	launch_pieces(launch, index, add_slice, &slices);
+	struct launch_pieces pieces = launch_pieces(launch, index);
+	list_foreach(const struct launch_piece, piece, &pieces)
+		add_slice(&slices, piece->start_ms, piece->ms);
 	if (slices.count)
 		return;
 	/* A mark at its begin, if that was seen; or else at 0, which stands for no time. */
@@ -293,14 +292,13 @@ static void add_loss(struct perfetto *perfetto, const json_t *launch)
 
 static void add_marks(struct perfetto *perfetto, const json_t *marks)
 {
-	struct ranked_member *sorted = members_sorted(marks, NULL);
+	const struct ranked_member *sorted = members_ranked(marks, NULL);
 	if (sorted->name)
 		perfetto_name(perfetto, perfetto->processes, TRACK_MARKS, "marks");
 	for (const struct ranked_member *mark = sorted; mark->name; mark++)
 		perfetto_emit(perfetto, (struct trace_event){ "i", phrase("%s", mark->name),
 		                                              perfetto->processes, TRACK_MARKS,
 		                                              .start = mark->rank * 1000 });
-	free(sorted);
 }
 
 static void add_waits(struct perfetto *perfetto, const json_t *waits)

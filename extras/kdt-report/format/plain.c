@@ -11,13 +11,12 @@
 #include "common/base/clock.h"
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/launch.h"
-#include "extras/kdt-report/content/overview.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/document.h"
 #include "extras/kdt-report/format/format.h"
 #include "extras/kdt-report/format/live.h"
+#include "extras/kdt-report/page/page.h"
 #include "extras/kdt-report/text/phrase.h"
-#include "extras/kdt-report/text/width.h"
 
 enum {
 	MAX_REPEATS = 3, /* lines for a notice that floods; the rest are only counted */

@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/verdict.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/model/parts.h"
 #include "extras/kdt-report/text/phrase.h"
 

@@ -4,8 +4,7 @@
 
 #include "common/engine/fingerprint.h"
 #include "common/engine/runs.h"
-#include "extras/kdt-report/content/calls.h"
-#include "extras/kdt-report/content/inventory.h"
+#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/model/profile.h"
 
 /* Launches that are summarised together; see launch_group. */

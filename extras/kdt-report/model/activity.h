@@ -5,7 +5,7 @@
 #include "common/schema/record.h"
 #include "extras/kdt-report/model/series.h"
 #include "extras/kdt-report/model/timeline.h"
-#include "extras/kdt-report/text/tone.h"
+#include "extras/kdt-report/text/phrase.h"
 
 enum {
 	MAX_NOTICE_KINDS = 32

@@ -4,7 +4,7 @@
 
 #include "common/engine/store.h"
 #include "common/schema/record.h"
-#include "extras/kdt-report/text/tone.h"
+#include "extras/kdt-report/text/phrase.h"
 
 enum {
 	MAX_TIMELINE_APPS = 32,

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/buf.h"
 #include "common/base/map.h"
 #include "common/ndjson/field.h"
 #include "extras/kdt-report/text/phrase.h"
@@ -102,7 +101,6 @@ static const char *redacted(const char *text, bool in_error)
 	struct buf kept = { 0 };
 	if (text == NULL || reveals)
 		return text;
-	buf_add_text(&kept, "");
 	for (size_t i = 0, size; text[i]; i += size) {
 		bool starts_word = i == 0 || !isalnum((unsigned char)text[i - 1]);
 		bool starts_path = i == 0 || strchr(" =('\"`", text[i - 1]);
@@ -113,9 +111,7 @@ static const char *redacted(const char *text, bool in_error)
 		else if (!starts_path || (size = folders_at(text + i)) == 0)
 			buf_add(&kept, text + i, size = 1);
 	}
-	text = phrase("%s", kept.data);
-	buf_free(&kept);
-	return text;
+	return phrase_take(&kept);
 }
 
 const char *phrase_public(const char *text)
