@@ -1,6 +1,5 @@
 /* kdt-tap: carry what the phone sends to stdout, byte for byte, with times. */
 #include <stdlib.h>
-#include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -8,27 +7,25 @@
 #include "common/base/out.h"
 #include "common/base/stop.h"
 #include "common/ndjson/field.h"
-#include "common/schema/record.h"
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/check/check.h"
 #include "kdt-tap/link/phone.h"
-#include "kdt-tap/options/options.h"
 #include "kdt-tap/recorder.h"
-#include "kdt-tap/session/apps.h"
+#include "kdt-tap/session.h"
 
-static void inventory_phones(const struct options *options)
+static void list_phones(const struct options *options)
 {
-	phones_list(&options->lab.route);
+	phones_list(&options->route);
 }
 
-static void inventory_apps(const struct options *options)
+static void list_apps(const struct options *options)
 {
 	struct capture_writer discard = { 0 };
 	struct session session;
 	json_t *apps = NULL, *app;
 	size_t i;
-	if (session_connect(&session, options, &options->lab.route, &discard))
-		apps = app_list_all(&session);
+	if (session_connect(&session, options, &discard))
+		apps = apps_list(&session);
 	fault_report(&session.fault);
 	session_free(&session);
 	json_array_foreach(apps, i, app)
@@ -41,32 +38,25 @@ static void inventory_apps(const struct options *options)
 	json_decref(apps);
 }
 
-/*
- * glibc raises this threshold as large blocks are freed. Messages would then grow by being copied,
- * and their memory would stay with the process.
- */
-static void keep_large_blocks_mapped(void)
-{
-#ifdef __GLIBC__
-	mallopt(M_MMAP_THRESHOLD, 256 * 1024);
-	mallopt(M_ARENA_MAX, 1);
-#endif
-}
-
 int main(int argc, char *argv[])
 {
 	static void (*const tasks[])(const struct options *) = {
 		[TASK_CAPTURE] = recorder_run,
-		[TASK_LIST] = inventory_phones,
-		[TASK_APPS] = inventory_apps,
+		[TASK_LIST] = list_phones,
+		[TASK_APPS] = list_apps,
 		[TASK_CHECK] = check_run,
 	};
-	struct options options;
-	options_parse(&options, argc, argv);
-	keep_large_blocks_mapped();
+	const struct options *options = options_parse(argc, argv);
+#ifdef __GLIBC__
+	/*
+	 * glibc raises this threshold as large blocks are freed. Messages would then grow by being
+	 * copied, and their memory would stay with the process.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+	mallopt(M_ARENA_MAX, 1);
+#endif
 	stop_watch();
-	log_start(options.verbose, NULL);
-	tasks[options.task](&options);
-	options_free(&options);
+	log_start(options->verbose, NULL);
+	tasks[options->task](options);
 	return out_finish();
 }

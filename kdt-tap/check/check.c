@@ -1,6 +1,7 @@
 #include "kdt-tap/check/check.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +17,7 @@
 #include "kdt-tap/base/log.h"
 #include "kdt-tap/check/redact.h"
 #include "kdt-tap/check/survey.h"
-#include "kdt-tap/launch/launcher.h"
-#include "kdt-tap/session/apps.h"
+#include "kdt-tap/launcher.h"
 
 enum {
 	DATA_SECONDS = 10, /* some phones send rows of sysmon 6 s apart */
@@ -92,21 +92,19 @@ static void check_host(void)
 static bool check_app(struct session *session)
 {
 	log_step("app");
-	json_t *names = options_apps(session->options);
-	bool found = apps_resolve(session, names) && apps_follow(session, 0);
-	json_decref(names);
+	bool found = apps_resolve(session) && apps_follow(session, 0);
 	if (!found)
 		return false;
-	log_passed("%s is %s, and %s", session->target.app->id,
-	           session->target.app->entry ? "installed" : "not in the phone's list of apps",
-	           session->target.app->pid ? "running" : "not running");
+	log_passed("%s is %s, and %s", session->app->id,
+	           session->app->entry ? "installed" : "not in the phone's list of apps",
+	           session->app->pid ? "running" : "not running");
 	return true;
 }
 
 /* Why a source that has started may send nothing; NULL if it must. */
 static const char *excuse(const struct session *session, const struct source *source)
 {
-	if (source->kind->target && !(session->target.app && session->target.app->pid))
+	if (source->kind->target && !(session->app && session->app->pid))
 		return "the service is there; it has data only of a running app (kdt-tap -a APP)";
 	return source->heartbeats && source->kind->idle ? source->kind->idle : source->kind->quiet;
 }
@@ -114,8 +112,7 @@ static const char *excuse(const struct session *session, const struct source *so
 /* The first data of kdebug is a stackshot, which shows nothing about the trace. */
 static bool delivers(const struct session *session, const struct source *source)
 {
-	return source->kind->id == SOURCE_KDEBUG ? watch_counts(session->watch).records > 0
-	                                         : source->data_count > 0;
+	return source->id == SOURCE_KDEBUG ? session->watch.records > 0 : source->data_count > 0;
 }
 
 static bool has_waited(const struct session *session, const struct source *source, double seconds)
@@ -124,13 +121,13 @@ static bool has_waited(const struct session *session, const struct source *sourc
 		return true;
 	if (excuse(session, source) == NULL)
 		return seconds > DATA_SECONDS;
-	return source->kind->target || source->kind->id == SOURCE_LOG || seconds > QUIET_SECONDS;
+	return source->kind->target || source->id == SOURCE_LOG || seconds > QUIET_SECONDS;
 }
 
 static void fail_source(const struct source *source, const struct fault *fault)
 {
 	const struct options *options = source->options;
-	enum source_id id = source->kind->id;
+	enum source_id id = source->id;
 	if (options->all_sources && source->kind->optional && !(id == SOURCE_LOG && options->until))
 		log_passed("not available, which only -s %s needs: %s", source_name(id),
 		           fault->message);
@@ -149,7 +146,8 @@ static void check_source(struct session *session, enum source_id id)
 	source_start(source);
 	session_settle(session);
 	double began = monotonic_seconds();
-	while (!has_waited(session, source, monotonic_seconds() - began) && session_step(session))
+	while (!has_waited(session, source, monotonic_seconds() - began) &&
+	       session_step(session, INFINITY))
 		continue;
 	if (session->fault.kind || stop_requested())
 		return;
@@ -165,19 +163,19 @@ static void check_source(struct session *session, enum source_id id)
 
 static void show_outcome(struct session *session, int32_t pid, const char *reason)
 {
-	uint64_t records = watch_counts(session->watch).records;
+	uint64_t records = session->watch.records;
 	struct fault fault;
 	if (strcmp(reason, "exited") == 0) {
 		fault_set(&fault, FAULT_LAUNCH_REFUSED,
 		          "pid %d ended by itself; see that the app opens by hand", (int)pid);
 		show_fault(&fault);
-	} else if (!watch_first_frame(session->watch, pid)) {
+	} else if (!watch_first_frame(&session->watch, pid)) {
 		fault_set(&fault, FAULT_TIMEOUT,
 		          "no first frame of pid %d in %" PRIu64
 		          " records (%s); try --preset heavy, or a larger --buffer",
 		          (int)pid, records, reason);
 		show_fault(&fault);
-	} else if (!watch_until_reached(session->watch, pid)) {
+	} else if (!watch_until_reached(&session->watch, pid)) {
 		fault_set(&fault, FAULT_TIMEOUT,
 		          "pid %d drew its first frame, but sent no mark %s (%s); log it as public "
 		          "text "
@@ -191,8 +189,8 @@ static void show_outcome(struct session *session, int32_t pid, const char *reaso
 
 static void show_boundaries(struct session *session, int32_t pid)
 {
-	for (int boundary = 0; boundary < BOUNDARY_COUNT; boundary++) {
-		unsigned count = watch_boundary_count(session->watch, pid, boundary);
+	for (enum boundary boundary = 0; boundary < BOUNDARY_COUNT; boundary++) {
+		unsigned count = watch_boundary_count(&session->watch, pid, boundary);
 		struct buf detail = { 0 };
 		buf_printf(&detail, count ? "%s: %u seen" : "%s: not seen",
 		           boundary_names[boundary], count);
@@ -241,12 +239,12 @@ void check_run(const struct options *options)
 	struct capture_writer discard = { 0 };
 	struct session session;
 	struct survey *survey = NULL;
-	checked_route = &options->lab.route;
+	checked_route = &options->route;
 	log_start(options->verbose, show_passed);
 	check_host();
-	if (session_connect(&session, options, &options->lab.route, &discard)) {
-		survey = survey_new(session.watch);
-		if (options->app_count)
+	if (session_connect(&session, options, &discard)) {
+		survey = survey_new(&session.watch);
+		if (json_array_size(options->apps))
 			check_app(&session);
 		check_sources(&session);
 	}

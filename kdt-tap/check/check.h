@@ -2,7 +2,7 @@
 #ifndef KDT_TAP_CHECK_H
 #define KDT_TAP_CHECK_H
 
-#include "kdt-tap/options/options.h"
+#include "kdt-tap/options.h"
 
 /* A step that fails raises the exit status. */
 void check_run(const struct options *options);

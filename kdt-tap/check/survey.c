@@ -63,7 +63,7 @@ struct survey *survey_new(struct watch *watch)
 {
 	struct survey *survey = xcalloc(1, sizeof *survey);
 	survey->watch = watch;
-	watch_observe(watch, (struct watch_observer){ survey, on_restart, on_event });
+	watch->observer = (struct watch_observer){ survey, on_restart, on_event };
 	return survey;
 }
 

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "kdt-tap/session/watch.h"
+#include "kdt-tap/watch.h"
 
 struct survey;
 

@@ -3,14 +3,11 @@
 
 #include "common/base/bytes.h"
 #include "kdt-tap/link/message.h"
-#include "kdt-tap/session/source.h"
+#include "kdt-tap/source.h"
 
 #define POWER_SOURCE "IOPMPowerSource"
 #define PACK "AppleSmartBatteryPack" /* the newest systems have the temperature only here */
-
-enum {
-	LENGTH_BYTES = 4,
-};
+#define LENGTH_BYTES 4
 
 /* The rest of the entry, with the battery's serial number, stays out of the capture. */
 static const char *const keys[] = {
@@ -37,9 +34,9 @@ static void ask_registry(struct source *source, const char *entry_class)
 	relay_send(source, message_new("Request", "IORegistry", "EntryClass", entry_class, NULL));
 }
 
-static void ask(struct source *source, double now)
+static void ask(struct source *source)
 {
-	source->owed_since = now;
+	source->owed_since = monotonic_seconds();
 	ask_registry(source, POWER_SOURCE);
 }
 
@@ -47,7 +44,7 @@ static void start(struct source *source)
 {
 	source->config =
 		json_pack("{ss sf}", "EntryClass", POWER_SOURCE, "pollSeconds", period(source));
-	ask(source, monotonic_seconds());
+	ask(source);
 }
 
 static void copy_item(plist_t to, plist_t from, const char *key)
@@ -93,9 +90,8 @@ static size_t receive(struct source *source, const void *bytes, size_t size)
 {
 	uint64_t length = size < LENGTH_BYTES ? 0 : get_be(bytes, LENGTH_BYTES);
 	if (length > MESSAGE_MAX_BYTES) {
-		source_unavailable(source,
-		                   &(struct fault){ FAULT_PROTOCOL,
-		                                    "the phone sent a reply of over 256 KiB" });
+		fault_set(&source->fault, FAULT_PROTOCOL, "the phone sent a reply of over 256 KiB");
+		source_unavailable(source);
 		return 0;
 	}
 	if (size < LENGTH_BYTES + length)
@@ -116,7 +112,6 @@ static void stop(struct source *source)
 }
 
 const struct source_kind source_BATTERY = {
-	.id = SOURCE_BATTERY,
 	.service = "com.apple.mobile.diagnostics_relay",
 	.optional = true,
 	.start = start,

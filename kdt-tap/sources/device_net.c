@@ -1,5 +1,5 @@
 /* The flows of the whole device. A quiet second sends nothing, so silence is no stall. */
-#include "kdt-tap/session/source.h"
+#include "kdt-tap/source.h"
 
 static void start(struct source *source)
 {
@@ -8,7 +8,6 @@ static void start(struct source *source)
 }
 
 const struct source_kind source_DEVICE_NET = {
-	.id = SOURCE_DEVICE_NET,
 	.service = SERVICE_PREFIX "networking",
 	.quiet = "it started, but the phone's network is quiet",
 	.start = start,

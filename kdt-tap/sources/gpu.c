@@ -1,9 +1,7 @@
 /* The GPU driver's statistics and the frame rate, of the whole device. */
-#include "kdt-tap/session/source.h"
+#include "kdt-tap/source.h"
 
-enum {
-	PAUSE_TENTHS = 10
-};
+#define PAUSE_TENTHS 10
 
 static void start(struct source *source)
 {
@@ -14,7 +12,6 @@ static void start(struct source *source)
 }
 
 const struct source_kind source_GPU = {
-	.id = SOURCE_GPU,
 	.service = SERVICE_PREFIX "graphics.opengl",
 	.periodic = true,
 	.start = start,

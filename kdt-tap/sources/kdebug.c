@@ -1,68 +1,48 @@
 /* The kernel trace, from the CoreProfile tap. */
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <math.h>
-
 #include "common/apple/magic.h"
-#include "common/base/map.h"
-#include "kdt-tap/sources/tap.h"
-
-/* A claim is a shared lock on one byte of a claim_folder that all users can open. */
-static int claim_folder(void)
-{
-	static int fd = -1;
-	if (fd < 0)
-		fd = open("/tmp", O_RDONLY);
-	return fd;
-}
-
-static uint64_t mix(uint64_t hash, const char *text)
-{
-	return text ? hash_bytes(hash, text, strlen(text)) : hash;
-}
-
-static struct flock byte_of(const char *udid, short type)
-{
-	uint64_t hash = mix(mix(HASH_START, udid), getenv("USBMUXD_SOCKET_ADDRESS"));
-	return (struct flock){
-		.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(hash >> 2), .l_len = 1
-	};
-}
-
-/* Holds until the process ends. */
-static void claim_take(const char *udid)
-{
-	struct flock lock = byte_of(udid, F_RDLCK);
-	fcntl(claim_folder(), F_SETLK, &lock);
-}
-
-/* The id of another process that holds a claim, or 0. */
-static long claim_owner(const char *udid)
-{
-	struct flock lock = byte_of(udid, F_WRLCK);
-	return fcntl(claim_folder(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid
-	                                                                            : 0;
-}
+#include "kdt-tap/source.h"
 
 #define RETRY_SECONDS 0.5
+#define MAX_RETRIES 5
 #define LOOK_SECONDS 0.25
 #define SLOWEST_THERMAL_SECONDS 5
 
-enum {
-	MAX_RETRIES = 5
-};
+/*
+ * A process that traces a phone holds, until it ends, a shared lock on one byte of /tmp, which all
+ * users can open. F_SETLK takes that claim. F_GETLK gives another process that holds it, or 0.
+ */
+static long claim(const struct source *source, int command)
+{
+	static int fd = -1;
+	const char *udid = source->link->device.udid, *socket = getenv("USBMUXD_SOCKET_ADDRESS");
+	uint64_t hash = hash_bytes(HASH_START, udid, strlen(udid));
+	if (socket)
+		hash = hash_bytes(hash, socket, strlen(socket));
+	struct flock lock = { .l_type = command == F_SETLK ? F_RDLCK : F_WRLCK,
+		              .l_whence = SEEK_SET,
+		              .l_start = (off_t)(hash >> 2),
+		              .l_len = 1 };
+	if (fd < 0)
+		fd = open("/tmp", O_RDONLY);
+	return fcntl(fd, command, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
 
 static void start(struct source *source)
 {
 	const struct trace_choice *choice = &source->options->trace;
-	source->preset = preset_name(choice);
+	source->preset = choice->preset && !choice->classes ? choice->preset->name : "custom";
 	/* The pid of a launch is not known beforehand. */
 	source->pid = source->options->launch ? 0 : source->app_pid;
 	source->started_time = monotonic_seconds();
 	source->due = source->started_time + LOOK_SECONDS;
-	tap_start(source, preset_config(choice, source->pid));
+	json_decref(source->config);
+	source->config = preset_config(choice, source->pid);
+	tap_start(source);
 }
 
 /*
@@ -79,8 +59,9 @@ static bool samples_wrong_process(struct source *source, double now)
 	       (source->pid || now - source->app_time > source->options->plan.timeout);
 }
 
-static void on_timer(struct source *source, double now)
+static void on_timer(struct source *source)
 {
+	double now = monotonic_seconds();
 	if (source->channel == 0) {
 		source_start(source); /* kperf was busy */
 		return;
@@ -93,55 +74,44 @@ static void on_timer(struct source *source, double now)
 		source_live(source) && (mute || samples_wrong_process(source, now));
 }
 
-static void explain_busy(const struct source *source, struct fault *fault)
+static void fail(struct source *source)
 {
-	long owner = claim_owner(source->link->device.udid);
-	if (owner)
-		fault_set(
-			fault, FAULT_KPERF_BUSY,
-			"another kdt-tap, process %ld on this computer, is tracing the phone, and "
-			"kperf has one owner at a time; wait for it or stop it (%s)",
-			owner, fault->message);
-	else
-		fault_set(fault, FAULT_KPERF_BUSY,
-		          "another tracer owns the phone's kperf, such as Instruments or a kdt-tap "
-		          "elsewhere; stop it, or restart the phone (%s)",
-		          fault->message);
-}
-
-/* The phone has one wording for an owner in its own Instruments server, and two for others. */
-static bool says_busy(const char *words)
-{
-	return strstr(words, "could not lock kperf") ||
-	       strstr(words, "Could not set the recording priority") ||
-	       strstr(words, "Could not reset kperf");
-}
-
-static void fail(struct source *source, struct fault *fault)
-{
-	bool busy = says_busy(fault->message);
+	struct fault *fault = &source->fault;
+	/* The phone has one wording for an owner in its own Instruments server, and two for others.
+	 */
+	bool busy = strstr(fault->message, "could not lock kperf") ||
+	            strstr(fault->message, "Could not set the recording priority") ||
+	            strstr(fault->message, "Could not reset kperf");
 	if (busy && source->state == SOURCE_STARTING && source->attempts++ < MAX_RETRIES) {
 		source_close(source);
 		source->due = monotonic_seconds() + RETRY_SECONDS;
 		return;
 	}
-	if (busy)
-		explain_busy(source, fault);
-	source_unavailable(source, fault);
+	long owner = busy ? claim(source, F_GETLK) : 0;
+	if (owner)
+		fault_set(fault, FAULT_KPERF_BUSY,
+		          "another kdt-tap, process %ld on this computer, is tracing the phone, "
+		          "and kperf has one owner at a time; wait for it or stop it (%s)",
+		          owner, fault->message);
+	else if (busy)
+		fault_set(fault, FAULT_KPERF_BUSY,
+		          "another tracer owns the phone's kperf, such as Instruments or a kdt-tap "
+		          "elsewhere; stop it, or restart the phone (%s)",
+		          fault->message);
+	source_unavailable(source);
 }
 
 static void take_control(struct source *source, struct dtx_message *message)
 {
-	struct fault fault;
-	enum tap_news news = tap_control(source, message, &fault);
+	enum tap_news news = tap_control(source, message);
 	/* Heartbeats in place of records that never cease, such as switches, are a dead trace. */
-	bool may_be_quiet = watch_counts(source->watch).switches == 0 && source->stall_seconds == 0;
+	bool may_be_quiet = source->watch->switches == 0 && source->stall_seconds == 0;
 	source->wants_restart |=
 		news == TAP_HEARTBEAT && !may_be_quiet && source->state == SOURCE_STALLED;
 	if (news == TAP_FAILURE)
-		fail(source, &fault);
+		fail(source);
 	else if (news == TAP_BATCH_END)
-		watch_end_stackshot(source->watch);
+		source->watch->in_stackshot = false;
 	else if (news == TAP_HEARTBEAT && may_be_quiet && source_live(source))
 		source_started(source);
 }
@@ -149,10 +119,10 @@ static void take_control(struct source *source, struct dtx_message *message)
 /* A trace with no switches is dead once it has missed two of its thermal records. */
 static void note_pace(struct source *source)
 {
-	uint64_t count = watch_counts(source->watch).thermal;
+	uint64_t count = source->watch->thermal;
 	double pace = count > 2 ? (monotonic_seconds() - source->started_time) / (double)(count - 2)
 	                        : SLOWEST_THERMAL_SECONDS;
-	if (watch_counts(source->watch).switches)
+	if (source->watch->switches)
 		source->stall_seconds = 0;
 	else if (count)
 		source->stall_seconds = 2 * fmin(pace, SLOWEST_THERMAL_SECONDS) + 1;
@@ -167,14 +137,13 @@ static void push(struct source *source, struct dtx_message *message)
 	if (message->type == DTX_DATA)
 		watch_feed(source->watch, message->payload, message->payload_size);
 	if (source->data_count == 0)
-		claim_take(source->link->device.udid);
+		claim(source, F_SETLK);
 	source->attempts = 0;
 	note_pace(source);
 	source_data(source, message);
 }
 
 const struct source_kind source_KDEBUG = {
-	.id = SOURCE_KDEBUG,
 	.service = SERVICE_PREFIX "coreprofilesessiontap",
 	.periodic = true,
 	.idle = "tracing is live, but quiet",

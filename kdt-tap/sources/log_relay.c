@@ -1,8 +1,7 @@
 /* The phone's log. Of all that it sends, only marks and exits are kept: the rest is private. */
 #include "common/apple/os_log.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/link/message.h"
-#include "kdt-tap/session/source.h"
+#include "kdt-tap/source.h"
 
 enum {
 	EVERY_PID = -1,     /* that of a launch is not known yet */
@@ -53,9 +52,8 @@ static size_t receive(struct source *source, const void *bytes, size_t size)
 	const char *problem;
 	long taken = os_log_frame(bytes, size, &frame, &problem);
 	if (taken < 0) {
-		struct fault fault;
-		fault_set(&fault, FAULT_PROTOCOL, "the log relay sent %s", problem);
-		source_unavailable(source, &fault);
+		fault_set(&source->fault, FAULT_PROTOCOL, "the log relay sent %s", problem);
+		source_unavailable(source);
 	}
 	if (taken <= 0)
 		return 0;
@@ -64,7 +62,6 @@ static size_t receive(struct source *source, const void *bytes, size_t size)
 }
 
 const struct source_kind source_LOG = {
-	.id = SOURCE_LOG,
 	.service = "com.apple.os_trace_relay",
 	.optional = true,
 	.idle = "the relay sends its entries; only marks and exits are kept",

@@ -1,6 +1,6 @@
 /* The target's network counters, polled. */
 #include "kdt-tap/link/message.h"
-#include "kdt-tap/session/source.h"
+#include "kdt-tap/source.h"
 
 static json_t *set_of(int32_t pid)
 {
@@ -41,7 +41,7 @@ static void ask(struct source *source, int32_t pid)
 	json_t *attributes = encode_set(json_incref(json_object_get(source->config, "attributes")));
 	source->owed_since = monotonic_seconds();
 	source_call(source, "sampleAttributes:forPIDs:", json_pack("[oo]", attributes, set_of(pid)),
-	            source_polled);
+	            source_on_polled);
 }
 
 static void stop(struct source *source)
@@ -51,7 +51,6 @@ static void stop(struct source *source)
 }
 
 const struct source_kind source_PROCESS_NET = {
-	.id = SOURCE_PROCESS_NET,
 	.service = "com.apple.xcode.debug-gauge-data-providers.NetworkStatistics",
 	.start = start,
 	.target = ask,

@@ -1,12 +1,7 @@
 /* Disk, scheduler, CPU and memory figures of the device and every process, from the sysmon tap. */
-#include <string.h>
+#include "kdt-tap/source.h"
 
-#include "kdt-tap/link/dtx.h"
-#include "kdt-tap/sources/tap.h"
-
-enum {
-	PERIOD_MS = 1000
-};
+#define PERIOD_MS 1000
 
 /* One name that the phone does not know fails the whole tap, so all are looked up first. */
 static const char *const optional_process_names[] = { "memResidentSize", "threadCount", NULL };
@@ -26,15 +21,14 @@ static void keep_known(json_t *attributes, const char *const *optional,
                        const struct dtx_message *reply)
 {
 	struct fault ignored;
-	json_t *known = reply_value(reply, FAULT_PROTOCOL, &ignored);
-	if (json_array_size(known)) {
-		for (; *optional; optional++)
-			json_array_append_new(attributes, json_string(*optional));
-		for (size_t i = json_array_size(attributes); i-- > 0;)
-			if (!lists(known, json_array_get(attributes, i)))
-				json_array_remove(attributes, i);
-	}
-	json_decref(known);
+	json_auto_t *known = reply_value(reply, FAULT_PROTOCOL, &ignored);
+	if (json_array_size(known) == 0)
+		return;
+	for (; *optional; optional++)
+		json_array_append_new(attributes, json_string(*optional));
+	for (size_t i = json_array_size(attributes); i-- > 0;)
+		if (!lists(known, json_array_get(attributes, i)))
+			json_array_remove(attributes, i);
 }
 
 static void on_system_names(void *context, struct dtx_message *reply)
@@ -43,7 +37,7 @@ static void on_system_names(void *context, struct dtx_message *reply)
 	if (source->state != SOURCE_STARTING)
 		return;
 	keep_known(json_object_get(source->config, "sysAttrs"), optional_system_names, reply);
-	tap_start(source, json_incref(source->config));
+	tap_start(source);
 	/* Not for the phone: whoever reads the capture needs it for the counts of pages. */
 	uint64_t page_size = client_page_size(source->client);
 	if (page_size)
@@ -79,20 +73,18 @@ static void start(struct source *source)
 
 static void push(struct source *source, struct dtx_message *message)
 {
-	struct fault fault;
 	if (message->type != DTX_OBJECT) {
 		source_data(source, message);
 		return;
 	}
-	enum tap_news news = tap_control(source, message, &fault);
+	enum tap_news news = tap_control(source, message);
 	if (news == TAP_FAILURE)
-		source_unavailable(source, &fault);
+		source_unavailable(source);
 	else if (news == TAP_HEARTBEAT)
 		source_started(source);
 }
 
 const struct source_kind source_SYSMON = {
-	.id = SOURCE_SYSMON,
 	.service = SERVICE_PREFIX "sysmontap",
 	.periodic = true,
 	.start = start,

@@ -1,5 +1,5 @@
 /* A file that -o is to add to. Seeing less of it must never remove more. */
-#include "kdt-tap/output/archive.h"
+#include "kdt-tap/output.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "kdt-tap/base/host.h"
-#include "kdt-tap/output/archive.h"
+#include "kdt-tap/output.h"
 
 int main(int argc, char *argv[])
 {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kdt-tap/launch/coordinator.h"
+#include "kdt-tap/launcher.h"
 
 #define STEP_SECONDS 0.25
 
@@ -48,53 +48,61 @@ static bool take_setting(const char *word)
 }
 
 struct phone_model {
-	struct launch_status observation;
+	struct coordinator coordinator;
 	double frame_time, death_time;
+	bool watched, failed;
 };
 
-/* False if the phone stays busy. */
-static bool launch(struct coordinator *coordinator, struct phone_model *phone)
+static void pass_time(struct phone_model *phone)
 {
+	struct coordinator *coordinator = &phone->coordinator;
+	coordinator->now += STEP_SECONDS;
+	if (phone->watched) {
+		coordinator->now += settings[STILL];
+		settings[STILL] = 0;
+	}
+	coordinator->switches += settings[SWITCHES] > 0 && coordinator->now <= phone->death_time;
+	coordinator->complete = coordinator->now >= phone->frame_time;
+}
+
+/* False if the phone is busy. */
+static bool launch(struct phone_model *phone)
+{
+	struct coordinator *coordinator = &phone->coordinator;
 	printf("run=%u%c ", coordinator_run(coordinator), 'a' + (int)coordinator_app(coordinator));
-	if (settings[BUSY]-- > 0)
-		return coordinator_retry(coordinator);
-	phone->frame_time = phone->observation.now + settings[FRAME];
-	phone->death_time = phone->observation.now + settings[DEATH];
-	phone->observation.complete = false;
+	if (settings[BUSY]-- > 0) {
+		phone->failed = !coordinator_retry(coordinator);
+		return false;
+	}
+	phone->frame_time = coordinator->now + settings[FRAME];
+	phone->death_time = coordinator->now + settings[DEATH];
+	phone->watched = true;
+	coordinator->complete = false;
 	return true;
 }
 
-static void run(struct coordinator *coordinator)
+static bool perform(void *context, enum action action)
 {
 	static const char *const actions[] = {
-		[ACTION_END_APP] = "end",   [ACTION_RESTART_TRACE] = "restart",
-		[ACTION_LAUNCH] = "launch", [ACTION_GIVE_UP] = "fail",
-		[ACTION_FINISH] = "finish",
+		[ACTION_END_APP] = "end",
+		[ACTION_RESTART_TRACE] = "restart",
+		[ACTION_LAUNCH] = "launch",
+		[ACTION_GIVE_UP] = "fail",
 	};
-	struct phone_model phone = { .frame_time = INFINITY, .death_time = INFINITY };
-	struct launch_status *seen = &phone.observation;
-	for (enum action action = ACTION_WAIT;
-	     action != ACTION_FINISH && action != ACTION_GIVE_UP;) {
-		action = coordinator_next(coordinator, *seen);
-		if (action == ACTION_WAIT) {
-			seen->now += STEP_SECONDS;
-			if (coordinator->stage == STAGE_WATCHING) {
-				seen->now += settings[STILL];
-				settings[STILL] = 0;
-			}
-			seen->switches += settings[SWITCHES] > 0 && seen->now <= phone.death_time;
-			seen->complete = seen->now >= phone.frame_time;
-			continue;
-		}
-		printf("%s@%g ", action == ACTION_CLOSE ? coordinator->reason : actions[action],
-		       seen->now);
-		if (action == ACTION_LAUNCH && !launch(coordinator, &phone))
-			return;
-		if (action == ACTION_RESTART_TRACE && settings[REVIVES] > 0)
-			phone.death_time = INFINITY;
-		if (action == ACTION_CLOSE)
-			coordinator_close(coordinator);
+	struct phone_model *phone = context;
+	struct coordinator *coordinator = &phone->coordinator;
+	if (action == ACTION_WAIT) {
+		pass_time(phone);
+		return true;
 	}
+	printf("%s@%g ", action == ACTION_CLOSE ? coordinator->reason : actions[action],
+	       coordinator->now);
+	if (action == ACTION_RESTART_TRACE && settings[REVIVES] > 0)
+		phone->death_time = INFINITY;
+	if (action == ACTION_CLOSE)
+		coordinator_close(coordinator);
+	phone->failed = action == ACTION_GIVE_UP;
+	return action == ACTION_LAUNCH ? launch(phone) : !phone->failed;
 }
 
 int main(int argc, char *argv[])
@@ -102,10 +110,17 @@ int main(int argc, char *argv[])
 	for (int i = 1; i < argc; i++)
 		if (!take_setting(argv[i]))
 			return 2;
-	run(&(struct coordinator){ .plan = { .runs = (unsigned)settings[RUNS],
-	                                     .warmups = (unsigned)settings[WARMUPS],
-	                                     .app_count = (unsigned)settings[APPS],
-	                                     .cooldown = 2,
-	                                     .timeout = settings[TIMEOUT] } });
+	struct plan plan = { .runs = (unsigned)settings[RUNS],
+		             .warmups = (unsigned)settings[WARMUPS],
+		             .app_count = (unsigned)settings[APPS],
+		             .cooldown = 2,
+		             .timeout = settings[TIMEOUT] };
+	struct phone_model phone = { { plan, .perform = perform, .context = &phone },
+		                     .frame_time = INFINITY,
+		                     .death_time = INFINITY };
+	while (!phone.failed && !coordinator_finished(&phone.coordinator))
+		coordinator_launch(&phone.coordinator);
+	if (!phone.failed)
+		printf("finish@%g ", phone.coordinator.now);
 	return 0;
 }

@@ -13,7 +13,7 @@ int main(int argc, char *argv[])
 	if (argc != 2)
 		return 2;
 	int32_t pid = (int32_t)strtol(argv[1], NULL, 10);
-	struct watch *watch = watch_new(true, NULL);
+	struct watch *watch = &(struct watch){ .sees_launches = true };
 	struct survey *survey = survey_new(watch);
 	watch_open(watch, 0);
 	watch_feed(watch, payload, fread(payload, 1, sizeof payload, stdin));

@@ -1,4 +1,4 @@
-#include "kdt-tap/session/session.h"
+#include "kdt-tap/session.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,28 +12,45 @@
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
-#include "kdt-tap/link/dtx.h"
 
 #define BLANKS " \t"
+#define MAX_WAIT 0.5
 
-static void end_line(struct mark_input *input, mark_fn *take, void *context)
+enum {
+	/* After this much silence we ask something, to tell a quiet phone from a lost one. */
+	PING_SECONDS = 5,
+	STANDSTILL_SECONDS = 2,
+	/* Less than the 5 s for which the filters go on after a signal. */
+	STOP_SECONDS = 3,
+};
+
+#define ROW(symbol, ...) extern const struct source_kind source_##symbol;
+SOURCES(ROW)
+#undef ROW
+
+static const struct source_kind *const source_kinds[SOURCE_COUNT] = {
+#define ROW(symbol, ...) [SOURCE_##symbol] = &source_##symbol,
+	SOURCES(ROW)
+#undef ROW
+};
+
+/* Makes a mark of the line, trimmed, unless it is blank. */
+static void end_mark(struct session *session, struct mark_input *input)
 {
 	size_t size = input->truncated ? text_whole(input->line, input->size) : input->size;
-	const char *name = input->line;
 	while (size > 0 && strchr(BLANKS, input->line[size - 1]))
 		size--;
 	input->line[size] = '\0';
-	name += text_bom_size(name, size);
+	const char *name = input->line + text_bom_size(input->line, size);
 	name += strspn(name, BLANKS);
-	if (*name)
-		take(context, name, input->truncated);
+	if (*name) {
+		writer_write(session->writer, RECORD_MARK,
+		             json_pack("{so sn ss so*}", "name", record_text(name), "ticks", "from",
+		                       "host", "truncated", input->truncated ? json_true() : NULL));
+		watch_named_mark(&session->watch, name, 0);
+	}
 	input->size = 0;
 	input->truncated = false;
-}
-
-static bool is_utf16(const char *start)
-{
-	return memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0;
 }
 
 /* On macOS poll(2) fails on terminals, and neither it nor select(2) shows a FIFO's end. */
@@ -61,16 +78,18 @@ static void give_up(struct mark_input *input, const char *why)
 	input->ended = true;
 }
 
-/* Reads once, without waiting, and gives each line that is not blank, trimmed, to `take`. */
-static void mark_input_read(struct mark_input *input, mark_fn *take, void *context)
+/* Reads once, without waiting. */
+static void read_marks(struct session *session)
 {
+	struct mark_input *input = session->marks;
 	char bytes[4096];
-	if (input->fd < 0 || !may_read(input->fd))
+	if (input == NULL || input->fd < 0 || !may_read(input->fd))
 		return;
 	ssize_t size = read(input->fd, bytes, sizeof bytes);
 	if (size < 0 && errno != EAGAIN && errno != EINTR)
 		give_up(input, strerror(errno));
-	if (size >= 2 && input->size == 0 && is_utf16(bytes)) {
+	if (size >= 2 && input->size == 0 &&
+	    (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))) {
 		give_up(input, "this is UTF-16 text, which `iconv -f UTF-16 -t UTF-8` converts");
 		return;
 	}
@@ -78,47 +97,15 @@ static void mark_input_read(struct mark_input *input, mark_fn *take, void *conte
 	input->begun |= size > 0;
 	input->ended |= size == 0 && (input->begun || !is_named_pipe(input->fd));
 	if (size == 0)
-		end_line(input, take, context);
+		end_mark(session, input);
 	for (ssize_t i = 0; i < size; i++) {
 		if (bytes[i] == '\n' || bytes[i] == '\r')
-			end_line(input, take, context);
+			end_mark(session, input);
 		else if (input->size == MARK_MAX_BYTES)
 			input->truncated = true;
 		else /* a NUL becomes a byte that is not UTF-8, and so U+FFFD */
 			input->line[input->size++] = bytes[i] ? bytes[i] : '\xff';
 	}
-}
-
-#define MAX_WAIT 0.5
-
-enum {
-	/* After this much silence we ask something, to tell a quiet phone from a lost one. */
-	PING_SECONDS = 5,
-	STANDSTILL_SECONDS = 2,
-	/* Less than the 5 s for which the filters go on after a signal. */
-	STOP_SECONDS = 3,
-};
-
-#define ROW(symbol, ...) extern const struct source_kind source_##symbol;
-SOURCES(ROW)
-#undef ROW
-
-static const struct source_kind *const source_kinds[SOURCE_COUNT] = {
-#define ROW(symbol, ...) [SOURCE_##symbol] = &source_##symbol,
-	SOURCES(ROW)
-#undef ROW
-};
-
-struct question {
-	const char *topic;
-	struct fault *fault;
-	json_t *answer;
-	bool answered;
-};
-
-void session_wake(struct session *session, double time)
-{
-	session->wake_time = fmin(session->wake_time, time);
 }
 
 static void ignore(void *context, struct dtx_message *reply)
@@ -144,34 +131,9 @@ static void check_liveness(struct session *session, double now)
 	}
 }
 
-static void on_mark(void *context, const char *name, bool truncated)
-{
-	struct session *session = context;
-	writer_write(session->writer,
-	             json_pack("{ss so sn ss so*}", "type", record_name(RECORD_MARK), "name",
-	                       record_text(name), "ticks", "from", "host", "truncated",
-	                       truncated ? json_true() : NULL));
-	watch_named_mark(session->watch, name, 0);
-}
-
-static void read_marks(struct session *session, double now)
-{
-	if (session->marks == NULL)
-		return;
-	if (now >= session->marks_time) {
-		session->marks_time = now + POLL_SECONDS;
-		mark_input_read(session->marks, on_mark, session);
-	}
-	session_wake(session, session->marks_time);
-}
-
 /* While the host stands still, as after Ctrl-Z, the phone cannot be heard, and owes nothing. */
 static void discount_standstill(struct session *session, double now)
 {
-	double seconds = now - session->timers_time;
-	session->timers_time = now;
-	if (seconds < STANDSTILL_SECONDS)
-		return;
 	session->ping_time = 0;
 	if (session->target.owed_since > 0)
 		session->target.owed_since = now;
@@ -180,20 +142,24 @@ static void discount_standstill(struct session *session, double now)
 			session->sources[i].owed_since = now;
 }
 
-static void run_timers(struct session *session, double now)
+/* Returns when the next one is due. */
+static double run_timers(struct session *session, double now)
 {
-	discount_standstill(session, now);
-	writer_tick(session->writer, now);
-	if (session->writer->open)
-		session_wake(session, session->writer->next_tick);
-	session_wake(session, session->end_time);
-	read_marks(session, now);
-	target_run_timer(&session->target, now);
-	if (session->target.due > 0)
-		session_wake(session, session->target.due);
+	if (now - session->timers_time >= STANDSTILL_SECONDS)
+		discount_standstill(session, now);
+	session->timers_time = now;
+	double due = fmin(session->end_time, writer_tick(session->writer, now));
+	if (session->marks && now >= session->marks_time) {
+		session->marks_time = now + POLL_SECONDS;
+		read_marks(session);
+	}
+	if (session->marks)
+		due = fmin(due, session->marks_time);
+	due = fmin(due, target_run_timer(session, now));
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		session_wake(session, source_run_timers(&session->sources[i], now));
+		due = fmin(due, source_run_timers(&session->sources[i], now));
 	check_liveness(session, now);
+	return due;
 }
 
 static void read_once(struct session *session, struct deadline deadline)
@@ -207,19 +173,33 @@ static void read_once(struct session *session, struct deadline deadline)
 		session->fault = fault;
 }
 
-bool session_step(struct session *session)
+bool session_step(struct session *session, double wake_time)
 {
 	double now = monotonic_seconds();
 	if (session->fault.kind)
 		return false;
 	if (stop_requested() || now >= session->end_time || writer_blocked(session->writer))
 		return fault_set(&session->fault, FAULT_STOPPED, "stopped");
-	run_timers(session, now);
+	wake_time = fmin(fmin(wake_time, now + MAX_WAIT), run_timers(session, now));
 	if (!session->broken)
-		read_once(session, (struct deadline){ .time = session->wake_time });
-	session->wake_time = monotonic_seconds() + MAX_WAIT;
+		read_once(session, (struct deadline){ .time = wake_time });
 	return session->fault.kind == FAULT_NONE;
 }
+
+bool session_await(struct session *session, const bool *flag)
+{
+	struct deadline deadline = deadline_in(ANSWER_SECONDS);
+	while (!*flag && !deadline_over(deadline) && session_step(session, INFINITY))
+		continue;
+	return *flag;
+}
+
+struct question {
+	const char *topic;
+	struct fault *fault;
+	json_t *answer;
+	bool answered;
+};
 
 static void on_answer(void *context, struct dtx_message *reply)
 {
@@ -232,46 +212,36 @@ static void on_answer(void *context, struct dtx_message *reply)
 
 static json_t *await_answer(struct session *session, struct question *question)
 {
-	struct deadline deadline = deadline_in(ANSWER_SECONDS);
-	while (!question->answered && !deadline_over(deadline) && session_step(session))
-		continue;
-	client_forget(session->client, question);
-	if (question->answered)
-		return question->answer;
-	if (session->fault.kind == FAULT_NONE) {
-		deadline_fault(deadline, question->fault);
+	if (!session_await(session, &question->answered) && session->fault.kind == FAULT_NONE) {
+		deadline_fault(deadline_in(0), question->fault);
 		fault_within(question->fault, question->topic);
-	} else if (question->fault != &session->fault) {
-		*question->fault = session->fault;
 	}
-	return NULL;
+	client_forget(session->client, question);
+	return question->answer;
 }
 
 json_t *session_ask(struct session *session, int32_t channel, const char *selector,
-                    json_t *stolen_arguments, struct fault *fault)
+                    json_t *stolen_arguments)
 {
-	struct question question = { .topic = selector, .fault = fault };
+	struct question question = { .topic = selector, .fault = &session->fault };
 	client_call(session->client, channel, selector, stolen_arguments,
 	            (struct handler){ on_answer, &question });
 	return await_answer(session, &question);
 }
 
-bool session_open(struct session *session, int32_t *channel, const char *service,
-                  struct fault *fault)
+int32_t session_open(struct session *session, const char *service, struct fault *fault)
 {
 	struct question question = { .topic = service, .fault = fault };
-	int32_t code = client_open(session->client, service,
-	                           (struct handler){ on_answer, &question }, (struct handler){ 0 });
-	json_t *answer = await_answer(session, &question);
-	*channel = answer ? code : 0;
-	json_decref(answer);
-	return *channel != 0;
+	int32_t channel =
+		client_open(session->client, service, (struct handler){ on_answer, &question },
+	                    (struct handler){ 0 });
+	json_auto_t *answer = await_answer(session, &question);
+	return answer ? channel : 0;
 }
 
 bool session_read_clock(struct session *session, struct mach_time *clock)
 {
-	json_t *info =
-		session_ask(session, session->info_channel, "machTimeInfo", NULL, &session->fault);
+	json_auto_t *info = session_ask(session, session->info_channel, "machTimeInfo", NULL);
 	*clock = (struct mach_time){ .unix_time = NAN };
 	value_u64(json_array_get(info, 3), &clock->continuous_ticks);
 	value_real(json_array_get(info, 4), &clock->unix_time);
@@ -280,39 +250,32 @@ bool session_read_clock(struct session *session, struct mach_time *clock)
 	              value_u64(json_array_get(info, 2), &clock->denom) && clock->denom))
 		fault_set(&session->fault, FAULT_PROTOCOL,
 		          "the phone's machTimeInfo holds no timebase");
-	json_decref(info);
 	return session->fault.kind == FAULT_NONE;
 }
 
-json_t *mach_time_continuous(const struct mach_time *clock)
-{
-	return clock->continuous_ticks ? record_u64(clock->continuous_ticks) : json_null();
-}
-
 bool session_connect(struct session *session, const struct options *options,
-                     const struct route *route, struct capture_writer *writer)
+                     struct capture_writer *writer)
 {
-	*session = (struct session){ .options = options, .writer = writer, .end_time = INFINITY };
-	struct stream *stream = link_open(&session->link, route, &session->fault);
+	*session = (struct session){ options, writer, .watch = { options->launch, options->until },
+		                     .list.session = session, .end_time = INFINITY };
+	struct stream *stream = link_open(&session->link, &options->route, &session->fault);
 	if (stream == NULL)
 		return false;
 	log_step("dtx");
 	session->client = client_new(stream);
 	session->heard_time = monotonic_seconds();
-	session->watch = watch_new(options->launch, options->until);
-	if (!session_open(session, &session->info_channel, SERVICE_PREFIX "deviceinfo",
-	                  &session->fault))
+	session->info_channel = session_open(session, SERVICE_PREFIX "deviceinfo", &session->fault);
+	if (session->info_channel == 0)
 		return false;
-	for (size_t i = 0; i < SOURCE_COUNT; i++)
-		session->sources[i] = (struct source){ .kind = source_kinds[i],
-			                               .options = options,
-			                               .writer = writer,
-			                               .link = &session->link,
-			                               .client = session->client,
-			                               .watch = session->watch,
-			                               .info_channel = session->info_channel };
-	session->target = (struct target){ options, writer, session->client, session->sources,
-		                           .info_channel = session->info_channel };
+	for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+		session->sources[id] = (struct source){ id,
+			                                source_kinds[id],
+			                                options,
+			                                writer,
+			                                &session->link,
+			                                session->client,
+			                                &session->watch,
+			                                .info_channel = session->info_channel };
 	log_passed("Instruments answers");
 	log_step("timebase");
 	if (!session_read_clock(session, &session->clock))
@@ -327,8 +290,17 @@ void session_free(struct session *session)
 		source_free(&session->sources[i]);
 	client_free(session->client);
 	link_close(&session->link);
-	watch_free(session->watch);
-	target_free(&session->target);
+	watch_free(&session->watch);
+	for (unsigned i = 0; i < session->app_count; i++)
+		app_free(&session->apps[i]);
+	json_decref(session->list.answer);
+	*session = (struct session){ .fault = session->fault };
+}
+
+void session_blame(struct session *session, const struct source *source)
+{
+	session->fault = source->fault;
+	fault_within(&session->fault, source_name(source->id));
 }
 
 static bool any_source_is(const struct session *session, enum source_state state)
@@ -341,17 +313,15 @@ static bool any_source_is(const struct session *session, enum source_state state
 
 bool session_settle(struct session *session)
 {
-	while (any_source_is(session, SOURCE_STARTING) && session_step(session))
+	while (any_source_is(session, SOURCE_STARTING) && session_step(session, INFINITY))
 		continue;
 	return session->fault.kind == FAULT_NONE;
 }
 
 void session_stop_sources(struct session *session, unsigned sources)
 {
-	struct deadline deadline = deadline_in(STOP_SECONDS);
-	deadline.firm = true;
-	if (session->marks)
-		mark_input_read(session->marks, on_mark, session);
+	struct deadline deadline = { monotonic_seconds() + STOP_SECONDS, .firm = true };
+	read_marks(session);
 	if (session->client == NULL || session->broken)
 		return;
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
@@ -362,9 +332,8 @@ void session_stop_sources(struct session *session, unsigned sources)
 		read_once(session, deadline);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		if (session->sources[i].state == SOURCE_STOPPING)
-			source_stopped(
-				&session->sources[i],
-				"the phone did not confirm it, so its last data may be missing");
+			source_stopped(&session->sources[i], "the phone did not confirm it, so its "
+			                                     "last data may be missing");
 }
 
 void session_restart_trace(struct session *session)

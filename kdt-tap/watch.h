@@ -2,13 +2,9 @@
 #ifndef KDT_TAP_WATCH_H
 #define KDT_TAP_WATCH_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "common/schema/event.h"
-
-struct watch;
+#include "common/kdebug/boundary.h"
+#include "common/kdebug/threads.h"
+#include "common/kdebug/trace.h"
 
 /* Is shown the trace too. */
 struct watch_observer {
@@ -17,31 +13,36 @@ struct watch_observer {
 	void (*event)(void *context, const struct event *event, bool in_window);
 };
 
-/* Unless it `sees_launches` it only counts, which costs less. `until` names a mark, or is NULL. */
-struct watch *watch_new(bool sees_launches, const char *until);
-void watch_free(struct watch *watch);
+/* Its owner sets the first three, and zeroes the rest. */
+struct watch {
+	bool sees_launches; /* else it only counts, which costs less */
+	const char *until;  /* names a mark, or is NULL */
+	struct watch_observer observer;
 
-void watch_observe(struct watch *watch, struct watch_observer observer);
+	uint64_t records;  /* since the last window opened, or before any since the start */
+	uint64_t switches; /* since the start */
+	uint64_t thermal;  /* records of the thermal state, since tracing last started */
+	bool in_stackshot; /* until the tap says that its pieces have ended */
+
+	struct trace trace;
+	struct threads threads;
+	bool open;
+	uint64_t from_ticks;
+	/* What has come in the window. It goes by thread, since a binding may come later. */
+	struct map senders;
+	struct map until_tids, until_pids; /* sets: who has sent that mark */
+};
+
+void watch_free(struct watch *watch);
 
 /* Takes one whole payload of the CoreProfile tap that is not a keyed archive. */
 void watch_feed(struct watch *watch, const uint8_t *bytes, size_t size);
-
-/* The tap has said that the payloads before were a stackshot. */
-void watch_end_stackshot(struct watch *watch);
 
 /* Takes a mark that came by another way: from that process, or with pid 0 from the host. */
 void watch_named_mark(struct watch *watch, const char *name, int32_t pid);
 
 /* Starts a window. Records older than `ticks` (0 if unknown) are no part of it. */
 void watch_open(struct watch *watch, uint64_t ticks);
-
-struct watch_counts {
-	uint64_t records;  /* since watch_open, or since watch_new before any window */
-	uint64_t switches; /* since watch_new */
-	uint64_t thermal;  /* records of the thermal state, since tracing last started */
-};
-
-struct watch_counts watch_counts(const struct watch *watch);
 
 /* Whether the thread is that process's, and not the xpcproxy's that started it. */
 bool watch_owns(struct watch *watch, int32_t pid, uint64_t tid);
@@ -52,7 +53,7 @@ bool watch_first_frame(struct watch *watch, int32_t pid);
 /* Whether the mark `until` has come in the window, from it or from the host; true without one. */
 bool watch_until_reached(struct watch *watch, int32_t pid);
 
-/* How often it sent one kind of boundary in the window; see common/kdebug/boundary.h. */
-unsigned watch_boundary_count(struct watch *watch, int32_t pid, int boundary);
+/* How often it sent one kind of boundary in the window. */
+unsigned watch_boundary_count(struct watch *watch, int32_t pid, enum boundary boundary);
 
 #endif

@@ -1,5 +1,6 @@
-#include "kdt-tap/options/preset.h"
+#include "kdt-tap/preset.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/status.h"
@@ -22,6 +23,7 @@
 		NO_CODE(SUBCLASS_BSD_CALL)
 /* The phone sends the thermal state only for exactly this value. */
 #define THERMAL EVERY_CODE(SUBCLASS_THERMAL)
+#define USER_STACK_ACTION json_pack("[iii]", 1, 1, 0)
 
 enum {
 	DELIVERY_MS = 500, /* without this timer a light trace is never delivered */
@@ -32,18 +34,7 @@ enum {
 	TRIGGER_KDEBUG = 3,
 };
 
-enum sampling {
-	SAMPLE_NOTHING,
-	SAMPLE_THREADS, /* this also makes the phone record its scheduler */
-	SAMPLE_STACKS,
-};
-
-static const struct preset {
-	const char *name;
-	enum sampling sampling;
-	bool deferred, timer;
-	uint32_t filter[20]; /* ends with 0 */
-} presets[] = {
+static const struct preset presets[] = {
 	{ "minimal", SAMPLE_NOTHING, .filter = { LAUNCH, THERMAL } },
 	{ "light", SAMPLE_THREADS, .filter = { LAUNCH, THERMAL } },
 	{ "deep", SAMPLE_THREADS, .filter = { LAUNCH, WHY, THERMAL } },
@@ -61,25 +52,12 @@ static const struct preset {
 	              0x2b870000, 0x2bd80000, 0x2bdc0000, 0x31ca0000, 0x2dff0000, THERMAL } },
 };
 
-/* What --classes alone adds to. */
-static const struct preset no_preset = { .sampling = SAMPLE_THREADS };
-
-static const struct preset *find(const char *name)
+const struct preset *preset_named(const char *name)
 {
-	for (size_t i = 0; name && i < COUNT_OF(presets); i++)
+	for (size_t i = 0; i < COUNT_OF(presets); i++)
 		if (strcmp(name, presets[i].name) == 0)
 			return &presets[i];
-	return &no_preset;
-}
-
-bool preset_exists(const char *name)
-{
-	return find(name) != &no_preset;
-}
-
-bool preset_has_timer(const char *name)
-{
-	return find(name)->timer;
+	return NULL;
 }
 
 uint32_t preset_filter(uint32_t number)
@@ -87,11 +65,6 @@ uint32_t preset_filter(uint32_t number)
 	if (number <= UINT8_MAX)
 		return number << 24 | 0xff0000;
 	return number <= UINT16_MAX ? NO_CODE(number) : number;
-}
-
-const char *preset_name(const struct trace_choice *choice)
-{
-	return choice->preset && choice->classes == NULL ? choice->preset : "custom";
 }
 
 static void add_subclass(json_t *filter, uint32_t value)
@@ -104,7 +77,7 @@ static void add_subclass(json_t *filter, uint32_t value)
 	json_array_append_new(filter, json_integer(value));
 }
 
-static json_t *build_filter(const struct preset *preset, const struct trace_choice *choice)
+static json_t *kdebug_trigger(const struct preset *preset, const struct trace_choice *choice)
 {
 	static const uint32_t launch[] = { LAUNCH };
 	json_t *filter = json_array();
@@ -117,47 +90,33 @@ static json_t *build_filter(const struct preset *preset, const struct trace_choi
 	if (choice->signposts)
 		add_subclass(filter, NO_CODE(SUBCLASS_SIGNPOST));
 	json_array_extend(filter, choice->classes);
-	return filter;
-}
 
-static json_t *user_stack_action(void)
-{
-	return json_pack("[iii]", 1, 1, 0);
-}
-
-static json_t *kdebug_trigger(const struct preset *preset, const struct trace_choice *choice)
-{
-	json_t *actions =
-		preset->sampling == SAMPLE_NOTHING ? NULL : json_pack("[[i][i][i]]", 3, 0, 2);
-	json_t *trigger = json_pack("{si so so* so}", "tk", TRIGGER_KDEBUG, "uuid", uuid_new(),
-	                            "ta", actions, "kdf2", build_filter(preset, choice));
-	if (preset->sampling == SAMPLE_STACKS) {
-		json_array_append_new(actions, user_stack_action());
-		json_object_set_new(trigger, "csd", json_integer(STACK_DEPTH));
-	}
-	return trigger;
+	bool stacks = preset->sampling == SAMPLE_STACKS;
+	json_t *actions = NULL;
+	if (preset->sampling != SAMPLE_NOTHING)
+		actions = json_pack("[[i][i][i]o*]", 3, 0, 2, stacks ? USER_STACK_ACTION : NULL);
+	return json_pack("{si so so* so so*}", "tk", TRIGGER_KDEBUG, "uuid", uuid_new(), "ta",
+	                 actions, "kdf2", filter, "csd", stacks ? json_integer(STACK_DEPTH) : NULL);
 }
 
 static json_t *timer_trigger(const struct trace_choice *choice, int32_t pid)
 {
 	return json_pack("{si so sI s[[i][i]o] si so* so*}", "tk", TRIGGER_TIMER, "uuid",
-	                 uuid_new(), "si", choice->interval_ns, "ta", 0, 2, user_stack_action(),
-	                 "csd", STACK_DEPTH, "tsf",
+	                 uuid_new(), "si", (json_int_t)llround(choice->interval_ms * 1e6), "ta", 0,
+	                 2, USER_STACK_ACTION, "csd", STACK_DEPTH, "tsf",
 	                 choice->stacks ? json_pack("[i]", SAMPLE_AFTER_WAIT) : NULL, "pf",
 	                 choice->stacks && pid ? json_pack("[i]", pid) : NULL);
 }
 
 static json_t *build(const struct trace_choice *choice, int32_t pid)
 {
-	const struct preset *preset = find(choice->preset);
-	json_t *triggers = json_pack("[o]", kdebug_trigger(preset, choice));
-	json_t *config = json_pack("{si si si so}", "rp", 100, "bm", preset->deferred, "ur",
-	                           DELIVERY_MS, "tc", triggers);
-	if (preset->timer || choice->stacks) {
-		json_array_append_new(triggers, timer_trigger(choice, pid));
-		json_object_set_new(config, "bso", json_integer(TIMER_BUFFER_BYTES));
-	}
-	return config;
+	static const struct preset classes_alone = { .sampling = SAMPLE_THREADS };
+	const struct preset *preset = choice->preset ? choice->preset : &classes_alone;
+	bool timer = preset->timer || choice->stacks;
+	return json_pack("{si si si s[oo*] so*}", "rp", 100, "bm", preset->deferred, "ur",
+	                 DELIVERY_MS, "tc", kdebug_trigger(preset, choice),
+	                 timer ? timer_trigger(choice, pid) : NULL, "bso",
+	                 timer ? json_integer(TIMER_BUFFER_BYTES) : NULL);
 }
 
 json_t *preset_config(const struct trace_choice *choice, int32_t pid)
