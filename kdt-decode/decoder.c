@@ -3,15 +3,18 @@
 #include "common/apple/dtx.h"
 #include "common/apple/keyed_archive.h"
 #include "common/apple/magic.h"
+#include "common/apple/os_log.h"
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "common/ndjson/split.h"
-#include "common/schema/record.h"
-#include "kdt-decode/unpack/unpack.h"
+#include "kdt-decode/unpack.h"
 
-static void payload_reject(const struct payload *payload, const char *why)
+enum {
+	MESSAGE_STACKSHOT_SENT = 1024
+};
+
+static void reject_payload(const struct payload *payload, const char *why)
 {
-	reject(json_incref(payload->origin), why, raw_bytes(payload->bytes, payload->size));
+	reject(json_incref(payload->origin), raw_bytes(payload->bytes, payload->size), "%s", why);
 }
 
 /* An error reply is an answer, not damage. `error` is stolen. */
@@ -19,196 +22,160 @@ static void write_error_reply(const struct payload *payload, json_t *error)
 {
 	const char *words =
 		field_text(json_object_get(error, "NSUserInfo"), "NSLocalizedDescription");
-	struct buf reason = { 0 };
-	buf_printf(&reason, "the device answered with an error%s%s", words ? ": " : "",
-	           words ? words : "");
-	json_t *record = record_rejected(field_text(payload->origin, "source"), reason.data, error);
+	char *reason = xprintf("the device answered with an error%s%s", words ? ": " : "",
+	                       words ? words : "");
+	json_t *record = record_rejected(field_text(payload->origin, "source"), reason, error);
 	json_object_update_missing(record, payload->origin);
 	record_emit(record);
-	buf_free(&reason);
+	free(reason);
 }
 
 /* The line up to its value. It has room for most values, which are smaller as JSON. */
-static struct buf begin_line(const struct payload *payload)
+static struct buf begin_sample(const struct payload *payload)
 {
 	struct buf line = { 0 };
-	json_t *record = json_pack("{ss}", "type", record_name(RECORD_SAMPLE));
+	json_auto_t *record = json_pack("{ss}", "type", record_name(RECORD_SAMPLE));
 	json_object_update(record, payload->origin);
 	buf_reserve(&line, payload->size < OUT_CAPACITY ? payload->size + 256 : OUT_CAPACITY);
 	record_format(&line, record);
-	json_decref(record);
 	line.size--;
 	buf_add_text(&line, ",\"value\":");
 	return line;
 }
 
-/* Adds the arguments, writes the line and frees it. */
-static void end_line(const struct payload *payload, struct buf *line)
+/* Adds the arguments, and writes the line. */
+static void end_sample(const struct payload *payload, struct buf *line)
 {
 	const char *why = NULL;
 	size_t without_args = line->size;
-	bool args_whole = true;
 	if (payload->aux_size) {
 		buf_add_text(line, ",\"args\":");
-		args_whole = dtx_aux_write(line, payload->aux, payload->aux_size, &why);
+		if (!dtx_aux_write(line, payload->aux, payload->aux_size, &why))
+			line->size = without_args;
 	}
-	if (!args_whole)
-		line->size = without_args;
 	if (line->size >= RECORD_MAX_BYTES)
-		payload_reject(payload, "the message is over 16 MiB as JSON");
+		reject_payload(payload, "the message is over 16 MiB as JSON");
 	else
 		out_join(line->data, line->size, "}\n", 2);
-	if (!args_whole)
-		reject(json_incref(payload->origin), why,
-		       raw_bytes(payload->aux, payload->aux_size));
-	buf_free(line);
+	if (why)
+		reject(json_incref(payload->origin), raw_bytes(payload->aux, payload->aux_size),
+		       "%s", why);
 }
 
 /* `value` is stolen. */
 static void write_sample(const struct payload *payload, json_t *value)
 {
-	struct buf line = begin_line(payload);
+	struct buf line = begin_sample(payload);
 	record_format(&line, value);
+	end_sample(payload, &line);
 	json_decref(value);
-	end_line(payload, &line);
+	buf_free(&line);
 }
 
-/* An instance's class is its last member. */
-static bool is_error(const char *value, size_t size)
+bool payload_decode_plist(const struct payload *payload)
 {
-	static const char ending[] = ",\"class\":\"NSError\"}";
-	return size >= sizeof ending && strcmp(value + size - (sizeof ending - 1), ending) == 0;
-}
-
-bool sample_of_plist(const struct payload *payload)
-{
+	static const char error_end[] =
+		",\"class\":\"NSError\"}"; /* the class is the last member */
 	const char *why;
-	struct buf line = begin_line(payload);
+	struct buf line = begin_sample(payload);
 	size_t start = line.size;
 	bool whole = keyed_archive_write(&line, &(struct keyed_archive_budget){ 0 }, payload->bytes,
 	                                 payload->size, &why);
-	const char *value = line.data + start;
 	if (!whole)
-		payload_reject(payload, why);
-	else if (payload->type == DTX_ERROR || is_error(value, line.size - start))
-		write_error_reply(payload, keyed_archive_parse(value, line.size - start));
+		reject_payload(payload, why);
+	else if (payload->type == DTX_ERROR ||
+	         strcmp(line.data + line.size - strlen(error_end), error_end) == 0)
+		write_error_reply(payload,
+		                  keyed_archive_parse(line.data + start, line.size - start));
 	else
-		end_line(payload, &line);
+		end_sample(payload, &line);
 	buf_free(&line);
 	return whole;
 }
 
 /* An entry of the log relay; and after it the mark that it is, if it is one. */
-static void sample_of_log(const struct payload *payload, const struct continuous_clock *clock)
+static void decode_log(const struct decoder *decoder, const struct payload *payload)
 {
 	struct os_log_entry entry;
 	const char *why = os_log_parse(payload->bytes, payload->size, &entry);
 	if (why || entry.kind != OS_LOG_KIND_MESSAGE) {
-		payload_reject(payload, why ? why : "the log entry is no message");
+		reject_payload(payload, why ? why : "the log entry is no message");
 		return;
 	}
+	bool has_ticks = decoder->has_log_lead && entry.ticks > decoder->log_lead;
+	json_auto_t *ticks = has_ticks ? record_u64(entry.ticks - decoder->log_lead) : json_null();
 	write_sample(payload,
-	             json_pack("{si so so so si so so so so so}", "pid", (int)entry.pid, "tid",
-	                       record_u64(entry.tid), "ticks",
-	                       continuous_clock_ticks(clock, entry.ticks), "unixTime",
+	             json_pack("{si so sO so si so so so so so}", "pid", (int)entry.pid, "tid",
+	                       record_u64(entry.tid), "ticks", ticks, "unixTime",
 	                       record_rounded(entry.unix_time, 6), "level", (int)entry.level,
 	                       "process", record_text(entry.process), "image",
 	                       record_text(entry.image), "subsystem", record_text(entry.subsystem),
 	                       "category", record_text(entry.category), "message",
 	                       record_text(entry.message)));
-	if (os_log_is_mark(&entry))
-		mark_log(&entry, clock, payload->origin);
-}
-
-static void sample_of_bytes(const struct payload *payload)
-{
-	write_sample(payload, raw_bytes(payload->bytes, payload->size));
-}
-
-static void sample_of_nothing(const struct payload *payload)
-{
-	if (payload->type == DTX_ERROR)
-		write_error_reply(payload, NULL);
-	else
-		write_sample(payload, json_null());
-}
-
-bool decoder_stackshot(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t offset)
-{
-	struct stackshot shot = { .context = decoder,
-		                  .thread = writer_thread,
-		                  .mapping = writer_mapping };
-	bool whole = stackshot_read(&shot, bytes, size);
-	writer_clock(&decoder->writer, &shot.clock);
-	if (!whole)
-		reject_at(offset + shot.fault_offset, shot.fault, raw_bytes(bytes, size));
-	return whole;
+	if (!os_log_is_mark(&entry))
+		return;
+	json_t *mark = app_mark(entry.message, json_incref(ticks), entry.pid, entry.tid, "log");
+	record_emit(record_add(mark, "{so so}", "hostTime", field_ref(payload->origin, "hostTime"),
+	                       "hostMono", field_ref(payload->origin, "hostMono")));
 }
 
 /* No more pieces will come: reads those that did. */
-static void decoder_end_stackshot(struct decoder *decoder)
+static void end_stackshot(struct decoder *decoder)
 {
-	struct buf *bytes = &decoder->stackshot.bytes;
-	if (bytes->size == 0)
+	struct stackshot_pieces *pieces = &decoder->stackshot;
+	if (pieces->count == 0)
 		return;
 	/* What was taken for the rest of a damaged stackshot may have been records. */
-	if (!decoder_stackshot(decoder, (const uint8_t *)bytes->data, bytes->size, 0) &&
-	    decoder->stackshot.pieces > 1) {
+	if (!stackshot_decode(&decoder->writer, pieces->bytes.data, pieces->bytes.size, 0) &&
+	    pieces->count > 1) {
 		writer_lose(&decoder->writer, "input");
 		decoder->lost_step = true;
 	}
-	buf_free(bytes);
-	memset(&decoder->stackshot, 0, sizeof decoder->stackshot);
+	buf_free(&pieces->bytes);
+	*pieces = (struct stackshot_pieces){ 0 };
 }
 
-/* A message with a stackshot, or with the next piece of one. */
-static void decoder_stackshot_piece(struct decoder *decoder, const uint8_t *bytes, size_t size)
+static void on_header(void *writer, const struct trace_header *header)
 {
-	struct buf *held = &decoder->stackshot.bytes;
-	buf_add(held, bytes, size);
-	decoder->stackshot.pieces++;
-	if (held->size > UNPACK_MAX_BYTES ||
-	    !stackshot_is_cut(&decoder->stackshot.extent, (const uint8_t *)held->data, held->size))
-		decoder_end_stackshot(decoder);
+	writer_clock(writer, header);
 }
 
-static void on_header(void *decoder, const struct trace_header *header)
+static void on_thread(void *writer, uint64_t tid, int32_t pid, const char *name)
 {
-	writer_clock(&((struct decoder *)decoder)->writer, header);
+	(void)writer;
+	write_thread(tid, pid, name);
 }
 
-static void on_stackshot(void *decoder, const uint8_t *bytes, size_t size, uint64_t offset)
+static void on_stackshot(void *writer, const uint8_t *bytes, size_t size, uint64_t offset)
 {
-	decoder_stackshot(decoder, bytes, size, offset);
+	stackshot_decode(writer, bytes, size, offset);
 }
 
-static void on_fault(void *decoder, const char *why, uint64_t offset)
+static void on_fault(void *writer, const char *why, uint64_t offset)
 {
-	reject_at(offset, why, NULL);
-	writer_lose(&((struct decoder *)decoder)->writer, "input");
+	reject_at(offset, NULL, why);
+	writer_lose(writer, "input");
 }
 
 void decoder_start(struct decoder *decoder)
 {
-	decoder->trace.sink = (struct trace_sink){ decoder,       writer_events, on_header,
-		                                   writer_thread, on_stackshot,  on_fault };
+	decoder->trace.sink = (struct trace_sink){ &decoder->writer, writer_events, on_header,
+		                                   on_thread,        on_stackshot,  on_fault };
 	trace_restart(&decoder->trace, false);
-	decoder->lost_step = false;
-	decoder->continuous = (struct continuous_clock){ 0 };
+	decoder->lost_step = decoder->has_log_lead = false;
 	writer_begin(&decoder->writer);
 }
 
 bool decoder_end_trace(struct decoder *decoder)
 {
 	struct trace *trace = &decoder->trace;
-	bool whole = trace_whole(trace);
-	decoder_end_stackshot(decoder);
+	bool whole = trace_whole(trace),
+	     in_record = trace->part == TRACE_RECORDS && trace->carry.size;
+	end_stackshot(decoder);
 	if (!whole && trace->part != TRACE_UNREADABLE)
-		reject_at(trace->offset,
-		          trace->part == TRACE_RECORDS && trace->carry.size
-		                  ? "the trace is cut short inside a record"
-		                  : "the trace is cut short",
-		          raw_bytes(trace->carry.data, trace->carry.size));
+		reject_at(trace->offset, raw_bytes(trace->carry.data, trace->carry.size),
+		          in_record ? "the trace is cut short inside a record"
+		                    : "the trace is cut short");
 	trace_restart(trace, false);
 	return whole;
 }
@@ -219,16 +186,12 @@ void decoder_lose(struct decoder *decoder, const char *cause)
 	 * What was carried over lacks its rest, and what comes next may lack its start. Before the
 	 * first record, that may be the start of a stackshot.
 	 */
-	decoder->lost_step |= !trace_whole(&decoder->trace) || decoder->stackshot.bytes.size ||
+	decoder->lost_step |= !trace_whole(&decoder->trace) || decoder->stackshot.count ||
 	                      decoder->writer.last_ticks == 0;
-	decoder_end_stackshot(decoder);
+	end_stackshot(decoder);
 	trace_restart(&decoder->trace, false);
 	writer_lose(&decoder->writer, cause);
 }
-
-enum {
-	MESSAGE_STACKSHOT_SENT = 1024
-};
 
 static bool is_compressed(const struct payload *payload)
 {
@@ -247,7 +210,7 @@ bool payload_is_trace(const struct decoder *decoder, const struct payload *paylo
 	if (!is_tap_data(payload))
 		return false;
 	enum tap_payload kind = trace_payload_kind(payload->bytes, payload->size);
-	bool amid_stackshot = decoder->stackshot.bytes.size > 0;
+	bool amid_stackshot = decoder->stackshot.count > 0;
 	uint64_t last_ticks = decoder->writer.last_ticks;
 	if (kind != TAP_RECORDS)
 		return kind == TAP_HEADER;
@@ -260,7 +223,7 @@ bool payload_is_trace(const struct decoder *decoder, const struct payload *paylo
 
 void payload_feed_trace(struct decoder *decoder, const struct payload *payload, bool starts)
 {
-	decoder_end_stackshot(decoder);
+	end_stackshot(decoder);
 	if (starts && trace_payload_kind(payload->bytes, payload->size) == TAP_HEADER) {
 		decoder_end_trace(decoder);
 		trace_restart(&decoder->trace, true);
@@ -272,77 +235,73 @@ void payload_feed_trace(struct decoder *decoder, const struct payload *payload, 
 	trace_feed(&decoder->trace, payload->bytes, payload->size);
 }
 
-static void reject_unknown(struct decoder *decoder, const struct payload *payload)
-{
-	payload_reject(payload, "the payload is no binary property list");
-	if (payload->source == SOURCE_KDEBUG)
-		decoder_lose(decoder, "input"); /* it may have been records */
-}
-
-/* Returns whether the payload was trace data or a stackshot, and so is used. */
+/* Returns whether it was trace data or a piece of a stackshot. Anything else is rejected. */
 static bool take_tap_data(struct decoder *decoder, const struct payload *payload)
 {
-	enum tap_payload kind = trace_payload_kind(payload->bytes, payload->size);
 	if (payload_is_trace(decoder, payload)) {
 		payload_feed_trace(decoder, payload, true);
 		return true;
 	}
-	if (kind == TAP_STACKSHOT)
-		decoder_end_stackshot(decoder);
-	else if (decoder->stackshot.bytes.size == 0)
+	if (trace_payload_kind(payload->bytes, payload->size) == TAP_STACKSHOT) {
+		end_stackshot(decoder);
+	} else if (decoder->stackshot.count == 0) {
+		reject_payload(payload, "these bytes follow a loss, and are not whole records");
 		return false;
-	decoder_stackshot_piece(decoder, payload->bytes, payload->size);
+	}
+	if (!stackshot_add_piece(&decoder->stackshot, payload->bytes, payload->size))
+		end_stackshot(decoder);
 	return true;
 }
 
 /* The tap follows a stackshot with a message that says so. */
-static void take_plist(struct decoder *decoder, const struct payload *payload)
+static bool says_stackshot_sent(const struct payload *payload)
 {
-	if (payload->source == SOURCE_KDEBUG && decoder->stackshot.bytes.size) {
-		const char *why;
-		uint64_t kind;
-		json_t *message = keyed_archive_decode(payload->bytes, payload->size, &why);
-		if (field_u64(message, "k", &kind) && kind == MESSAGE_STACKSHOT_SENT)
-			decoder_end_stackshot(decoder);
-		json_decref(message);
-	}
-	sample_of_plist(payload);
+	const char *why;
+	uint64_t kind;
+	json_auto_t *message = keyed_archive_decode(payload->bytes, payload->size, &why);
+	return field_u64(message, "k", &kind) && kind == MESSAGE_STACKSHOT_SENT;
 }
 
-static bool decode_plain(struct decoder *decoder, const struct payload *payload)
+static void reject_unreadable(struct decoder *decoder, const struct payload *payload,
+                              const char *why)
 {
-	if (payload->size == 0)
-		sample_of_nothing(payload);
-	else if (payload->source == SOURCE_LOG)
-		sample_of_log(payload, &decoder->continuous);
-	else if (magic_of(payload->bytes, payload->size, NULL) == MAGIC_PLIST)
-		take_plist(decoder, payload);
-	else if (is_tap_data(payload) && take_tap_data(decoder, payload))
-		return false;
-	else if (is_tap_data(payload))
-		payload_reject(payload, "these bytes follow a loss, and are not whole records");
-	else if (payload->type == DTX_DATA && field_text(payload->origin, "source") == NULL)
-		sample_of_bytes(payload);
-	else
-		reject_unknown(decoder, payload);
-	return true;
+	reject_payload(payload, why);
+	if (payload->source == SOURCE_KDEBUG)
+		decoder_lose(decoder, "input"); /* it may have been records */
 }
 
 bool payload_decode(struct decoder *decoder, const struct payload *payload)
 {
-	if (!is_compressed(payload))
-		return decode_plain(decoder, payload);
-	struct buf plain = { 0 };
-	struct payload inner = *payload;
-	const char *fault = unpack_lz4(&plain, payload->bytes, payload->size);
-	inner.type = DTX_DATA;
-	inner.bytes = (const uint8_t *)plain.data;
-	inner.size = plain.size;
-	if (fault)
-		payload_reject(payload, fault);
-	bool is_sample = fault || decode_plain(decoder, &inner);
-	if (fault && payload->source == SOURCE_KDEBUG)
-		decoder_lose(decoder, "input");
-	buf_free(&plain);
+	bool is_sample = true;
+	if (is_compressed(payload)) {
+		struct buf plain = { 0 };
+		const char *why = unpack_lz4(&plain, payload->bytes, payload->size);
+		struct payload inner = *payload;
+		inner.type = DTX_DATA;
+		inner.bytes = plain.data;
+		inner.size = plain.size;
+		if (why)
+			reject_unreadable(decoder, payload, why);
+		else
+			is_sample = payload_decode(decoder, &inner);
+		buf_free(&plain);
+	} else if (payload->size == 0 && payload->type == DTX_ERROR) {
+		write_error_reply(payload, NULL);
+	} else if (payload->size == 0) {
+		write_sample(payload, json_null());
+	} else if (payload->source == SOURCE_LOG) {
+		decode_log(decoder, payload);
+	} else if (magic_of(payload->bytes, payload->size, NULL) == MAGIC_PLIST) {
+		if (payload->source == SOURCE_KDEBUG && decoder->stackshot.count &&
+		    says_stackshot_sent(payload))
+			end_stackshot(decoder);
+		payload_decode_plist(payload);
+	} else if (is_tap_data(payload)) {
+		is_sample = !take_tap_data(decoder, payload);
+	} else if (payload->type == DTX_DATA && field_text(payload->origin, "source") == NULL) {
+		write_sample(payload, raw_bytes(payload->bytes, payload->size));
+	} else {
+		reject_unreadable(decoder, payload, "the payload is no binary property list");
+	}
 	return is_sample;
 }

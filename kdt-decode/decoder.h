@@ -2,9 +2,8 @@
 #ifndef KDT_DECODE_DECODER_H
 #define KDT_DECODE_DECODER_H
 
-#include "common/schema/catalog.h"
-#include "kdt-decode/output/writer.h"
-#include "kdt-decode/stackshot.h"
+#include "common/base/list.h"
+#include "kdt-decode/writer.h"
 
 enum {
 	TYPE_UNKNOWN = -1
@@ -14,30 +13,33 @@ struct payload {
 	json_t *origin; /* source, seq and times, as its record will carry them */
 	int type;       /* DTX's, or TYPE_UNKNOWN */
 	enum source_id source;
-	const uint8_t *bytes, *aux;
+	const void *bytes, *aux;
 	size_t size, aux_size;
 };
 
-/* A keyed archive or a plain binary plist. Returns whether it could be read. */
-bool sample_of_plist(const struct payload *payload);
+/* A stackshot whose end is still to come. { 0 } is none. */
+struct stackshot_pieces {
+	struct buf bytes;
+	size_t count, measured; /* the second is where the last whole item ends */
+	uint64_t packed_size;
+};
 
 struct decoder {
 	struct writer writer; /* first, so that a decoder serves as its context */
 	struct trace trace;
-	struct continuous_clock continuous;
+	struct stackshot_pieces stackshot;
 	bool lost_step; /* after a hole, bytes may come from the middle of anything */
-	struct {
-		struct buf bytes; /* empty unless its end is still to come */
-		struct stackshot_extent extent;
-		size_t pieces;
-	} stackshot;
+	/* The log's clock goes on while the phone sleeps, and so leads the trace's by some ticks.
+	 */
+	bool has_log_lead;
+	uint64_t log_lead;
+
+	LIST(struct raw_source) sources;
+	uint64_t device_net_seq; /* of its latest line; 0 if damage may hide a later one */
 };
 
 /* A capture begins. The options in `writer` must be set. */
 void decoder_start(struct decoder *decoder);
-
-/* Returns whether it was whole. `offset` is its place, for messages. */
-bool decoder_stackshot(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t offset);
 
 /* Some trace data is lost here. `cause` is static. */
 void decoder_lose(struct decoder *decoder, const char *cause);
@@ -51,7 +53,20 @@ bool payload_is_trace(const struct decoder *decoder, const struct payload *paylo
 /* Trace data, as it comes. `starts` says that these are the payload's first bytes. */
 void payload_feed_trace(struct decoder *decoder, const struct payload *payload, bool starts);
 
+/* A keyed archive or a plain binary plist. Returns whether it could be read. */
+bool payload_decode_plist(const struct payload *payload);
+
 /* Any whole payload. Returns whether it gave a sample, or a `rejected` record in place of one. */
 bool payload_decode(struct decoder *decoder, const struct payload *payload);
+
+/* joiner.c: a filter's handlers for any record of a capture, and for its end. */
+void joiner_take(void *decoder, const struct record *record);
+void joiner_finish(void *decoder);
+
+/* stackshot.c: returns whether it was whole. `offset` is its place, for messages. */
+bool stackshot_decode(struct writer *writer, const void *bytes, size_t size, uint64_t offset);
+
+/* Returns whether more pieces are to come. */
+bool stackshot_add_piece(struct stackshot_pieces *pieces, const void *bytes, size_t size);
 
 #endif

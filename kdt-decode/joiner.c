@@ -1,91 +1,83 @@
-#include "kdt-decode/joiner.h"
-
+/* A capture: joins each source's raw lines into payloads, finds holes, and passes the rest on. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "common/apple/dtx.h"
-#include "common/base/alloc.h"
 #include "common/base/base64.h"
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
-#include "common/schema/record.h"
-#include "kdt-decode/output/writer.h"
+#include "kdt-decode/decoder.h"
+
+#define NO_SEQ UINT64_MAX
 
 enum {
-	KEPT_CAPACITY = 256 * 1024 /* of a source's buffer, between payloads */
+	MAX_SOURCES = 32,
+	KEPT_CAPACITY = 256 * 1024, /* of a source's buffer, between payloads */
 };
 
-static bool is_kdebug(const struct raw_source *source)
-{
-	return source->id == SOURCE_KDEBUG;
-}
+struct raw_source {
+	char *name;
+	enum source_id id;
+	uint64_t last_seq;
+	uint64_t previous_seq; /* of its last sample, or of what was lost in place of one */
+	json_t *origin;        /* of the payload in progress; NULL between payloads */
+	int type;
+	struct buf bytes, aux;
+	bool streaming; /* it is trace data, which is never held whole */
+	bool skipping;  /* it has been rejected */
+};
 
-static struct raw_source *find_source(struct raw_joiner *joiner, const char *name)
+/* NULL if the record names none, or one too many. */
+static struct raw_source *source_of(struct decoder *decoder, const json_t *record)
 {
-	for (size_t i = 0; i < joiner->count; i++)
-		if (strcmp(joiner->sources[i].name, name) == 0)
-			return &joiner->sources[i];
-	if (joiner->count == MAX_SOURCES)
+	const char *name = field_text(record, "source");
+	list_foreach(struct raw_source, source, &decoder->sources)
+		if (name && strcmp(source->name, name) == 0)
+			return source;
+	if (name == NULL || decoder->sources.count == MAX_SOURCES)
 		return NULL;
-	joiner->sources[joiner->count] =
-		(struct raw_source){ .name = xstrdup(name), .id = source_named(name) };
-	return &joiner->sources[joiner->count++];
+	list_add(&decoder->sources,
+	         (struct raw_source){ xstrdup(name), source_named(name), .previous_seq = NO_SEQ });
+	return list_last(&decoder->sources);
 }
 
-static json_t *origin_of(const json_t *raw)
+/* `source` is given for a line that begins a sample, or what is rejected in place of one. */
+static json_t *origin_of(const json_t *raw, const struct raw_source *source)
 {
-	return json_pack("{so so so so}", "source", field_ref(raw, "source"), "seq",
+	uint64_t seq;
+	json_t *previous = NULL;
+	if (source && field_u64(raw, "seq", &seq))
+		previous = source->previous_seq == NO_SEQ ? json_null()
+		                                          : record_u64(source->previous_seq);
+	return json_pack("{so so so so so*}", "source", field_ref(raw, "source"), "seq",
 	                 field_ref(raw, "seq"), "hostTime", field_ref(raw, "hostTime"), "hostMono",
-	                 field_ref(raw, "hostMono"));
+	                 field_ref(raw, "hostMono"), "previousSeq", previous);
 }
 
-/* Of a line that begins a sample, or what is rejected in place of one. */
-static json_t *chained_origin(const struct raw_source *source, const json_t *raw)
+/* A line of the capture was damaged, and nothing tells what it was. */
+static void note_damage(struct decoder *decoder)
 {
-	json_t *origin = origin_of(raw);
-	uint64_t seq;
-	if (field_u64(raw, "seq", &seq))
-		json_object_set_new(origin, "previousSeq",
-		                    source->has_previous ? record_u64(source->previous_seq)
-		                                         : json_null());
-	return origin;
-}
-
-static void set_previous(struct raw_source *source, uint64_t seq)
-{
-	source->has_previous = true;
-	source->previous_seq = seq;
-}
-
-/* A record with this origin has been written. */
-static void count_sample(struct raw_source *source, const json_t *origin)
-{
-	uint64_t seq;
-	if (field_u64(origin, "seq", &seq))
-		set_previous(source, seq);
-}
-
-/* The parser leaves base64 unread. Bytes that are no text there may stand for any lines. */
-static bool is_overwritten(const struct record *record)
-{
-	for (size_t i = 0; i < record->data_size; i++)
-		if (record->data[i] < ' ' || record->data[i] > '~')
-			return true;
-	return false;
+	decoder->device_net_seq = 0;
+	list_foreach(struct raw_source, source, &decoder->sources)
+		if (source->id == SOURCE_KDEBUG && source->last_seq)
+			writer_lose(&decoder->writer, "input");
 }
 
 /* `origin` is stolen. */
-static void reject_line(struct raw_joiner *joiner, const struct record *record, json_t *origin,
+static void reject_line(struct decoder *decoder, const struct record *record, json_t *origin,
                         const char *why)
 {
 	json_t *raw = json_copy(record->json);
-	if (is_overwritten(record)) {
-		json_object_set_new(origin, "damaged", json_true());
-		joiner_damage(joiner);
+	/* The parser leaves base64 unread. Bytes that are no text there may stand for any lines. */
+	for (size_t i = 0; i < record->data_size; i++) {
+		if (record->data[i] < ' ' || record->data[i] > '~') {
+			json_object_set_new(origin, "damaged", json_true());
+			note_damage(decoder);
+			break;
+		}
 	}
 	if (record->data)
 		json_object_set_new(raw, "data", text_json(record->data, record->data_size));
-	reject(origin, why, raw);
+	reject(origin, raw, "%s", why);
 }
 
 static void close_payload(struct raw_source *source)
@@ -101,165 +93,207 @@ static void close_payload(struct raw_source *source)
 
 static void abandon_payload(struct raw_source *source, const char *why)
 {
-	if (source->origin && source->bytes.size && !source->skipping) {
-		reject(json_incref(source->origin), why,
-		       raw_bytes(source->bytes.data, source->bytes.size));
-		count_sample(source, source->origin);
+	if (source->bytes.size) {
+		reject(json_incref(source->origin),
+		       raw_bytes(source->bytes.data, source->bytes.size), "%s", why);
+		field_u64(source->origin, "seq", &source->previous_seq);
 	}
 	close_payload(source);
 }
 
-static void note_hole(struct raw_joiner *joiner, struct raw_source *source, const json_t *raw,
+/* Trace data is picked up again at the next whole record. */
+static void lose_lines(struct decoder *decoder, const struct raw_source *source, const char *cause)
+{
+	if (source->id == SOURCE_KDEBUG) {
+		decoder_lose(decoder, cause);
+		decoder->lost_step = true;
+	}
+}
+
+static void note_hole(struct decoder *decoder, struct raw_source *source, const json_t *raw,
                       uint64_t seq)
 {
 	uint64_t lines = seq - source->last_seq - 1;
 	abandon_payload(source, "a line of this payload is missing");
-	set_previous(source, seq - 1);
+	source->previous_seq = seq - 1;
 	complain(STATUS_DONE,
 	         "%s: %" PRIu64 " raw line%s missing before seq %" PRIu64 "; marked as a drop",
 	         source->name, lines, lines == 1 ? " is" : "s are", seq);
-	record_emit(json_pack("{ss so sn sn so so so}", "type", record_name(RECORD_DROP), "source",
-	                      field_ref(raw, "source"), "messages", "bytes", "lines",
-	                      record_u64(lines), "hostTime", field_ref(raw, "hostTime"), "hostMono",
-	                      field_ref(raw, "hostMono")));
-	if (is_kdebug(source)) {
-		decoder_lose(joiner->decoder, "host");
-		joiner->decoder->lost_step = true;
-	}
+	emit(RECORD_DROP, "{so sn sn so so so}", "source", field_ref(raw, "source"), "messages",
+	     "bytes", "lines", record_u64(lines), "hostTime", field_ref(raw, "hostTime"),
+	     "hostMono", field_ref(raw, "hostMono"));
+	lose_lines(decoder, source, "host");
 }
 
 static bool add_base64(struct buf *to, const json_t *text)
 {
-	if (text == NULL || json_is_null(text))
-		return true;
 	return json_is_string(text) &&
 	       base64_decode(to, json_string_value(text), json_string_length(text));
 }
 
-static size_t held_bytes(const struct raw_joiner *joiner)
-{
-	size_t size = 0;
-	for (size_t i = 0; i < joiner->count; i++)
-		size += joiner->sources[i].bytes.size + joiner->sources[i].aux.size;
-	return size;
-}
-
-/* Returns a fault, or NULL. */
-static const char *add_line(struct raw_joiner *joiner, struct raw_source *source,
+/* Returns NULL, or the fault. */
+static const char *add_line(struct decoder *decoder, struct raw_source *source,
                             const struct record *record)
 {
-	const json_t *json = record->json;
+	const json_t *json = record->json, *aux = json_object_get(json, "aux");
 	uint64_t type;
+	size_t held = 0;
+	if (source->skipping)
+		return "it continues a payload that was rejected";
 	if (source->origin == NULL) {
-		source->origin = chained_origin(source, json);
+		source->origin = origin_of(json, source);
 		source->type =
 			field_u64(json, "messageType", &type) ? (int)(type & 0xff) : TYPE_UNKNOWN;
 	}
 	if (record->data ? !base64_decode(&source->bytes, record->data, record->data_size)
-	                 : !field_text(json, "data") ||
-	                           !add_base64(&source->bytes, json_object_get(json, "data")))
+	                 : !add_base64(&source->bytes, json_object_get(json, "data")))
 		return "`data` is not base64";
-	if (!add_base64(&source->aux, json_object_get(json, "aux")))
+	if (aux && !json_is_null(aux) && !add_base64(&source->aux, aux))
 		return "`aux` is not base64";
-	return held_bytes(joiner) > DTX_MAX_BYTES ? "unfinished payloads are over 128 MiB" : NULL;
+	list_foreach(struct raw_source, each, &decoder->sources)
+		held += each->bytes.size + each->aux.size;
+	return held > DTX_MAX_BYTES ? "unfinished payloads are over 128 MiB" : NULL;
 }
 
-static void use_bytes(struct raw_joiner *joiner, struct raw_source *source, bool more)
-{
-	struct payload payload = {
-		.origin = source->origin,
-		.type = source->type,
-		.source = source->id,
-		.bytes = (const uint8_t *)source->bytes.data,
-		.size = source->bytes.size,
-		.aux = (const uint8_t *)source->aux.data,
-		.aux_size = source->aux.size,
-	};
-	if (source->streaming ||
-	    (more && payload.size >= EVENT_BYTES && payload_is_trace(joiner->decoder, &payload))) {
-		payload_feed_trace(joiner->decoder, &payload, !source->streaming);
-		source->streaming = true;
-		source->bytes.size = 0;
-	} else if (!more && payload_decode(joiner->decoder, &payload)) {
-		count_sample(source, source->origin);
-	}
-}
-
-static void take_line(struct raw_joiner *joiner, struct raw_source *source,
+static void take_line(struct decoder *decoder, struct raw_source *source,
                       const struct record *record)
 {
 	bool more = field_true(record->json, "more");
-	const char *fault = source->skipping ? "it continues a payload that was rejected"
-	                                     : add_line(joiner, source, record);
+	const char *fault = add_line(decoder, source, record);
+	struct payload payload = { source->origin,     source->type,     source->id,
+		                   source->bytes.data, source->aux.data, source->bytes.size,
+		                   source->aux.size };
 	if (fault) {
 		abandon_payload(source, fault);
-		reject_line(joiner, record, chained_origin(source, record->json), fault);
-		count_sample(source, record->json);
-		/* Trace data can be picked up again at the next whole record; a plist cannot. */
-		source->skipping = !is_kdebug(source);
-		if (is_kdebug(source)) {
-			decoder_lose(joiner->decoder, "input");
-			joiner->decoder->lost_step = true;
-		}
-	} else {
-		use_bytes(joiner, source, more);
+		reject_line(decoder, record, origin_of(record->json, source), fault);
+		field_u64(record->json, "seq", &source->previous_seq);
+		source->skipping = source->id != SOURCE_KDEBUG;
+		lose_lines(decoder, source, "input");
+	} else if (source->streaming ||
+	           (more && payload.size >= EVENT_BYTES && payload_is_trace(decoder, &payload))) {
+		payload_feed_trace(decoder, &payload, !source->streaming);
+		source->streaming = true;
+		source->bytes.size = 0;
+	} else if (!more && payload_decode(decoder, &payload)) {
+		field_u64(source->origin, "seq", &source->previous_seq);
 	}
 	if (!more)
 		close_payload(source);
 }
 
-void joiner_raw(struct raw_joiner *joiner, const struct record *record)
+static void take_raw(struct decoder *decoder, const struct record *record)
 {
-	const char *name = field_text(record->json, "source");
-	struct raw_source *source = name ? find_source(joiner, name) : NULL;
+	struct raw_source *source = source_of(decoder, record->json);
 	uint64_t seq;
-	if (source == NULL) {
-		reject_line(joiner, record, origin_of(record->json),
-		            name ? "the capture has more than 32 sources"
-		                 : "this raw record names no source");
+	bool has_seq = field_u64(record->json, "seq", &seq);
+	if (source == NULL || (has_seq && seq <= source->last_seq)) {
+		const char *why = "`seq` goes back: the line is repeated, or out of order";
+		if (source == NULL)
+			why = field_text(record->json, "source")
+			              ? "the capture has more than 32 sources"
+			              : "this raw record names no source";
+		reject_line(decoder, record, origin_of(record->json, NULL), why);
 		return;
 	}
-	if (field_u64(record->json, "seq", &seq)) {
-		if (seq <= source->last_seq) {
-			reject_line(joiner, record, origin_of(record->json),
-			            "`seq` goes back: the line is repeated, or out of order");
-			return;
-		}
+	if (has_seq) {
 		if (seq != source->last_seq + 1)
-			note_hole(joiner, source, record->json, seq);
+			note_hole(decoder, source, record->json, seq);
 		source->last_seq = seq;
 		if (source->id == SOURCE_DEVICE_NET)
-			joiner->device_net_seq = seq;
+			decoder->device_net_seq = seq;
 	}
-	take_line(joiner, source, record);
+	take_line(decoder, source, record);
 }
 
-void joiner_drop(struct raw_joiner *joiner, const char *name)
+/* Takes a record with one instant as both `ticks` and `continuousTicks`. Ignores any other. */
+static void note_log_lead(struct decoder *decoder, const json_t *record)
 {
-	struct raw_source *source = name ? find_source(joiner, name) : NULL;
-	/* They never got a seq, and no sample has 0. */
+	uint64_t ticks, continuous;
+	if (field_u64(record, "ticks", &ticks) &&
+	    field_u64(record, "continuousTicks", &continuous)) {
+		decoder->has_log_lead = continuous >= ticks;
+		decoder->log_lead = continuous - ticks;
+	}
+}
+
+static void take_clock(struct decoder *decoder, json_t *record)
+{
+	struct writer *writer = &decoder->writer;
+	json_t *clock = json_copy(record);
+	uint64_t numer;
+	if (writer->fixed.numer)
+		record_add(clock, "{so so}", "numer", record_u64(writer->fixed.numer), "denom",
+		           record_u64(writer->fixed.denom));
+	writer->has_clock |= field_u64(clock, "numer", &numer) && numer;
+	note_log_lead(decoder, clock);
+	record_emit(clock);
+}
+
+static void take_drop(struct decoder *decoder, const struct record *record)
+{
+	struct raw_source *source = source_of(decoder, record->json);
+	/* The messages that the tap let go never got a seq, and no sample has 0. */
 	if (source)
-		set_previous(source, 0);
-	if (source_named(name) == SOURCE_KDEBUG)
-		decoder_lose(joiner->decoder, "host");
+		source->previous_seq = 0;
+	if (record->source == SOURCE_KDEBUG)
+		decoder_lose(decoder, "host");
 }
 
-void joiner_damage(struct raw_joiner *joiner)
+/* With `lastSeq` a filter can tell, when a slot's timer ends, whether it has had all of the slot.
+ */
+static void pass_on(const struct decoder *decoder, const struct record *record)
 {
-	joiner->device_net_seq = 0;
-	for (size_t i = 0; i < joiner->count; i++)
-		if (is_kdebug(&joiner->sources[i]) && joiner->sources[i].last_seq)
-			writer_lose(&joiner->decoder->writer, "input");
+	if (decoder->device_net_seq &&
+	    (record->type == RECORD_TICK || record->type == RECORD_END) &&
+	    json_object_get(record->json, "lastSeq") == NULL)
+		record_emit(record_add(json_copy(record->json), "{s{so}}", "lastSeq",
+		                       source_name(SOURCE_DEVICE_NET),
+		                       record_u64(decoder->device_net_seq)));
+	else
+		record_pass(record);
 }
 
-void joiner_finish(struct raw_joiner *joiner)
+void joiner_take(void *context, const struct record *record)
 {
-	for (size_t i = 0; i < joiner->count; i++) {
-		abandon_payload(&joiner->sources[i], "the capture ends inside this payload");
-		buf_free(&joiner->sources[i].bytes);
-		free(joiner->sources[i].name);
+	struct decoder *decoder = context;
+	struct writer *writer = &decoder->writer;
+	enum record_type type = record->type;
+	if (type == RECORD_RAW) {
+		take_raw(decoder, record);
+	} else if (type == RECORD_CLOCK) {
+		take_clock(decoder, record->json);
+	} else if (type == RECORD_DROP) {
+		take_drop(decoder, record);
+	} else if (type == RECORD_WINDOW) {
+		note_log_lead(decoder, record->json);
+		/* Damage has no `drop` to tell of it, and the launch that ends here must know. */
+		if (writer->open_gap && strcmp(writer->open_gap, "input") == 0)
+			writer_close_gap(writer, 0);
+	} else if (type == RECORD_GAP && field_is(record->json, "cause", "host")) {
+		writer->open_gap =
+			NULL; /* input that is decoded already brings the gap for its drop */
+	} else if (record_is_damage(record)) {
+		note_damage(decoder);
 	}
-	joiner->count = 0;
-	decoder_end_trace(joiner->decoder);
-	writer_end(&joiner->decoder->writer);
+	if (type != RECORD_RAW && type != RECORD_CLOCK)
+		pass_on(decoder, record);
+	/* What follows an `end` is another capture, even if its first line is lost. */
+	if (type == RECORD_CAPTURE || type == RECORD_END) {
+		reject_quietly = false;
+		decoder->device_net_seq = 0;
+		decoder_start(decoder);
+	}
+}
+
+void joiner_finish(void *context)
+{
+	struct decoder *decoder = context;
+	list_foreach(struct raw_source, source, &decoder->sources) {
+		abandon_payload(source, "the capture ends inside this payload");
+		buf_free(&source->bytes);
+		free(source->name);
+	}
+	decoder->sources.count = 0;
+	decoder_end_trace(decoder);
+	writer_close_gap(&decoder->writer, 0);
 }

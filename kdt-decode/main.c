@@ -1,112 +1,20 @@
 /* kdt-decode: turn a capture, a recording of Instruments or a binary file into typed records. */
+#include <errno.h>
 #include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
+#include "common/base/file.h"
 #include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "common/kdebug/threads.h"
 #include "common/ndjson/field.h"
-#include "kdt-decode/folder.h"
 #include "kdt-decode/format/format.h"
-#include "kdt-decode/joiner.h"
-#include "kdt-decode/output/debugids.h"
-#include "kdt-decode/output/writer.h"
 
-/* The handlers of a capture's records have a struct raw_joiner as their context. */
-static struct decoder *decoder_of(void *joiner)
-{
-	return ((struct raw_joiner *)joiner)->decoder;
-}
-
-static void on_capture(void *joiner, const struct record *record)
-{
-	(void)record;
-	((struct raw_joiner *)joiner)->device_net_seq = 0;
-	decoder_start(decoder_of(joiner));
-}
-
-static void on_clock(void *joiner, const struct record *record)
-{
-	struct writer *writer = &decoder_of(joiner)->writer;
-	json_t *clock = json_copy(record->json);
-	uint64_t numer;
-	writer->has_clock |= writer->fixed.numer || (field_u64(clock, "numer", &numer) && numer);
-	if (writer->fixed.numer) {
-		json_object_set_new(clock, "numer", record_u64(writer->fixed.numer));
-		json_object_set_new(clock, "denom", record_u64(writer->fixed.denom));
-	}
-	continuous_clock_note(&decoder_of(joiner)->continuous, clock);
-	record_emit(clock);
-}
-
-static void on_raw(void *joiner, const struct record *record)
-{
-	joiner_raw(joiner, record);
-}
-
-static void on_drop(void *joiner, const struct record *record)
-{
-	joiner_drop(joiner, field_text(record->json, "source"));
-}
-
-static void on_window(void *joiner, const struct record *record)
-{
-	struct decoder *decoder = decoder_of(joiner);
-	continuous_clock_note(&decoder->continuous, record->json);
-	/* Damage has no `drop` to tell of it, and the launch that ends here must know. */
-	if (decoder->writer.open_gap && strcmp(decoder->writer.open_gap, "input") == 0)
-		writer_end(&decoder->writer);
-}
-
-static void on_rejected(void *joiner, const struct record *record)
-{
-	if (record_is_damage(record))
-		joiner_damage(joiner);
-}
-
-/* Input that is decoded already brings the gap for its drop. */
-static void on_gap(void *joiner, const struct record *record)
-{
-	if (field_is(record->json, "cause", "host"))
-		decoder_of(joiner)->writer.open_gap = NULL;
-}
-
-static void on_event(void *joiner, const struct event_line *line, struct owner *owner)
-{
-	(void)owner;
-	writer_line(&decoder_of(joiner)->writer, line);
-}
-
-static void finish_capture(void *joiner)
-{
-	joiner_finish(joiner);
-}
-
-/* So that a filter can tell, when a slot's timer ends, whether it has had all of the slot. */
-static void pass_with_last_seq(const struct record *record, uint64_t seq)
-{
-	json_t *json = json_copy(record->json);
-	json_object_set_new(json, "lastSeq",
-	                    json_pack("{so}", source_name(SOURCE_DEVICE_NET), record_u64(seq)));
-	record_emit(json);
-}
-
-/* Writes on every record that its handler has not replaced. */
-static void pass_on(void *joiner, const struct record *record)
-{
-	uint64_t seq = ((struct raw_joiner *)joiner)->device_net_seq;
-	if (seq && (record->type == RECORD_TICK || record->type == RECORD_END) &&
-	    json_object_get(record->json, "lastSeq") == NULL)
-		pass_with_last_seq(record, seq);
-	else if (record->type != RECORD_RAW && record->type != RECORD_CLOCK)
-		record_pass(record);
-	/* What follows is another capture, even if its first line is lost. */
-	if (record->type == RECORD_END)
-		on_capture(joiner, record);
-}
+#define BLANKS " \t\r"
 
 enum {
+	SUBCLASS_COUNT = 0x10000,
+	MAX_CODES_BYTES = 64 << 20,
+
 	KEY_CLASS = CLI_LONG,
 	KEY_NO_STACKS,
 	KEY_NAMES,
@@ -137,52 +45,100 @@ static const struct cli cli = {
 	},
 };
 
-struct decode_program {
-	struct raw_joiner joiner; /* first, so that a program serves as its context */
-	struct decoder decoder;
-	struct classes classes;
-	struct map names;
-	struct zstd_file archive;
-	const struct format *format; /* of the file in hand */
-	const char *source;
-	bool bare;
-};
-
-static bool probe(void *context, struct reader *reader)
+/* Takes a list such as 0x1f,0x2b87,49. */
+static void keep_classes(struct writer *writer, const char *list)
 {
-	struct decode_program *self = context;
-	self->format = self->bare ? &bare_format : format_of(reader);
-	return self->format != NULL;
+	if (writer->classes == NULL)
+		writer->classes = xcalloc(SUBCLASS_COUNT, sizeof(bool));
+	do {
+		char word[8];
+		uint64_t number;
+		size_t size = strcspn(list, ",");
+		bool is_hex = strncasecmp(list, "0x", 2) == 0;
+		size_t subclasses = is_hex && size > strlen("0xff") ? 1 : 256;
+		snprintf(word, sizeof word, "%.*s", (int)size, list);
+		if (size >= sizeof word ||
+		    !parse_u64(is_hex ? word + 2 : word, is_hex ? 16 : 10, &number) ||
+		    number >= SUBCLASS_COUNT / subclasses)
+			cli_wrong("--class %s: give classes such as 0x1f or 31, or subclasses such "
+			          "as 0x2b87",
+			          optarg);
+		memset(writer->classes + number * subclasses, true, subclasses);
+		list += size;
+	} while (*list++ == ',');
 }
 
-static void on_binary(void *context, struct reader *reader)
+static void drop_stacks(struct writer *writer)
 {
-	struct decode_program *self = context;
-	joiner_finish(&self->joiner);
-	self->archive.binary = true;
-	self->format->read(
-		&(struct input_file){ &self->decoder, reader, &self->archive, self->source });
+	if (writer->classes == NULL)
+		writer->classes = memset(xmalloc(SUBCLASS_COUNT), true, SUBCLASS_COUNT);
+	writer->classes[SUBCLASS_SAMPLE] = false;
+	writer->classes[SUBCLASS_SAMPLE_STACK] = false;
+	writer->classes[SUBCLASS_SAMPLE_TIMER] = false;
 }
 
-static bool is_packed(void *context, struct reader *packed)
+/* A line of a trace.codes file is `0xID NAME`, and may have more words. */
+static void take_code(struct writer *writer, char *line)
 {
-	struct decode_program *self = context;
-	bool is_archive = archive_open(&self->archive, packed, status_place.file);
-	self->archive.binary = self->bare;
-	return is_archive;
+	char *rest;
+	const char *number = strtok_r(line, BLANKS, &rest);
+	uint64_t id;
+	if (number == NULL || *number == '#')
+		return;
+	const char *name = strtok_r(NULL, BLANKS, &rest);
+	if (name && strncasecmp(number, "0x", 2) == 0 && parse_u64(number + 2, 16, &id) &&
+	    id <= UINT32_MAX)
+		writer_name(writer, (uint32_t)id, name);
+	else
+		complain(STATUS_INPUT, "expected a 0x debugid and a name; skipped");
 }
 
-static size_t unpack(void *context, struct reader *packed, char *to, size_t capacity)
+static void read_codes(struct writer *writer, const char *path)
 {
-	return archive_read(&((struct decode_program *)context)->archive, packed, to, capacity);
+	struct buf text = { 0 };
+	status_place = (struct place){ path, 0 };
+	if (!file_read(&text, path, MAX_CODES_BYTES) && errno != ENODATA) {
+		complain(STATUS_INPUT, "cannot read it: %s", strerror(errno));
+		exit(STATUS_INPUT);
+	}
+	buf_add_text(&text, "\n");
+	for (char *line = text.data, *at = line; at < text.data + text.size; at++) {
+		if (*at == '\n' || (*at == '\r' && at[1] != '\n')) {
+			*at = '\0';
+			status_place.line++;
+			take_code(writer, line);
+			line = at + 1;
+		}
+	}
+	status_place.file = NULL;
+	buf_free(&text);
 }
 
-static void on_folder(void *context, const char *path)
+static void read_options(struct input_file *input, struct filter *filter, int argc, char *argv[])
 {
-	struct decode_program *self = context;
-	joiner_finish(&self->joiner);
-	folder_decode_bundle(&self->decoder.writer, path);
-	decoder_start(&self->decoder);
+	struct writer *writer = &input->decoder.writer;
+	bool no_stacks = false;
+	for (int key; (key = filter_option(filter, &cli, argc, argv)) != -1;) {
+		if (key == KEY_CLASS)
+			keep_classes(writer, optarg);
+		else if (key == KEY_CODES)
+			read_codes(writer, optarg);
+		else if (key == KEY_SOURCE)
+			input->source = optarg;
+		input->is_bare |= key == KEY_BARE;
+		no_stacks |= key == KEY_NO_STACKS;
+		writer->has_names |= key == KEY_NAMES || key == KEY_CODES;
+		writer->no_continuity |= key == KEY_NO_CONTINUITY;
+	}
+	if (no_stacks)
+		drop_stacks(writer);
+	writer->fixed = filter->capture.timebase;
+}
+
+static void on_event(void *writer, const struct event_line *line, struct owner *owner)
+{
+	(void)owner;
+	writer_line(writer, line);
 }
 
 /* What a broken capture leaves unfinished is part of that fault, and no other. */
@@ -192,73 +148,28 @@ static void before_end(void *context, const struct record *end)
 	reject_quietly = record_breaks_capture(end);
 }
 
-static void on_end(void *context, const struct record *end)
-{
-	(void)context;
-	(void)end;
-	reject_quietly = false;
-}
-
-static void read_options(struct decode_program *self, struct filter *filter, int argc, char *argv[])
-{
-	struct writer *writer = &self->decoder.writer;
-	bool no_stacks = false;
-	for (int key; (key = filter_option(filter, &cli, argc, argv)) != -1;) {
-		if (key == KEY_CLASS && !classes_add(&self->classes, optarg))
-			cli_wrong("--class %s: give classes such as 0x1f or 31, or subclasses such "
-			          "as 0x2b87",
-			          optarg);
-		if (key == KEY_CLASS)
-			writer->classes = &self->classes;
-		if (key == KEY_CODES && !names_load(&self->names, optarg))
-			exit(STATUS_INPUT);
-		if (key == KEY_NAMES || key == KEY_CODES)
-			writer->names = &self->names;
-		if (key == KEY_SOURCE)
-			self->source = optarg;
-		self->bare |= key == KEY_BARE;
-		no_stacks |= key == KEY_NO_STACKS;
-		writer->no_continuity |= key == KEY_NO_CONTINUITY;
-	}
-	if (no_stacks) {
-		classes_drop_stacks(&self->classes, writer->classes == NULL);
-		writer->classes = &self->classes;
-	}
-	writer->fixed = filter->capture.timebase;
-}
-
 int main(int argc, char *argv[])
 {
-	struct decode_program self = { .joiner.decoder = &self.decoder };
+	struct input_file input = { 0 };
+	struct path_list paths = { 0 };
 	struct filter filter = {
-		.context = &self,
-		.on[RECORD_CAPTURE] = on_capture,
-		.on[RECORD_CLOCK] = on_clock,
-		.on[RECORD_RAW] = on_raw,
-		.on[RECORD_DROP] = on_drop,
-		.on[RECORD_WINDOW] = on_window,
-		.on[RECORD_REJECTED] = on_rejected,
-		.on[RECORD_GAP] = on_gap,
-		.on[RECORD_END] = on_end,
-		.before_end = before_end,
-		.on_any = pass_on,
+		.context = &input,
+		.on_any = joiner_take,
 		.event = on_event,
-		.finish = finish_capture,
-		.binary = { .probe = probe,
-		            .file = on_binary,
-		            .folder = on_folder,
-		            .is_packed = is_packed,
-		            .unpack = unpack },
+		.before_end = before_end,
+		.finish = joiner_finish,
+		.binary = format_input,
 		.passing = PASS_NOTHING,
 	};
-	read_options(&self, &filter, argc, argv);
-	decoder_start(&self.decoder);
-	struct path_list files = { 0 };
+	read_options(&input, &filter, argc, argv);
+	decoder_start(&input.decoder);
 	for (int i = optind; i < argc; i++)
-		path_list_expand(&files, argv[i]);
-	filter_run(&filter, (int)files.count, files.paths);
-	path_list_free(&files);
-	map_clear(&self.names, free);
-	archive_free(&self.archive);
+		path_list_expand(&paths, argv[i]);
+	filter_run(&filter, (int)paths.count, paths.items);
+	path_list_free(&paths);
+	zstd_free(&input.archive);
+	free(input.decoder.sources.items);
+	free(input.decoder.writer.classes);
+	map_clear(&input.decoder.writer.names, free);
 	return out_finish();
 }

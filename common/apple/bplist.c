@@ -7,7 +7,7 @@ enum {
 #define OVERRUN "an object overruns the plist"
 #define UNKNOWN "the plist holds a value of an unknown type"
 
-bool bplist_open(struct bplist *plist, const void *bytes, size_t size)
+bool bplist_open(struct bplist *plist, const void *bytes, size_t size, struct bplist_object *top)
 {
 	*plist = (struct bplist){ .bytes = bytes };
 	if (size < BPLIST_MAGIC_SIZE || memcmp(bytes, "bplist00", BPLIST_MAGIC_SIZE) != 0)
@@ -20,13 +20,12 @@ bool bplist_open(struct bplist *plist, const void *bytes, size_t size)
 	plist->offset_size = trailer[6];
 	plist->reference_size = trailer[7];
 	plist->count = get_be(trailer + 8, 8);
-	plist->top = get_be(trailer + 16, 8);
 	if (plist->offset_size < 1 || plist->offset_size > 8 || plist->reference_size < 1 ||
 	    plist->reference_size > 8 || table > end ||
 	    plist->count > (end - table) / plist->offset_size)
 		return bplist_refuse(plist, "the plist is cut short, or its trailer is damaged");
 	plist->table = (size_t)table;
-	return true;
+	return bplist_get(plist, get_be(trailer + 16, 8), top);
 }
 
 static bool fit(struct bplist *plist, struct bplist_object *object, uint64_t count, size_t unit)
@@ -69,5 +68,28 @@ bool bplist_get_rest(struct bplist *plist, struct bplist_object *object)
 	default:
 		return bplist_unit(plist, object->kind) ? get_long_count(plist, object)
 		                                        : bplist_refuse(plist, UNKNOWN);
+	}
+}
+
+static void add_utf8(struct buf *to, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	buf_add_le(to, 1, leads[more] | code >> 6 * more);
+	while (more--)
+		buf_add_le(to, 1, 0x80 | (code >> 6 * more & 0x3f));
+}
+
+void bplist_add_text(struct buf *to, const struct bplist_object *text)
+{
+	uint32_t high = 0;
+	buf_add(to, text->data, text->kind == BPLIST_ASCII ? text->count : 0);
+	for (size_t i = 0; text->kind == BPLIST_UTF16 && i < text->count; i++) {
+		uint32_t unit = (uint32_t)get_be(text->data + 2 * i, 2);
+		if (unit >> 11 != 0xd800 >> 11)
+			add_utf8(to, unit);
+		else if (unit >= 0xdc00 && high)
+			add_utf8(to, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
+		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
 	}
 }

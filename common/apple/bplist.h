@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "common/base/buf.h"
 #include "common/base/bytes.h"
 
 /* The high half of an object's first byte. */
@@ -30,22 +31,24 @@ enum {
 	BPLIST_TRUE = 0x9,
 };
 
-struct bplist {
-	const uint8_t *bytes;
-	size_t table; /* where the objects end and their offsets begin */
-	size_t offset_size, reference_size;
-	uint64_t count, top;
-	const char *why; /* static; set by each call that fails */
-};
-
-/* All of it lies inside the plist, and 32 more bytes may be read after it. */
+/* All of it lies inside the plist, and 32 more bytes may be read after it. { 0 } is null. */
 struct bplist_object {
 	enum bplist_kind kind;
 	uint32_t count; /* of a number's bytes, a text's units, items, or pairs */
 	const uint8_t *data;
 };
 
-bool bplist_open(struct bplist *plist, const void *bytes, size_t size);
+struct bplist {
+	const uint8_t *bytes;
+	size_t table; /* where the objects end and their offsets begin */
+	size_t offset_size, reference_size;
+	uint64_t count;
+	struct bplist_object
+		archived; /* what a UID indexes; set by the reader of a keyed archive */
+	const char *why;  /* static; set by each call that fails */
+};
+
+bool bplist_open(struct bplist *plist, const void *bytes, size_t size, struct bplist_object *top);
 
 /* Sets `why`, and returns false. */
 static inline bool bplist_refuse(struct bplist *plist, const char *why)
@@ -102,6 +105,36 @@ HOT bool bplist_item(struct bplist *plist, const struct bplist_object *container
 {
 	size_t size = plist->reference_size;
 	return bplist_get(plist, bplist_unsigned(container->data + place * size, size), item);
+}
+
+/* Replaces a UID with what it leads to. The first of an archive's objects stands for null. */
+HOT bool bplist_follow(struct bplist *plist, struct bplist_object *object)
+{
+	if (object->kind != BPLIST_UID)
+		return true;
+	uint64_t index = bplist_unsigned(object->data, object->count);
+	if (index >= plist->archived.count)
+		return bplist_refuse(plist, "the archive refers to an object that it lacks");
+	if (index)
+		return bplist_item(plist, &plist->archived, (size_t)index, object);
+	*object = (struct bplist_object){ BPLIST_CONSTANT, BPLIST_NULL, object->data };
+	return true;
+}
+
+/* Only an integer of 8 bytes has a sign, so a larger one takes 16. */
+HOT uint64_t bplist_integer(const struct bplist_object *integer)
+{
+	return integer->count == 16 ? bplist_unsigned(integer->data + 8, 8)
+	                            : bplist_unsigned(integer->data, integer->count);
+}
+
+/* Adds a text as UTF-8. Half of a surrogate pair is left out. */
+void bplist_add_text(struct buf *to, const struct bplist_object *text);
+
+HOT bool bplist_is(const struct bplist_object *object, const char *text)
+{
+	return object->count == strlen(text) && object->kind == BPLIST_ASCII &&
+	       memcmp(object->data, text, strlen(text)) == 0;
 }
 
 static inline bool bplist_is_text(const struct bplist_object *object)

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "common/apple/keyed_archive.h"
-#include "common/apple/plist_value.h"
 #include "common/base/bytes.h"
 #include "common/base/text.h"
 
@@ -28,9 +27,8 @@ static enum dtx_step broken(struct dtx_reader *reader, uint64_t offset, const ch
 
 static size_t header_left(const struct dtx_reader *reader)
 {
-	size_t size =
-		reader->header_size < DTX_HEADER_SIZE ? DTX_HEADER_SIZE : le32(reader->header + 4);
-	return size - reader->header_size;
+	bool is_sized = reader->header_size >= DTX_HEADER_SIZE;
+	return (is_sized ? le32(reader->header + 4) : DTX_HEADER_SIZE) - reader->header_size;
 }
 
 void *dtx_reader_space(struct dtx_reader *reader, size_t *size)
@@ -170,32 +168,18 @@ void dtx_reader_free(struct dtx_reader *reader)
 		buf_free(&reader->open[--reader->open_count].message.body);
 }
 
-struct aux_cursor {
-	const uint8_t *at;
-	size_t left;
-};
-
-static const uint8_t *take(struct aux_cursor *cursor, size_t size)
+static bool add_argument(struct buf *to, uint32_t type, const uint8_t *bytes, size_t size,
+                         struct keyed_archive_budget *budget, const char **why)
 {
-	if (size > cursor->left)
-		return NULL;
-	cursor->at += size;
-	cursor->left -= size;
-	return cursor->at - size;
-}
-
-static bool add_sized(struct buf *to, struct aux_cursor *cursor, uint32_t type,
-                      struct keyed_archive_budget *budget, const char **why)
-{
-	const uint8_t *length = take(cursor, 4);
-	const uint8_t *bytes = length ? take(cursor, le32(length)) : NULL;
-	if (bytes == NULL)
-		return false;
-	size_t size = le32(length);
 	if (type == DTX_AUX_ARCHIVE && size)
 		return keyed_archive_write(to, budget, bytes, size, why);
 	if (type == DTX_AUX_ARCHIVE)
 		buf_add_text(to, "null");
+	else if (type == DTX_AUX_REAL)
+		keyed_archive_real(to, le64(bytes));
+	else if (type != DTX_AUX_STRING)
+		keyed_archive_integer(to, size == 4 ? (uint64_t)(int32_t)le32(bytes) : le64(bytes),
+		                      true);
 	else if (keyed_archive_spend(budget, 1, size, why))
 		text_quote(to, (const char *)bytes, size);
 	else
@@ -203,61 +187,46 @@ static bool add_sized(struct buf *to, struct aux_cursor *cursor, uint32_t type,
 	return true;
 }
 
-static bool add_number(struct buf *to, struct aux_cursor *cursor, uint32_t type)
+static bool refuse(const char **why, const char *text)
 {
-	const uint8_t *bytes = take(cursor, type == DTX_AUX_INT32 ? 4 : 8);
-	if (bytes == NULL)
-		return false;
-	uint64_t bits = type == DTX_AUX_INT32 ? (uint64_t)(int32_t)le32(bytes) : le64(bytes);
-	double real;
-	memcpy(&real, &bits, sizeof real);
-	if (type == DTX_AUX_REAL)
-		plist_add_real(to, real);
-	else
-		plist_add_integer(to, bits, true);
-	return true;
+	*why = text;
+	return false;
 }
 
-static bool add_entries(struct buf *to, struct aux_cursor *cursor, const char **why)
-{
-	struct keyed_archive_budget budget = { 0 };
-	for (size_t count = 0; cursor->left;) {
-		const uint8_t *word = take(cursor, 4);
-		uint32_t type = word ? le32(word) : 0;
-		bool added = false;
-		/* Keys are always null, and some messages have none: so every null is passed over.
-		 */
-		if (type == DTX_AUX_NULL)
-			continue;
-		*why = "an argument is cut short";
-		if (count++)
-			buf_add_text(to, ",");
-		if (count > DTX_MAX_ARGUMENTS)
-			*why = "over 64 arguments";
-		else if (type == DTX_AUX_STRING || type == DTX_AUX_ARCHIVE)
-			added = add_sized(to, cursor, type, &budget, why);
-		else if (type == DTX_AUX_INT32 || type == DTX_AUX_INT64 || type == DTX_AUX_REAL)
-			added = add_number(to, cursor, type);
-		else if (word)
-			*why = "an argument is of an unknown type";
-		if (!added)
-			return false;
-	}
-	return true;
-}
-
+/* Each entry is a word for its type, one for its size if the type has none, and its bytes. */
 bool dtx_aux_write(struct buf *to, const void *bytes, size_t size, const char **why)
 {
-	struct aux_cursor cursor = { bytes, size };
-	const uint8_t *header = take(&cursor, DTX_AUX_HEADER_SIZE);
-	if (size && (header == NULL || le64(header + 8) != cursor.left)) {
-		*why = "the header of the arguments disagrees with their length";
-		return false;
-	}
+	const uint8_t *aux = bytes;
+	struct keyed_archive_budget budget = { 0 };
+	if (size && (size < DTX_AUX_HEADER_SIZE || le64(aux + 8) != size - DTX_AUX_HEADER_SIZE))
+		return refuse(why, "the header of the arguments disagrees with their length");
 	buf_add_text(to, "[");
-	bool whole = add_entries(to, &cursor, why);
+	for (size_t at = DTX_AUX_HEADER_SIZE, count = 0; at < size;) {
+		/* A type that is cut short fails as the number that would follow it. */
+		uint32_t type = size - at < 4 ? DTX_AUX_INT32 : le32(aux + at);
+		bool is_sized = type == DTX_AUX_STRING || type == DTX_AUX_ARCHIVE;
+		size_t length = type == DTX_AUX_INT32 ? 4 : 8;
+		at += is_sized ? 8 : 4;
+		/* Keys are always null, and some messages have none: so no null counts. */
+		if (type == DTX_AUX_NULL)
+			continue;
+		if (count == DTX_MAX_ARGUMENTS)
+			return refuse(why, "over 64 arguments");
+		if (!is_sized && type != DTX_AUX_INT32 && type != DTX_AUX_INT64 &&
+		    type != DTX_AUX_REAL)
+			return refuse(why, "an argument is of an unknown type");
+		if (is_sized && at <= size)
+			length = le32(aux + at - 4);
+		if (at > size || length > size - at)
+			return refuse(why, "an argument is cut short");
+		if (count++)
+			buf_add_text(to, ",");
+		if (!add_argument(to, type, aux + at, length, &budget, why))
+			return false;
+		at += length;
+	}
 	buf_add_text(to, "]");
-	return whole;
+	return true;
 }
 
 json_t *dtx_aux_decode(const void *bytes, size_t size, const char **why)

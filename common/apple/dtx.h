@@ -1,5 +1,4 @@
-/* DTX, the message format of Instruments: fragments in, whole messages and their arguments out. No
- * I/O. */
+/* DTX, Instruments' messages: fragments in, whole messages and their arguments out. No I/O. */
 #ifndef KDT_DTX_H
 #define KDT_DTX_H
 

@@ -1,216 +1,282 @@
 #include "common/apple/keyed_archive.h"
 
-#include <string.h>
+#include <inttypes.h>
+#include <math.h>
 
-#include "common/apple/plist_value.h"
-#include "common/base/alloc.h"
+#include "common/apple/bplist.h"
+#include "common/base/base64.h"
+#include "common/base/list.h"
+#include "common/base/text.h"
+#include "common/ndjson/field.h"
+#include "common/ndjson/number.h"
 
-/* Offsets in the text: the quoted key, the colon after it, and the end of the value. */
-struct member {
-	uint32_t start, colon, end;
-};
-
-/* The members of all the objects that are open, the innermost last. { 0 } is none. */
-struct members {
-	struct member *items;
-	size_t count, capacity;
-};
+#define WIDE_INTEGER "{\"integer\":\""
 
 enum {
 	MAX_PAIRWISE = 16
 };
 
-struct key {
-	const char *text;
-	size_t size, place;
+/* A member of an object, by its offsets in the JSON text. */
+struct json_member {
+	const char *key; /* set when the object ends, since the text moves until then */
+	uint32_t start, key_size, end;
 };
 
-static int compare_texts(const struct key *a, const struct key *b)
+struct archive_walk {
+	struct bplist plist;
+	struct keyed_archive_budget budget;
+	LIST(struct json_member) members; /* of all open objects, the innermost last */
+	struct buf *to;
+	unsigned depth;
+	struct bplist_object class, class_name; /* the last that was looked up */
+};
+
+/* As buf_reserve() and buf_add(), with no call where there is room, and with no closing NUL. */
+HOT char *room(struct buf *to, size_t size)
 {
-	if (a->size != b->size)
-		return a->size < b->size ? -1 : 1;
-	return memcmp(a->text, b->text, a->size);
+	return to->capacity - to->size > size ? to->data + to->size : buf_reserve(to, size);
 }
 
-static int compare_keys(const void *first, const void *second)
+/* True, so that it can end a chain of writes. */
+HOT bool put(struct buf *to, const char *literal)
 {
-	const struct key *a = first, *b = second;
-	int order = compare_texts(a, b);
-	return order ? order : a->place < b->place ? -1 : 1;
+	memcpy(room(to, strlen(literal)), literal, strlen(literal));
+	to->size += strlen(literal);
+	return true;
 }
 
-static struct key key_of(const struct member *items, size_t place, const char *text)
+void keyed_archive_integer(struct buf *to, uint64_t bits, bool is_signed)
 {
-	return (struct key){ text + items[place].start, items[place].colon - items[place].start,
-		             place };
-}
-
-static bool few_repeat(const struct member *items, size_t count, const char *text)
-{
-	for (size_t i = 1; i < count; i++) {
-		struct key key = key_of(items, i, text);
-		for (size_t j = 0; j < i; j++) {
-			struct key other = key_of(items, j, text);
-			if (compare_texts(&key, &other) == 0)
-				return true;
-		}
+	bool negative = is_signed && bits > INT64_MAX;
+	uint64_t magnitude = negative ? 0 - bits : bits;
+	if (magnitude < EXACT_LIMIT) {
+		char *end = number_signed(room(to, NUMBER_CAPACITY), (int64_t)bits);
+		to->size = (size_t)(end - to->data);
+	} else {
+		buf_printf(to, WIDE_INTEGER "%s%" PRIu64 "\"}", negative ? "-" : "", magnitude);
 	}
+}
+
+void keyed_archive_real(struct buf *to, uint64_t bits)
+{
+	double real;
+	memcpy(&real, &bits, sizeof real);
+	if (isfinite(real)) {
+		char *end = number_real(room(to, NUMBER_CAPACITY), real);
+		to->size = (size_t)(end - to->data);
+	} else {
+		buf_printf(to, "{\"float\":\"%s%s\"}", real < 0 ? "-" : "",
+		           isnan(real) ? "nan" : "inf");
+	}
+}
+
+static void add_real(struct buf *to, const struct bplist_object *real)
+{
+	union {
+		uint32_t bits;
+		float real;
+	} narrow = { (uint32_t)bplist_unsigned(real->data, 4) };
+	union {
+		double real;
+		uint64_t bits;
+	} widened = { narrow.real };
+	keyed_archive_real(to, real->count == 8 ? bplist_unsigned(real->data, 8) : widened.bits);
+}
+
+/* A string ends at its first NUL. Returns whether it has none. */
+static bool add_any_text(struct buf *to, const struct bplist_object *text)
+{
+	struct buf utf8 = { 0 };
+	bplist_add_text(&utf8, text);
+	bool whole = strlen(utf8.data) == utf8.size;
+	text_quote(to, utf8.data, strlen(utf8.data));
+	buf_free(&utf8);
+	return whole;
+}
+
+/* The top bit of each byte that is no printable ASCII, or that JSON escapes; true to the first. */
+HOT uint64_t special_bytes(uint64_t word)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	return ((word - ones * ' ') | (word + ones) | word | ((word ^ ones * '"') - ones) |
+	        ((word ^ ones * '\\') - ones)) &
+	       ones << 7;
+}
+
+/* Nearly every string is plain, and is copied eight bytes at a time as it is checked. */
+static bool add_text(struct buf *to, const struct bplist_object *text)
+{
+	if (text->kind == BPLIST_UTF16)
+		return add_any_text(to, text);
+	size_t size = text->count;
+	char *start = room(to, size + 16);
+	for (size_t at = 0; at < size; at += 8) {
+		uint64_t special = special_bytes(le64(text->data + at));
+		if (special && at + (size_t)__builtin_ctzll(special) / 8 < size)
+			return add_any_text(to, text);
+		memcpy(start + 1 + at, text->data + at, 8);
+	}
+	start[0] = start[size + 1] = '"';
+	to->size += size + 2;
+	return true;
+}
+
+/* Any object but a UID or a container. */
+HOT void add_scalar(struct buf *to, const struct bplist_object *object)
+{
+	if (bplist_is_text(object)) {
+		add_text(to, object);
+	} else if (object->kind == BPLIST_INTEGER) {
+		keyed_archive_integer(to, bplist_integer(object), object->count != 16);
+	} else if (object->kind == BPLIST_REAL) {
+		add_real(to, object);
+	} else if (object->kind == BPLIST_DATE) {
+		put(to, "{\"cocoaSeconds\":");
+		add_real(to, object);
+		put(to, "}");
+	} else if (object->kind == BPLIST_DATA) {
+		put(to, "{\"base64\":\"");
+		base64_encode(room(to, base64_size(object->count)), object->data, object->count);
+		to->size += base64_size(object->count);
+		put(to, "\"}");
+	} else if (object->count == BPLIST_NULL) {
+		put(to, "null");
+	} else {
+		put(to, object->count == BPLIST_TRUE ? "true" : "false");
+	}
+}
+
+/* Makes a key of the value from `start` on, which is no string: its JSON, or else its digits. */
+static void quote_key(struct buf *to, size_t start)
+{
+	size_t size = to->size - start, skip = strlen(WIDE_INTEGER);
+	char *key = room(to, 2) - size;
+	key[size] = '\0';
+	if (*key != '{' && *key != '[') {
+		memmove(key + 1, key, size);
+		key[0] = key[size + 1] = '"';
+		to->size += 2;
+	} else if (strncmp(key, WIDE_INTEGER, skip) == 0 &&
+	           strspn(key + skip, "-0123456789") + skip + 2 == size) {
+		memmove(key, key + skip - 1, size - skip);
+		to->size -= skip;
+	} else {
+		char *copy = xstrdup(key);
+		to->size = start;
+		text_quote(to, copy, size);
+		free(copy);
+	}
+}
+
+static int compare_keys(const struct json_member *a, const struct json_member *b)
+{
+	return a->key_size == b->key_size ? memcmp(a->key, b->key, a->key_size)
+	                                  : ORDER(a->key_size, b->key_size);
+}
+
+static int by_place(const void *first, const void *second)
+{
+	const struct json_member *a = first, *b = second;
+	return ORDER(a->key, b->key);
+}
+
+static int by_key(const void *first, const void *second)
+{
+	int order = compare_keys(first, second);
+	return order ? order : by_place(first, second);
+}
+
+/* Most objects are small, and for those this is quicker than sorting. */
+static bool may_repeat(const struct json_member *members, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (count > MAX_PAIRWISE || compare_keys(&members[i], &members[j]) == 0)
+				return true;
 	return false;
 }
 
-/* Moves the last member of each key to the place of its first, and empties the others. */
-static bool merge_repeats(struct member *items, size_t count, const char *text)
+/* Where a key repeats, its last value takes the place of its first. The members end the text. */
+static void merge_repeats(struct buf *text, struct json_member *members, size_t count)
 {
-	struct key *keys = xcalloc(count, sizeof *keys);
-	bool any = false;
-	for (size_t i = 0; i < count; i++)
-		keys[i] = key_of(items, i, text);
-	qsort(keys, count, sizeof *keys, compare_keys);
-	for (size_t i = 1, first = 0; i < count; i++) {
-		if (compare_texts(&keys[first], &keys[i]) != 0) {
-			first = i;
-			continue;
-		}
-		items[keys[first].place] = items[keys[i].place];
-		items[keys[i].place] = (struct member){ 0 };
-		any = true;
-	}
-	free(keys);
-	return any;
-}
-
-/*
- * The members from `first` on are those of one object, and end the text. Where a key repeats, its
- * last value takes the place of its first. They are then forgotten.
- */
-static void members_close(struct members *members, size_t first, struct buf *text)
-{
-	size_t count = members->count - first;
-	members->count = first;
-	if (count < 2)
+	size_t start = members->start, kept = 1;
+	array_foreach(struct json_member, member, members, count)
+		member->key = text->data + member->start;
+	if (!may_repeat(members, count))
 		return;
-	struct member *items = members->items + first;
-	size_t start = items->start;
-	if ((count <= MAX_PAIRWISE && !few_repeat(items, count, text->data)) ||
-	    !merge_repeats(items, count, text->data))
+	sort(members, count, sizeof *members, by_key);
+	for (size_t i = 1; i < count; i++) {
+		if (compare_keys(&members[kept - 1], &members[i]) == 0)
+			members[i].key = members[--kept].key;
+		members[kept++] = members[i];
+	}
+	if (kept == count)
 		return;
 	struct buf merged = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		if (i && items[i].end)
-			buf_add_text(&merged, ",");
-		buf_add(&merged, text->data + items[i].start, items[i].end - items[i].start);
+	sort(members, kept, sizeof *members, by_place);
+	array_foreach(struct json_member, member, members, kept) {
+		buf_add_text(&merged, merged.size ? "," : "");
+		buf_add(&merged, text->data + member->start, member->end - member->start);
 	}
 	text->size = start;
 	buf_add(text, merged.data, merged.size);
 	buf_free(&merged);
 }
 
-#define IS_KEY(key, literal) \
-	((key)->count == sizeof(literal) - 1 && (key)->kind == BPLIST_ASCII && \
-	 memcmp((key)->data, literal, sizeof(literal) - 1) == 0)
-
-struct walk {
-	struct bplist plist;
-	struct bplist_object objects; /* what a UID indexes; none in a plain plist */
-	struct keyed_archive_budget budget;
-	struct members members;
-	struct buf *to;
-	unsigned depth;
-	struct bplist_object class, class_name; /* the last that was looked up */
-};
-
-/* The fields of a dictionary that mean something here. Those that it lacks have no `data`. */
-struct fields {
-	struct bplist_object class, keys, objects, time, content, message;
-};
-
-static bool write_container(struct walk *walk, const struct bplist_object *object);
-
-static bool refuse(struct walk *walk, const char *why)
+bool keyed_archive_spend(struct keyed_archive_budget *budget, uint64_t values, uint64_t bytes,
+                         const char **why)
 {
-	return bplist_refuse(&walk->plist, why);
+	budget->values += values;
+	budget->bytes += bytes;
+	if (budget->values > KEYED_ARCHIVE_MAX_VALUES)
+		*why = "the archive expands to over 500000 values";
+	else if (budget->bytes > KEYED_ARCHIVE_MAX_BYTES)
+		*why = "the archive expands to over 10 MiB";
+	else
+		return true;
+	return false;
 }
 
-HOT bool spend(struct walk *walk, uint64_t values, uint64_t bytes)
+HOT bool spend(struct archive_walk *walk, uint64_t values, uint64_t bytes)
 {
 	return keyed_archive_spend(&walk->budget, values, bytes, &walk->plist.why);
 }
 
-HOT struct bplist_object *field_of(struct fields *fields, const struct bplist_object *key)
+static bool refuse(struct archive_walk *walk, const char *why)
 {
-	return IS_KEY(key, "$class")                                ? &fields->class
-	       : IS_KEY(key, "NS.objects")                          ? &fields->objects
-	       : IS_KEY(key, "NS.keys")                             ? &fields->keys
-	       : IS_KEY(key, "NS.time")                             ? &fields->time
-	       : IS_KEY(key, "NS.string") || IS_KEY(key, "NS.data") ? &fields->content
-	       : IS_KEY(key, "DTTapMessagePlist")                   ? &fields->message
-	                                                            : NULL;
+	return bplist_refuse(&walk->plist, why);
+}
+
+HOT bool get_pair(struct archive_walk *walk, const struct bplist_object *dictionary, size_t place,
+                  struct bplist_object *key, struct bplist_object *value)
+{
+	return bplist_item(&walk->plist, dictionary, place, key) &&
+	       bplist_item(&walk->plist, dictionary, dictionary->count + place, value);
 }
 
 /* Looks a key up. False on damage; if the key is absent, `value` has no `data`. */
-static bool find(struct walk *walk, const struct bplist_object *dictionary, const char *name,
-                 struct bplist_object *value)
+static bool find(struct archive_walk *walk, const struct bplist_object *dictionary,
+                 const char *name, struct bplist_object *value)
 {
-	size_t size = strlen(name);
 	*value = (struct bplist_object){ 0 };
 	for (size_t i = 0; dictionary->kind == BPLIST_DICTIONARY && i < dictionary->count; i++) {
 		struct bplist_object key;
 		if (!bplist_item(&walk->plist, dictionary, i, &key))
 			return false;
-		if (key.kind == BPLIST_ASCII && key.count == size && !memcmp(key.data, name, size))
+		if (bplist_is(&key, name))
 			return bplist_item(&walk->plist, dictionary, dictionary->count + i, value);
 	}
 	return true;
 }
 
-/* A wrong count of pairs gives a key another's value, and shows only in the other pairs. */
-static bool check_pairs(struct walk *walk, const struct bplist_object *dictionary)
-{
-	for (size_t i = 0; i < dictionary->count; i++) {
-		struct bplist_object key, value;
-		if (!bplist_item(&walk->plist, dictionary, i, &key) ||
-		    !bplist_item(&walk->plist, dictionary, dictionary->count + i, &value))
-			return false;
-		if (!bplist_is_text(&key))
-			return refuse(walk, "a key in the plist is no string");
-	}
-	return true;
-}
+static bool write_container(struct archive_walk *walk, const struct bplist_object *object);
 
-static bool find_fields(struct walk *walk, const struct bplist_object *dictionary,
-                        struct fields *fields)
+HOT bool write_hot_value(struct archive_walk *walk, struct bplist_object object)
 {
-	for (size_t i = 0; i < dictionary->count; i++) {
-		struct bplist_object key, *field;
-		if (!bplist_item(&walk->plist, dictionary, i, &key))
-			return false;
-		if ((field = field_of(fields, &key)) != NULL && field->data == NULL &&
-		    !bplist_item(&walk->plist, dictionary, dictionary->count + i, field))
-			return false;
-	}
-	return true;
-}
-
-/* Replaces a UID with what it leads to. The first of an archive's objects stands for null. */
-HOT bool follow(struct walk *walk, struct bplist_object *object)
-{
-	if (object->kind != BPLIST_UID)
-		return true;
-	uint64_t index = bplist_unsigned(object->data, object->count);
-	if (index >= walk->objects.count)
-		return refuse(walk, "the archive refers to an object that it lacks");
-	if (index)
-		return bplist_item(&walk->plist, &walk->objects, (size_t)index, object);
-	*object = (struct bplist_object){ BPLIST_CONSTANT, BPLIST_NULL, object->data };
-	return true;
-}
-
-HOT bool write_value(struct walk *walk, struct bplist_object object)
-{
-	if (!follow(walk, &object))
+	if (!bplist_follow(&walk->plist, &object))
 		return false;
 	if (walk->depth == KEYED_ARCHIVE_MAX_DEPTH)
-		return refuse(walk, walk->objects.count
+		return refuse(walk, walk->plist.archived.count
 		                            ? "the archive is cyclic, or nested over 90 deep"
 		                            : "the plist is cyclic, or nested over 90 deep");
 	bool sized = object.kind >= BPLIST_DATA && object.kind <= BPLIST_UTF16;
@@ -218,158 +284,165 @@ HOT bool write_value(struct walk *walk, struct bplist_object object)
 		return false;
 	if (object.kind >= BPLIST_UID)
 		return write_container(walk, &object);
-	if (object.kind == BPLIST_ASCII)
-		plist_add_text(walk->to, &object);
-	else
-		plist_add_value(walk->to, &object);
+	add_scalar(walk->to, &object);
 	return true;
 }
 
-static bool write_field(struct walk *walk, const struct bplist_object *field)
+static bool write_value(struct archive_walk *walk, struct bplist_object object)
 {
-	return write_value(walk, *field);
+	return write_hot_value(walk, object);
 }
 
-HOT bool write_item(struct walk *walk, const struct bplist_object *container, size_t place)
+static bool write_list(struct archive_walk *walk, const struct bplist_object *list)
 {
-	struct bplist_object item;
-	return bplist_item(&walk->plist, container, place, &item) && write_value(walk, item);
-}
-
-static bool write_list(struct walk *walk, const struct bplist_object *list)
-{
-	plist_put(walk->to, "[");
+	put(walk->to, "[");
 	for (size_t i = 0; i < list->count; i++) {
+		struct bplist_object item;
 		if (i)
-			plist_put(walk->to, ",");
-		if (!write_item(walk, list, i))
+			put(walk->to, ",");
+		if (!bplist_item(&walk->plist, list, i, &item) || !write_hot_value(walk, item))
 			return false;
 	}
-	plist_put(walk->to, "]");
-	return true;
+	return put(walk->to, "]");
 }
 
-HOT size_t begin_member(struct walk *walk, size_t first)
+/* `first` is where the object's members begin. Returns where the key does. */
+HOT size_t begin_member(struct archive_walk *walk, size_t first)
 {
 	if (walk->members.count > first)
-		plist_put(walk->to, ",");
+		put(walk->to, ",");
 	return walk->to->size;
 }
 
 /* The key has been written from `start` on. */
-HOT bool finish_member(struct walk *walk, size_t start, struct bplist_object value)
+HOT bool end_member(struct archive_walk *walk, size_t start, struct bplist_object value)
 {
-	struct members *members = &walk->members;
-	size_t colon = walk->to->size;
-	plist_put(walk->to, ":");
-	if (!spend(walk, 0, colon - start - 2) || !write_value(walk, value))
+	size_t key_size = walk->to->size - start;
+	put(walk->to, ":");
+	if (!spend(walk, 0, key_size - 2) || !write_hot_value(walk, value))
 		return false;
-	if (members->count == members->capacity)
-		members->items = xgrow(members->items, &members->capacity, members->count + 1,
-		                       sizeof *members->items);
-	members->items[members->count++] =
-		(struct member){ (uint32_t)start, (uint32_t)colon, (uint32_t)walk->to->size };
+	list_add(&walk->members, (struct json_member){ NULL, (uint32_t)start, (uint32_t)key_size,
+	                                               (uint32_t)walk->to->size });
 	return true;
 }
 
-static bool end_object(struct walk *walk, size_t first)
+static bool end_object(struct archive_walk *walk, size_t first)
 {
-	members_close(&walk->members, first, walk->to);
-	plist_put(walk->to, "}");
-	return true;
+	if (walk->members.count - first > 1)
+		merge_repeats(walk->to, walk->members.items + first, walk->members.count - first);
+	walk->members.count = first;
+	return put(walk->to, "}");
 }
 
-static bool write_pairs(struct walk *walk, const struct bplist_object *keys,
+/* An NSDictionary, whose keys may be anything. */
+static bool write_pairs(struct archive_walk *walk, const struct bplist_object *keys,
                         const struct bplist_object *values)
 {
 	size_t first = walk->members.count;
 	if (!bplist_is_list(keys) || !bplist_is_list(values) || keys->count != values->count)
 		return refuse(walk, "a dictionary's keys and values do not pair up");
-	plist_put(walk->to, "{");
+	put(walk->to, "{");
 	for (size_t i = 0; i < keys->count; i++) {
-		struct bplist_object value;
+		struct bplist_object key, value;
 		size_t start = begin_member(walk, first);
-		if (!write_item(walk, keys, i))
+		if (!bplist_item(&walk->plist, keys, i, &key) || !write_hot_value(walk, key))
 			return false;
 		if (walk->to->data[start] != '"')
-			plist_quote_key(walk->to, start);
+			quote_key(walk->to, start);
 		if (!bplist_item(&walk->plist, values, i, &value) ||
-		    !finish_member(walk, start, value))
+		    !end_member(walk, start, value))
 			return false;
 	}
 	return end_object(walk, first);
 }
 
-static bool write_named(struct walk *walk, size_t first, const struct bplist_object *key,
+static bool write_field(struct archive_walk *walk, size_t first, const struct bplist_object *key,
                         const struct bplist_object *value)
 {
 	size_t start = begin_member(walk, first);
 	if (!bplist_is_text(key))
 		return refuse(walk, "a key in the plist is no string");
-	if (!plist_add_text(walk->to, key))
+	if (!add_text(walk->to, key))
 		return refuse(walk, "a key in the plist holds a NUL character");
-	return finish_member(walk, start, *value);
+	return end_member(walk, start, *value);
 }
 
 /* `class_name` is NULL for a plain dictionary. */
-static bool write_fields(struct walk *walk, const struct bplist_object *dictionary,
+static bool write_fields(struct archive_walk *walk, const struct bplist_object *dictionary,
                          const struct bplist_object *class_name)
 {
-	static const uint8_t class_key[8] = "class";
+	static const uint8_t class_text[8] = "class";
+	static const struct bplist_object class_key = { BPLIST_ASCII, 5, class_text };
 	size_t first = walk->members.count;
-	plist_put(walk->to, "{");
+	put(walk->to, "{");
 	for (size_t i = 0; i < dictionary->count; i++) {
 		struct bplist_object key, value;
-		if (!bplist_item(&walk->plist, dictionary, i, &key) ||
-		    !bplist_item(&walk->plist, dictionary, dictionary->count + i, &value))
+		if (!get_pair(walk, dictionary, i, &key, &value))
 			return false;
-		if (!(class_name && IS_KEY(&key, "$class")) &&
-		    !write_named(walk, first, &key, &value))
+		if (!(class_name && bplist_is(&key, "$class")) &&
+		    !write_field(walk, first, &key, &value))
 			return false;
 	}
-	return (class_name == NULL ||
-	        write_named(walk, first, &(struct bplist_object){ BPLIST_ASCII, 5, class_key },
-	                    class_name)) &&
+	return (class_name == NULL || write_field(walk, first, &class_key, class_name)) &&
 	       end_object(walk, first);
 }
 
-static bool write_date(struct walk *walk, const struct bplist_object *time)
+/* The fields of an archived object that mean something here. Those that it lacks have no `data`. */
+struct known_fields {
+	struct bplist_object class, keys, objects, time, content, message;
+};
+
+HOT struct bplist_object *field_of(struct known_fields *fields, const struct bplist_object *key)
 {
-	plist_put(walk->to, "{\"cocoaSeconds\":");
-	bool whole = write_field(walk, time);
-	plist_put(walk->to, "}");
-	return whole;
+	if (bplist_is(key, "$class"))
+		return &fields->class;
+	if (bplist_is(key, "NS.objects"))
+		return &fields->objects;
+	if (bplist_is(key, "NS.keys"))
+		return &fields->keys;
+	if (bplist_is(key, "NS.time"))
+		return &fields->time;
+	if (bplist_is(key, "NS.string") || bplist_is(key, "NS.data"))
+		return &fields->content;
+	return bplist_is(key, "DTTapMessagePlist") ? &fields->message : NULL;
 }
 
 /* Foundation's classes are known by their fields, which their mutable kinds share. */
-static bool write_instance(struct walk *walk, const struct bplist_object *dictionary,
-                           const struct fields *fields, struct bplist_object class_name)
+static bool write_instance(struct archive_walk *walk, const struct bplist_object *dictionary,
+                           const struct known_fields *fields, struct bplist_object class_name)
 {
 	uint32_t count = dictionary->count - 1;
 	if (fields->message.data)
-		return write_field(walk, &fields->message);
+		return write_value(walk, fields->message);
 	if (count == 2 && fields->keys.data)
 		return write_pairs(walk, &fields->keys, &fields->objects);
 	if (count == 1 && bplist_is_list(&fields->objects))
 		return write_list(walk, &fields->objects);
 	if (count == 1 && fields->time.data)
-		return write_date(walk, &fields->time);
+		return put(walk->to, "{\"cocoaSeconds\":") && write_value(walk, fields->time) &&
+		       put(walk->to, "}");
 	if (count == 1 && fields->content.data)
-		return write_field(walk, &fields->content);
-	if (count || !IS_KEY(&class_name, "NSNull"))
-		return write_fields(walk, dictionary, &class_name);
-	plist_put(walk->to, "null");
-	return true;
+		return write_value(walk, fields->content);
+	if (count == 0 && bplist_is(&class_name, "NSNull"))
+		return put(walk->to, "null");
+	return write_fields(walk, dictionary, &class_name);
 }
 
-static bool write_dictionary(struct walk *walk, const struct bplist_object *dictionary)
+static bool write_dictionary(struct archive_walk *walk, const struct bplist_object *dictionary)
 {
-	struct fields fields = { 0 };
-	if (walk->objects.count && !find_fields(walk, dictionary, &fields))
-		return false;
+	struct known_fields fields = { 0 };
+	for (size_t i = 0; walk->plist.archived.count && i < dictionary->count; i++) {
+		struct bplist_object key;
+		if (!bplist_item(&walk->plist, dictionary, i, &key))
+			return false;
+		struct bplist_object *field = field_of(&fields, &key);
+		if (field && field->data == NULL &&
+		    !bplist_item(&walk->plist, dictionary, dictionary->count + i, field))
+			return false;
+	}
 	if (fields.class.data == NULL)
 		return write_fields(walk, dictionary, NULL);
-	if (!follow(walk, &fields.class))
+	if (!bplist_follow(&walk->plist, &fields.class))
 		return false;
 	if (fields.class.data != walk->class.data &&
 	    !find(walk, &fields.class, "$classname", &walk->class_name))
@@ -378,12 +451,11 @@ static bool write_dictionary(struct walk *walk, const struct bplist_object *dict
 	if (!bplist_is_text(&walk->class_name))
 		return refuse(walk, "an object's class has no name");
 	/* Looking a key up walks the dictionary, so its size is paid for. */
-	return spend(walk, 0,
-	             (uint64_t)walk->class_name.count + dictionary->count + fields.class.count) &&
-	       write_instance(walk, dictionary, &fields, walk->class_name);
+	uint64_t cost = (uint64_t)walk->class_name.count + dictionary->count + fields.class.count;
+	return spend(walk, 0, cost) && write_instance(walk, dictionary, &fields, walk->class_name);
 }
 
-static bool write_container(struct walk *walk, const struct bplist_object *object)
+static bool write_container(struct archive_walk *walk, const struct bplist_object *object)
 {
 	if (object->kind == BPLIST_UID)
 		return refuse(walk, "the archive holds a value of an unknown type");
@@ -395,31 +467,38 @@ static bool write_container(struct walk *walk, const struct bplist_object *objec
 }
 
 /* Replaces the plist's top object with the archive's root, if it is an archive. */
-static bool find_root(struct walk *walk, struct bplist_object *object)
+static bool find_root(struct archive_walk *walk, struct bplist_object *object)
 {
-	struct bplist_object archiver, top, root;
+	struct bplist_object archiver, top, root, key, value;
 	if (!find(walk, object, "$archiver", &archiver))
 		return false;
 	if (archiver.data == NULL)
 		return true;
-	if (!find(walk, object, "$top", &top) || !find(walk, object, "$objects", &walk->objects) ||
+	if (!find(walk, object, "$top", &top) ||
+	    !find(walk, object, "$objects", &walk->plist.archived) ||
 	    !find(walk, &top, "root", &root))
 		return false;
-	if (top.kind != BPLIST_DICTIONARY || !bplist_is_list(&walk->objects))
+	if (top.kind != BPLIST_DICTIONARY || !bplist_is_list(&walk->plist.archived))
 		return refuse(walk, "the archive lacks $top or $objects");
+	/* A wrong count of pairs gives a key another's value, and shows only in the other pairs. */
+	for (size_t i = 0; i < top.count; i++) {
+		if (!get_pair(walk, &top, i, &key, &value))
+			return false;
+		if (!bplist_is_text(&key))
+			return refuse(walk, "a key in the plist is no string");
+	}
 	*object = root.data ? root : top;
-	return check_pairs(walk, &top);
+	return true;
 }
 
 static bool write_plist(struct buf *to, struct keyed_archive_budget *budget, const void *bytes,
                         size_t size, bool may_be_archive, const char **why)
 {
-	struct walk walk = { .budget = *budget, .to = to };
+	struct archive_walk walk = { .budget = *budget, .to = to };
 	struct bplist_object top;
 	size_t start = to->size;
-	bool whole = bplist_open(&walk.plist, bytes, size) &&
-	             bplist_get(&walk.plist, walk.plist.top, &top) &&
-	             (!may_be_archive || find_root(&walk, &top)) && write_field(&walk, &top);
+	bool whole = bplist_open(&walk.plist, bytes, size, &top) &&
+	             (!may_be_archive || find_root(&walk, &top)) && write_value(&walk, top);
 	if (!whole) {
 		to->size = start;
 		*why = walk.plist.why;

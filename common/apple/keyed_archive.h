@@ -21,19 +21,8 @@ struct keyed_archive_budget {
 };
 
 /* False, with *why, once a limit is passed. */
-static inline bool keyed_archive_spend(struct keyed_archive_budget *budget, uint64_t values,
-                                       uint64_t bytes, const char **why)
-{
-	budget->values += values;
-	budget->bytes += bytes;
-	if (budget->values > KEYED_ARCHIVE_MAX_VALUES)
-		*why = "the archive expands to over 500000 values";
-	else if (budget->bytes > KEYED_ARCHIVE_MAX_BYTES)
-		*why = "the archive expands to over 10 MiB";
-	else
-		return true;
-	return false;
-}
+bool keyed_archive_spend(struct keyed_archive_budget *budget, uint64_t values, uint64_t bytes,
+                         const char **why);
 
 /*
  * Adds one JSON value. Sets become arrays, keys become strings, tap messages are unwrapped, and an
@@ -45,7 +34,11 @@ static inline bool keyed_archive_spend(struct keyed_archive_budget *budget, uint
 bool keyed_archive_write(struct buf *to, struct keyed_archive_budget *budget, const void *bytes,
                          size_t size, const char **why);
 
-/* The same as a new tree, or NULL. A real with no fraction becomes an integer. */
+/* Single numbers in those forms. A real is given by its bits. */
+void keyed_archive_integer(struct buf *to, uint64_t bits, bool is_signed);
+void keyed_archive_real(struct buf *to, uint64_t bits);
+
+/* As keyed_archive_write(), but a new tree, or NULL. A real with no fraction becomes an integer. */
 json_t *keyed_archive_decode(const void *bytes, size_t size, const char **why);
 
 /* The tree of what keyed_archive_write() has written. */

@@ -6,9 +6,9 @@
 
 enum magic {
 	MAGIC_NONE,
-	MAGIC_TRACE_V1,
-	MAGIC_TRACE_V2,
-	MAGIC_TRACE_V3,
+	MAGIC_TRACE_V1 = 1,
+	MAGIC_TRACE_V2 = 2,
+	MAGIC_TRACE_V3 = 3,
 	MAGIC_STACKSHOT,
 	MAGIC_DTX,
 	MAGIC_PLIST,
@@ -26,10 +26,7 @@ enum magic magic_of(const void *bytes, size_t size, const char **advice);
 /* 1, 2 or 3 for a kdebug file; else 0. */
 static inline int magic_trace_version(enum magic magic)
 {
-	return magic == MAGIC_TRACE_V1   ? 1
-	       : magic == MAGIC_TRACE_V2 ? 2
-	       : magic == MAGIC_TRACE_V3 ? 3
-	                                 : 0;
+	return magic <= MAGIC_TRACE_V3 ? (int)magic : 0;
 }
 
 #endif

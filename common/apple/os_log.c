@@ -49,19 +49,13 @@ long os_log_frame(const void *bytes, size_t size, struct os_log_frame *frame, co
 	return (long)(OS_LOG_FRAME_HEADER + length);
 }
 
-struct entry_cursor {
-	const uint8_t *at, *end;
-};
-
 /* `size` counts the NUL, and is 0 for a text that is absent. */
-static bool take_text(struct entry_cursor *cursor, uint32_t size, const char **text)
+static bool take_text(const uint8_t **at, const uint8_t *end, uint32_t size, const char **text)
 {
-	if (size == 0)
-		return true;
-	if (size > (size_t)(cursor->end - cursor->at) || cursor->at[size - 1] != '\0')
+	if (size > (size_t)(end - *at) || (size && (*at)[size - 1] != '\0'))
 		return false;
-	*text = (const char *)cursor->at;
-	cursor->at += size;
+	*text = size ? (const char *)*at : NULL;
+	*at += size;
 	return true;
 }
 
@@ -88,12 +82,12 @@ const char *os_log_parse(const void *bytes, size_t size, struct os_log_entry *en
 		.unix_time = (double)le64(at + AT_SECONDS) + le32(at + AT_MICROSECONDS) / 1e6,
 		.level = at[AT_LEVEL],
 	};
-	struct entry_cursor cursor = { at + HEADER_BYTES, at + size };
-	if (!take_text(&cursor, le16(at + AT_PROCESS_SIZE), &read.process) ||
-	    !take_text(&cursor, le16(at + AT_IMAGE_SIZE), &read.image) ||
-	    !take_text(&cursor, le32(at + AT_MESSAGE_SIZE), &read.message) ||
-	    !take_text(&cursor, le32(at + AT_SUBSYSTEM_SIZE), &read.subsystem) ||
-	    !take_text(&cursor, le32(at + AT_CATEGORY_SIZE), &read.category))
+	const uint8_t *text = at + HEADER_BYTES, *end = at + size;
+	if (!take_text(&text, end, le16(at + AT_PROCESS_SIZE), &read.process) ||
+	    !take_text(&text, end, le16(at + AT_IMAGE_SIZE), &read.image) ||
+	    !take_text(&text, end, le32(at + AT_MESSAGE_SIZE), &read.message) ||
+	    !take_text(&text, end, le32(at + AT_SUBSYSTEM_SIZE), &read.subsystem) ||
+	    !take_text(&text, end, le32(at + AT_CATEGORY_SIZE), &read.category))
 		return "a text of the log entry overruns it, or has no end";
 	*entry = read;
 	return NULL;

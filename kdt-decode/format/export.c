@@ -1,14 +1,13 @@
-/* What `xctrace export --xpath` writes. Each run in it is a capture. */
+/* The XML that `xctrace export --xpath` writes. Each run in it is a capture. */
 #include <inttypes.h>
-#include <string.h>
+#include <stdio.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/ndjson/field.h"
-#include "common/schema/record.h"
-#include "kdt-decode/format/export_rows.h"
 #include "kdt-decode/format/format.h"
-#include "kdt-decode/output/writer.h"
+#include "kdt-decode/instruments/recording.h"
+
+#define ROOT "trace-query-result"
+#define BLANKS " \t\r\n"
 
 enum {
 	PROBE_BYTES = 4096,
@@ -17,83 +16,460 @@ enum {
 	MAX_FAULTS = 100,
 	MAX_RUNS = 1000,
 	MAX_TABLES = 100,
+	MAX_KEPT_BYTES = 1 << 29, /* any later row may refer to any element that has an id */
+	MAX_CHILDREN = 4096,      /* of the open elements together: so of a stack's frames */
+	MAX_TEXT_BYTES = 1 << 16,
+	MAX_COLUMNS = 64,
+	PAGE_IDS = 64,
+	ROW_DEPTH = 3,
+};
+
+enum value_type {
+	VALUE_NONE, /* an empty cell */
+	VALUE_UNREAD,
+	VALUE_DAMAGED,
+	VALUE_NUMBER,
+	VALUE_TEXT,
+	VALUE_PROCESS,
+	VALUE_THREAD,
+	VALUE_BINARY,
+	VALUE_SOURCE,
+	VALUE_FRAME,
+	VALUE_STACK,
+	VALUE_ADDRESSES, /* a piece of a stack, up to Xcode 14.2; it ends as a VALUE_STACK */
+};
+
+/* The commonest come first. */
+static const struct export_tag {
+	const char *name;
+	enum value_type type;
+} tags[] = {
+	{ "frame", VALUE_FRAME },
+	{ "binary", VALUE_BINARY },
+	{ "sample-time", VALUE_NUMBER },
+	{ "thread", VALUE_THREAD },
+	{ "process", VALUE_PROCESS },
+	{ "thread-state", VALUE_TEXT },
+	{ "weight", VALUE_NUMBER },
+	{ "backtrace", VALUE_STACK },
+	{ "tagged-backtrace", VALUE_STACK },
+	{ "cycle-weight", VALUE_NUMBER },
+	{ "sentinel", VALUE_NONE },
+	{ "source", VALUE_SOURCE },
+	{ "path", VALUE_TEXT },
+	{ "start-time", VALUE_NUMBER },
+	{ "duration", VALUE_NUMBER },
+	{ "tid", VALUE_NUMBER },
+	{ "pid", VALUE_NUMBER },
+	{ "boolean", VALUE_NUMBER },
+	{ "string", VALUE_TEXT },
+	{ "app-period", VALUE_TEXT },
+	{ "hang-type", VALUE_TEXT },
+	{ "text-addresses", VALUE_ADDRESSES },
+};
+
+enum cell_use {
+	CELL_UNUSED,
+	CELL_TIME,
+	CELL_LENGTH, /* a duration, or a sample's weight */
+	CELL_PROCESS,
+	CELL_THREAD,
+	CELL_TEXT, /* the period, the thread's state, the kind of hang or the hitch's cause */
+	CELL_SYSTEM,
+	CELL_STACK,
+	CELL_USE_COUNT,
+};
+
+/* Only the first table of a file is sure to have a schema, so each has its usual columns here. */
+static const struct export_table {
+	const char *name;
+	enum record_type gives;
+	struct export_column {
+		const char *mnemonic;
+		const char *tag; /* NULL if it varies, or the cell may be empty */
+		enum cell_use use;
+	} columns[9];
+} tables[] = {
+	{ "life-cycle-period",
+	  RECORD_PERIOD,
+	  { { "start", "start-time", CELL_TIME },
+	    { "group", "string", CELL_UNUSED },
+	    { "lane", NULL, CELL_UNUSED },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "process", "process", CELL_PROCESS },
+	    { "period", "app-period", CELL_TEXT },
+	    { "narrative", NULL, CELL_UNUSED } } },
+	{ "time-profile",
+	  RECORD_BACKTRACE,
+	  { { "time", "sample-time", CELL_TIME },
+	    { "thread", "thread", CELL_THREAD },
+	    { "process", "process", CELL_PROCESS },
+	    { "core", NULL, CELL_UNUSED },
+	    { "thread-state", "thread-state", CELL_TEXT },
+	    { "weight", "weight", CELL_LENGTH },
+	    { "stack", NULL, CELL_STACK } } },
+	{ "cpu-profile",
+	  RECORD_BACKTRACE,
+	  { { "time", "sample-time", CELL_TIME },
+	    { "thread", "thread", CELL_THREAD },
+	    { "process", "process", CELL_PROCESS },
+	    { "core", NULL, CELL_UNUSED },
+	    { "thread-state", "thread-state", CELL_TEXT },
+	    { "weight", "cycle-weight", CELL_LENGTH },
+	    { "stack", NULL, CELL_STACK } } },
+	{ "potential-hangs",
+	  RECORD_HANG,
+	  { { "start", "start-time", CELL_TIME },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "hang-type", "hang-type", CELL_TEXT },
+	    { "thread", "thread", CELL_THREAD },
+	    { "process", "process", CELL_PROCESS } } },
+	{ "hitches",
+	  RECORD_HITCH,
+	  { { "start", "start-time", CELL_TIME },
+	    { "duration", "duration", CELL_LENGTH },
+	    { "process", "process", CELL_PROCESS },
+	    { "is-system", "boolean", CELL_SYSTEM },
+	    { "swap-id", NULL, CELL_UNUSED },
+	    { "label", "string", CELL_UNUSED },
+	    { "display", NULL, CELL_UNUSED },
+	    { "narrative-description", NULL, CELL_TEXT } } },
+};
+
+/* A process or a thread. */
+struct export_owner {
+	int32_t pid;
+	const char *name; /* or NULL */
+	uint64_t tid;
+	int is_main;                  /* 1, 0, or -1 if it is unknown */
+	struct export_owner *process; /* of a thread; or NULL */
+};
+
+/* A <binary> and a <source> are each a frame with only their part filled in. */
+struct export_frame {
+	struct site site; /* with the address as it is stored */
+	bool is_arm;
+	uint32_t hash;
+	/* As the innermost frame and as a caller: its site's number, in the capture of that count.
+	 */
+	uint32_t numbers[2], captures[2];
+};
+
+struct export_stack {
+	uint64_t hash; /* of its frames' addresses and names */
+	size_t count;
+	struct export_frame *frames[]; /* innermost first */
+};
+
+/* { 0 } is an empty cell. */
+struct export_value {
+	uint8_t type, tag; /* the second is its row of `tags`, plus 1; 0 for any other */
+	union {
+		uint64_t number;
+		const char *text;
+		struct export_owner *owner;
+		struct export_frame *frame;
+		struct export_stack *stack;
+	};
 };
 
 /* What the start of the file holds of one run. */
 struct run_preview {
-	uint64_t hash, rows, last_ns;
-	json_t *tables, *name;
+	uint64_t hash, rows, last_time;
+	json_t *tables, *process;
 	int32_t pid;
 	bool has_several_pids;
 };
 
-struct export_reader {
-	const struct input_file *file;
-	struct xml_stream *xml;
+/* What the two passes over a document share. */
+struct export_file {
+	struct input_file *input;
 	struct map previews; /* by run */
 	bool previewed_all;
 	uint64_t last_hash; /* for the ids of runs that lie beyond the preview */
 
-	json_t *capture; /* NULL before the first table */
+	struct recorded_run recording;
 	uint32_t captures;
 	uint64_t run, faults;
 	bool is_damaged;
-	uint32_t *sites;
-	size_t site_capacity;
 };
 
-static void skip_blanks(struct reader *reader)
+struct export_pass {
+	struct xml xml;
+	struct export_file *file;
+	bool is_preview;
+	struct map pages;       /* of values, by id / PAGE_IDS */
+	struct map bare_frames; /* those that are no element, by address and name */
+	struct pool pool;
+
+	struct open_element {
+		struct export_value value;
+		size_t first_child;
+		uint64_t id;
+		bool has_id, is_ref;
+	} open[XML_MAX_DEPTH];
+	struct export_value children[MAX_CHILDREN];
+	size_t child_count;
+	bool overflowed; /* in this row */
+
+	struct export_node {
+		uint64_t run;
+		const char *schema; /* NULL if it has none */
+		const struct export_table *table;
+		enum cell_use uses[MAX_COLUMNS];
+		size_t column_count;
+		bool has_begun;
+	} node;
+};
+
+static char *keep_text(struct export_pass *self, const char *text)
 {
-	while (reader_need(reader, 1) && *reader->at && strchr(" \t\r\n", *reader->at))
-		reader->at++;
+	return pool_text(&self->pool, text, MAX_TEXT_BYTES);
 }
 
-/* Parses the bytes that have been read, and leaves them unread. Returns the fault, if any. */
-static const char *peek(const struct reader *reader, size_t limit,
-                        const struct xml_handlers *handlers)
+static uint8_t tag_of(const char *name)
 {
-	size_t blanks = strspn(reader->at, " \t\r\n"), size = reader_size(reader) - blanks;
-	return xml_read(&(struct buf){ reader->at + blanks, size < limit ? size : limit, 0 },
-	                handlers);
+	for (size_t i = 0; i < COUNT_OF(tags); i++)
+		if (*name == *tags[i].name && strcmp(name, tags[i].name) == 0)
+			return (uint8_t)(i + 1);
+	return 0;
 }
 
-static void note_root(void *context, const char *name, const char **attributes)
+static bool has_tag(struct export_value value, const char *name)
 {
-	(void)attributes;
-	*(const char **)context = strcmp(name, EXPORT_ROOT) == 0 ? EXPORT_ROOT : "";
+	return value.tag && strcmp(tags[value.tag - 1].name, name) == 0;
 }
 
-static bool probe(struct reader *reader)
+static bool begins_with(const char *text, const char *start)
 {
-	const char *root = NULL,
-		   *start = reader->at + text_bom_size(reader->at, reader_size(reader));
-	bool is_utf16 = memcmp(reader->at, "\xff\xfe<", 3) == 0 ||
-	                memcmp(reader->at, "\xfe\xff\0<", 4) == 0;
-	if (start[strspn(start, " \t\r\n")] != '<' && !is_utf16)
-		return false;
-	reader_need(reader, PROBE_BYTES);
-	peek(reader, PROBE_BYTES, &(struct xml_handlers){ &root, note_root, NULL, &root });
-	/* XML that fails before its root is taken too, so that the cause is told. */
-	return root ? *root : strstr(reader->at, "<?xml") || strstr(reader->at, EXPORT_ROOT);
+	return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-static struct run_preview *preview_of(struct export_reader *self, uint64_t run)
+static bool attribute_u64(const char **attributes, const char *name, uint64_t *result)
 {
-	struct run_preview *preview = map_get(&self->previews, run);
-	if (preview == NULL && self->previews.count < MAX_RUNS) {
-		map_put(&self->previews, run, preview = xmalloc(sizeof *preview));
-		*preview = (struct run_preview){ .hash = HASH_START,
-			                         .tables = json_object(),
-			                         .pid = NO_PID };
+	const char *text = xml_attribute(attributes, name);
+	return begins_with(text, "0x") ? parse_u64(text + 2, 16, result)
+	                               : parse_u64(text, 10, result);
+}
+
+/* Moves past it, and the blanks around it. */
+static bool read_number(const char **text, uint64_t *number)
+{
+	char digits[24] = "";
+	const char *start = *text + strspn(*text, BLANKS);
+	size_t size = strcspn(start, BLANKS);
+	*text = start + size + strspn(start + size, BLANKS);
+	return size < sizeof digits && parse_u64(memcpy(digits, start, size), 10, number);
+}
+
+/* "Shop (940)" is the only place that has a process's name. */
+static void name_process(struct export_owner *process, char *fmt)
+{
+	char *bracket = fmt ? strrchr(fmt, '(') : NULL;
+	if (bracket && bracket > fmt + 1 && bracket[-1] == ' ') {
+		bracket[-1] = '\0';
+		process->name = fmt;
+	}
+	process->pid = NO_PID;
+}
+
+/* "NAME 0x7 (Shop, pid: 940)". A main thread may go by "main", or by its process's name. */
+static int is_main_thread(const char *fmt)
+{
+	const char *process = fmt ? strrchr(fmt, '(') : NULL;
+	if (begins_with(fmt, "Main Thread"))
+		return 1;
+	bool may_be = fmt == NULL || begins_with(fmt, "main ") ||
+	              (process && strncmp(fmt, process + 1, strcspn(process + 1, ",")) == 0);
+	return may_be ? -1 : 0;
+}
+
+static void begin_frame(struct export_pass *self, struct export_value *value,
+                        const char **attributes)
+{
+	struct export_frame *frame = value->frame = pool_take(&self->pool, sizeof *frame);
+	struct site *site = &frame->site;
+	const char *name = xml_attribute(attributes, "name");
+	uint64_t line;
+	if (value->type == VALUE_FRAME) {
+		site->function = keep_text(self, name);
+		frame->hash = name ? (uint32_t)hash_bytes(HASH_START, name, strlen(name)) : 0;
+		if (!attribute_u64(attributes, "addr", &site->address))
+			value->type = VALUE_DAMAGED;
+	} else if (value->type == VALUE_BINARY) {
+		const char *path = xml_attribute(attributes, "path");
+		site->image = keep_text(self, path && *path ? path : name);
+		frame->is_arm = begins_with(xml_attribute(attributes, "arch"), "arm64");
+		if (attribute_u64(attributes, "load-addr", &site->load_address))
+			site->uuid = keep_text(self, xml_attribute(attributes, "UUID"));
+	} else if (attribute_u64(attributes, "line", &line) && line <= UINT32_MAX) {
+		site->line = (uint32_t)line;
+	}
+}
+
+static void begin_value(struct export_pass *self, struct open_element *element,
+                        const char **attributes)
+{
+	struct export_value *value = &element->value;
+	const char *ref = xml_attribute(attributes, "ref");
+	element->is_ref = ref != NULL;
+	if (ref) {
+		uint64_t id;
+		const struct export_value *page =
+			parse_u64(ref, 10, &id) ? map_get(&self->pages, id / PAGE_IDS) : NULL;
+		value->type = VALUE_DAMAGED;
+		if (page && page[id % PAGE_IDS].tag == value->tag)
+			*value = page[id % PAGE_IDS];
+		return;
+	}
+	const char *fmt = xml_attribute(attributes, "fmt");
+	element->has_id = attribute_u64(attributes, "id", &element->id);
+	value->type = (uint8_t)tags[value->tag - 1].type;
+	if (value->type == VALUE_PROCESS) {
+		value->owner = pool_take(&self->pool, sizeof *value->owner);
+		name_process(value->owner, keep_text(self, fmt));
+	} else if (value->type == VALUE_THREAD) {
+		value->owner = pool_take(&self->pool, sizeof *value->owner);
+		value->owner->is_main = is_main_thread(fmt);
+	} else if (value->type == VALUE_STACK) {
+		/* Bare addresses have one name, the innermost's: "main <- (8 other frames)". */
+		char *name = keep_text(self, fmt),
+		     *arrow = name ? strstr(name, " \xe2\x86\x90 (") : NULL;
+		if (arrow)
+			*arrow = '\0';
+		value->text = name;
+	} else if (value->type == VALUE_FRAME || value->type == VALUE_BINARY ||
+	           value->type == VALUE_SOURCE) {
+		begin_frame(self, value, attributes);
+	}
+}
+
+static void take_child(struct export_value *parent, struct export_value child)
+{
+	if (child.type == VALUE_DAMAGED) {
+		parent->type = VALUE_DAMAGED;
+	} else if (parent->type == VALUE_PROCESS && has_tag(child, "pid")) {
+		parent->owner->pid = child.number <= INT32_MAX ? (int32_t)child.number : NO_PID;
+	} else if (parent->type == VALUE_THREAD && has_tag(child, "tid")) {
+		parent->owner->tid = child.number;
+	} else if (parent->type == VALUE_THREAD && child.type == VALUE_PROCESS) {
+		parent->owner->process = child.owner;
+	} else if (parent->type == VALUE_SOURCE && child.type == VALUE_TEXT) {
+		parent->frame->site.file = child.text;
+	} else if (parent->type == VALUE_FRAME && child.type == VALUE_SOURCE) {
+		parent->frame->site.file = child.frame->site.file;
+		parent->frame->site.line = child.frame->site.line;
+	} else if (parent->type == VALUE_FRAME && child.type == VALUE_BINARY) {
+		parent->frame->site.image = child.frame->site.image;
+		parent->frame->site.uuid = child.frame->site.uuid;
+		parent->frame->site.load_address = child.frame->site.load_address;
+		parent->frame->is_arm = child.frame->is_arm;
+	}
+}
+
+static struct export_frame *bare_frame(struct export_pass *self, uint64_t address, const char *name)
+{
+	uint64_t hash = name ? hash_bytes(HASH_START, name, strlen(name)) : 0;
+	struct export_frame *frame = map_get(&self->bare_frames, hash ^ address);
+	if (frame == NULL) {
+		frame = pool_take(&self->pool, sizeof *frame);
+		frame->site = (struct site){ .address = address, .function = name };
+		frame->hash = (uint32_t)hash;
+		map_put(&self->bare_frames, hash ^ address, frame);
+	}
+	return frame;
+}
+
+static void add_frame(struct export_stack *stack, struct export_frame *frame)
+{
+	stack->frames[stack->count++] = frame;
+	stack->hash = (stack->hash ^ frame->hash ^ frame->site.address) * HASH_START;
+}
+
+/* NULL if the frames are too many. */
+static struct export_stack *new_stack(struct export_pass *self, size_t frames)
+{
+	size_t size = sizeof(struct export_stack) + frames * sizeof(struct export_frame *);
+	return frames > MAX_CHILDREN ? NULL : pool_take(&self->pool, size);
+}
+
+/* NULL if it is damaged. */
+static struct export_stack *stack_of_addresses(struct export_pass *self, const char *text)
+{
+	size_t count = 0;
+	for (const char *at = text; *(at += strspn(at, BLANKS)); at += strcspn(at, BLANKS))
+		count++;
+	struct export_stack *stack = new_stack(self, count);
+	for (uint64_t address; stack && stack->count < count;) {
+		if (!read_number(&text, &address))
+			return NULL;
+		add_frame(stack, bare_frame(self, address, NULL));
+	}
+	return stack;
+}
+
+/* Its frames are its children, or those of the stacks within it. `name` is for a bare first one. */
+static struct export_stack *stack_of(struct export_pass *self, const struct export_value *children,
+                                     size_t count, const char *name)
+{
+	size_t frames = 0;
+	array_foreach(const struct export_value, child, children, count) {
+		if (child->type == VALUE_STACK && has_tag(*child, "backtrace"))
+			return child->stack;
+		frames += child->type == VALUE_STACK ? child->stack->count : 1;
+	}
+	struct export_stack *stack = new_stack(self, frames);
+	array_foreach(const struct export_value, child, children, stack ? count : 0) {
+		if (child->type == VALUE_FRAME)
+			add_frame(stack, child->frame);
+		for (size_t i = 0; child->type == VALUE_STACK && i < child->stack->count; i++) {
+			struct export_frame *frame = child->stack->frames[i];
+			add_frame(stack, stack->count
+			                         ? frame
+			                         : bare_frame(self, frame->site.address, name));
+		}
+	}
+	return stack;
+}
+
+static void end_value(struct export_pass *self, struct open_element *element, const char *text)
+{
+	struct export_value *value = &element->value;
+	const struct export_value *children = self->children + element->first_child;
+	size_t count = self->child_count - element->first_child;
+	if (self->overflowed ||
+	    (value->type == VALUE_NUMBER && (!read_number(&text, &value->number) || *text))) {
+		value->type = VALUE_DAMAGED;
+	} else if (value->type == VALUE_TEXT) {
+		value->text = keep_text(self, text);
+	} else if (value->type == VALUE_STACK || value->type == VALUE_ADDRESSES) {
+		value->stack = value->type == VALUE_STACK
+		                       ? stack_of(self, children, count, value->text)
+		                       : stack_of_addresses(self, text);
+		value->type = value->stack ? VALUE_STACK : VALUE_DAMAGED;
+	}
+	for (size_t i = 0; i < count; i++)
+		take_child(value, children[i]);
+	if (!element->has_id)
+		return;
+	struct export_value *page = map_get(&self->pages, element->id / PAGE_IDS);
+	if (page == NULL) {
+		page = pool_take(&self->pool, PAGE_IDS * sizeof *page);
+		map_put(&self->pages, element->id / PAGE_IDS, page);
+	}
+	page[element->id % PAGE_IDS] = *value;
+}
+
+/* NULL if the runs are too many. */
+static struct run_preview *preview_of(struct export_file *file, uint64_t run)
+{
+	struct run_preview *preview = map_get(&file->previews, run);
+	if (preview == NULL && file->previews.count < MAX_RUNS) {
+		preview = map_obtain(&file->previews, run, sizeof *preview);
+		*preview =
+			(struct run_preview){ HASH_START, .tables = json_object(), .pid = NO_PID };
 	}
 	return preview;
-}
-
-static void preview_free(void *preview)
-{
-	json_decref(((struct run_preview *)preview)->tables);
-	json_decref(((struct run_preview *)preview)->name);
-	free(preview);
 }
 
 static uint64_t hash_prefix(uint64_t hash, const char *text)
@@ -101,19 +477,8 @@ static uint64_t hash_prefix(uint64_t hash, const char *text)
 	return text ? hash_bytes(hash, text, strnlen(text, HASHED_BYTES)) : hash;
 }
 
-/* Of values and not of bytes, so that line ends and encodings do not change a capture's id. */
-static uint64_t hash_row(uint64_t hash, const struct export_row *row)
+static void preview_table(struct run_preview *preview, const char *name)
 {
-	hash = hash_prefix(hash_u64(hash_u64(hash, row->time), row->length), row->text);
-	if (row->process)
-		hash = hash_prefix(hash_u64(hash, (uint64_t)row->process->pid), row->process->name);
-	return hash_u64(hash_u64(hash, row->thread ? row->thread->tid : 0),
-	                row->stack ? row->stack->hash : 0);
-}
-
-static void preview_table(void *context, uint64_t run, const char *name)
-{
-	struct run_preview *preview = preview_of(context, run);
 	if (preview == NULL || name == NULL || json_object_size(preview->tables) == MAX_TABLES)
 		return;
 	if (json_object_get(preview->tables, name) == NULL)
@@ -121,187 +486,364 @@ static void preview_table(void *context, uint64_t run, const char *name)
 	preview->hash = hash_prefix(preview->hash, name);
 }
 
-static void preview_row(void *context, const struct export_row *row)
+/* The hash is of values and not of bytes, so that line ends and encodings do not change an id. */
+static void preview_row(struct export_pass *self, const struct export_value *cells,
+                        const char *fault)
 {
-	struct run_preview *preview = preview_of(context, row->run);
+	const struct export_node *node = &self->node;
+	const struct export_owner *process = cells[CELL_PROCESS].owner,
+				  *thread = cells[CELL_THREAD].owner;
+	uint64_t time = cells[CELL_TIME].number, length = cells[CELL_LENGTH].number;
+	struct run_preview *preview = preview_of(self->file, node->run);
 	if (preview == NULL)
 		return;
-	json_t *count = row->table ? json_object_get(preview->tables, row->table) : NULL;
+	json_t *count = json_object_get(preview->tables, node->schema);
 	json_integer_set(count, json_integer_value(count) + 1);
-	((struct export_reader *)context)->last_hash = preview->hash = hash_row(preview->hash, row);
-	if (row->kind == EXPORT_OTHER || row->fault)
+	uint64_t hash =
+		hash_prefix(hash_u64(hash_u64(preview->hash, time), length), cells[CELL_TEXT].text);
+	if (process)
+		hash = hash_prefix(hash_u64(hash, (uint64_t)process->pid), process->name);
+	hash = hash_u64(hash, thread ? thread->tid : 0);
+	hash = hash_u64(hash, cells[CELL_STACK].stack ? cells[CELL_STACK].stack->hash : 0);
+	self->file->last_hash = preview->hash = hash;
+	if (node->table == NULL || fault)
 		return;
-	int32_t pid = row->process ? row->process->pid : NO_PID;
-	uint64_t end = row->time + (row->kind == EXPORT_SAMPLE ? 0 : row->length);
+	uint64_t end = node->table->gives == RECORD_BACKTRACE ? time : time + length;
 	preview->rows++;
-	preview->last_ns = end > preview->last_ns ? end : preview->last_ns;
-	preview->has_several_pids |= pid != NO_PID && preview->pid != NO_PID && pid != preview->pid;
-	if (preview->pid == NO_PID && pid != NO_PID) {
-		preview->pid = pid;
-		preview->name = record_text(row->process->name);
+	preview->last_time = end > preview->last_time ? end : preview->last_time;
+	if (process == NULL || process->pid == NO_PID)
+		return;
+	if (preview->pid == NO_PID) {
+		preview->pid = process->pid;
+		preview->process = record_text(process->name);
 	}
+	preview->has_several_pids |= process->pid != preview->pid;
 }
 
-static void preview_start(struct export_reader *self)
+static void end_capture(struct export_file *file)
 {
-	struct xml_handlers handlers;
-	struct export_rows *rows = export_rows_open(
-		(struct export_sink){ self, preview_table, preview_row }, &handlers);
-	reader_need(self->file->reader, PREVIEW_BYTES);
-	self->previewed_all = peek(self->file->reader, PREVIEW_BYTES, &handlers) == NULL;
-	export_rows_close(rows);
+	file_end(file->input, !file->is_damaged);
+	json_decref(file->recording.capture);
+	file->is_damaged = false;
 }
 
-static json_t *capture_json(const struct export_reader *self)
+static void begin_capture(struct export_file *file, uint64_t run)
 {
-	const struct run_preview *preview = map_get(&self->previews, self->run);
-	uint64_t hash = preview ? preview->hash : self->last_hash;
+	const struct run_preview *preview = map_get(&file->previews, run);
 	bool one = preview && preview->pid != NO_PID && !preview->has_several_pids;
-	bool all = preview && self->previewed_all;
-	json_t *capture = file_capture("xctrace-export", hash_u64(hash, self->run));
-	json_object_update_new(
-		capture,
-		json_pack("{so sb sO? so? so? sO?}", "run", record_u64(self->run), "lossMarkers",
-	                  false, "process", one ? preview->name : NULL, "pid",
-	                  one ? json_integer(preview->pid) : NULL, "seconds",
-	                  time_json(all && preview->rows ? preview->last_ns : NO_TIME, 1e9),
-	                  "tables", all ? preview->tables : NULL));
-	return capture;
+	bool all = preview && file->previewed_all;
+	json_t *capture = file_capture("xctrace-export",
+	                               hash_u64(preview ? preview->hash : file->last_hash, run));
+	record_add(capture, "{so sb sO? so so sO?}", "run", record_u64(run), "lossMarkers", false,
+	           "process", one ? preview->process : NULL, "pid",
+	           pid_json(one ? preview->pid : NO_PID), "seconds",
+	           seconds_json(all && preview->rows ? preview->last_time : NO_TIME), "tables",
+	           all ? preview->tables : NULL);
+	if (file->captures++)
+		end_capture(file);
+	file->run = run;
+	file->recording = (struct recorded_run){ .capture = capture };
+	recording_begin(&file->recording, &file->input->decoder.writer);
 }
 
-static void end_capture(struct export_reader *self)
+static void reject_row(struct export_pass *self, const char *why)
 {
-	file_end(self->file, !self->is_damaged);
-	json_decref(self->capture);
-	self->capture = NULL;
-	self->is_damaged = false;
-}
-
-static void enter_run(void *context, uint64_t run, const char *table)
-{
-	struct export_reader *self = context;
-	(void)table;
-	if (self->capture && run == self->run)
-		return;
-	if (self->capture)
-		end_capture(self);
-	self->run = run;
-	self->captures++;
-	self->capture = capture_json(self);
-	writer_begin_recording(&self->file->decoder->writer, self->capture);
-}
-
-static void write_fault(struct export_reader *self, uint64_t line, const char *table,
-                        const char *why)
-{
-	struct buf reason = { 0 };
-	buf_printf(&reason, "line %" PRIu64 ": ", line);
-	if (table)
-		buf_printf(&reason, "a row of %s is left out: ", table);
-	buf_add_text(&reason, why);
-	if (self->faults == MAX_FAULTS && table)
-		buf_add_text(&reason, "; further such rows are not told of");
-	if (self->faults++ <= MAX_FAULTS || table == NULL)
-		reject(json_object(), reason.data, NULL);
-	if (!self->is_damaged && table)
+	struct export_file *file = self->file;
+	if (file->faults <= MAX_FAULTS)
+		reject(NULL, NULL, "line %" PRIu64 ": a row of %s is left out: %s%s",
+		       xml_line(&self->xml), self->node.schema, why,
+		       file->faults == MAX_FAULTS ? "; further such rows are not told of" : "");
+	if (!file->is_damaged)
 		record_emit(record_gap("input", 0, 0));
-	self->is_damaged = true;
-	buf_free(&reason);
+	file->faults++;
+	file->is_damaged = true;
 }
 
-static void write_sample(struct export_reader *self, const struct export_row *row)
+static void write_sample(struct export_file *file, const struct recorded_row *row,
+                         const struct export_stack *stack)
 {
-	size_t count = row->stack ? row->stack->count : 0;
-	self->sites = xgrow(self->sites, &self->site_capacity, count + 1, sizeof *self->sites);
+	uint32_t sites[MAX_CHILDREN];
+	size_t count = stack ? stack->count : 0;
 	for (size_t i = 0; i < count; i++) {
-		struct export_frame *frame = row->stack->frames[i];
-		struct written_site *written = &frame->written[i > 0];
-		if (written->capture != self->captures) {
+		struct export_frame *frame = stack->frames[i];
+		bool is_return = i > 0;
+		if (frame->captures[is_return] != file->captures) {
 			struct site site = frame->site;
-			site.is_return = i > 0;
-			/* Instruments stores the program counter plus 1. */
-			site.address &= i == 0 && frame->is_arm ? ~UINT64_C(3) : UINT64_MAX;
-			*written = (struct written_site){
-				self->captures, site_write(&self->file->decoder->writer, &site)
-			};
+			site.is_return = is_return;
+			if (!is_return && frame->is_arm)
+				site.address &= ~UINT64_C(3); /* Instruments stores the PC plus 1 */
+			frame->captures[is_return] = file->captures;
+			frame->numbers[is_return] = write_site(&file->recording, &site);
 		}
-		self->sites[i] = written->number;
+		sites[i] = frame->numbers[is_return];
 	}
-	backtrace_write(&(struct backtrace){
-		.ticks = row->time,
-		.tid = row->thread ? row->thread->tid : 0,
-		.pid = row->process ? row->process->pid : NO_PID,
-		.process = row->process ? row->process->name : NULL,
-		.main_thread = row->thread ? row->thread->is_main : -1,
-		.running = row->text && strcmp(row->text, "Running") == 0,
-		.weight = row->length,
-		.in_cycles = row->in_cycles,
-		.sites = self->sites,
-		.count = count,
-	});
+	write_backtrace(row, sites, count);
 }
 
-static void write_row(void *context, const struct export_row *row)
+static void write_row(struct export_pass *self, const struct export_value *cells, const char *fault)
 {
-	struct export_reader *self = context;
-	struct measured_row measured = { row->process ? row->process->pid : NO_PID,
-		                         row->process ? row->process->name : NULL, row->time,
-		                         row->has_length ? row->length : NO_TIME };
-	if (row->kind == EXPORT_OTHER)
-		return;
-	if (row->fault || (!row->has_length && row->kind != EXPORT_PERIOD))
-		write_fault(self, xml_line(self->xml), row->table,
-		            row->fault ? row->fault : "it has no length");
-	else if (row->kind == EXPORT_PERIOD)
-		period_write(measured, row->text);
-	else if (row->kind == EXPORT_SAMPLE)
-		write_sample(self, row);
-	else if (row->kind == EXPORT_HANG)
-		finding_write(self->capture, RECORD_HANG, measured,
-		              json_pack("{so? so}", "tid",
-		                        row->thread ? record_u64(row->thread->tid) : NULL, "kind",
-		                        record_text(row->text)));
+	const struct export_owner *process = cells[CELL_PROCESS].owner,
+				  *thread = cells[CELL_THREAD].owner;
+	const char *text = cells[CELL_TEXT].text;
+	enum record_type type = self->node.table->gives;
+	struct recorded_row row = {
+		.time = cells[CELL_TIME].number,
+		.length = cells[CELL_LENGTH].tag ? cells[CELL_LENGTH].number : NO_TIME,
+		.pid = process ? process->pid : NO_PID,
+		.process = process ? process->name : NULL,
+		.tid = thread ? thread->tid : 0,
+		.main_thread = thread ? thread->is_main : -1,
+		.running = text && strcmp(text, "Running") == 0,
+		.in_cycles = has_tag(cells[CELL_LENGTH], "cycle-weight"),
+	};
+	if (fault || (row.length == NO_TIME && type != RECORD_PERIOD))
+		reject_row(self, fault ? fault : "it has no length");
+	else if (type == RECORD_PERIOD)
+		write_period(&row, text);
+	else if (type == RECORD_BACKTRACE)
+		write_sample(self->file, &row, cells[CELL_STACK].stack);
+	else if (type == RECORD_HANG)
+		write_finding(&self->file->recording, type, &row,
+		              json_pack("{so? so}", "tid", thread ? record_u64(row.tid) : NULL,
+		                        "kind", record_text(text)));
 	else
-		finding_write(self->capture, RECORD_HITCH, measured,
+		write_finding(&self->file->recording, type, &row,
 		              json_pack("{so? so}", "system",
-		                        row->is_system < 0 ? NULL : json_boolean(row->is_system),
-		                        "description", record_text(row->text)));
+		                        cells[CELL_SYSTEM].tag
+		                                ? json_boolean(cells[CELL_SYSTEM].number)
+		                                : NULL,
+		                        "description", record_text(text)));
 }
 
-/* Returns whether it was read to the end of its root element. */
-static bool read_document(const struct input_file *file)
+/* At its first row, or else at its end. */
+static void begin_table(struct export_pass *self)
 {
-	struct reader *reader = file->reader;
-	struct export_reader self = { .file = file };
-	struct xml_handlers handlers;
-	preview_start(&self);
-	struct export_rows *rows =
-		export_rows_open((struct export_sink){ &self, enter_run, write_row }, &handlers);
-	for (self.xml = xml_open(&handlers); !xml_is_over(self.xml);) {
-		reader_need(reader, 1);
-		reader->at += xml_feed(self.xml, reader->at, reader_size(reader));
+	struct export_node *node = &self->node;
+	if (node->has_begun)
+		return;
+	node->has_begun = true;
+	if (self->is_preview)
+		preview_table(preview_of(self->file, node->run), node->schema);
+	else if (self->file->captures == 0 || node->run != self->file->run)
+		begin_capture(self->file, node->run);
+}
+
+/* Takes a table with no schema for the one whose usual columns its first row has. */
+static void recognize(struct export_node *node, const struct export_value *row, size_t count)
+{
+	for (size_t t = 0; t < COUNT_OF(tables) && node->table == NULL; t++) {
+		const struct export_column *columns = tables[t].columns;
+		size_t i = 0;
+		for (; i < count && columns[i].mnemonic &&
+		       (!columns[i].tag || has_tag(row[i], columns[i].tag));
+		     i++)
+			node->uses[i] = columns[i].use;
+		if (i == count && columns[i].mnemonic == NULL) {
+			node->table = &tables[t];
+			node->schema = tables[t].name;
+			node->column_count = count;
+		}
 	}
-	uint64_t line = xml_line(self.xml);
-	const char *why = xml_close(self.xml);
-	if (self.capture == NULL)
-		enter_run(&self, 1, NULL);
-	if (why && !reader->stopped)
-		write_fault(&self, line, NULL, why);
-	self.is_damaged |= file->archive->lost;
-	end_capture(&self);
-	export_rows_close(rows);
-	map_clear(&self.previews, preview_free);
-	free(self.sites);
+}
+
+/* Sorts a row's cells by their use. Returns NULL, or the fault. */
+static const char *take_cells(const struct export_pass *self, struct export_value *cells,
+                              const struct export_value *row, size_t count)
+{
+	static const enum value_type types[] = {
+		[CELL_TIME] = VALUE_NUMBER,     [CELL_LENGTH] = VALUE_NUMBER,
+		[CELL_PROCESS] = VALUE_PROCESS, [CELL_THREAD] = VALUE_THREAD,
+		[CELL_TEXT] = VALUE_TEXT,       [CELL_SYSTEM] = VALUE_NUMBER,
+		[CELL_STACK] = VALUE_STACK,
+	};
+	if (self->overflowed)
+		return "it has over 4,096 frames or cells";
+	if (count != self->node.column_count)
+		return "it has not one cell for each column";
+	for (size_t i = 0; i < count; i++) {
+		enum cell_use use = self->node.uses[i];
+		if (use == CELL_UNUSED || (row[i].type == VALUE_NONE && use != CELL_TIME))
+			continue;
+		if (row[i].type == types[use])
+			cells[use] = row[i];
+		if (row[i].type != types[use] ||
+		    (row[i].type == VALUE_NUMBER && row[i].number >= EXACT_LIMIT))
+			return "a cell is of an unknown form, or refers to nothing";
+	}
+	if (cells[CELL_PROCESS].owner == NULL && cells[CELL_THREAD].owner)
+		cells[CELL_PROCESS].owner = cells[CELL_THREAD].owner->process;
+	return cells[CELL_TIME].tag ? NULL : "its table has no column of times";
+}
+
+static void end_row(struct export_pass *self, const struct export_value *row, size_t count)
+{
+	struct export_value cells[CELL_USE_COUNT] = { 0 };
+	if (self->node.schema == NULL && !self->node.has_begun)
+		recognize(&self->node, row, count);
+	begin_table(self);
+	const char *fault = self->node.table ? take_cells(self, cells, row, count) : NULL;
+	if (self->is_preview)
+		preview_row(self, cells, fault);
+	else if (self->node.table)
+		write_row(self, cells, fault);
+}
+
+/* The number in /run[2]; else 1. */
+static uint64_t run_of(const char *xpath)
+{
+	const char *step = xpath ? strstr(xpath, "/run[") : NULL;
+	char digits[10] = "";
+	uint64_t run = 1;
+	if (step && sscanf(step, "/run[%9[^]]", digits) == 1)
+		parse_u64(digits, 10, &run);
+	return run;
+}
+
+static void begin_schema(struct export_node *node, const char *name)
+{
+	node->schema = name;
+	node->table = NULL;
+	node->column_count = 0;
+	for (size_t i = 0; name && i < COUNT_OF(tables); i++)
+		if (strcmp(name, tables[i].name) == 0)
+			node->table = &tables[i];
+}
+
+static void add_column(struct export_node *node, const char *mnemonic)
+{
+	const struct export_column *column = node->table->columns;
+	while (column->mnemonic && strcmp(column->mnemonic, mnemonic) != 0)
+		column++;
+	if (node->column_count < MAX_COLUMNS)
+		node->uses[node->column_count++] = column->use;
+}
+
+static void on_open(void *context, const char *name, const char **attributes)
+{
+	struct export_pass *self = context;
+	struct open_element *element = &self->open[self->xml.depth - 1];
+	*element = (struct open_element){ .value.type = VALUE_UNREAD,
+		                          .first_child = self->child_count };
+	if (self->xml.depth > ROW_DEPTH) {
+		element->value.tag = tag_of(name);
+		if (element->value.tag)
+			begin_value(self, element, attributes);
+	} else if (self->xml.depth == 1 && strcmp(name, ROOT) != 0) {
+		self->xml.why = "this XML is no export of xctrace";
+	} else if (strcmp(name, "node") == 0) {
+		self->node =
+			(struct export_node){ .run = run_of(xml_attribute(attributes, "xpath")) };
+	} else if (strcmp(name, "schema") == 0) {
+		begin_schema(&self->node, keep_text(self, xml_attribute(attributes, "name")));
+	}
+}
+
+static void on_close(void *context, const char *name, const char *text)
+{
+	struct export_pass *self = context;
+	unsigned depth = self->xml.depth;
+	struct open_element *element = &self->open[depth - 1];
+	if (element->value.tag && !element->is_ref)
+		end_value(self, element, text);
+	else if (depth == ROW_DEPTH && strcmp(name, "row") == 0)
+		end_row(self, self->children + element->first_child,
+		        self->child_count - element->first_child);
+	else if (self->node.table && strcmp(name, "mnemonic") == 0)
+		add_column(&self->node, text);
+	else if (depth < ROW_DEPTH && strcmp(name, "node") == 0)
+		begin_table(self);
+	if (self->pool.bytes > MAX_KEPT_BYTES)
+		self->xml.why = "its distinct values take over 512 MiB; export a shorter recording";
+	self->child_count = element->first_child;
+	self->overflowed =
+		depth > ROW_DEPTH && (self->overflowed || self->child_count == MAX_CHILDREN);
+	if (depth > ROW_DEPTH && !self->overflowed)
+		self->children[self->child_count++] = element->value;
+}
+
+/* Parses that many bytes at most, and leaves them unread. Returns the fault, if any. */
+static const char *peek(struct xml *xml, struct reader *reader, size_t limit)
+{
+	reader_need(reader, limit);
+	size_t blanks = strspn(reader->at, BLANKS), size = reader_size(reader) - blanks;
+	return xml_read_bytes(xml, reader->at + blanks, size < limit ? size : limit);
+}
+
+/* Returns whether it has come to the end of the root element. */
+static bool read_pass(struct export_file *file, bool is_preview)
+{
+	struct reader *reader = file->input->reader;
+	struct export_pass self = {
+		{ &self, on_open, .close = on_close }, file, is_preview, .node.run = 1
+	};
+	const char *why =
+		is_preview ? peek(&self.xml, reader, PREVIEW_BYTES) : xml_read(&self.xml, reader);
+	if (!is_preview && file->captures == 0)
+		begin_capture(file, 1);
+	if (!is_preview && why && !reader->stopped) {
+		reject(NULL, NULL, "line %" PRIu64 ": %s", xml_line(&self.xml), why);
+		file->is_damaged = true;
+	}
+	pool_free(&self.pool);
+	map_clear(&self.pages, NULL);
+	map_clear(&self.bare_frames, NULL);
 	return why == NULL;
 }
 
-/* Several may have been joined with cat. What else follows the root element is no data. */
-static void read_exports(const struct input_file *file)
+static void free_preview(void *context)
 {
-	do
-		skip_blanks(file->reader);
-	while (read_document(file) && (skip_blanks(file->reader), reader_need(file->reader, 8)) &&
-	       probe(file->reader));
+	struct run_preview *preview = context;
+	json_decref(preview->tables);
+	json_decref(preview->process);
+	free(preview);
 }
 
-const struct format export_format = { probe, read_exports };
+static bool read_document(struct input_file *input)
+{
+	struct export_file file = { .input = input };
+	file.previewed_all = read_pass(&file, true);
+	bool whole = read_pass(&file, false);
+	file.is_damaged |= input->archive.lost;
+	end_capture(&file);
+	map_clear(&file.previews, free_preview);
+	return whole;
+}
+
+static void stop_at_root(void *xml, const char *name, const char **attributes)
+{
+	(void)attributes;
+	((struct xml *)xml)->why = strcmp(name, ROOT) == 0 ? ROOT : "another root";
+}
+
+static bool is_export(struct reader *reader)
+{
+	struct xml xml = { &xml, .open = stop_at_root };
+	/* JSON must not wait for more bytes. Those above 127 may be a byte order mark, for expat.
+	 */
+	unsigned char first = (unsigned char)reader->at[strspn(reader->at, BLANKS)];
+	if (first != '<' && first <= 127)
+		return false;
+	peek(&xml, reader, PROBE_BYTES);
+	/* XML that fails before its root is taken too, so that the cause is told. */
+	if (xml.depth == 0)
+		return strstr(reader->at, "<?xml") || strstr(reader->at, ROOT);
+	return strcmp(xml.why, ROOT) == 0;
+}
+
+/* Returns whether a probe has enough to see after them. */
+static bool skip_blanks(struct reader *reader)
+{
+	while (reader_need(reader, 1) && *reader->at && strchr(BLANKS, *reader->at))
+		reader->at++;
+	return reader_need(reader, 8);
+}
+
+/* Several may have been joined with cat. What else follows the root element is no data. */
+static void read_exports(struct input_file *file)
+{
+	skip_blanks(file->reader);
+	while (read_document(file) && skip_blanks(file->reader) && is_export(file->reader))
+		continue;
+}
+
+const struct format export_format = { is_export, read_exports };

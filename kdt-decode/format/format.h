@@ -2,42 +2,49 @@
 #ifndef KDT_DECODE_FORMAT_H
 #define KDT_DECODE_FORMAT_H
 
-#include "common/cli/reader.h"
+#include "common/cli/input.h"
 #include "kdt-decode/decoder.h"
-#include "kdt-decode/unpack/zstd.h"
+#include "kdt-decode/unpack.h"
 
+/* The file in hand. */
 struct input_file {
-	struct decoder *decoder;
+	struct decoder decoder; /* first, so that a file serves as its context */
+	const char *source;     /* --source, or NULL */
+	bool is_bare;           /* --bare */
+	const struct format *format;
 	struct reader *reader;
-	struct zstd_file *archive; /* that the reader's bytes come from; else an empty one */
-	const char *source;        /* --source, or NULL */
+	struct zstd_file archive; /* that the reader's bytes come from; else an empty one */
 };
 
 struct format {
 	/* Sees 8 bytes or the whole file. It may read ahead, and consumes nothing. */
 	bool (*probe)(struct reader *reader);
 	/* Writes one capture or more. */
-	void (*read)(const struct input_file *file);
+	void (*read)(struct input_file *file);
 };
 
-extern const struct format kdebug_format, stackshot_format, dtx_format, plist_format, export_format;
+extern const struct format kdebug_format, bare_format, export_format;
 
-/* Records with no header, which --bare takes without the probe. */
-extern const struct format bare_format;
+/* For a filter whose context is a struct input_file. */
+extern const struct binary_input format_input;
 
-/* NULL if no probe takes it. */
-const struct format *format_of(struct reader *reader);
-
-/* The hash of the next `size` bytes, or of all that are left. It consumes nothing. */
-uint64_t file_hash(const struct input_file *file, size_t size);
-
-/* Writes the `capture` record, which is stolen, and resets the decoder. */
-void file_begin(const struct input_file *file, json_t *capture);
+/* Writes a `capture` whose id is the hash of the next bytes, at most that many. */
+void file_begin(struct input_file *file, const char *kind, size_t hashed_bytes);
 
 /* Writes the `end` record. */
-void file_end(const struct input_file *file, bool whole);
+void file_end(struct input_file *file, bool whole);
 
-/* The origin of a payload from a file, which has no times. `previous` is 0 for none. */
-json_t *message_origin(const char *source, uint64_t seq, uint64_t previous);
+/* folder.c: a bundle of Instruments, or any other folder, which stands for the recordings in it. */
+
+struct path_list {
+	LIST(char *);
+};
+
+/* Adds the path; or, of a folder that has any, the archives, bundles and exports at any depth. */
+void path_list_expand(struct path_list *list, const char *path);
+void path_list_free(struct path_list *list);
+
+/* As a struct binary_input's `folder`. */
+void folder_decode(void *decoder, const char *path);
 
 #endif

@@ -1,6 +1,5 @@
 /* kdebug files of version 1, 2 and 3, one after another, and bare records. */
 #include "common/apple/magic.h"
-#include "common/schema/record.h"
 #include "kdt-decode/format/format.h"
 
 enum {
@@ -10,9 +9,9 @@ enum {
 };
 
 /* 0 if the bytes begin no kdebug file. */
-static int version_of(const char *bytes, size_t size)
+static int version_of(const char *bytes)
 {
-	return magic_trace_version(magic_of(bytes, size, NULL));
+	return magic_trace_version(magic_of(bytes, 4, NULL));
 }
 
 /* How much of a file's start is sure to come, and tells it from any other. */
@@ -28,24 +27,32 @@ static size_t telling_size(struct reader *reader, int version)
 /* Whether the 64 bytes are no record, but the header of a file that `cat` has put there. */
 static bool is_header(const char *bytes)
 {
-	return le32(bytes) >> 16 == 0x55aa && version_of(bytes, EVENT_BYTES) &&
+	return le32(bytes) >> 16 == 0x55aa && version_of(bytes) &&
 	       !trace_plausible((const uint8_t *)bytes, EVENT_BYTES, 0);
 }
 
-/* Feeds whole records, up to the next header. Returns false at one. */
-static bool feed_records(struct trace *trace, struct reader *reader)
+static bool at_header(struct reader *reader)
 {
-	size_t size = reader_size(reader);
-	if (trace->version != 3 && size >= EVENT_BYTES) {
-		if (trace->version && trace_whole(trace) && is_header(reader->at))
-			return false;
-		size = EVENT_BYTES;
+	return reader_need(reader, EVENT_BYTES) && is_header(reader->at);
+}
+
+/* Up to the end of the bytes, or the next header. Version 3 has chunks, and no header among them.
+ */
+static void feed_trace(struct trace *trace, struct reader *reader)
+{
+	do {
+		size_t size = EVENT_BYTES;
+		if (trace->version == 3 || !reader_need(reader, EVENT_BYTES))
+			size = reader_need(reader, 1) ? reader_size(reader) : 0;
+		else if (trace->version && trace_whole(trace) && is_header(reader->at))
+			return;
 		while (size + EVENT_BYTES <= reader_size(reader) && !is_header(reader->at + size))
 			size += EVENT_BYTES;
-	}
-	trace_feed(trace, (const uint8_t *)reader->at, size);
-	reader->at += size;
-	return true;
+		if (size == 0)
+			return;
+		trace_feed(trace, (const uint8_t *)reader->at, size);
+		reader->at += size;
+	} while (trace->part != TRACE_UNREADABLE);
 }
 
 /*
@@ -71,54 +78,42 @@ static bool regain_step(struct reader *reader, uint64_t last_ticks)
 	return found == 1;
 }
 
-static bool at_header(struct reader *reader)
+/* Returns whether it is whole. */
+static bool read_trace(struct input_file *file, bool has_header)
 {
-	return reader_need(reader, EVENT_BYTES) && is_header(reader->at);
-}
-
-static void feed_trace(struct trace *trace, struct reader *reader)
-{
-	do
-		reader_need(reader, trace->version == 3 ? 1 : EVENT_BYTES);
-	while (reader_size(reader) && feed_records(trace, reader) &&
-	       trace->part != TRACE_UNREADABLE);
-}
-
-static bool read_trace(const struct input_file *file, bool header)
-{
-	struct decoder *decoder = file->decoder;
-	struct trace *trace = &decoder->trace;
+	struct decoder *decoder = &file->decoder;
+	struct reader *reader = file->reader;
 	bool lost = false;
-	trace_restart(trace, header);
-	for (feed_trace(trace, file->reader);
-	     reader_size(file->reader) == 0 && archive_resume(file->archive, file->reader);
-	     feed_trace(trace, file->reader)) {
-		int version = trace->version;
+	trace_restart(&decoder->trace, has_header);
+	feed_trace(&decoder->trace, reader);
+	while (reader_size(reader) == 0 && zstd_resume(&file->archive, reader)) {
+		int version = decoder->trace.version;
 		lost = true;
 		record_emit(record_damage("a zstd frame is damaged or cut short", NULL, 0));
 		decoder_lose(decoder, "input");
-		if (at_header(file->reader) || reader_size(file->reader) == 0)
+		if (at_header(reader) || reader_size(reader) == 0)
 			break;
 		/* The chunks of version 3 are known only by their lengths. */
-		if (version == 3 || !regain_step(file->reader, decoder->writer.last_ticks)) {
+		if (version == 3 || !regain_step(reader, decoder->writer.last_ticks)) {
 			complain(STATUS_INPUT, "the records after the loss cannot be told apart; "
 			                       "the rest is not read");
 			break;
 		}
-		trace->version = version;
+		decoder->trace.version = version;
+		feed_trace(&decoder->trace, reader);
 	}
-	return file->reader->stopped || (decoder_end_trace(decoder) && !lost);
+	return reader->stopped || (decoder_end_trace(decoder) && !lost);
 }
 
 /* Version 0 is bare records. Each header that follows begins a capture of its own. */
-static void read_files(const struct input_file *file, int version)
+static void read_files(struct input_file *file)
 {
 	static const char *const kinds[] = { "kdebug-records", "kdebug-v1", "kdebug-v2",
 		                             "kdebug-v3" };
 	struct reader *reader = file->reader;
-	for (;; version = version_of(reader->at, EVENT_BYTES)) {
-		uint64_t hash = file_hash(file, telling_size(reader, version));
-		file_begin(file, file_capture(kinds[version], hash));
+	int version = file->format == &bare_format ? 0 : version_of(reader->at);
+	for (;; version = version_of(reader->at)) {
+		file_begin(file, kinds[version], telling_size(reader, version));
 		file_end(file, read_trace(file, version != 0));
 		if (reader->stopped || reader_size(reader) < EVENT_BYTES || !is_header(reader->at))
 			return;
@@ -127,12 +122,7 @@ static void read_files(const struct input_file *file, int version)
 
 static bool is_kdebug(struct reader *reader)
 {
-	return version_of(reader->at, reader_size(reader)) != 0;
-}
-
-static void read_kdebug(const struct input_file *file)
-{
-	read_files(file, version_of(file->reader->at, reader_size(file->reader)));
+	return reader_size(reader) >= 4 && version_of(reader->at);
 }
 
 /* The top of a time is zeros, which no text has. After that, only the records' sense tells. */
@@ -147,10 +137,5 @@ static bool is_bare(struct reader *reader)
 	return size >= MIN_BARE_BYTES;
 }
 
-static void read_bare(const struct input_file *file)
-{
-	read_files(file, 0);
-}
-
-const struct format kdebug_format = { is_kdebug, read_kdebug };
-const struct format bare_format = { is_bare, read_bare };
+const struct format kdebug_format = { is_kdebug, read_files };
+const struct format bare_format = { is_bare, read_files };

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "kdt-decode/unpack/zstd.h"
+#include "kdt-decode/unpack.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -22,19 +22,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	assert(ftruncate(STDIN_FILENO, (off_t)size) == 0 && lseek(STDIN_FILENO, 0, SEEK_SET) == 0);
 	assert(reader_open(&packed, "-"));
 	reader_need(&packed, 8);
-	bool opened = archive_open(&archive, &packed, "input.zst"), lost = false;
+	bool opened = zstd_open(&archive, &packed, "input.zst"), lost = false;
 	archive.binary = true;
 	while (opened && plain.size <= MAX_COMPARED) {
-		size_t got = archive_read(&archive, &packed, piece, sizeof piece);
+		size_t got = zstd_read(&archive, piece, sizeof piece);
 		buf_add(&plain, piece, got);
-		if (got == 0 && !archive_resume(&archive, &(struct reader){ .ended = true }))
+		if (got == 0 && !zstd_resume(&archive, &(struct reader){ .ended = true }))
 			break;
 		lost |= got == 0;
 	}
 	size_t length = ZSTD_decompress(expected, sizeof expected, bytes, size);
 	if (opened && !lost && !ZSTD_isError(length))
 		assert(plain.size == length && memcmp(plain.data, expected, length) == 0);
-	archive_free(&archive);
+	zstd_free(&archive);
 	reader_close(&packed);
 	buf_free(&plain);
 	return 0;

@@ -1,7 +1,6 @@
 /* A bundle of one run and one store. The input is its files as they are read, with a mark between.
  */
-#include "common/base/out.h"
-#include "kdt-decode/bundle/bundle.h"
+#include "kdt-decode/instruments/bundle.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MARK "\n--\n"
@@ -10,9 +9,9 @@ struct unread_files {
 	const uint8_t *at, *end;
 };
 
-static const char *next_file(void *context, const char *path, size_t limit, struct buf *to)
+static const char *next_file(const void *context, const char *path, size_t limit, struct buf *to)
 {
-	struct unread_files *files = context;
+	struct unread_files *files = (void *)context;
 	const uint8_t *start = files->at;
 	size_t size = 0, left = (size_t)(files->end - start);
 	(void)path, (void)limit;
@@ -26,7 +25,7 @@ static const char *next_file(void *context, const char *path, size_t limit, stru
 	return NULL;
 }
 
-static const char *list_one(void *context, const char *path, json_t *names)
+static const char *list_one(const void *context, const char *path, json_t *names)
 {
 	(void)context, (void)path;
 	json_array_append_new(names, json_string("run1"));
@@ -36,9 +35,8 @@ static const char *list_one(void *context, const char *path, json_t *names)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct unread_files files = { bytes, bytes + size };
-	bundle_decode(&(struct writer){ 0 },
-	              &(struct bundle_files){ &files, next_file, list_one, NULL });
-	assert(out_buffer.used == 0 || out_buffer.data[out_buffer.used - 1] == '\n');
-	out_buffer.used = 0;
+	bundle_decode(&(struct bundle){ &files, next_file, .list = list_one },
+	              &(struct writer){ 0 });
+	fuzz_take_output(NULL);
 	return 0;
 }

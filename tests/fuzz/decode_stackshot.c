@@ -1,7 +1,7 @@
 /* Stackshots. Each input is also read compressed, since no mutation survives zlib's checksum. */
 #include <zlib.h>
 
-#include "kdt-decode/stackshot.h"
+#include "kdt-decode/decoder.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -10,26 +10,24 @@ enum {
 	NUMBER = HEAD + NAME + 8
 };
 
-static void on_thread(void *context, uint64_t tid, int32_t pid, const char *name)
+static void check(const json_t *record)
 {
-	(void)context, (void)tid;
-	assert(pid >= 0 && strlen(name) <= NAME);
-}
-
-static void on_mapping(const struct mapping *mapping)
-{
-	static uint8_t uuid[16];
-	assert(mapping->uuid ? mapping->address != 0 : mapping->is_cache);
-	if (mapping->uuid)
-		memcpy(uuid, mapping->uuid, sizeof uuid);
+	int32_t pid;
+	uint64_t number;
+	if (field_is(record, "type", "thread"))
+		assert(field_pid(record, "pid", &pid));
+	if (field_is(record, "type", "mapping"))
+		assert(field_text(record, "uuid") ? field_hex(record, "address", &number) && number
+		                                  : field_true(record, "sharedCache"));
+	if (field_is(record, "type", "clock"))
+		assert(field_u64(record, "denom", &number) && number);
 }
 
 static void read_stackshot(const uint8_t *bytes, size_t size)
 {
-	struct stackshot shot = { .thread = on_thread, .mapping = on_mapping };
-	bool whole = stackshot_read(&shot, bytes, size);
-	assert(whole || (shot.fault && shot.fault_offset <= size));
-	assert((shot.clock.timebase.numer == 0) == (shot.clock.timebase.denom == 0));
+	reject_quietly = true;
+	stackshot_decode(&(struct writer){ 0 }, bytes, size, 0);
+	fuzz_take_output(check);
 }
 
 static void put_number(uint8_t *to, const char *name, uint64_t value)

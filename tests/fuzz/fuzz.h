@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/out.h"
 #include "common/ndjson/field.h"
 #include "common/schema/parse.h"
 
@@ -31,6 +32,22 @@ static inline void fuzz_check_json(json_t *stolen)
 	json_decref(again);
 	json_decref(record);
 	buf_free(&text);
+}
+
+/* Asserts that what was written is records, gives each to `check` unless NULL, and drops them. */
+static inline void fuzz_take_output(void (*check)(const json_t *record))
+{
+	const char *line = out_buffer.data, *end = line + out_buffer.used;
+	assert(line == end || end[-1] == '\n');
+	for (const char *next; line < end; line = next) {
+		next = (const char *)memchr(line, '\n', (size_t)(end - line)) + 1;
+		json_auto_t *record =
+			parse_object(line, (size_t)(next - line), &(json_error_t){ 0 });
+		assert(record || line == out_buffer.data); /* a flush may have cut the first */
+		if (record && check)
+			check(record);
+	}
+	out_buffer.used = 0;
 }
 
 #endif
