@@ -143,8 +143,7 @@ bool boundary_log_started_on(const struct boundary_log *log, uint64_t tid)
 	return false;
 }
 
-/* Among threads with the framework's events, one that started the program wins, then the busiest.
- */
+/* Of the threads with framework events, one that started the program wins, then the busiest. */
 uint64_t boundary_log_main_thread(const struct boundary_log *log)
 {
 	uint64_t tids[MAX_CANDIDATES];
@@ -179,22 +178,3 @@ void boundary_log_free(struct boundary_log *log)
 	free(log->items);
 	*log = (struct boundary_log){ 0 };
 }
-
-const char *const boundary_names[BOUNDARY_COUNT] = {
-	[BOUNDARY_EXEC] = "exec",
-	[BOUNDARY_DYLD] = "dyld start marker",
-	[BOUNDARY_LIBSYSTEM] = "libSystem step 10",
-	[BOUNDARY_DYLD_END] = "dyld launch end",
-	[BOUNDARY_INIT] = "UIKit 90 (initialization begins)",
-	[BOUNDARY_SCENE] = "UIKit 21 (scene creation begins)",
-	[BOUNDARY_WILL_FINISH] = "UIKit 23 (willFinishLaunching begins)",
-	[BOUNDARY_WILL_FINISH_END] = "UIKit 24 (willFinishLaunching ends)",
-	[BOUNDARY_DID_FINISH] = "UIKit 25 (didFinishLaunching begins)",
-	[BOUNDARY_DID_FINISH_END] = "UIKit 26 (didFinishLaunching ends)",
-	[BOUNDARY_CONNECT] = "UIKit 300 (sceneWillConnect begins)",
-	[BOUNDARY_CONNECT_END] = "UIKit 301 (sceneWillConnect ends)",
-	[BOUNDARY_FOREGROUND] = "UIKit 312 (sceneWillEnterForeground begins)",
-	[BOUNDARY_FOREGROUND_END] = "UIKit 313 (sceneWillEnterForeground ends)",
-	[BOUNDARY_FRAME] = "UIKit 12 (initial frame begins)",
-	[BOUNDARY_COMMIT] = "Core Animation commit end",
-};

@@ -43,7 +43,6 @@ struct boundary_info {
 	uint64_t arg;           /* what the first argument of `id` must be; 0 for anything */
 };
 extern const struct boundary_info boundary_info[BOUNDARY_COUNT];
-extern const char *const boundary_names[BOUNDARY_COUNT];
 
 static inline bool boundary_is_loader(enum boundary boundary)
 {

@@ -193,8 +193,7 @@ unsigned syscall_traits(uint32_t debugid);
 
 #define SIGNPOST_NAME_CAPACITY (sizeof "signpost-16383-start")
 
-/* Names a kdebug_signpost(): signpost-7, signpost-7-start or signpost-7-end. False for other ids.
- */
+/* Names a kdebug_signpost(): signpost-7, signpost-7-start or signpost-7-end. False for others. */
 bool signpost_name(uint32_t debugid, char name[SIGNPOST_NAME_CAPACITY]);
 
 #endif

@@ -1,16 +1,13 @@
 #include "common/kdebug/scenes.h"
 
-#include "common/ndjson/field.h"
+#include <string.h>
 
-static size_t place_of(const struct scene_history *history, size_t index)
-{
-	return (history->first + index) % KEPT_SCENES;
-}
+#include "common/ndjson/field.h"
 
 json_t *scene_history_at(const struct scene_history *history, uint64_t ticks, uint64_t *until)
 {
 	for (size_t i = history->count; i-- > 0;) {
-		const struct scene_start *start = &history->starts[place_of(history, i)];
+		const struct scene_start *start = &history->starts[i];
 		if (start->ticks <= ticks)
 			return start->scene;
 		if (until && start->ticks < *until)
@@ -23,14 +20,13 @@ void scene_history_begin(struct scene_history *history, uint64_t ticks, json_t *
 {
 	struct scene_start *starts = history->starts;
 	json_incref(scene);
-	while (history->count && starts[place_of(history, history->count - 1)].ticks >= ticks)
-		json_decref(starts[place_of(history, --history->count)].scene);
+	while (history->count && starts[history->count - 1].ticks >= ticks)
+		json_decref(starts[--history->count].scene);
 	if (history->count == KEPT_SCENES) {
-		json_decref(starts[place_of(history, 0)].scene);
-		history->first++;
-		history->count--;
+		json_decref(starts[0].scene);
+		memmove(starts, starts + 1, --history->count * sizeof *starts);
 	}
-	starts[place_of(history, history->count++)] = (struct scene_start){ ticks, scene };
+	starts[history->count++] = (struct scene_start){ ticks, scene };
 }
 
 void scene_history_note(struct scene_history *history, const struct capture *capture,

@@ -4,17 +4,15 @@
 
 #include "common/schema/capture.h"
 
-enum {
-	KEPT_SCENES = 1024
-};
+#define KEPT_SCENES 1024
 
 /* { 0 } has none. */
 struct scene_history {
 	struct scene_start {
 		uint64_t ticks;
 		json_t *scene; /* owned; may be NULL */
-	} starts[KEPT_SCENES]; /* a ring, in order of time */
-	size_t first, count;
+	} starts[KEPT_SCENES]; /* in order of time */
+	size_t count;
 };
 
 /*

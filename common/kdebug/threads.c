@@ -408,15 +408,6 @@ static bool is_overdue(const struct attribution *self, struct held_line *item)
 	return self->capture.host_mono - item->host_mono >= self->hold_seconds;
 }
 
-static void deliver_record(struct attribution *self, const char *text, size_t size)
-{
-	json_error_t error;
-	json_t *json = parse_object(text, size, &error);
-	struct record record = record_of(json, text, size);
-	self->record(self->context, &record);
-	json_decref(json);
-}
-
 static void release(struct attribution *self, bool all)
 {
 	uint64_t reached = status_place.line;
@@ -426,10 +417,14 @@ static void release(struct attribution *self, bool all)
 		line->text = (const char *)(item + 1);
 		line->process = line->process ? line->text + line->size : NULL;
 		status_place.line = item->line_number;
-		if (!item->is_event)
-			deliver_record(self, line->text, line->size);
-		else if (!try_event(self, line, item->bindable, all || is_overdue(self, item)))
+		if (!item->is_event) {
+			json_auto_t *json =
+				parse_object(line->text, line->size, &(json_error_t){ 0 });
+			struct record record = record_of(json, line->text, line->size);
+			self->record(self->context, &record);
+		} else if (!try_event(self, line, item->bindable, all || is_overdue(self, item))) {
 			break;
+		}
 	}
 	self->threads.needed_from = item ? item->serial : 0;
 	status_place.line = reached;

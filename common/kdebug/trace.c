@@ -21,6 +21,9 @@ enum {
 	MAX_CPUS = 256,
 };
 
+#define MAX_CHUNK_BYTES ((UINT64_C(1) << 48) - 1)
+#define NARROW "the trace has the 32-byte records of a 32-bit kernel, which kdt does not read"
+
 static void report(struct trace *trace, const char *why, uint64_t offset)
 {
 	if (trace->sink.fault)
@@ -63,8 +66,6 @@ static struct timebase timebase_of(uint64_t ticks_per_second)
 		                  (uint32_t)(ticks_per_second / divisor) };
 }
 
-#define NARROW "the trace has the 32-byte records of a 32-bit kernel, which kdt does not read"
-
 /* `item` starts after the magic number, at offset 4. */
 static void take_old_header(struct trace *trace, const uint8_t *item)
 {
@@ -82,11 +83,6 @@ static void take_old_header(struct trace *trace, const uint8_t *item)
 	}
 }
 
-static bool absurd(uint64_t length)
-{
-	return length >> 48 != 0;
-}
-
 static void take_v3_header(struct trace *trace, const uint8_t *item)
 {
 	uint64_t length = le64(item + 4), seconds = le64(item + 28);
@@ -98,7 +94,7 @@ static void take_v3_header(struct trace *trace, const uint8_t *item)
 		header.timebase = (struct timebase){ le32(item + 12), le32(item + 16) };
 	if (!(le32(item + 48) & 1)) {
 		give_up(trace, NARROW, 52);
-	} else if (length < 40 || absurd(length)) {
+	} else if (length < 40 || length > MAX_CHUNK_BYTES) {
 		give_up(trace, "the header has an impossible length", 8);
 	} else {
 		if (trace->sink.header)
@@ -133,7 +129,7 @@ static void take_chunk_head(struct trace *trace, const uint8_t *item)
 {
 	uint64_t start = trace->offset - CHUNK_HEAD_BYTES, length = le64(item + 8);
 	uint32_t tag = le32(item);
-	if (absurd(length)) {
+	if (length > MAX_CHUNK_BYTES) {
 		give_up(trace, "a chunk has an impossible length", start);
 		return;
 	}

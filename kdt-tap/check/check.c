@@ -193,9 +193,9 @@ static void show_boundaries(struct session *session, int32_t pid)
 		unsigned count = watch_boundary_count(&session->watch, pid, boundary);
 		struct buf detail = { 0 };
 		buf_printf(&detail, count ? "%s: %u seen" : "%s: not seen",
-		           boundary_names[boundary], count);
+		           boundary_info[boundary].name, count);
 		show("boundary", true, detail.data,
-		     json_pack("{ss sI}", "boundary", boundary_names[boundary], "count",
+		     json_pack("{ss sI}", "boundary", boundary_info[boundary].name, "count",
 		               (json_int_t)count));
 		buf_free(&detail);
 	}
