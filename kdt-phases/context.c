@@ -12,16 +12,19 @@ enum {
 	PID_REUSE_SECONDS = 30, /* an app that died at launch is reported within so long */
 };
 
-void heat_event(struct capture_context *self, const struct event *event)
+void context_event(struct capture_context *self, const struct event *event, uint64_t sender)
 {
 	enum thermal_level level;
-	if (!thermal_level_of(event, &level))
-		return;
-	if (self->heat_count == 0 ||
-	    self->heat[(self->heat_count - 1) % HEAT_CHANGES].level != level)
-		self->heat[self->heat_count++ % HEAT_CHANGES] =
-			(struct heat_change){ event->ticks, self->heat_ticks, level };
-	self->heat_ticks = event->ticks;
+	if (id_subclass(event->id) == SUBCLASS_SIGNPOST && event->tid) {
+		self->signpost_tid = event->tid;
+		self->signpost_sender = sender;
+	} else if (thermal_level_of(event, &level)) {
+		if (self->heat_count == 0 ||
+		    self->heat[(self->heat_count - 1) % HEAT_CHANGES].level != level)
+			self->heat[self->heat_count++ % HEAT_CHANGES] =
+				(struct heat_change){ event->ticks, self->heat_ticks, level };
+		self->heat_ticks = event->ticks;
+	}
 }
 
 /* With `loss`, a change that was seen after a gap is taken to lie in it. */
@@ -81,11 +84,16 @@ static void forget_older_marks(struct capture_context *self)
 	free(all);
 }
 
-void marks_add(struct capture_context *self, const json_t *record, uint64_t sender)
+static void take_mark(struct capture_context *self, const json_t *record)
 {
 	const char *name = field_text(record, "name");
 	size_t size = name ? strlen(name) : 0;
-	uint64_t ticks;
+	uint64_t ticks, tid, sender = self->signpost_sender;
+	int32_t pid;
+	if (field_pid(record, "pid", &pid))
+		sender = process_key(pid, 0);
+	else if (!field_u64(record, "tid", &tid) || tid == 0 || tid != self->signpost_tid)
+		return;
 	if (size == 0 || size > MAX_NAME_BYTES || !field_u64(record, "ticks", &ticks))
 		return;
 	uint64_t key = hash_bytes(hash_bytes(HASH_START, &sender, sizeof sender), name, size);
@@ -155,7 +163,7 @@ static json_t *bundle_stem(const char *path)
 	return json_stringn(path + start, end - start - suffix);
 }
 
-void targets_add(struct capture_context *self, json_t *record)
+static void take_target(struct capture_context *self, json_t *record)
 {
 	const char *name = field_text(record, "process");
 	json_t *target = json_copy(record);
@@ -208,7 +216,7 @@ struct process_rows *periods_of(const struct capture_context *self, int32_t pid)
 	return NULL;
 }
 
-void periods_add(struct capture_context *self, const json_t *record)
+static void take_period(struct capture_context *self, const json_t *record)
 {
 	struct timebase timebase = self->capture->timebase;
 	enum framework framework = FRAMEWORK_NONE;
@@ -238,6 +246,28 @@ void periods_add(struct capture_context *self, const json_t *record)
 	for (; at > 0 && rows->items[at - 1].ticks.from > row.ticks.from; at--)
 		rows->items[at] = rows->items[at - 1];
 	rows->items[at] = row;
+}
+
+void context_record(struct capture_context *self, const struct record *record)
+{
+	loss_record(&self->loss, record);
+	self->continuity_checked |= record->type == RECORD_CONTINUITY;
+	if (record->type == RECORD_MARK) {
+		take_mark(self, record->json);
+	} else if (record->type == RECORD_TARGET) {
+		take_target(self, record->json);
+	} else if (record->type == RECORD_PERIOD) {
+		take_period(self, record->json);
+	} else if (record->type == RECORD_SOURCE && field_text(record->json, "preset")) {
+		json_decref(self->preset);
+		self->preset = field_ref(record->json, "preset");
+	}
+}
+
+const char *context_preset(const struct capture_context *self)
+{
+	return self->preset ? json_string_value(self->preset)
+	                    : field_text(self->capture->record, "preset");
 }
 
 void context_free(struct capture_context *self)

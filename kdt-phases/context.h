@@ -2,9 +2,9 @@
 #ifndef KDT_PHASES_CONTEXT_H
 #define KDT_PHASES_CONTEXT_H
 
-#include "common/base/map.h"
 #include "common/kdebug/loss.h"
 #include "common/kdebug/thermal.h"
+#include "common/kdebug/threads.h"
 #include "common/schema/phase.h"
 
 enum {
@@ -46,7 +46,8 @@ struct capture_context {
 	struct map marks;
 	uint64_t marks_forgotten; /* marks up to this time may have been dropped */
 	bool log_lost;
-	uint64_t log_lost_ticks; /* the trace's time at the log's latest loss */
+	uint64_t log_lost_ticks;                /* the trace's time at the log's latest loss */
+	uint64_t signpost_tid, signpost_sender; /* of the latest, whose `mark` has no pid */
 
 	LIST(struct process_rows) periods; /* in the order of their first rows */
 	size_t period_count;
@@ -58,14 +59,16 @@ static inline json_t *milliseconds(struct timebase timebase, uint64_t ticks)
 	return record_rounded(timebase_seconds(timebase, ticks) * 1e3, 6);
 }
 
-/* Takes any event. */
-void heat_event(struct capture_context *self, const struct event *event);
+/* `sender` is the process_key() of the event's thread. */
+void context_event(struct capture_context *self, const struct event *event, uint64_t sender);
+void context_record(struct capture_context *self, const struct record *record);
+void context_free(struct capture_context *self);
+
+/* The tap's preset, or NULL. */
+const char *context_preset(const struct capture_context *self);
 
 /* The name of the worst level in force between the two times; NULL if loss leaves it open. */
 const char *heat_worst(const struct capture_context *self, struct interval ticks);
-
-/* Takes a `mark` record. `sender` is a process_key(). */
-void marks_add(struct capture_context *self, const json_t *record, uint64_t sender);
 
 /* The pid runs a new program from that time on. */
 void marks_restart(struct capture_context *self, uint64_t sender, uint64_t ticks);
@@ -73,17 +76,11 @@ void marks_restart(struct capture_context *self, uint64_t sender, uint64_t ticks
 /* Each name with its ms from `start`; null where loss may have hidden an earlier one. */
 json_t *marks_json(const struct capture_context *self, uint64_t sender, uint64_t start);
 
-void targets_add(struct capture_context *self, json_t *record);
-
 /* These two give a borrowed target, or NULL. */
 const json_t *targets_by_app(const struct capture_context *self, const char *app);
 const json_t *targets_by_pid(const struct capture_context *self, int32_t pid);
 
-void periods_add(struct capture_context *self, const json_t *record);
-
 /* NULL if no row names a phase of that process. */
 struct process_rows *periods_of(const struct capture_context *self, int32_t pid);
-
-void context_free(struct capture_context *self);
 
 #endif

@@ -16,8 +16,7 @@ enum {
 /* Another process's time on any core. */
 struct process_time {
 	uint64_t ticks;
-	uint64_t
-		named_tid; /* its newest thread with a name, which after an exec is the program's */
+	uint64_t named_tid; /* its newest with a name, which after an exec is the program's */
 };
 
 /* What went on within one figure, in ticks. */
@@ -76,8 +75,7 @@ static void take_stretch(void *explanation, const struct stretch *stretch)
 	const uint64_t *exit = map_get(&self->exits, stretch->tid);
 	struct interval ticks = stretch->ticks;
 	bool is_running = stretch->state == THREAD_RUNNING;
-	/* A thread leaves its core at once when it ends. If no switch says so, the core ran
-	 * another. */
+	/* An ended thread leaves its core at once. If no switch says so, another ran unseen. */
 	if (exit && is_running && *exit >= ticks.from && ticks.to > *exit &&
 	    ticks.to - *exit > timebase_ticks(launch->timebase, EXIT_SECONDS)) {
 		note_unknown_core(self, *exit, ticks.to);
@@ -281,8 +279,7 @@ static const char *image_name(const struct image_list *list, const struct thread
 		image_list_find(list, address, is_page ? work->ticks.to : work->ticks.from);
 	if (image == NULL || (is_page ? list->overflowed : image->address != address))
 		return NULL;
-	/* dyld gives no sizes. In the cache, the data of all libraries lies above the last one's
-	 * code. */
+	/* dyld gives no sizes. In the cache, all libraries' data lies above the last one's code. */
 	bool is_last = image == list_last(list) || image[1].is_file ||
 	               !image_list_in_cache(list, image[1].address);
 	if (is_page && image_list_in_cache(list, address) &&
@@ -376,7 +373,7 @@ static bool spans_enclose_work(const struct explanation *self)
 /* Many launches call no dlopen, so the preset must say whether one would have been recorded. */
 static bool records_dlopen(const struct explanation *self)
 {
-	const char *preset = launch_preset(self->launch);
+	const char *preset = context_preset(self->launch->around);
 	return self->why->has_dlopen ||
 	       (preset && (strcmp(preset, "deep") == 0 || strcmp(preset, "profile") == 0));
 }

@@ -2,6 +2,7 @@
 #ifndef KDT_PHASES_LAUNCH_H
 #define KDT_PHASES_LAUNCH_H
 
+#include "common/cli/filter.h"
 #include "common/kdebug/boundary.h"
 #include "common/schema/quality.h"
 #include "kdt-phases/context.h"
@@ -95,9 +96,8 @@ struct measured_launch {
 	struct phase_figure by_events[FIGURE_COUNT], by_rows[FIGURE_COUNT];
 	bool by_instruments;                /* which of the two counts */
 	const struct phase_figure *figures; /* that one */
-	bool start_known; /* its first dyld marker was seen, and is not in doubt */
-	struct interval
-		extent; /* from its first boundary to its first frame, or to the last seen */
+	bool start_known;       /* its first dyld marker was seen, and is not in doubt */
+	struct interval extent; /* from its first boundary to its first frame, or the last seen */
 };
 
 static inline bool figure_has_value(const struct phase_figure *figure)
@@ -118,11 +118,21 @@ uint64_t launch_latest(const struct measured_launch *launch);
 void launch_measure(struct measured_launch *launch);
 void launch_free(struct measured_launch *launch);
 
-/* The bundle id, and the tap's preset; each may be NULL. */
-const char *launch_app(const struct measured_launch *launch);
-const char *launch_preset(const struct measured_launch *launch);
+/* What the options ask for, and what has been written so far. */
+struct launch_output {
+	const char *app, *process; /* NULL for any */
+	bool audit, explains, told_timebase;
+	uint64_t written, unnamed;
+	uint64_t failed, succeeded; /* of those in windows; a warm-up is no success */
+};
 
-/* With `audit`, it has the count of each phase's begin and end events on any thread at all. */
-json_t *launch_record(const struct measured_launch *launch, bool audit);
+/* Writes its record, if it is selected. `why` is NULL without --why. */
+struct why;
+void launch_write(struct launch_output *output, const struct measured_launch *launch,
+                  const struct why *why);
+
+/* Runs the filter over the files, and writes each launch in them. */
+void tracker_run(struct filter *filter, struct launch_output *output, int count,
+                 char *const paths[]);
 
 #endif

@@ -6,8 +6,7 @@
 
 #define UNSEEN_EXEC_SECONDS 1
 #define PAUSE_SECONDS 5
-#define SEAM_SECONDS \
-	1e-6 /* Instruments' rows that touch may be this far apart, or overlap so far */
+#define SEAM_SECONDS 1e-6 /* Instruments' rows that touch may miss or overlap by so much */
 
 const struct phase_ends phase_ends[FIGURE_COUNT] = {
 	[PHASE_SYSTEM_INTERFACE] = { BOUNDARY_DYLD, BOUNDARY_LIBSYSTEM },
@@ -149,8 +148,7 @@ static void pick_timeline(struct measured_launch *launch)
 		enum phase callback = callback_of(boundary);
 		bool counts = seen == scene || seen == frame;
 		if (callback != PHASE_COUNT) {
-			/* An optional callback's end, with no begin and no gap that could hide one.
-			 */
+			/* An optional one's end, with no begin and no gap that may hide one. */
 			bool is_stray = !phase_info[callback].required && ends_callback(boundary) &&
 			                !is_open[callback] &&
 			                !has_gap(launch, launch_latest(launch), seen->ticks);
@@ -423,8 +421,7 @@ static void demote_for_loss(struct measured_launch *launch)
 	const struct boundary_event *marker = launch->first[BOUNDARY_DYLD];
 	const struct commits *commits = &launch->process->commits;
 	bool late_marker = marker && marker_in_doubt(launch, marker->ticks);
-	/* A thread known only by its markers may be the proxy's, if a gap can hold the app's own.
-	 */
+	/* A thread known only by its markers may be the proxy's, if a gap can hold the app's. */
 	bool wrong_thread = marker && boundary_log_main_thread(&launch->process->log) == 0 &&
 	                    has_gap(launch, marker->ticks, UINT64_MAX);
 	bool late_scene = scene_start_in_doubt(launch);
@@ -466,8 +463,7 @@ static void demote_for_pauses(struct measured_launch *launch)
 			demote_if(&figures[phase],
 			          reasons[phase] && piece->to - piece->from > limit,
 			          reasons[phase]);
-	/* The total goes by boundaries and not by phase, since loss may have cost a phase a piece.
-	 */
+	/* The total goes by boundaries, since loss may have cost a phase a piece. */
 	for (size_t i = 1; i < launch->timeline.count; i++) {
 		struct interval between = { seen[i - 1].ticks, seen[i].ticks };
 		in_framework |= boundary_is_framework(seen[i - 1].boundary);

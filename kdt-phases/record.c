@@ -1,19 +1,15 @@
 /* A measured launch as its record. Times within it count from its first boundary. */
+#include <string.h>
+
 #include "common/ndjson/field.h"
-#include "kdt-phases/launch.h"
+#include "kdt-phases/why.h"
 
 #define MAX_GAPS_SHOWN 100
 
-const char *launch_app(const struct measured_launch *launch)
+static const char *launch_app(const struct measured_launch *launch)
 {
 	const char *app = field_text(launch->window.open, "app");
 	return app ? app : field_text(launch->target, "app");
-}
-
-const char *launch_preset(const struct measured_launch *launch)
-{
-	const char *preset = json_string_value(launch->around->preset);
-	return preset ? preset : field_text(launch->around->capture->record, "preset");
 }
 
 static bool has_start(const struct measured_launch *launch)
@@ -94,10 +90,11 @@ static json_t *source_quality_json(const struct measured_launch *launch)
 		from_tap || counts.drops ? json_boolean(counts.drops == 0) : NULL,
 		"deviceLostEventMarkerCount",
 		launch->loss_checked ? json_integer(counts.markers) : NULL, "recordsPerSecond",
-		rate, "preset", record_text(launch_preset(launch)), "unmarkedGapCount",
+		rate, "preset", record_text(context_preset(launch->around)), "unmarkedGapCount",
 		unmarked || launch->around->continuity_checked ? json_integer(unmarked) : NULL);
 }
 
+/* The count of each phase's begin and end events, on any thread at all. */
 static json_t *audit_json(const struct measured_launch *launch)
 {
 	struct stream_counts counts = counts_of(launch);
@@ -226,8 +223,27 @@ static void add_circumstances(json_t *record, const struct measured_launch *laun
 	           exited ? json_true() : NULL, "until", field_text(open, "until"));
 }
 
-json_t *launch_record(const struct measured_launch *launch, bool audit)
+static bool is_selected(struct launch_output *output, const struct measured_launch *launch)
 {
+	const char *app = launch_app(launch), *name = launch->process->name;
+	/* A window whose app was never named may be a failed run, which must not vanish. */
+	if (name == NULL && launch->window.open)
+		name = field_text(launch->target, "process");
+	output->unnamed += output->app && app == NULL;
+	return (output->app == NULL || (app && strcmp(app, output->app) == 0)) &&
+	       (output->process == NULL ||
+	        (name && text_is_process(name, strlen(name), output->process)));
+}
+
+void launch_write(struct launch_output *output, const struct measured_launch *launch,
+                  const struct why *why)
+{
+	if (!is_selected(output, launch))
+		return;
+	if (launch->timebase.numer == 0 && launch->process->log.count && !output->told_timebase) {
+		complain(STATUS_INPUT, FILTER_NO_TIMEBASE);
+		output->told_timebase = true;
+	}
 	json_t *record = identity_json(launch), *phases = json_object();
 	int measured = 0;
 	for (int phase = 0; phase < PHASE_COUNT; phase++) {
@@ -239,7 +255,14 @@ json_t *launch_record(const struct measured_launch *launch, bool audit)
 	           required_measured(launch->figures), "sourceQuality", source_quality_json(launch),
 	           "gaps", gaps_json(launch));
 	add_circumstances(record, launch);
-	if (audit)
+	if (output->audit)
 		json_object_set_new(record, "audit", audit_json(launch));
-	return record;
+	if (why && (launch->timeline.count || !launch->by_instruments))
+		json_object_set_new(record, "why", why_json(why, launch));
+	if (launch->window.open) {
+		output->failed += field_true(record, "failed");
+		output->succeeded += !field_true(record, "failed") && !field_true(record, "warmup");
+	}
+	output->written++;
+	record_emit(record);
 }

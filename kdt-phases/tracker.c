@@ -1,9 +1,9 @@
-#include "kdt-phases/tracker.h"
-
+/* Follows attributed records and windows, and has each launch written when it is ready. */
 #include <math.h>
 #include <string.h>
 
 #include "common/ndjson/field.h"
+#include "kdt-phases/why.h"
 
 /* After the first frame, for records that are out of order and for the tap's `target`. */
 #define SETTLE_SECONDS 0.75
@@ -11,6 +11,20 @@
 enum {
 	MAX_PROCESSES = 16384, /* only exits that were lost can fill it */
 	MAX_LAUNCHING = 256,
+};
+
+struct tracker {
+	struct launch_output *output;
+	struct why *why; /* NULL without --why */
+	struct capture_context around;
+	struct stream_counts counts;
+	struct launch_window window;
+	struct map in_window, passive; /* the processes in the window, and outside any */
+	/* The passive ones that are launching, in the order in which they began. */
+	LIST(struct traced_process *) launching;
+	uint64_t due_ticks; /* none of those is due before this */
+	bool is_patient;    /* a launch waits on after its first frame, for marks or a close */
+	bool window_lost;   /* a window may have opened, in a line that was lost */
 };
 
 /* Back to the state of one that has sent nothing. */
@@ -134,7 +148,7 @@ static void report(struct tracker *self, struct measured_launch *launch)
 {
 	launch->around = &self->around;
 	launch_measure(launch);
-	self->report(self->context, launch);
+	launch_write(self->output, launch, self->why);
 	if (launch->rows)
 		launch->rows->reported = true;
 	launch_free(launch);
@@ -352,8 +366,7 @@ static void close_window(struct tracker *self, const json_t *close, bool is_lost
 	const json_t *target = targets_by_app(&self->around, field_text(window->open, "app"));
 	const struct traced_process *app = window_process(self, close, target);
 	uint64_t opened, closed;
-	/* The close may be a later window's. Apps that take turns share the number of their round.
-	 */
+	/* The close may be a later window's. Apps that take turns share their round's number. */
 	bool mismatches = (field_u64(window->open, "run", &opened) &&
 	                   field_u64(close, "run", &closed) && opened != closed) ||
 	                  (window->lost_lines && !has_name(app, target, true));
@@ -447,7 +460,7 @@ static void take_notable(struct tracker *self, const struct event *event, const 
 	struct map *table = window_holds(self, event->ticks) ? &self->in_window : &self->passive;
 	uint64_t key = process_key(sender->pid, event->tid);
 	enum boundary boundary = boundary_of(event);
-	heat_event(&self->around, event);
+	context_event(&self->around, event, key);
 	if (event->tid == 0)
 		return;
 	if (boundary != BOUNDARY_NONE)
@@ -463,13 +476,10 @@ static void take_notable(struct tracker *self, const struct event *event, const 
 		}
 	} else if (event->id == ID_STRING_PROC_EXIT && !is_spawn_proxy(event)) {
 		take_exit(self, key);
-	} else if (id_subclass(event->id) == SUBCLASS_SIGNPOST) {
-		self->signpost_tid = event->tid;
-		self->signpost_key = key;
 	}
 }
 
-void tracker_event(void *tracker, const struct event_line *line, struct owner *owner)
+static void take_event(void *tracker, const struct event_line *line, struct owner *owner)
 {
 	static const bool notable[256] = {
 		[CLASS_TRACE] = true,          [CLASS_DYLD] = true,
@@ -493,18 +503,7 @@ void tracker_event(void *tracker, const struct event_line *line, struct owner *o
 	if (notable[id_class(event->id)])
 		take_notable(self, event, owner);
 	if (self->why)
-		why_event(self->why, event, owner);
-}
-
-static void take_mark(struct tracker *self, const json_t *record)
-{
-	int32_t pid;
-	uint64_t tid;
-	if (field_pid(record, "pid", &pid))
-		marks_add(&self->around, record, process_key(pid, 0));
-	else if (field_u64(record, "tid", &tid) && tid && tid == self->signpost_tid)
-		marks_add(&self->around, record, self->signpost_key);
-	self->is_patient |= self->around.marks.count > 0;
+		why_event(self->why, event, owner, window->open != NULL);
 }
 
 static void take_lost_lines(struct tracker *self, const struct record *record)
@@ -519,62 +518,37 @@ static void take_lost_lines(struct tracker *self, const struct record *record)
 	}
 }
 
-void tracker_record(void *tracker, const struct record *record)
+static void take_record(void *tracker, const struct record *record)
 {
 	struct tracker *self = tracker;
 	struct capture_context *around = &self->around;
 	json_t *json = record->json;
-	loss_record(&around->loss, record);
+	context_record(around, record);
 	self->window.counts.drops += around->loss.drops - self->counts.drops;
 	self->counts.drops = around->loss.drops;
-	switch (record->type) {
-	case RECORD_CAPTURE:
+	self->is_patient |= around->marks.count > 0;
+	if (record->type == RECORD_CAPTURE)
 		self->is_patient = field_is(json, "mode", "controlled-launch") ||
 		                   json_object_get(json, "file");
-		break;
-	case RECORD_SOURCE:
+	else if (record->type == RECORD_SOURCE)
 		self->is_patient |=
 			record->source == SOURCE_LOG || field_is(json, "preset", "runtime");
-		if (field_text(json, "preset")) {
-			json_decref(around->preset);
-			around->preset = field_ref(json, "preset");
-		}
-		break;
-	case RECORD_WINDOW:
+	else if (record->type == RECORD_WINDOW)
 		take_window(self, json);
-		break;
-	case RECORD_TARGET:
-		targets_add(around, json);
-		break;
-	case RECORD_MARK:
-		take_mark(self, json);
-		break;
-	case RECORD_PERIOD:
-		periods_add(around, json);
-		break;
-	case RECORD_CONTINUITY:
-		around->continuity_checked = true;
-		break;
-	case RECORD_REJECTED:
-	case RECORD_DROP:
+	else if (record->type == RECORD_REJECTED || record->type == RECORD_DROP)
 		take_lost_lines(self, record);
-		break;
-	default:
-		break;
-	}
+	else if (record->type == RECORD_MAPPING && self->why)
+		images_mapping(&self->why->images, json);
 	conclude_due(self, 0);
-	if (self->why)
-		why_record(self->why, record, self->window.open != NULL);
 }
 
-void tracker_start(struct tracker *self, const struct capture *capture)
+static void start_capture(struct tracker *self, const struct capture *capture)
 {
-	*self = (struct tracker){ self->context, self->report, self->why,
-		                  .around.capture = capture };
+	*self = (struct tracker){ self->output, self->why, .around.capture = capture };
 	self->around.loss = (struct loss){ .context = self, .gap = take_gap };
 }
 
-void tracker_finish(void *tracker)
+static void finish_capture(void *tracker)
 {
 	struct tracker *self = tracker;
 	close_window(self, NULL, self->window.lost_lines);
@@ -592,5 +566,19 @@ void tracker_finish(void *tracker)
 	context_free(&self->around);
 	if (self->why)
 		why_clear(self->why);
-	tracker_start(self, self->around.capture);
+	start_capture(self, self->around.capture);
+}
+
+void tracker_run(struct filter *filter, struct launch_output *output, int count,
+                 char *const paths[])
+{
+	struct why why = { .capture = &filter->capture };
+	struct tracker self = { output, .why = output->explains ? &why : NULL };
+	start_capture(&self, &filter->capture);
+	filter->context = &self;
+	filter->event = take_event;
+	filter->on_any = take_record;
+	filter->finish = finish_capture;
+	filter_run(filter, count, paths);
+	filter->context = NULL;
 }

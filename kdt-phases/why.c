@@ -77,11 +77,9 @@ static void add_step(struct why *why, struct step step, const struct owner *owne
 		return;
 	}
 	list_add(&why->steps, step);
-	for (struct step *steps = why->steps.items; at > 0 && steps[at - 1].ticks > step.ticks;
-	     at--) {
-		steps[at] = steps[at - 1];
-		steps[at - 1] = step;
-	}
+	for (; at > 0 && why->steps.items[at - 1].ticks > step.ticks; at--)
+		why->steps.items[at] = why->steps.items[at - 1];
+	why->steps.items[at] = step;
 }
 
 /* Steals its path. */
@@ -204,10 +202,9 @@ static void forget_threads(struct map *threads, uint64_t before, void (*release)
 	*threads = kept;
 }
 
-static void tidy(struct why *why, uint64_t now)
+static void tidy(struct why *why, uint64_t now, int keep_seconds)
 {
-	uint64_t keep = timebase_ticks(why->capture->timebase,
-	                               why->window_open ? WINDOW_KEEP_SECONDS : KEEP_SECONDS);
+	uint64_t keep = timebase_ticks(why->capture->timebase, keep_seconds);
 	why->tidied_ticks = now;
 	if (now <= keep)
 		return;
@@ -216,7 +213,8 @@ static void tidy(struct why *why, uint64_t now)
 	forget_threads(&why->followed, now - keep, followed_free);
 }
 
-void why_event(struct why *why, const struct event *event, const struct owner *owner)
+void why_event(struct why *why, const struct event *event, const struct owner *owner,
+               bool in_window)
 {
 	int32_t pid = owner ? owner->pid : NO_PID;
 	uint32_t subclass = id_subclass(event->id);
@@ -225,7 +223,7 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 		return;
 	if (ticks > why->tidied_ticks &&
 	    ticks - why->tidied_ticks > timebase_ticks(why->capture->timebase, TIDY_SECONDS))
-		tidy(why, ticks);
+		tidy(why, ticks, in_window ? WINDOW_KEEP_SECONDS : KEEP_SECONDS);
 	why->has_dlopen |= subclass == SUBCLASS_DLOPEN;
 	why->has_scheduler |= subclass == SUBCLASS_SCHEDULER;
 	why->has_faults |= subclass == SUBCLASS_FAULT;
@@ -255,8 +253,7 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 		}
 		if (thread)
 			thread->last_ticks = ticks;
-		/* The kernel writes an exec under the new thread's id while the old one still runs.
-		 */
+		/* An exec has the new thread's id, though the old one still runs. */
 		struct step present = { ticks, tid, .kind = STEP_PRESENT,
 			                .core = (uint8_t)event->cpu };
 		if (boundary != BOUNDARY_EXEC && event->cpu < MAX_CORES)
@@ -264,13 +261,6 @@ void why_event(struct why *why, const struct event *event, const struct owner *o
 	}
 	if (thread)
 		follow(why, thread, event, pid);
-}
-
-void why_record(struct why *why, const struct record *record, bool window_open)
-{
-	why->window_open = window_open;
-	if (record->type == RECORD_MAPPING)
-		images_mapping(&why->images, record->json);
 }
 
 /* A gap may hold the end of whatever is open. */

@@ -44,12 +44,12 @@ struct why {
 	struct joiner lookups;
 	struct map followed, names; /* by thread */
 	uint64_t tidied_ticks;
-	bool window_open; /* its launch is reported only at its close, so more is kept */
 	bool has_scheduler, has_faults, has_dlopen; /* the capture has shown such events at all */
 };
 
-void why_event(struct why *why, const struct event *event, const struct owner *owner);
-void why_record(struct why *why, const struct record *record, bool window_open);
+/* A window's launch is reported only at its close, so more is kept while one is open. */
+void why_event(struct why *why, const struct event *event, const struct owner *owner,
+               bool in_window);
 void why_gap(struct why *why, const struct gap *gap);
 void why_clear(struct why *why);
 
