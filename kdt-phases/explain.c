@@ -504,7 +504,7 @@ static json_t *waits_json(const struct explanation *self)
 		if (wait->tid == self->launch->main_thread &&
 		    wait->wait_from >= self->launch->figures[FIGURE_TOTAL].pieces.items->from)
 			list_add(&longest, wait);
-	list_sort(&longest, by_length);
+	sort(longest.items, longest.count, sizeof(struct stretch *), by_length);
 	for (size_t i = 0; i < longest.count && i < WHY_MAX_ITEMS; i++)
 		json_array_append_new(items, wait_json(self, longest.items[i]));
 	free(longest.items);

@@ -113,8 +113,8 @@ static const struct boundary_event *early_callback(const struct boundary_log *lo
 	const struct boundary_event *init = boundary_log_first(log, BOUNDARY_INIT);
 	if (scene == NULL || scene->framework != FRAMEWORK_UIKIT)
 		return NULL;
-	for (const struct boundary_event *seen = init ? init : log->items; seen < scene; seen++)
-		if (is_callback(seen->boundary))
+	list_foreach(const struct boundary_event, seen, log)
+		if ((init == NULL || seen > init) && seen < scene && is_callback(seen->boundary))
 			return seen;
 	return NULL;
 }
@@ -243,7 +243,7 @@ static enum launch_reason missing_reason(bool has_begin, bool has_end)
 	return has_end ? LAUNCH_NO_BEGIN : LAUNCH_NOT_OBSERVED;
 }
 
-static void set_missing(struct measured_launch *launch, int index, enum launch_reason reason)
+static void set_missing(struct measured_launch *launch, unsigned index, enum launch_reason reason)
 {
 	struct phase_figure *figure = &launch->by_events[index];
 	figure->quality = QUALITY_MISSING;
@@ -253,7 +253,7 @@ static void set_missing(struct measured_launch *launch, int index, enum launch_r
 		(reason != LAUNCH_NO_BEGIN && gap_may_hide(launch, phase_ends[index].end));
 }
 
-static void read_pair(struct measured_launch *launch, int index)
+static void read_pair(struct measured_launch *launch, unsigned index)
 {
 	struct phase_figure *figure = &launch->by_events[index];
 	const struct boundary_event *begin = figure->begin;
@@ -486,7 +486,7 @@ static bool seen_whole(const struct phase_figure *figure)
 static void measure_events(struct measured_launch *launch)
 {
 	struct phase_figure *figures = launch->by_events, *total = &figures[FIGURE_TOTAL];
-	for (int i = 0; i < FIGURE_COUNT; i++) {
+	for (unsigned i = 0; i < FIGURE_COUNT; i++) {
 		figures[i].quality = QUALITY_CANDIDATE;
 		figures[i].begin = launch->first[phase_ends[i].begin];
 		if (is_callback(phase_ends[i].begin))
