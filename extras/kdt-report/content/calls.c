@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 #define MAX_MS 1e12
@@ -87,63 +86,54 @@ void spans_free(struct spans *spans)
 	json_decref(spans->slowest);
 }
 
-static const char *ms_cell(double ms)
-{
-	return ms > 0 && ms < 0.0005 ? "<0.001" : phrase("%.3f", ms);
-}
-
 static const char *count_cell(size_t count)
 {
 	return count ? phrase("%zu", count) : NULL;
 }
 
-static void add_call(struct table *table, const struct span_sum *sum)
+static void show_slowest(struct page *page, const struct spans *spans)
 {
-	table_row(table, TONE_PLAIN, sum->name, count_cell(sum->count), ms_cell(sum->ms),
-	          ms_cell(sum->max_ms), count_cell(sum->errors));
-}
-
-/* The path comes last, since it may be of any length. */
-static void add_file(struct table *table, const struct span_sum *sum)
-{
-	table_row(table, TONE_PLAIN, sum->count ? ms_cell(sum->ms) : NULL, count_cell(sum->count),
-	          sum->disk_count ? ms_cell(sum->disk_ms) : NULL, count_cell(sum->disk_count),
-	          count_cell(sum->errors), sum->name);
+	struct table *table = table_new(page, "<Call", ">ms", "<Process", "~");
+	item_foreach(spans->slowest, i, span) {
+		bool failed = field_number(span, "errno") > 0;
+		table_row(table, TONE_PLAIN, span_name(span),
+		          phrase_fixed(field_number(span, "ms"), 3), phrase_process(span),
+		          phrase_join(failed ? phrase_named("errno", span, "errno") : NULL, "; ",
+		                      phrase_field(span, "path", NULL)));
+	}
+	table_show(table, spans->signposts ? "The slowest" : "The slowest calls");
 }
 
 static int by_time(const void *a, const void *b)
 {
-	const struct span_sum *left = *(void *const *)a, *right = *(void *const *)b;
+	const struct span_sum *left = ((const struct map_slot *)a)->value;
+	const struct span_sum *right = ((const struct map_slot *)b)->value;
 	int order = ORDER(fmax(right->ms, right->disk_ms), fmax(left->ms, left->disk_ms));
 	return order ? order : strcmp(left->name, right->name);
 }
 
-static void show_sums(struct table *table, const char *heading, const struct map *sums,
-                      void (*add)(struct table *, const struct span_sum *))
+/* A path comes last, since it may be of any length. */
+static void show_sums(struct page *page, const char *heading, const struct map *sums, bool files)
 {
-	void **ranked = phrase_alloc(sums->count * sizeof *ranked), **next = ranked;
-	map_foreach(sums, slot)
-		*next++ = slot->value;
-	sort(ranked, sums->count, sizeof *ranked, by_time);
-	for (size_t i = 0; i < page_limit(table->page, sums->count, MAX_ROWS); i++)
-		add(table, ranked[i]);
-	table_show(table, heading);
-	page_line(table->page, NULL, TONE_QUIET, page_more(sums->count - table->count));
-}
-
-static void show_slowest(struct page *page, const struct spans *spans)
-{
-	struct table *table = table_new(page, "<Call", ">ms", "<Process", "~");
-	for (size_t i = 0; i < json_array_size(spans->slowest); i++) {
-		const json_t *span = json_array_get(spans->slowest, i);
-		const char *error = field_number(span, "errno") > 0
-		                            ? phrase_named("errno", span, "errno")
-		                            : NULL;
-		table_row(table, TONE_PLAIN, span_name(span), ms_cell(field_number(span, "ms")),
-		          phrase_process(span),
-		          phrase_join(error, "; ", phrase_field(span, "path", NULL)));
+	struct map_slot *ranked = map_sorted(sums, by_time);
+	struct table *table =
+		files ? table_new(page, ">ms", ">calls", ">disk ms", ">I/Os", ">errors", "<File")
+		      : table_new(page, "<Call", ">count", ">ms", ">max ms", ">errors");
+	table->rigid = files;
+	for (size_t i = 0; i < page_limit(page, sums->count, MAX_ROWS); i++) {
+		const struct span_sum *sum = ranked[i].value;
+		const char *ms = sum->count ? phrase_fixed(sum->ms, 3) : NULL;
+		if (files)
+			table_row(table, TONE_PLAIN, ms, count_cell(sum->count),
+			          sum->disk_count ? phrase_fixed(sum->disk_ms, 3) : NULL,
+			          count_cell(sum->disk_count), count_cell(sum->errors), sum->name);
+		else
+			table_row(table, TONE_PLAIN, sum->name, count_cell(sum->count), ms,
+			          phrase_fixed(sum->max_ms, 3), count_cell(sum->errors));
 	}
-	table_show(table, spans->signposts ? "The slowest" : "The slowest calls");
+	table_show(table, heading);
+	page_line(page, NULL, TONE_QUIET, page_more(sums->count - table->count));
+	free(ranked);
 }
 
 void calls_show(struct page *page, const struct spans *spans)
@@ -167,10 +157,7 @@ void calls_show(struct page *page, const struct spans *spans)
 		          phrase("%.3f ms, %s", spans->on_core_ms,
 		                 phrase_count((double)spans->on_core, "time")));
 	show_slowest(page, spans);
-	struct table *table = table_new(page, "<Call", ">count", ">ms", ">max ms", ">errors");
-	show_sums(table, calls ? "Time by call" : "Time by name", &spans->calls, add_call);
-	table = table_new(page, ">ms", ">calls", ">disk ms", ">I/Os", ">errors", "<File");
-	table->rigid = true;
-	show_sums(table, "The slowest files", &spans->files, add_file);
+	show_sums(page, calls ? "Time by call" : "Time by name", &spans->calls, false);
+	show_sums(page, "The slowest files", &spans->files, true);
 	page_close(page);
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/base/path.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 /* A function with less of the whole profile is listed only if it is its part's heaviest. */

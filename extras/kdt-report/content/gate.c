@@ -1,7 +1,6 @@
 /* The checks of a report together: one line for them all, the worst first, and their tables. */
 #include <math.h>
 
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 enum {
@@ -103,8 +102,7 @@ bool checks_are_many(const json_t *checks)
 static const char *days_of(const struct gate *gate)
 {
 	json_auto_t *days = json_object();
-	for (size_t i = 0; i < gate->count; i++) {
-		const json_t *check = json_array_get(gate->checks, i);
+	item_foreach(gate->checks, i, check) {
 		for (size_t k = 0; k < field_count(check, "points") && !field_text(check, "key");
 		     k++)
 			json_object_set_new(days, field_text(field_item(check, "points", k), "at"),
@@ -199,8 +197,7 @@ static void show_budgets(const struct gate *gate)
 {
 	struct table *table = table_new(gate->page, "<Budget", "<verdict", ">value", ">limit", ">n",
 	                                ">covered", "~");
-	for (size_t i = 0; i < gate->count; i++) {
-		const json_t *budget = json_array_get(gate->checks, i);
+	item_foreach(gate->checks, i, budget) {
 		if (!is_budget(budget))
 			continue;
 		double covered = field_number(budget, "covered");
@@ -226,8 +223,7 @@ static void show_charts(const struct gate *gate)
 {
 	struct plot **plots = phrase_alloc(gate->count * sizeof(struct plot *));
 	size_t count = 0;
-	for (size_t i = 0; i < gate->count; i++) {
-		const json_t *check = json_array_get(gate->checks, i);
+	item_foreach(gate->checks, i, check) {
 		struct plot *plot = trend_plot(check);
 		if (plot == NULL)
 			continue;
@@ -268,8 +264,7 @@ static void show_table(const struct gate *gate)
 	struct table *table =
 		table_new(gate->page, "<App", "<verdict", ">change", ">latest", "#", "~");
 	size_t count = count_sections(gate->checks);
-	for (size_t i = 0; i < gate->count; i++) {
-		const json_t *check = json_array_get(gate->checks, i);
+	item_foreach(gate->checks, i, check) {
 		if (!is_budget(check) &&
 		    (!gate->abridged || count <= MAX_ROWS || verdict_of(check) != VERDICT_PASS))
 			add_check(table, check, gate->places[i]);

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 enum {
@@ -14,8 +13,8 @@ enum {
 /* The id of a run of Instruments is a hash of its rows. */
 static bool is_copy(const json_t *runs, const json_t *capture)
 {
-	for (size_t i = 0; json_object_get(capture, "run") && i < json_array_size(runs); i++)
-		if (json_equal(json_object_get(json_array_get(runs, i), "captureId"),
+	item_foreach(json_object_get(capture, "run") ? runs : NULL, i, run)
+		if (json_equal(json_object_get(run, "captureId"),
 		               json_object_get(capture, "captureId")))
 			return true;
 	return false;
@@ -32,15 +31,6 @@ static void begin_run(struct inventory *inventory, json_t *capture)
 	inventory->events = 0;
 	if (json_array_size(inventory->runs) < MAX_KEPT)
 		json_array_append_new(inventory->runs, inventory->run = json_copy(capture));
-}
-
-/* A recording may name its process only in its samples, or in its launch. */
-static void note_process(json_t *run, const json_t *record)
-{
-	const json_t *pid = json_object_get(run, "pid");
-	if (field_text(record, "process") && !field_text(run, "process") && json_is_number(pid) &&
-	    json_equal(pid, json_object_get(record, "pid")))
-		json_object_set(run, "process", json_object_get(record, "process"));
 }
 
 static void add_row(struct inventory *inventory, json_t *period)
@@ -89,8 +79,11 @@ void inventory_add(struct inventory *inventory, const struct record *record)
 		inventory->samples += json_number_value(json_object_get(json, "samples"));
 	else if (type == RECORD_TARGET && inventory->run)
 		json_object_set(inventory->run, "app", json_object_get(json, "app"));
-	if (inventory->run && json)
-		note_process(inventory->run, json);
+	/* A recording may name its process only in its samples, or in its launch. */
+	json_t *run = inventory->run, *pid = json_object_get(run, "pid");
+	if (json_is_number(pid) && field_text(json, "process") && !field_text(run, "process") &&
+	    json_equal(pid, json_object_get(json, "pid")))
+		json_object_set(run, "process", json_object_get(json, "process"));
 }
 
 void inventory_add_event(struct inventory *inventory, uint64_t ticks)
@@ -162,17 +155,6 @@ static const char *length_of(double seconds)
 	return seconds < 1 ? phrase("%.1f ms", 1000 * seconds) : phrase("%.1f s", seconds);
 }
 
-/* It has a length only if every run has one. */
-static const char *extent_of(const struct inventory *inventory)
-{
-	size_t count = inventory->files + inventory->taps;
-	double sum = 0;
-	for (size_t i = 0; i < count; i++)
-		sum += field_number(json_array_get(inventory->runs, i), "seconds");
-	return phrase_join(isnan(sum) ? NULL : length_of(sum), " in ",
-	                   phrase_count((double)count, "run"));
-}
-
 static const char *holdings_of(const struct inventory *inventory)
 {
 	const double *counts = inventory->counts;
@@ -202,25 +184,13 @@ static const char *holdings_of(const struct inventory *inventory)
 	return list;
 }
 
-static const char *tables_of(const json_t *run)
-{
-	const struct ranked_member *table = members_ranked(json_object_get(run, "tables"), "");
-	const char *list = NULL;
-	for (; table->name; table++)
-		phrase_list(&list, phrase("%s (%s)", table->name,
-		                          phrase_count(json_number_value(table->value), "row")));
-	return list;
-}
-
 static void show_runs(struct page *page, const struct inventory *inventory)
 {
 	struct table *table = table_new(page, ">Run", "<process", ">length");
 	size_t count = json_array_size(inventory->runs);
-	for (size_t i = 0; i < count && count > 1; i++) {
-		const json_t *run = json_array_get(inventory->runs, i);
+	item_foreach(count > 1 ? inventory->runs : NULL, i, run)
 		table_row(table, TONE_PLAIN, phrase("%zu", i + 1), process_of(run),
 		          length_of(field_number(run, "seconds")));
-	}
 	table_show(table, NULL);
 	table = table_new(page, "<Life cycle, as Instruments has it", count > 1 ? ">run" : NULL,
 	                  ">from", ">ms", "~");
@@ -240,13 +210,21 @@ static void show_runs(struct page *page, const struct inventory *inventory)
 void inventory_show(struct page *page, const struct inventory *inventory)
 {
 	const json_t *first = json_array_get(inventory->runs, 0);
-	const char *holdings = holdings_of(inventory);
-	page_open(page, inventory_title(inventory), extent_of(inventory), TONE_STRONG,
-	          phrase_origin(first));
+	const struct ranked_member *table = members_ranked(json_object_get(first, "tables"), "");
+	const char *holdings = holdings_of(inventory), *tables = NULL;
+	size_t count = inventory->files + inventory->taps;
+	double seconds = 0; /* known only if every run's are */
+	for (size_t i = 0; i < count; i++)
+		seconds += field_number(json_array_get(inventory->runs, i), "seconds");
+	const char *extent = phrase_join(isnan(seconds) ? NULL : length_of(seconds), " in ",
+	                                 phrase_count((double)count, "run"));
+	page_open(page, inventory_title(inventory), extent, TONE_STRONG, phrase_origin(first));
 	page_line(page, "holds", TONE_PLAIN,
 	          holdings ? holdings : "no launch, sample, signpost, hang or metric");
-	if (holdings == NULL || page->all)
-		page_line(page, "tables", TONE_QUIET, tables_of(first));
+	for (; table->name && (holdings == NULL || page->all); table++)
+		phrase_list(&tables, phrase("%s (%s)", table->name,
+		                            phrase_count(json_number_value(table->value), "row")));
+	page_line(page, "tables", TONE_QUIET, tables);
 	if (json_array_size(inventory->runs) <= MAX_SHOWN || page->all)
 		show_runs(page, inventory);
 	page_close(page);
@@ -271,8 +249,7 @@ void inventory_show_listed(struct page *page, const json_t *listed)
 	struct table *phones = table_new(page, "<UDID", "<name", "<model", "<iOS", "<attached by",
 	                                 "<in reports", "~");
 	size_t failed = 0;
-	for (size_t i = 0; i < json_array_size(listed); i++) {
-		const json_t *item = json_array_get(listed, i);
+	item_foreach(listed, i, item) {
 		bool ok = field_true(item, "ok");
 		if (record_type_of(item) == RECORD_CHECK) {
 			table_row(steps, ok ? TONE_PLAIN : TONE_BAD, phrase_cell(item, "step"),

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/kdebug/thermal.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 enum {
@@ -99,27 +98,22 @@ static void show_main_thread(struct page *page, const json_t *launch, const json
 	page_line(page, "unknown figures", TONE_QUIET, phrase_keys(reasons, MAX_REASONS));
 }
 
-static const char *busiest(const json_t *list)
-{
-	const json_t *items = json_object_get(list, "items");
-	const char *text = NULL;
-	if (!json_is_array(items))
-		return part_note(list);
-	for (size_t i = 0; i < json_array_size(items) && i < MAX_BUSY; i++) {
-		const json_t *item = json_array_get(items, i);
-		const char *name = phrase_process(item);
-		phrase_list(&text, phrase("%s %s", name ? name : "unknown", phrase_ms(item, "ms")));
-	}
-	return text ? text : "none";
-}
-
 static void show_busiest(struct page *page, const json_t *launch, const json_t *why)
 {
 	struct table *table = table_new(page, "<Phase", "<Processes");
-	for (size_t i = 0; i < PART_COUNT; i++) {
-		const json_t *list = figure_of(why, i, "busiest");
+	for (size_t part = 0; part < PART_COUNT; part++) {
+		const json_t *list = figure_of(why, part, "busiest");
+		const json_t *items = json_object_get(list, "items");
+		const char *text = NULL;
+		item_foreach(items, i, item) {
+			const char *name = phrase_process(item) ? phrase_process(item) : "unknown";
+			if (i < MAX_BUSY)
+				phrase_list(&text, phrase("%s %s", name, phrase_ms(item, "ms")));
+		}
+		if (text == NULL)
+			text = json_is_array(items) ? "none" : part_note(list);
 		if (json_is_object(list))
-			table_row(table, TONE_PLAIN, part_name_in(launch, i), busiest(list));
+			table_row(table, TONE_PLAIN, part_name_in(launch, part), text);
 	}
 	table_show(table, "Why: the busiest other processes, in ms of CPU");
 }
@@ -163,8 +157,7 @@ static void show_images(struct page *page, const json_t *why)
 static const char *wakers(const json_t *wait)
 {
 	const char *text = NULL;
-	for (size_t i = 0; i < field_count(wait, "chain"); i++) {
-		const json_t *thread = field_item(wait, "chain", i);
+	item_foreach(json_object_get(wait, "chain"), i, thread) {
 		const char *id = phrase_named("thread", thread, "tid");
 		text = phrase_join(text, " <- ", phrase_join(phrase_process(thread), " ", id));
 	}
@@ -176,8 +169,7 @@ static const char *wakers(const json_t *wait)
 static void show_waits(struct page *page, const json_t *launch, const json_t *waits)
 {
 	struct table *table = table_new(page, "<Waiting in", ">ms", ">from", "<called by", "~");
-	for (size_t i = 0; i < field_count(waits, "items"); i++) {
-		const json_t *wait = field_item(waits, "items", i);
+	item_foreach(json_object_get(waits, "items"), i, wait) {
 		const char *path = phrase_field(wait, "path", NULL);
 		const char *doing =
 			phrase_field(wait, "call", phrase_field(wait, "doing", "unknown"));
@@ -235,25 +227,20 @@ struct launch_pieces launch_pieces(const json_t *launch, size_t part)
 	return pieces;
 }
 
-/* Two decimals cannot show how closely the two agree. */
-static const char *from_instruments(const json_t *part)
-{
-	double ms = field_number(part, "ms") - field_number(part, "instrumentsMs");
-	double ns = round(ms * 1e6);
-	if (fabs(ns) < 1e4)
-		return ns == 0 ? "0 ns" : phrase("%+.0f ns", ns);
-	return isnan(ms) ? NULL : phrase("%+.2f ms", ms);
-}
-
 static void add_part(struct table *table, const json_t *launch, size_t index)
 {
 	const json_t *part = part_of(launch, index);
 	const char *note = launch_part_note(launch, index);
 	bool beside = json_object_get(part, "instrumentsMs") && !field_text(launch, "measuredBy");
+	double ms = field_number(part, "ms") - field_number(part, "instrumentsMs");
+	double ns = round(ms * 1e6); /* two decimals cannot show how closely the two agree */
+	const char *differs = isnan(ms) ? NULL : phrase("%+.2f ms", ms);
+	if (fabs(ns) < 1e4)
+		differs = ns == 0 ? "0 ns" : phrase("%+.0f ns", ns);
 	table_row(table, part_tone(part, note != NULL, index == PART_TOTAL),
 	          part_name_in(launch, index), phrase_ms(part, "ms"),
-	          beside ? phrase_ms(part, "instrumentsMs") : NULL,
-	          beside ? from_instruments(part) : NULL, NULL, note);
+	          beside ? phrase_ms(part, "instrumentsMs") : NULL, beside ? differs : NULL, NULL,
+	          note);
 	struct launch_pieces pieces = launch_pieces(launch, index);
 	list_foreach(const struct launch_piece, piece, &pieces)
 		table_shape(table, note ? SHAPE_PARTIAL_BAR : SHAPE_BAR, piece->start_ms,
@@ -282,9 +269,8 @@ static void show_waterfall(struct page *page, const json_t *launch, bool is_tool
 		table_row(table, TONE_WARN, "Gaps in the trace", NULL, NULL, NULL, NULL,
 		          phrase_count((double)gaps, "gap"));
 	/* Only what lies within the launch is drawn, so that a long gap does not squeeze it. */
-	for (size_t i = 0; i < gaps; i++) {
-		double start = field_number(field_item(launch, "gaps", i), "startMs");
-		double end = start + field_number(field_item(launch, "gaps", i), "ms");
+	item_foreach(json_object_get(launch, "gaps"), i, gap) {
+		double start = field_number(gap, "startMs"), end = start + field_number(gap, "ms");
 		if (!isnan(end))
 			table_shape(table, SHAPE_LOSS, fmax(start, table->axis.from),
 			            fmin(end, table->axis.to));

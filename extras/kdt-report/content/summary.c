@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/kdebug/thermal.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 enum {
@@ -11,6 +10,7 @@ enum {
 	MAX_LISTED_RUNS = 40,
 	WIDE_TERMINAL = 100, /* a narrower one has no columns to spare for decimals */
 	MIN_PHASE_COLUMNS = 80,
+	RUNS_NOTE_COLUMN = 3,
 	MATRIX_COLUMNS = 3, /* before those of the phases */
 };
 
@@ -37,32 +37,24 @@ enum tone part_tone(const json_t *part, bool in_doubt, bool is_total)
 	return is_total ? TONE_STRONG : TONE_PLAIN;
 }
 
-static bool lists_runs(const json_t *runs)
+/* Returns a note on the runs that are no plain dots, or NULL. */
+static const char *draw_runs(struct table *table, const json_t *runs)
 {
 	const json_t *values = json_object_get(runs, "values");
-	return json_is_array(values);
-}
-
-static void draw_runs(struct table *table, const json_t *runs)
-{
+	size_t partial = field_count(runs, "partial"), absent = 0;
 	/* With no runs to draw, their range gives the median its place. */
-	if (!lists_runs(runs))
+	if (!json_is_array(values))
 		table_shape(table, SHAPE_INTERVAL, field_number(runs, "min"),
 		            field_number(runs, "max"));
-	for (size_t i = 0; i < field_count(runs, "values"); i++)
+	item_foreach(values, i, value) {
 		table_point(table, SHAPE_RUN, number_at(runs, "values", i));
-	for (size_t i = 0; i < field_count(runs, "partial"); i++)
+		absent += !json_is_number(value);
+	}
+	for (size_t i = 0; i < partial; i++)
 		table_point(table, SHAPE_DOUBTFUL_RUN, number_at(runs, "partial", i));
 	table_point(table, SHAPE_MEDIAN, field_number(runs, "median"));
-}
-
-static const char *left_out(const json_t *runs)
-{
-	size_t partial = field_count(runs, "partial"), absent = 0;
-	if (!lists_runs(runs))
+	if (!json_is_array(values))
 		return "the runs are not listed";
-	for (size_t i = 0; i < field_count(runs, "values"); i++)
-		absent += isnan(number_at(runs, "values", i)) != 0;
 	absent -= partial <= absent ? partial : 0; /* those are null among the values */
 	return phrase_join(partial ? phrase("%zu partial (hollow)", partial) : NULL, ", ",
 	                   absent ? phrase("%zu not usable", absent) : NULL);
@@ -80,9 +72,8 @@ void runs_show(struct page *page, const char *figure, const char *unit, json_t *
 		const char *median = strcmp(unit, "ms") == 0
 		                             ? phrase_ms(runs, "median")
 		                             : phrase_scaled(field_number(runs, "median"), unit);
-		table_row(table, TONE_PLAIN, name, json_object_get(runs, "median") ? median : NULL,
-		          NULL, left_out(runs));
-		draw_runs(table, runs);
+		table_row(table, TONE_PLAIN, name, json_object_get(runs, "median") ? median : NULL);
+		table->last->cells[RUNS_NOTE_COLUMN] = draw_runs(table, runs);
 	}
 	double margin = (table->axis.to - table->axis.from) / 25;
 	table->axis = (struct axis){ table->axis.from - margin, table->axis.to + margin };
@@ -91,10 +82,9 @@ void runs_show(struct page *page, const char *figure, const char *unit, json_t *
 
 void warnings_show(struct page *page, const json_t *record)
 {
-	for (size_t i = 0; i < field_count(record, "warnings"); i++) {
-		const char *text = phrase_public(phrase_of(field_item(record, "warnings", i)));
-		page_line(page, "warning", TONE_WARN, page_once(page, text));
-	}
+	item_foreach(json_object_get(record, "warnings"), i, text)
+		page_line(page, "warning", TONE_WARN,
+		          page_once(page, phrase_public(phrase_of(text))));
 }
 
 static const char *summary_title(const json_t *summary)
@@ -217,20 +207,18 @@ void summary_show(struct page *page, const json_t *summary)
 static const char **row_names(const json_t *summaries)
 {
 	const char **names = phrase_places(summaries, summary_title);
-	for (size_t i = 0; i < json_array_size(summaries); i++)
-		names[i] = phrase_join(summary_title(json_array_get(summaries, i)), ", ", names[i]);
+	item_foreach(summaries, i, summary)
+		names[i] = phrase_join(summary_title(summary), ", ", names[i]);
 	return names;
 }
 
 static const char *matrix_cell(const struct page *page, const json_t *runs)
 {
 	double ms = field_number(runs, "median");
+	bool narrow = page->columns && page->columns < WIDE_TERMINAL;
 	if (isnan(ms) && part_is_hidden(runs, false))
 		return page->all ? "n/a" : NULL;
-	if (isnan(ms))
-		return NO_VALUE;
-	bool narrow = page->columns && page->columns < WIDE_TERMINAL;
-	return ms > 0 && ms < 0.05 ? "<0.1" : phrase("%.*f", narrow && ms >= 9.95 ? 0 : 1, ms);
+	return phrase_fixed(ms, narrow && ms >= 9.95 ? 0 : 1);
 }
 
 /* What its runs lost, or suffered; NULL if nothing. */
@@ -256,8 +244,7 @@ static void show_medians(struct page *page, const json_t *summaries, const char 
 	size_t phases = page->columns && page->columns < MIN_PHASE_COLUMNS ? 0 : PHASE_COUNT;
 	const char *legend = NULL;
 	table->rigid = table->pinned = true;
-	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
+	item_foreach(summaries, i, summary) {
 		const json_t *total = part_of(summary, PART_TOTAL);
 		struct row *row =
 			table_row(table, troubles_of(summary) ? TONE_WARN : TONE_PLAIN, names[i],
@@ -280,8 +267,7 @@ static void show_rounds(struct page *page, const json_t *summaries, const char *
 	struct table *table =
 		table_new(page, "<App", ">rounds", ">usable", ">min", ">max", "#", "~lost");
 	table->unit = "ms";
-	for (size_t i = 0; i < json_array_size(summaries); i++) {
-		const json_t *summary = json_array_get(summaries, i);
+	item_foreach(summaries, i, summary) {
 		const json_t *total = part_of(summary, PART_TOTAL);
 		const char *lost = troubles_of(summary);
 		if (isnan(field_number(summary, "lossMarkerRate")))
@@ -319,11 +305,11 @@ void matrix_show(struct page *page, const json_t *ranked)
 	show_medians(page, ranked, names);
 	if (!brief)
 		show_rounds(page, ranked, names);
-	for (size_t i = 0; i < json_array_size(ranked); i++) {
-		const char *troubles = troubles_of(json_array_get(ranked, i));
-		if (brief && troubles)
-			page_line(page, NULL, TONE_WARN, phrase("%s: %s", names[i], troubles));
-		warnings_show(page, json_array_get(ranked, i));
+	item_foreach(ranked, i, summary) {
+		if (brief && troubles_of(summary))
+			page_line(page, NULL, TONE_WARN,
+			          phrase("%s: %s", names[i], troubles_of(summary)));
+		warnings_show(page, summary);
 	}
 	page_close(page);
 }
@@ -332,11 +318,10 @@ void matrix_show_runs(struct page *page, const json_t *summaries)
 {
 	json_auto_t *named = json_object();
 	const char **names = row_names(summaries);
-	for (size_t i = 0; i < json_array_size(summaries); i++) {
+	item_foreach(summaries, i, summary) {
 		if (json_object_get(named, names[i]))
 			names[i] = phrase("%s (%zu)", names[i], i + 1);
-		json_object_set(named, names[i],
-		                (json_t *)part_of(json_array_get(summaries, i), PART_TOTAL));
+		json_object_set(named, names[i], json_object_get(summary, part_key(PART_TOTAL)));
 	}
 	page_open(page, "Time to the first frame", NULL, TONE_PLAIN,
 	          "A dot is a run; earlier runs are higher. Warm-ups are left out.");
@@ -365,20 +350,17 @@ static const char *series_heading(const json_t *series)
 	              field_true(series, "experimental") ? " (experimental)" : "");
 }
 
-static const char *series_cell(const json_t *series, const char *key)
-{
-	return phrase_scaled(field_number(series, key), phrase_field(series, "unit", ""));
-}
-
 static void add_series(struct table *table, const json_t *series)
 {
-	table_row(table, isnan(field_number(series, "median")) ? TONE_WARN : TONE_PLAIN,
+	const char *unit = phrase_field(series, "unit", "");
+	const struct metric_info *info = metric_info(field_text(series, "metric"));
+	double median = field_number(series, "median");
+	table_row(table, isnan(median) ? TONE_WARN : TONE_PLAIN,
 	          phrase_field(series, "name", phrase_cell(series, "metric")),
-	          phrase_cell(series, "n"), series_cell(series, "p5"),
-	          series_cell(series, "median"), series_cell(series, "p95"),
-	          series_cell(series, "max"),
-	          slope_cell(metric_info(field_text(series, "metric")),
-	                     field_number(series, "slope")),
+	          phrase_cell(series, "n"), phrase_scaled(field_number(series, "p5"), unit),
+	          phrase_scaled(median, unit), phrase_scaled(field_number(series, "p95"), unit),
+	          phrase_scaled(field_number(series, "max"), unit),
+	          slope_cell(info, field_number(series, "slope")),
 	          phrase_share(field_number(series, "covered")));
 }
 
@@ -395,8 +377,8 @@ void series_table_show(struct page *page, const json_t *all)
 		double seconds = field_number(first, "seconds");
 		json_object_foreach(by_heading, heading, group) {
 			table_heading(table, heading);
-			for (size_t i = 0; i < json_array_size(group); i++)
-				add_series(table, json_array_get(group, i));
+			item_foreach(group, i, series)
+				add_series(table, series);
 		}
 		page->folded = field_text(first, "scene") != NULL;
 		page_open(page, title, isnan(seconds) ? NULL : phrase("%.1f s", seconds),

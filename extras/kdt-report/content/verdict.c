@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/content/content.h"
 
 #define MAX_VALUE 1e18 /* more cannot be drawn */
@@ -130,9 +129,9 @@ const char *blame_text(const json_t *record, const json_t *blame)
 static void show_causes(struct page *page, const json_t *record, const char *label, enum tone tone,
                         const json_t *causes)
 {
-	for (size_t i = 0; i < json_array_size(causes); i++)
+	item_foreach(causes, i, cause)
 		page_line(page, i ? "also" : label, i ? TONE_PLAIN : tone,
-		          blame_text(record, json_array_get(causes, i)));
+		          blame_text(record, cause));
 }
 
 /* Opens the section of a comparison or a trend. */
@@ -201,9 +200,9 @@ bool comparison_hides(const json_t *difference, bool all)
 /* The entry of `on` that decided the verdict; NULL if the verdict rests on the total. */
 static const json_t *decisive(const json_t *comparison)
 {
-	for (size_t i = 0; i < field_count(comparison, "on"); i++)
-		if (verdict_of(field_item(comparison, "on", i)) == verdict_of(comparison))
-			return field_item(comparison, "on", i);
+	item_foreach(json_object_get(comparison, "on"), i, judged)
+		if (verdict_of(judged) == verdict_of(comparison))
+			return judged;
 	return field_item(comparison, "on", 0);
 }
 
@@ -282,8 +281,7 @@ static void show_judged(struct page *page, const json_t *comparison)
 	struct table *table = table_new(page, "<Judged on", ">old", ">new", ">%", ">95% interval",
 	                                ">p", "#", "~");
 	table->unit = "%";
-	for (size_t i = 0; i < field_count(comparison, "on"); i++) {
-		const json_t *judged = field_item(comparison, "on", i);
+	item_foreach(json_object_get(comparison, "on"), i, judged) {
 		bool told = verdict_reason_of(judged) == verdict_reason_of(comparison);
 		const char *reason =
 			told ? phrase_field(judged, "reason", NULL) : verdict_reason(judged);
@@ -422,8 +420,7 @@ struct plot *trend_plot(const json_t *trend)
 static void show_changes(struct page *page, const json_t *trend)
 {
 	struct table *table = table_new(page, "<Change at", ">before", ">after", ">%", ">p", "~");
-	for (size_t i = 0; i < field_count(trend, "changes"); i++) {
-		const json_t *change = field_item(trend, "changes", i);
+	item_foreach(json_object_get(trend, "changes"), i, change) {
 		const char *lab = phrase_items(json_object_get(change, "lab"), MAX_NAMED);
 		const char *note = phrase_joined("; ", version_at(trend, change),
 		                                 phrase_maybe("the lab's %s changed", lab),
@@ -461,11 +458,9 @@ static void show_points(struct page *page, const json_t *trend)
 		page_line(page, labels[kind], kind ? TONE_WARN : TONE_QUIET, latest);
 	}
 	struct table *table = table_new(page, "<At", ">n", ">median");
-	for (size_t i = 0; page->all && i < field_count(trend, "points"); i++) {
-		const json_t *point = field_item(trend, "points", i);
+	item_foreach(page->all ? json_object_get(trend, "points") : NULL, i, point)
 		table_row(table, TONE_PLAIN, phrase_cell(point, "at"), phrase_cell(point, "n"),
 		          phrase_exact(field_number(point, "median"), verdict_unit(trend)));
-	}
 	table_show(table, NULL);
 }
 
@@ -503,8 +498,8 @@ const char *check_name(const json_t *check)
 		              phrase_exact(field_number(check, "limit"), verdict_unit(check)));
 	if (record_type_of(check) == RECORD_TREND)
 		return phrase("trend of %s", trend_name(check));
-	for (size_t i = 0; i < field_count(check, "on"); i++)
-		phrase_list(&names, judged_name(field_item(check, "on", i)));
+	item_foreach(json_object_get(check, "on"), i, judged)
+		phrase_list(&names, judged_name(judged));
 	return phrase("comparison of %s", names ? names : part_key(PART_TOTAL));
 }
 

@@ -2,9 +2,6 @@
 #ifndef KDT_REPORT_PAGE_H
 #define KDT_REPORT_PAGE_H
 
-#include <stdbool.h>
-
-#include "common/base/list.h"
 #include "extras/kdt-report/text/phrase.h"
 
 /* Every text that goes on a page is a phrase or a literal. */

@@ -4,11 +4,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/list.h"
 #include "common/base/path.h"
 #include "common/base/utf8.h"
 #include "common/kdebug/thermal.h"
-#include "common/ndjson/field.h"
 #include "common/ndjson/format.h"
 
 static struct block {
@@ -123,20 +121,16 @@ static const char *trimmed(double value)
 	return keep(text, size - (text[size - 1] == '.'));
 }
 
-/* A median or a mean may lie between two states. */
-static const char *thermal_words(double level)
-{
-	const char *below = thermal_name((enum thermal_level)(10 * floor(level / 10)));
-	const char *above = thermal_name((enum thermal_level)(10 * ceil(level / 10)));
-	return below == above ? below : phrase("%s to %s", below, above);
-}
-
 const char *phrase_exact(double value, const char *unit)
 {
 	if (isnan(value))
 		return NO_VALUE;
-	if (strcmp(unit, "level") == 0 && value >= THERMAL_NOMINAL && value <= THERMAL_CRITICAL)
-		return thermal_words(value);
+	/* A median or a mean may lie between two states. */
+	if (strcmp(unit, "level") == 0 && value >= THERMAL_NOMINAL && value <= THERMAL_CRITICAL) {
+		const char *below = thermal_name((enum thermal_level)(10 * floor(value / 10)));
+		const char *above = thermal_name((enum thermal_level)(10 * ceil(value / 10)));
+		return below == above ? below : phrase("%s to %s", below, above);
+	}
 	if (strcmp(unit, "percent") == 0)
 		return phrase("%s%%", trimmed(value));
 	if (strcmp(unit, "1/s") == 0)
@@ -167,6 +161,14 @@ const char *phrase_share(double share)
 	if (share > 0 && share < 0.01)
 		return "<1%";
 	return share > 0.99 && share < 1 - 1e-6 ? ">99%" : phrase("%.0f%%", share * 100);
+}
+
+const char *phrase_fixed(double value, int places)
+{
+	static const double least[] = { 0.5, 0.05, 0.005, 0.0005 };
+	if (value > 0 && value < least[places])
+		return phrase("<%.*f", places, 2 * least[places]);
+	return isnan(value) ? NO_VALUE : phrase("%.*f", places, value);
 }
 
 const char *phrase_time(double seconds)
@@ -221,10 +223,7 @@ const char *phrase_named(const char *name, const json_t *object, const char *key
 
 const char *phrase_ms(const json_t *object, const char *key)
 {
-	double ms = field_number(object, key);
-	if (isnan(ms))
-		return NO_VALUE;
-	return ms > 0 && ms < 0.005 ? "<0.01" : phrase("%.2f", ms);
+	return phrase_fixed(field_number(object, key), 2);
 }
 
 static int by_text(const void *a, const void *b)

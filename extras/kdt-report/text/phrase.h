@@ -5,9 +5,9 @@
 #ifndef KDT_REPORT_PHRASE_H
 #define KDT_REPORT_PHRASE_H
 
-#include <jansson.h>
-
 #include "common/base/buf.h"
+#include "common/base/list.h"
+#include "common/ndjson/field.h"
 
 /* Stands where a number is unknown. */
 #define NO_VALUE "-"
@@ -57,6 +57,7 @@ const char *phrase_count(double count, const char *noun);
 const char *phrase_exact(double value, const char *unit);  /* two decimals at most */
 const char *phrase_scaled(double value, const char *unit); /* few digits, as in "117 kB/s" */
 const char *phrase_share(double share); /* from 0 to 1; only all is 100%, and only nothing 0% */
+const char *phrase_fixed(double value, int places); /* 0 to 3 places; "<0.1", and not "0.0" */
 const char *phrase_time(double seconds);
 
 /* Unix seconds as a date in UTC; or NULL. */
@@ -87,6 +88,11 @@ const char *phrase_keys(json_t *object, size_t max);
 const json_t *field_in(const json_t *object, const char *key, const char *inner);
 const json_t *field_item(const json_t *object, const char *key, size_t index);
 size_t field_count(const json_t *object, const char *key);
+
+/* As json_array_foreach, but it declares `index` and `item`. The outer loop runs once. */
+#define item_foreach(array, index, item) \
+	for (size_t index = 0, once_##index = 1; once_##index; once_##index = 0)    /* NOLINT */ \
+		for (json_t * item; (item = json_array_get(array, index)); index++) /* NOLINT */
 
 struct ranked_member {
 	const char *name;

@@ -2,8 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/list.h"
-#include "common/ndjson/field.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-report/text/phrase.h"
 
@@ -63,16 +61,6 @@ static const char *os_of(const json_t *record)
 	return phrase_named("iOS", json_object_get(record, "device"), "ios");
 }
 
-static const char *version_of(const json_t *record)
-{
-	return phrase_named("version", record, "version");
-}
-
-static const char *capture_of(const json_t *record)
-{
-	return phrase_named("capture", record, "captureId");
-}
-
 const char *phrase_origin(const json_t *record)
 {
 	return phrase_joined(", ", model_of(record), os_of(record), phrase_labels(record));
@@ -113,8 +101,8 @@ json_t *records_ranked(const json_t *records, double (*rank)(const json_t *recor
 	size_t count = json_array_size(records);
 	struct ranked_member *all = phrase_alloc(count * sizeof *all);
 	json_t *ranked = json_array();
-	for (size_t i = 0; i < count; i++)
-		all[i] = (struct ranked_member){ .rank = -rank(json_array_get(records, i)), i };
+	item_foreach(records, i, record)
+		all[i] = (struct ranked_member){ .rank = -rank(record), .index = i };
 	sort(all, count, sizeof *all, by_rank);
 	for (size_t i = 0; i < count; i++)
 		json_array_append(ranked, json_array_get(records, all[i].index));
@@ -131,59 +119,58 @@ static json_t *obtain(json_t *object, const char *key, json_t *(*make)(void))
 
 json_t *records_grouped(const json_t *records, record_attribute *attribute)
 {
-	json_t *groups = json_object(), *record;
-	size_t i;
-	json_array_foreach(records, i, record)
+	json_t *groups = json_object();
+	item_foreach(records, i, record)
 		json_array_append(obtain(groups, attribute(record), json_array), record);
 	return groups;
 }
 
-static double count_distinct(const json_t *records, record_attribute *attribute)
-{
-	json_auto_t *groups = records_grouped(records, attribute);
-	return (double)json_object_size(groups);
-}
-
 const char *phrase_spread(const json_t *records)
 {
-	double apps = count_distinct(records, phrase_name);
+	json_auto_t *by_app = records_grouped(records, phrase_name);
+	json_auto_t *by_phone = records_grouped(records, phrase_phone);
+	json_auto_t *by_model = records_grouped(records, model_of);
+	double apps = (double)json_object_size(by_app);
 	double phones =
-		fmax(count_distinct(records, phrase_phone), count_distinct(records, model_of));
+		fmax((double)json_object_size(by_phone), (double)json_object_size(by_model));
 	if (apps < 2 && phones < 2)
 		return NULL;
 	return phrase_join(apps > 0 ? phrase_count(apps, "app") : NULL, ", ",
 	                   phones > 1 ? phrase_count(phones, "phone") : NULL);
 }
 
-/* Where records of one name differ in the attribute, adds it to their names and places. */
-static void tell_apart(const json_t *records, record_attribute *attribute, const char **names,
-                       const char **places)
+static const char *version_of(const json_t *record)
 {
-	json_auto_t *values = json_object(); /* for each name, the set of those that occur */
-	json_t *record;
-	size_t i;
-	json_array_foreach(records, i, record) {
-		const char *own = attribute(record);
-		obtain(obtain(values, names[i], json_object), own ? own : "", json_true);
-	}
-	json_array_foreach(records, i, record) {
-		if (json_object_size(json_object_get(values, names[i])) > 1) {
-			phrase_list(&names[i], attribute(record));
-			phrase_list(&places[i], attribute(record));
-		}
-	}
+	return phrase_named("version", record, "version");
 }
 
+static const char *capture_of(const json_t *record)
+{
+	return phrase_named("capture", record, "captureId");
+}
+
+/* Where records of one name differ in an attribute, it is added to their names and places. */
 const char **phrase_places(const json_t *records, record_attribute *name_of)
 {
 	static record_attribute *const attributes[] = { model_of,     version_of, phrase_labels,
 		                                        phrase_phone, os_of,      capture_of };
-	size_t count = json_array_size(records);
-	const char **names = phrase_alloc(count * sizeof *names);
-	const char **places = phrase_alloc(count * sizeof *places);
-	for (size_t i = 0; i < count; i++)
-		names[i] = name_of(json_array_get(records, i));
-	for (size_t i = 0; i < COUNT_OF(attributes); i++)
-		tell_apart(records, attributes[i], names, places);
+	const char **names = phrase_alloc(json_array_size(records) * sizeof *names);
+	const char **places = phrase_alloc(json_array_size(records) * sizeof *places);
+	item_foreach(records, i, record)
+		names[i] = name_of(record);
+	for (size_t k = 0; k < COUNT_OF(attributes); k++) {
+		json_auto_t *values =
+			json_object(); /* for each name, the set of those that occur */
+		item_foreach(records, i, record) {
+			const char *own = attributes[k](record);
+			obtain(obtain(values, names[i], json_object), own ? own : "", json_true);
+		}
+		item_foreach(records, i, record) {
+			if (json_object_size(json_object_get(values, names[i])) > 1) {
+				phrase_list(&names[i], attributes[k](record));
+				phrase_list(&places[i], attributes[k](record));
+			}
+		}
+	}
 	return places;
 }

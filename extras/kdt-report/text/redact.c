@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/base/map.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/text/phrase.h"
 
 #define HEX "0123456789abcdefABCDEF"
