@@ -1,17 +1,11 @@
 #include "extras/kdt-stats/options.h"
 
 #include <fnmatch.h>
-#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/out.h"
-#include "common/cli/cli.h"
 #include "common/cli/filter.h"
-#include "common/engine/recording.h"
-#include "common/schema/phase.h"
-#include "extras/kdt-stats/quantity.h"
 
 enum {
 	OPTION_BY = CLI_LONG,
@@ -34,6 +28,7 @@ enum {
 	OPTION_APP,
 	OPTION_SINCE,
 	OPTION_ALLOW,
+	OPTION_END,
 };
 
 static const struct cli_option table[] = {
@@ -73,76 +68,6 @@ static const struct cli cli = {
 	table,
 };
 
-static bool is_of_launch(const char *series)
-{
-	return phase_of_key(series) != PHASE_COUNT || strcmp(series, NAME_TOTAL) == 0 ||
-	       name_of_mark(series);
-}
-
-static char *words_of(const struct figure_name *name)
-{
-	static const char *const statistics[STAT_COUNT] = {
-		[STAT_MIN] = "lowest",
-		[STAT_P5] = "5th percentile",
-		[STAT_MEDIAN] = "median",
-		[STAT_MEAN] = "mean",
-		[STAT_P90] = "90th percentile",
-		[STAT_P95] = "95th percentile",
-		[STAT_MAX] = "peak",
-		[STAT_SUM] = "total",
-		[STAT_SLOPE] = "growth in",
-	};
-	struct buf words = { 0 };
-	bool of_device = name_without_scope(name->series) != name->series;
-	buf_printf(&words, "%s ", statistics[name->statistic]);
-	if (name_is_total(name))
-		buf_add_text(&words, "launch time");
-	else if (name_of_mark(name->series))
-		buf_printf(&words, "time to the mark %s", name_of_mark(name->series));
-	else if (!name->is_metric)
-		buf_printf(&words, "time in %s", name->series);
-	else if (name->info->words)
-		buf_printf(&words, "%s%s", of_device ? "device " : "", name->info->words);
-	else
-		buf_add_text(&words, name->series);
-	return words.data;
-}
-
-/* False if the name is empty or its statistic unknown. */
-static bool name_read(struct figure_name *name, const char *text, size_t size)
-{
-	struct buf label = { 0 };
-	buf_add(&label, text, size);
-	*name = (struct figure_name){ .series = xstrdup(label.data), .label = label.data };
-	char *colon = strrchr(name->series, ':');
-	enum statistic given = 0;
-	while (given < STAT_COUNT && !(colon && strcmp(colon + 1, statistic_names[given]) == 0))
-		given++;
-	if (colon && given < STAT_COUNT)
-		*colon = '\0';
-	name->is_metric = !is_of_launch(name->series);
-	name->info = metric_info(name_without_scope(name->series));
-	name->statistic = given < STAT_COUNT ? given : name->info->statistic;
-	name->words = words_of(name);
-	/* A mark's own name may have a colon in it. */
-	return *name->series && (colon == NULL || given < STAT_COUNT || name_of_mark(name->series));
-}
-
-bool name_is_total(const struct figure_name *name)
-{
-	return strcmp(name->series, NAME_TOTAL) == 0;
-}
-
-bool name_is_crashes(const struct figure_name *name)
-{
-	return strcmp(name->series, "app.crashes") == 0;
-}
-
-bool name_higher_is_better(const struct figure_name *name)
-{
-	return name->info->traits & METRIC_HIGHER_IS_BETTER;
-}
-
 static void read_compare(struct stats_options *options)
 {
 	if (options->key)
@@ -151,59 +76,71 @@ static void read_compare(struct stats_options *options)
 	char *old = strchr(key, '='), *new = old ? strchr(old, ',') : NULL;
 	if (!new || old == key || new == old + 1 || new[1] == '\0' || strchr(new + 1, ','))
 		cli_wrong("--compare %s: give KEY=OLD,NEW, such as build=old,new", optarg);
-	*old++ = *new ++ = '\0';
-	if (strcmp(old, new) == 0)
+	*old = *new = '\0';
+	options->values[SIDE_OLD] = old + 1;
+	options->values[SIDE_NEW] = new + 1;
+	if (strcmp(old + 1, new + 1) == 0)
 		cli_wrong("--compare %s: the two values are the same", optarg);
-	options->names[SIDE_OLD] = old;
-	options->names[SIDE_NEW] = new;
 }
 
-static void read_name(struct figure_name *name, const char *option, size_t size)
+/* Adds a figure to `on`, or else to the budgets. It takes the label. */
+static struct figure *add_figure(struct stats_options *options, const char *option, char *label)
 {
-	if (!name_read(name, optarg, size))
+	struct figure figure;
+	bool is_on = strcmp(option, "on") == 0, is_good = figure_read(&figure, label);
+	if (is_on)
+		list_add(&options->on, figure);
+	else
+		list_add(&options->budgets, figure);
+	if (!is_good)
 		cli_wrong("--%s %s: give a name, which may end in :min, :p5, :median, :mean, :p90, "
 		          ":p95, :max, :sum or :slope",
 		          option, optarg);
-}
-
-static struct budget *next_budget(struct stats_options *options)
-{
-	options->budgets =
-		xrealloc(options->budgets, options->budget_count + 1, sizeof *options->budgets);
-	return &options->budgets[options->budget_count++];
+	json_object_set_new(options->rules.wanted, figure.series, json_true());
+	return is_on ? list_last(&options->on) : list_last(&options->budgets);
 }
 
 /* The last one that is given holds. */
 static void read_max_ms(struct stats_options *options)
 {
-	size_t i = 0;
-	while (i < options->budget_count && !options->budgets[i].in_summary)
-		i++;
-	if (i == options->budget_count)
-		name_read(&next_budget(options)->name, NAME_TOTAL, strlen(NAME_TOTAL));
-	struct budget *budget = &options->budgets[i];
-	*budget = (struct budget){ .name = budget->name, .in_summary = true };
-	if (!quantity_read(optarg, "ms", false, &budget->limit) || budget->limit < 0 ||
-	    budget->limit > 1e9)
+	struct figure *budget = NULL;
+	list_foreach(struct figure, other, &options->budgets)
+		budget = other->in_summary ? other : budget;
+	if (budget == NULL)
+		budget = add_figure(options, "max-ms", xstrdup(NAME_TOTAL));
+	budget->in_summary = true;
+	if (!quantity_read(budget, optarg) || budget->limit < 0 || budget->limit > 1e9)
 		cli_wrong("--max-ms %s: give a time, such as 400 or 1.5s", optarg);
 }
 
-static void read_budget(struct stats_options *options, const char *option, bool at_least)
+static void read_budget(struct stats_options *options, bool at_least)
 {
-	struct budget *budget = next_budget(options);
-	const char *equals = strrchr(optarg, '=');
-	*budget = (struct budget){ .at_least = at_least };
+	const char *option = at_least ? "at-least" : "at-most", *equals = strrchr(optarg, '=');
 	if (equals == NULL)
 		cli_wrong("--%s %s: give NAME=VALUE, such as memory.footprint=500MB", option,
 		          optarg);
-	read_name(&budget->name, option, (size_t)(equals - optarg));
-	const char *unit = budget->name.is_metric ? budget->name.info->unit : "ms";
-	if (!quantity_read(equals + 1, unit, budget->name.statistic == STAT_SLOPE, &budget->limit))
+	struct figure *budget =
+		add_figure(options, option, xprintf("%.*s", (int)(equals - optarg), optarg));
+	budget->at_least = at_least;
+	if (!quantity_read(budget, equals + 1))
 		cli_wrong("--%s %s: give NAME=VALUE, with %s", option, optarg,
-		          quantity_forms(unit));
+		          quantity_forms(budget));
 }
 
-/* False if the word names no condition. */
+static void read_on(struct stats_options *options)
+{
+	const struct figure *figure = add_figure(options, "on", xstrdup(optarg));
+	if (!figure->is_metric && figure->statistic != STAT_MEDIAN)
+		cli_wrong("--on %s: a launch has one value of %s, so give no statistic; --at-most "
+		          "takes one",
+		          optarg, figure->series);
+	for (const struct figure *other = options->on.items; other < figure; other++)
+		if (strcmp(other->series, figure->series) == 0 &&
+		    other->statistic == figure->statistic)
+			cli_wrong("--on %s: it is given twice", optarg);
+}
+
+/* False if the word, which may be NULL, names no condition. */
 static bool allow(struct stats_options *options, const char *word)
 {
 	for (enum condition i = 0; word && i < CONDITION_COUNT; i++)
@@ -226,177 +163,122 @@ static void read_allow(struct stats_options *options)
 	free(words);
 }
 
-static struct figure_name *next_on(struct stats_options *options)
+/* The last key so far waits in `axis`. */
+static void read_by(struct stats_options *options)
 {
-	options->on = xrealloc(options->on, options->on_count + 1, sizeof *options->on);
-	return &options->on[options->on_count++];
+	json_auto_t *as_utf8 = json_string(optarg);
+	if (*optarg == '\0' || as_utf8 == NULL)
+		cli_wrong("--by needs a label's key, or version");
+	if (options->axis)
+		json_object_set_new(options->by, options->axis, json_true());
+	options->axis = optarg;
+	allow(options, optarg);
 }
 
-static void read_on(struct stats_options *options)
+/* Those that are checked, or may repeat. */
+static void read_option(struct stats_options *options, int key, bool is_repeat)
 {
-	struct figure_name *name = next_on(options);
-	read_name(name, "on", strlen(optarg));
-	options->on_given = true;
-	if (!name->is_metric && name->statistic != STAT_MEDIAN)
-		cli_wrong("--on %s: a launch has one value of %s, so give no statistic; --at-most "
-		          "takes one",
-		          optarg, name->series);
-	for (const struct figure_name *other = options->on; other < name; other++)
-		if (strcmp(other->series, name->series) == 0 && other->statistic == name->statistic)
-			cli_wrong("--on %s: it is given twice", optarg);
-}
-
-static void read_option(struct stats_options *options, int key)
-{
-	switch (key) {
-	case OPTION_BY:
-		if (*optarg == '\0' || json_array_append_new(options->by, json_string(optarg)))
-			cli_wrong("--by needs a label's key, or version");
-		break;
-	case OPTION_APP:
-		if (*optarg == '\0' || json_object_set_new(options->apps, optarg, json_true()))
-			cli_wrong("--app needs a bundle id, or the name of a process");
-		break;
-	case OPTION_ALLOW:
+	if (key == OPTION_BY)
+		read_by(options);
+	if (key == OPTION_ALLOW)
 		read_allow(options);
-		break;
-	case OPTION_BEST:
-		options->best = true;
-		break;
-	case OPTION_STRICT:
-		options->rules.strict = true;
-		break;
-	case OPTION_BASELINE:
-		if (options->baseline)
-			cli_wrong("give --baseline once; cat joins several files");
-		options->baseline = options->names[SIDE_OLD] = optarg;
-		break;
-	case OPTION_COMPARE:
+	if (key == OPTION_COMPARE)
 		read_compare(options);
-		break;
-	case OPTION_OLD_NAME:
-	case OPTION_NEW_NAME:
-		options->titles[key == OPTION_OLD_NAME ? SIDE_OLD : SIDE_NEW] = optarg;
-		break;
-	case OPTION_THRESHOLD:
-		options->threshold = cli_real(0, 10000);
-		break;
-	case OPTION_MIN_RUNS:
-		options->min_runs = (size_t)cli_integer(1, 1000000);
-		options->min_runs_given = true;
-		break;
-	case OPTION_MAX_MS:
-		read_max_ms(options);
-		break;
-	case OPTION_AT_MOST:
-		read_budget(options, "at-most", false);
-		break;
-	case OPTION_AT_LEAST:
-		read_budget(options, "at-least", true);
-		break;
-	case OPTION_ON:
+	if (key == OPTION_ON)
 		read_on(options);
-		break;
-	case OPTION_SCENE:
-		if (options->scene || *optarg == '\0')
-			cli_wrong("give --scene once, with the name of a mark");
-		options->scene = optarg;
-		break;
-	case OPTION_SINCE:
-		options->since = optarg;
-		break;
-	case OPTION_TREND:
-		options->trend = true;
-		break;
-	case OPTION_QUIET:
-		options->quiet = true;
-		break;
-	case OPTION_OPTIONAL:
-		options->optional = true;
-		break;
-	default:
-		options->pass = true;
+	if (key == OPTION_MAX_MS)
+		read_max_ms(options);
+	if (key == OPTION_AT_MOST || key == OPTION_AT_LEAST)
+		read_budget(options, key == OPTION_AT_LEAST);
+	if (key == OPTION_THRESHOLD)
+		options->threshold = cli_real(0, 10000);
+	if (key == OPTION_MIN_RUNS)
+		options->min_runs = (size_t)cli_integer(1, 1000000);
+	if (key == OPTION_APP &&
+	    (!*optarg || json_object_set_new(options->apps, optarg, json_true())))
+		cli_wrong("--app needs a bundle id, or the name of a process");
+	if (key == OPTION_BASELINE && is_repeat)
+		cli_wrong("give --baseline once; cat joins several files");
+	if (key == OPTION_SCENE && (is_repeat || *optarg == '\0'))
+		cli_wrong("give --scene once, with the name of a mark");
+}
+
+static void check_combination(const struct stats_options *options, bool has_operands)
+{
+	if (options->baseline && options->key)
+		cli_wrong("give --baseline or --compare, not both");
+	if (options->baseline && strcmp(options->baseline, "-") == 0 && !has_operands)
+		cli_wrong("--baseline - takes stdin, so name the file of new launches");
+	if (options->trend && (options->compares || options->best))
+		cli_wrong("--trend goes with none of --baseline, --compare and --best");
+	if (options->since && !options->trend)
+		cli_wrong("--since needs --trend");
+	if (options->on_given && !options->compares && !options->trend)
+		cli_wrong("--on needs --baseline, --compare or --trend; --at-most sets a budget");
+	if ((options->titles[SIDE_OLD] || options->titles[SIDE_NEW]) && !options->compares)
+		cli_wrong("--old-name and --new-name need --baseline or --compare");
+	if (options->since && options->axis == NULL &&
+	    fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", options->since, 0) != 0)
+		cli_wrong("--since takes a day, as 2026-12-01, unless --by makes other points");
+}
+
+/* Fills in the defaults, and what follows from the options together. */
+static void complete(struct stats_options *options)
+{
+	if (options->baseline)
+		options->values[SIDE_OLD] = options->baseline;
+	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++)
+		if (options->titles[side] == NULL)
+			options->titles[side] = options->values[side];
+	if (!options->on_given)
+		add_figure(options, "on", xstrdup(NAME_TOTAL));
+	if (options->axis && !options->trend) {
+		json_object_set_new(options->by, options->axis, json_true());
+		options->axis = NULL;
+	}
+	allow(options, options->key);
+	options->held_side = options->compares ? SIDE_NEW : SIDE_NONE;
+	options->gates = options->compares || options->trend || options->budgets.count;
+	list_foreach(const struct figure, figure, &options->on) {
+		options->on_metric |= figure->is_metric;
+		options->gates_launches |=
+			!figure->is_metric && (options->compares || options->trend);
+	}
+	list_foreach(const struct figure, budget, &options->budgets) {
+		options->budget_metric |= budget->is_metric;
+		options->gates_launches |= !budget->is_metric;
 	}
 }
 
 void options_read(struct stats_options *options, int argc, char *argv[])
 {
-	*options = (struct stats_options){ .by = json_array(),
-		                           .apps = json_object(),
-		                           .threshold = 5,
-		                           .rules.wanted = json_object(),
-		                           .min_runs = 5 };
-	for (int key; (key = cli_next(&cli, argc, argv)) != -1;)
-		read_option(options, key);
-	if (options->baseline && options->key)
-		cli_wrong("give --baseline or --compare, not both");
-	if (options->baseline && strcmp(options->baseline, "-") == 0 && optind == argc)
-		cli_wrong("--baseline - takes stdin, so name the file of new launches");
-	if (options->trend && (options_compare(options) || options->best))
-		cli_wrong("--trend goes with none of --baseline, --compare and --best");
-	if (options->since && !options->trend)
-		cli_wrong("--since needs --trend");
-	if (options->on_given && !options_compare(options) && !options->trend)
-		cli_wrong("--on needs --baseline, --compare or --trend; --at-most sets a budget");
-	if ((options->titles[SIDE_OLD] || options->titles[SIDE_NEW]) && !options_compare(options))
-		cli_wrong("--old-name and --new-name need --baseline or --compare");
-	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++)
-		if (options->titles[side] == NULL)
-			options->titles[side] = options->names[side];
-	if (!options->on_given)
-		name_read(next_on(options), NAME_TOTAL, strlen(NAME_TOTAL));
-	bool relative = options_compare(options) || options->trend;
-	options->gates = relative || options->budget_count;
-	for (size_t i = 0; i < options->on_count + options->budget_count; i++) {
-		bool is_on = i < options->on_count;
-		const struct figure_name *name =
-			is_on ? &options->on[i] : &options->budgets[i - options->on_count].name;
-		json_object_set_new(options->rules.wanted, name->series, json_true());
-		*(is_on ? &options->on_metric : &options->budget_metric) |= name->is_metric;
-		options->gates_launches |= !name->is_metric && (relative || !is_on);
+	bool given[OPTION_END] = { false };
+	char *last[OPTION_END] = { NULL }; /* the argument of each */
+	*options = (struct stats_options){ json_object(), json_object(), .threshold = 5,
+		                           .min_runs = 5, .rules.wanted = json_object() };
+	for (int key; (key = cli_next(&cli, argc, argv)) != -1;) {
+		read_option(options, key, given[key]);
+		given[key] = true;
+		last[key] = optarg;
 	}
-	size_t keys = json_array_size(options->by);
-	for (size_t i = 0; i < keys; i++)
-		allow(options, json_string_value(json_array_get(options->by, i)));
-	allow(options, options->key);
-	if (options->trend && keys) {
-		options->axis = json_incref(json_array_get(options->by, keys - 1));
-		json_array_remove(options->by, keys - 1);
-	}
-	if (options->since && options->axis == NULL &&
-	    fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", options->since, 0) != 0)
-		cli_wrong("--since takes a day, as 2026-12-01, unless --by makes other points");
+	options->baseline = last[OPTION_BASELINE];
+	options->titles[SIDE_OLD] = last[OPTION_OLD_NAME];
+	options->titles[SIDE_NEW] = last[OPTION_NEW_NAME];
+	options->scene = last[OPTION_SCENE];
+	options->since = last[OPTION_SINCE];
+	options->compares = given[OPTION_BASELINE] || given[OPTION_COMPARE];
+	options->min_runs_given = given[OPTION_MIN_RUNS];
+	options->on_given = given[OPTION_ON];
+	options->rules.strict = given[OPTION_STRICT];
+	options->trend = given[OPTION_TREND];
+	options->best = given[OPTION_BEST];
+	options->optional = given[OPTION_OPTIONAL];
+	options->quiet = given[OPTION_QUIET];
+	options->pass = given['p'];
+	check_combination(options, optind < argc);
+	complete(options);
 	if (options->gates)
 		out_outlive_reader();
-}
-
-bool options_select(const struct stats_options *options, const char *app)
-{
-	return json_object_size(options->apps) == 0 || (app && json_object_get(options->apps, app));
-}
-
-void options_add_until(struct stats_options *options, const char *mark)
-{
-	if (options->on_given || options->on_count > LAUNCH_MAX_MARKS)
-		return;
-	for (size_t i = 1; i < options->on_count; i++)
-		if (strcmp(name_of_mark(options->on[i].series), mark) == 0)
-			return;
-	struct buf text = { 0 };
-	struct figure_name *name = next_on(options);
-	buf_printf(&text, NAME_MARK_PREFIX "%s:median", mark);
-	name_read(name, text.data, text.size);
-	name->label[strlen(name->series)] = '\0';
-	name->from_until = true;
-	json_object_set_new(options->rules.wanted, name->series, json_true());
-	buf_free(&text);
-}
-
-static void name_free(struct figure_name *name)
-{
-	free(name->series);
-	free(name->label);
-	free(name->words);
 }
 
 void options_free(struct stats_options *options)
@@ -404,12 +286,38 @@ void options_free(struct stats_options *options)
 	json_decref(options->by);
 	json_decref(options->apps);
 	json_decref(options->rules.wanted);
-	json_decref(options->axis);
 	free(options->key);
-	for (size_t i = 0; i < options->on_count; i++)
-		name_free(&options->on[i]);
-	for (size_t i = 0; i < options->budget_count; i++)
-		name_free(&options->budgets[i].name);
-	free(options->on);
-	free(options->budgets);
+	list_foreach(struct figure, figure, &options->on)
+		figure_free(figure);
+	list_foreach(struct figure, budget, &options->budgets)
+		figure_free(budget);
+	free(options->on.items);
+	free(options->budgets.items);
+}
+
+bool options_select(const struct stats_options *options, const char *app)
+{
+	return json_object_size(options->apps) == 0 || (app && json_object_get(options->apps, app));
+}
+
+bool options_have_budget(const struct stats_options *options, const char *series)
+{
+	list_foreach(const struct figure, budget, &options->budgets)
+		if (strcmp(budget->series, series) == 0)
+			return true;
+	return false;
+}
+
+void options_add_until(struct stats_options *options, const char *mark)
+{
+	if (options->on_given || options->on.count > LAUNCH_MAX_MARKS)
+		return;
+	list_foreach(const struct figure, figure, &options->on)
+		if (figure->mark && strcmp(figure->mark, mark) == 0)
+			return;
+	/* With a statistic, so that a colon in the mark's name is not taken for one. */
+	struct figure *figure =
+		add_figure(options, "on", xprintf(NAME_MARK_PREFIX "%s:median", mark));
+	figure->label[strlen(figure->series)] = '\0';
+	figure->from_until = true;
 }

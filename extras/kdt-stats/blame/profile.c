@@ -1,25 +1,125 @@
-#include "extras/kdt-stats/blame/profile.h"
-
+/* Where the main thread's time went in each run, from `why` and from stacks. */
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/engine/fingerprint.h"
-#include "common/engine/launches.h"
+#include "common/engine/runs.h"
 #include "common/ndjson/field.h"
 #include "common/schema/quality.h"
-#include "extras/kdt-stats/blame/numbering.h"
+#include "extras/kdt-stats/blame/blame.h"
+
+#define DIGITS "0123456789"
 
 enum {
 	UUID_TEXT_BYTES = 36,
+	RUST_HASH_BYTES = 19,
 	REF_BYTES = 8,               /* so the store can hold 32 GiB */
 	MAX_READER_BYTES = 26 << 20, /* then it starts anew, and a function is stored again */
 };
 
-static uint64_t offset_of(store_ref ref)
+/* Some of a name. */
+struct name_part {
+	const char *text;
+	size_t size;
+};
+
+static bool starts_with(const char *text, const char *prefix)
 {
-	return (uint64_t)(ref - 1) * REF_BYTES;
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* "closure #1 in closure #2 in Catalog.load()", "(1) await resume partial function for load()" */
+static const char *after_wrapper(const char *name)
+{
+	static const struct {
+		const char *mark, *end;
+	} wrappers[] = {
+		{ "closure #", " in " },
+		{ "$defer #", " in " },
+		{ " resume partial function ", "for " },
+		{ "invocation function for block", " in " },
+		{ "partial apply ", "for " },
+	};
+	for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+		const char *mark = strstr(name, wrappers[i].mark);
+		const char *end = mark ? strstr(mark, wrappers[i].end) : NULL;
+		if (end && end[strlen(wrappers[i].end)])
+			return end + strlen(wrappers[i].end);
+	}
+	return NULL;
+}
+
+/*
+ * A compiler numbers blocks, closures and outlined pieces anew in each build, so they go by the
+ * part of their name that is their parent's. For an ordinary function, that is all of it.
+ */
+static struct name_part parent_of(const char *name)
+{
+	static const char *const suffixes[] = { " (.", " [clone .", ".cold", ".llvm.", ".__uniq." };
+	for (const char *inner; strchr(name, ' ') && (inner = after_wrapper(name)) != NULL;)
+		name = inner;
+	const char *end = starts_with(name, "__") ? strstr(name + 2, "_block_invoke") : NULL;
+	/* "__set_up_block_invoke_2", and "__20-[CartStore restore]_block_invoke.7" */
+	if (end && end > name + 2 + strspn(name + 2, DIGITS))
+		name += 2 + strspn(name + 2, DIGITS);
+	else
+		end = name + strlen(name);
+	for (size_t i = 0; strchr(name, '.') && i < COUNT_OF(suffixes); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+		if (suffix && suffix > name && suffix < end)
+			end = suffix;
+	}
+	/* Rust's names end in a hash, which changes with the compiler and the crate's version. */
+	if (end - name > RUST_HASH_BYTES && starts_with(end - RUST_HASH_BYTES, "::h") &&
+	    strspn(end - RUST_HASH_BYTES + 3, DIGITS "abcdef") == RUST_HASH_BYTES - 3)
+		end -= RUST_HASH_BYTES;
+	return (struct name_part){ name, (size_t)(end - name) };
+}
+
+/* C++ has $_1, 'lambda1' and {lambda()#1}; mangled Swift has fU1_, fu1_, TY1_ and TQ1_. */
+static bool numbers_follow(const char *name, size_t size)
+{
+	static const char *const marks[] = { "$_", "'lambda", "#", "." };
+	static const char *const swift_marks[] = { "fU", "fu", "TY", "TQ" };
+	const char *const *all = name[0] == '$' ? swift_marks : marks;
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (size >= strlen(all[i]) && starts_with(name + size - strlen(all[i]), all[i]))
+			return true;
+	return false;
+}
+
+/* Without the numbers that may be left in it, such as a lambda's. */
+static uint64_t hash_name(struct name_part name)
+{
+	uint64_t hash = HASH_START;
+	for (size_t at = 0; at < name.size;) {
+		size_t plain = strcspn(name.text + at, DIGITS);
+		if (plain >= name.size - at)
+			return hash_bytes(hash, name.text + at, name.size - at);
+		size_t digits = strspn(name.text + at + plain, DIGITS);
+		bool dropped = numbers_follow(name.text, at + plain);
+		hash = hash_bytes(hash, name.text + at, plain + (dropped ? 0 : digits));
+		at += plain + digits;
+	}
+	return hash;
+}
+
+/* Shared code or glue has no parent, and counts as its caller. */
+static bool is_callers(const char *name)
+{
+	static const char *const prefixes[] = {
+		"OUTLINED_FUNCTION_",   "outlined ",
+		"objc_msgSend$",        "thunk for ",
+		"reabstraction thunk",  "block_copy_helper",
+		"block_destroy_helper", "objectdestroy",
+		"__copy_helper_block",  "__destroy_helper_block",
+		"DYLD-STUB$$",          "<deduplicated_symbol>",
+	};
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	return false;
 }
 
 /* Moves `scratch` to the store. 0 if that is full. */
@@ -34,17 +134,18 @@ static store_ref store_scratch(struct profiles *self)
 	return self->overflowed ? 0 : (store_ref)ref;
 }
 
-/* What the store has before a culprit's texts. */
-struct texts_head {
-	struct image_keys keys;
-	uint64_t size;
-};
+void profiles_read(const struct profiles *self, store_ref ref, size_t skip, void *to, size_t size)
+{
+	if (ref && size)
+		store_read(&self->store, (uint64_t)(ref - 1) * REF_BYTES + skip, to, size);
+	else
+		memset(to, 0, size);
+}
 
 /* `texts` are all but its name. */
-static store_ref add_texts(struct profiles *self, struct image_keys keys, struct parent_name name,
+static store_ref add_texts(struct profiles *self, struct texts_head head, struct name_part name,
                            const char *const texts[CULPRIT_TEXT_COUNT])
 {
-	struct texts_head head = { keys, 0 };
 	buf_add(&self->scratch, &head, sizeof head);
 	buf_add(&self->scratch, name.text, name.size);
 	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++)
@@ -55,9 +156,22 @@ static store_ref add_texts(struct profiles *self, struct image_keys keys, struct
 	return store_scratch(self);
 }
 
-static struct parent_name whole_name(const char *name)
+json_t *profiles_text(const struct profiles *self, store_ref culprit, enum culprit_text which)
 {
-	return (struct parent_name){ name ? name : "", name ? strlen(name) : 0 };
+	struct texts_head head;
+	profiles_read(self, culprit, 0, &head, sizeof head);
+	char *texts = xcalloc((size_t)head.size + CULPRIT_TEXT_COUNT, 1), *text = texts;
+	profiles_read(self, culprit, sizeof head, texts, (size_t)head.size);
+	for (enum culprit_text i = 0; i < which; i++)
+		text += strlen(text) + 1;
+	json_t *json = record_text(*text ? text : NULL);
+	free(texts);
+	return json;
+}
+
+static struct name_part whole_name(const char *name)
+{
+	return (struct name_part){ name ? name : "", name ? strlen(name) : 0 };
 }
 
 static void add_cost(struct profiles *self, struct run_profile *profile, struct cost cost,
@@ -74,138 +188,137 @@ static void add_cost(struct profiles *self, struct run_profile *profile, struct 
 static const char *item_image(const json_t *item)
 {
 	const char *image = field_text(item, "image");
-	return image && strlen(image) == UUID_TEXT_BYTES &&
-	                       !image[strspn(image, "0123456789ABCDEF-")]
-	               ? NULL
-	               : image;
+	if (image && strlen(image) == UUID_TEXT_BYTES && !image[strspn(image, DIGITS "ABCDEF-")])
+		return NULL;
+	return image;
 }
 
 /* An image goes by the last part of its path, since each install has a new folder. */
-static struct culprit add_item(struct profiles *self, const json_t *item, enum blame_kind kind)
+static struct cost_frame add_item(struct profiles *self, const json_t *item, bool is_wait,
+                                  struct why_list *list)
 {
-	const char *texts[CULPRIT_TEXT_COUNT] = { 0 }, *name;
-	if (kind == BLAME_WAIT) {
-		const char *call = field_text(item, "call"), *doing = field_text(item, "doing");
-		name = call ? call : doing ? doing : "wait";
+	const char *texts[CULPRIT_TEXT_COUNT] = { 0 };
+	const char *name = is_wait ? field_text(item, "call") : path_last_part(item_image(item));
+	list->named |= name != NULL;
+	list->nameless |= name == NULL;
+	if (is_wait) {
+		name = name ? name : field_text(item, "doing");
+		name = name ? name : "wait";
 		texts[CULPRIT_FILE] = path_last_part(field_text(item, "path"));
 		texts[CULPRIT_WOKEN_BY] =
 			field_text(json_array_get(json_object_get(item, "chain"), 0), "process");
 	} else {
-		name = path_last_part(texts[CULPRIT_IMAGE] = item_image(item));
+		texts[CULPRIT_IMAGE] = item_image(item);
 	}
 	uint64_t key = hash_text(HASH_START + phase_in(item, "phase"), name);
 	key = hash_text(hash_text(key, texts[CULPRIT_FILE]), texts[CULPRIT_WOKEN_BY]);
-	return (struct culprit){ key, .texts = add_texts(self, (struct image_keys){ 0 },
-		                                         whole_name(name), texts) };
+	store_ref ref = add_texts(self, (struct texts_head){ 0 }, whole_name(name), texts);
+	return (struct cost_frame){ .function = { key, .texts = ref } };
 }
 
-static double read_list(struct profiles *self, struct run_profile *profile, const json_t *list,
-                        enum blame_kind kind)
+static void read_list(struct profiles *self, struct run_profile *profile, const json_t *why,
+                      enum evidence_kind kind)
 {
-	const json_t *items = json_object_get(list, "items");
+	static const char *const names[EVIDENCE_COUNT] = {
+		[EVIDENCE_INITIALIZERS] = "initializers",
+		[EVIDENCE_LOADS] = "loads",
+		[EVIDENCE_DLOPENS] = "dlopens",
+		[EVIDENCE_WAITS] = "waits",
+	};
+	const json_t *list = json_object_get(why, names[kind]),
+		     *items = json_object_get(list, "items");
+	bool before_main = kind == EVIDENCE_INITIALIZERS || kind == EVIDENCE_LOADS;
 	double least = INFINITY;
 	if (!json_is_array(items) || quality_of(list) != QUALITY_CANDIDATE)
-		return NAN;
+		return;
 	for (size_t i = 0; i < json_array_size(items); i++) {
 		const json_t *item = json_array_get(items, i);
-		bool before_main = kind == BLAME_INITIALIZER || kind == BLAME_LOAD;
 		struct cost cost = {
 			.ms = launch_duration(json_object_get(item, "ms")),
 			.frame_count = 1,
-			.kind = (uint8_t)kind,
+			.evidence = (uint8_t)kind,
 			.phase = (uint8_t)(before_main ? PHASE_STATIC_RUNTIME
 			                               : phase_in(item, "phase")),
+			.is_wait = kind == EVIDENCE_WAITS,
 		};
 		if (isnan(cost.ms))
-			return NAN;
-		add_cost(self, profile, cost,
-		         &(struct cost_frame){ add_item(self, item, kind), 0, 0 });
+			return;
+		struct cost_frame frame = add_item(self, item, cost.is_wait, &profile->lists[kind]);
+		add_cost(self, profile, cost, &frame);
 		least = fmin(least, cost.ms);
-		bool named =
-			(kind == BLAME_WAIT ? field_text(item, "call") : item_image(item)) != NULL;
-		profile->lists[kind].named |= named;
-		profile->lists[kind].nameless |= !named;
 	}
-	return json_array_size(items) == WHY_MAX_ITEMS ? least : 0;
+	profile->lists[kind].unlisted_ms = json_array_size(items) == WHY_MAX_ITEMS ? least : 0;
+}
+
+/* Of something in the record's capture, given its fingerprint. */
+static uint64_t key_in(const json_t *record, uint64_t what)
+{
+	return fingerprint_join(fingerprint_of(json_object_get(record, "captureId")), what);
 }
 
 static uint64_t launch_key(const json_t *record, bool baseline)
 {
 	uint64_t ticks = 0;
 	field_u64(record, "startTicks", &ticks);
-	return fingerprint_join(
-		fingerprint_join(fingerprint_of(json_object_get(record, "captureId")), ticks),
-		baseline);
+	return fingerprint_join(key_in(record, ticks), baseline);
 }
 
-static double usable_ms(const json_t *figure)
+static uint64_t pass_key(const json_t *record, uint64_t app, uint64_t pass, bool baseline)
 {
-	return quality_of(figure) == QUALITY_CANDIDATE
-	               ? launch_duration(json_object_get(figure, "ms"))
-	               : NAN;
+	return fingerprint_join(key_in(record, app), 2 * pass + baseline);
 }
 
 static struct run_profile *add_profile(struct profiles *self, const json_t *origin)
 {
 	struct run_profile *profile = xmalloc(sizeof *profile);
 	*profile = (struct run_profile){ field_ref(origin, "captureId"), .seconds = NAN };
-	for (size_t part = 0; part <= PHASE_COUNT; part++)
+	for (size_t part = 0; part <= PART_TOTAL; part++)
 		profile->ms[part] = NAN;
-	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
+	for (enum evidence_kind kind = 0; kind < EVIDENCE_COUNT; kind++)
 		profile->lists[kind].unlisted_ms = NAN;
-	self->all = xgrow((void *)self->all, &self->capacity, self->count + 1,
-	                  sizeof(struct run_profile *));
-	self->all[self->count++] = profile;
+	list_add(&self->all, profile);
 	return profile;
 }
 
-struct run_profile *profiles_add_launch(struct profiles *profiles, const json_t *launch,
-                                        bool baseline)
+struct run_profile *profiles_add_launch(struct profiles *self, const json_t *launch, bool baseline)
 {
-	static const char *const lists[BLAME_KIND_COUNT] = {
-		[BLAME_INITIALIZER] = "initializers",
-		[BLAME_LOAD] = "loads",
-		[BLAME_DLOPEN] = "dlopens",
-		[BLAME_WAIT] = "waits",
-	};
 	const json_t *why = json_object_get(launch, "why"),
 		     *phases = json_object_get(launch, "phases");
 	uint64_t ticks = 0;
 	bool has_start = field_u64(launch, "startTicks", &ticks);
 	if (!has_start && why == NULL)
 		return NULL;
-	struct run_profile *profile = add_profile(profiles, launch);
+	struct run_profile *profile = add_profile(self, launch);
 	profile->start_ticks = ticks;
-	profile->ms[PHASE_COUNT] =
+	profile->ms[PART_TOTAL] =
 		launch_duration(json_object_get(json_object_get(launch, "total"), "ms"));
 	profile->lossy = json_array_size(json_object_get(launch, "gaps")) > 0;
-	for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-		profile->ms[phase] = usable_ms(json_object_get(phases, phase_info[phase].key));
-	for (enum blame_kind kind = 0; kind < BLAME_KIND_COUNT; kind++)
-		if (lists[kind])
-			profile->lists[kind].unlisted_ms = read_list(
-				profiles, profile, json_object_get(why, lists[kind]), kind);
+	for (enum phase i = 0; i < PHASE_COUNT; i++) {
+		const json_t *phase = json_object_get(phases, phase_info[i].key);
+		if (quality_of(phase) == QUALITY_CANDIDATE)
+			profile->ms[i] = launch_duration(json_object_get(phase, "ms"));
+	}
+	for (enum evidence_kind kind = 0; kind < EVIDENCE_COUNT; kind++)
+		if (kind != EVIDENCE_STACKS)
+			read_list(self, profile, why, kind);
 	if (has_start)
-		map_put(&profiles->by_run, launch_key(launch, baseline), profile);
+		map_put(&self->by_run, launch_key(launch, baseline), profile);
 	return profile;
 }
 
-void profiles_skip_launch(struct profiles *profiles, const json_t *launch, bool baseline)
+void profiles_skip_launch(struct profiles *self, const json_t *launch, bool baseline)
 {
-	struct run_profile *profile = map_get(&profiles->by_run, launch_key(launch, baseline));
+	struct run_profile *profile = map_get(&self->by_run, launch_key(launch, baseline));
 	if (profile)
 		profile->closed = profile->has_any_stack;
 }
 
 /* That of the reader's function or image with that number. It has no texts until it is stored. */
-static struct culprit *culprit_of(struct culprit_table *table, size_t number)
+static struct culprit *culprit_of(culprit_list *list, size_t number)
 {
-	if (number >= table->capacity)
-		table->by_number = xgrow(table->by_number, &table->capacity, number + 1,
-		                         sizeof *table->by_number);
-	for (; table->count <= number; table->count++)
-		table->by_number[table->count].texts = 0;
-	return &table->by_number[number];
+	while (list->count <= number)
+		list_add(list, (struct culprit){ 0 });
+	return &list->items[number];
 }
 
 static struct culprit function_of(struct profiles *self, const struct code_function *function)
@@ -214,18 +327,16 @@ static struct culprit function_of(struct profiles *self, const struct code_funct
 	if (culprit->texts)
 		return *culprit;
 	bool named = function->naming == NAMED_BY_SYMBOL;
-	struct parent_name name = named && code_is_charged(function)
-	                                  ? numbering_parent(function->name)
-	                                  : whole_name(function->name);
+	struct name_part name = named && code_is_charged(function) ? parent_of(function->name)
+	                                                           : whole_name(function->name);
 	const char *texts[CULPRIT_TEXT_COUNT] = {
 		[CULPRIT_FILE] = function->file, [CULPRIT_ALIASES] = function->aliases
 	};
-	return *culprit = (struct culprit){
-		.key = numbering_hash(HASH_START, name),
-		.texts = add_texts(self, (struct image_keys){ 0 }, name, texts),
-		.naming = (uint8_t)function->naming,
-		.is_callers = named && numbering_is_callers(function->name),
-	};
+	*culprit =
+		(struct culprit){ hash_name(name),
+		                  add_texts(self, (struct texts_head){ 0 }, name, texts),
+		                  (uint8_t)function->naming, named && is_callers(function->name) };
+	return *culprit;
 }
 
 static store_ref image_of(struct profiles *self, const struct code_image *image)
@@ -235,9 +346,9 @@ static store_ref image_of(struct profiles *self, const struct code_image *image)
 		return culprit->texts;
 	const char *name = image->name ? image->name : image->uuid;
 	const char *texts[CULPRIT_TEXT_COUNT] = { [CULPRIT_IMAGE] = name };
-	struct image_keys keys = { hash_text(HASH_START, name),
-		                   image->uuid ? hash_text(HASH_START, image->uuid) : 0 };
-	return culprit->texts = add_texts(self, keys, whole_name(name), texts);
+	struct texts_head head = { hash_text(HASH_START, name),
+		                   image->uuid ? hash_text(HASH_START, image->uuid) : 0, 0 };
+	return culprit->texts = add_texts(self, head, whole_name(name), texts);
 }
 
 static void read_stack(struct profiles *self, struct run_profile *profile,
@@ -245,9 +356,9 @@ static void read_stack(struct profiles *self, struct run_profile *profile,
 {
 	struct cost cost = {
 		.ms = launch_duration(json_object_get(stack->json, "ms")),
-		.kind = field_is(stack->json, "state", "blocked") ? BLAME_WAIT : BLAME_FUNCTION,
+		.evidence = EVIDENCE_STACKS,
 		.phase = (uint8_t)phase_in(stack->json, "phase"),
-		.sampled = true,
+		.is_wait = field_is(stack->json, "state", "blocked"),
 	};
 	/* Other threads hold the launch up only by making the main thread wait. */
 	if (isnan(cost.ms) || json_is_false(json_object_get(stack->json, "mainThread")))
@@ -275,37 +386,23 @@ static void read_stack(struct profiles *self, struct run_profile *profile,
 	free(frames);
 }
 
-static uint64_t process_key_of(const json_t *capture, const json_t *record)
+void profiles_note_target(struct profiles *self, const json_t *target, const json_t *capture)
 {
-	return fingerprint_join(fingerprint_of(json_object_get(capture, "captureId")),
-	                        fingerprint_of(json_object_get(record, "pid")));
-}
-
-void profiles_note_target(struct profiles *profiles, const json_t *target, const json_t *capture)
-{
-	uint64_t key = process_key_of(capture, target), *app = map_get(&profiles->apps, key);
-	if (!profiles->of_metrics)
+	if (!self->of_metrics)
 		return;
-	if (app == NULL)
-		map_put(&profiles->apps, key, app = xmalloc(sizeof *app));
+	uint64_t process = key_in(capture, fingerprint_of(json_object_get(target, "pid")));
+	uint64_t *app = map_obtain(&self->apps, process, sizeof *app);
 	*app = fingerprint_of(json_object_get(target, "app"));
 }
 
-static uint64_t pass_key(const json_t *origin, uint64_t app, uint64_t pass, bool baseline)
-{
-	uint64_t key = fingerprint_join(fingerprint_of(json_object_get(origin, "captureId")), app);
-	return fingerprint_join(key, 2 * pass + baseline);
-}
-
-struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *origin, uint32_t pass,
+struct run_profile *profiles_of_pass(struct profiles *self, const json_t *origin, uint32_t pass,
                                      bool baseline, double seconds)
 {
 	uint64_t app = fingerprint_of(json_object_get(origin, "app"));
-	struct run_profile *profile =
-		map_get(&profiles->by_run, pass_key(origin, app, pass, baseline));
+	struct run_profile *profile = map_get(&self->by_run, pass_key(origin, app, pass, baseline));
 	/* Stored results may lack the `target` records. */
 	if (profile == NULL)
-		profile = map_get(&profiles->by_run, pass_key(origin, 0, pass, baseline));
+		profile = map_get(&self->by_run, pass_key(origin, 0, pass, baseline));
 	if (profile)
 		profile->seconds = seconds;
 	return profile;
@@ -315,7 +412,8 @@ struct run_profile *profiles_of_pass(struct profiles *profiles, const json_t *or
 static bool add_running_stack(struct profiles *self, const struct record *stack, bool baseline)
 {
 	const json_t *json = stack->json;
-	const uint64_t *app = map_get(&self->apps, process_key_of(json, json));
+	const uint64_t *app =
+		map_get(&self->apps, key_in(json, fingerprint_of(json_object_get(json, "pid"))));
 	uint64_t pass = 0;
 	if (!field_true(json, "mainThread") ||
 	    (field_is(json, "state", "blocked") && !field_true(json, "hang")) ||
@@ -333,82 +431,38 @@ static bool add_running_stack(struct profiles *self, const struct record *stack,
 	return app || self->apps.count == 0;
 }
 
-bool profiles_add_stack(struct profiles *profiles, const struct record *stack, bool baseline)
+bool profiles_add_stack(struct profiles *self, const struct record *stack, bool baseline)
 {
 	uint64_t ticks;
 	if (!field_u64(stack->json, "startTicks", &ticks))
-		return profiles->of_metrics && add_running_stack(profiles, stack, baseline);
-	struct run_profile *profile = map_get(&profiles->by_run, launch_key(stack->json, baseline));
+		return self->of_metrics && add_running_stack(self, stack, baseline);
+	struct run_profile *profile = map_get(&self->by_run, launch_key(stack->json, baseline));
 	if (profile == NULL || profile->closed)
 		return false;
 	profile->has_any_stack = true;
 	if (!profile->lossy)
-		read_stack(profiles, profile, stack);
+		read_stack(self, profile, stack);
 	return !profile->lossy;
 }
 
-void profiles_rest(struct profiles *profiles)
+void profiles_rest(struct profiles *self)
 {
-	stack_reader_free(&profiles->reader);
-	profiles->functions.count = profiles->images.count = 0;
+	stack_reader_free(&self->reader);
+	self->functions.count = self->images.count = 0;
 }
 
-static struct texts_head head_of(const struct profiles *profiles, store_ref ref)
+void profiles_free(struct profiles *self)
 {
-	struct texts_head head = { 0 };
-	if (ref)
-		store_read(&profiles->store, offset_of(ref), &head, sizeof head);
-	return head;
-}
-
-struct image_keys profiles_image(const struct profiles *profiles, store_ref image)
-{
-	return head_of(profiles, image).keys;
-}
-
-void profiles_texts(const struct profiles *profiles, store_ref ref, struct buf *to,
-                    const char *texts[CULPRIT_TEXT_COUNT])
-{
-	size_t size = (size_t)head_of(profiles, ref).size;
-	to->size = 0;
-	char *text = buf_reserve(to, size);
-	if (size)
-		store_read(&profiles->store, offset_of(ref) + sizeof(struct texts_head), text,
-		           size);
-	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++) {
-		texts[i] = size && *text ? text : NULL;
-		text += size ? strlen(text) + 1 : 0;
+	for (size_t i = 0; i < self->all.count; i++) {
+		json_decref(self->all.items[i]->capture_id);
+		free(self->all.items[i]);
 	}
-}
-
-struct cost profiles_cost(const struct profiles *profiles, store_ref ref)
-{
-	struct cost cost;
-	store_read(&profiles->store, offset_of(ref), &cost, sizeof cost);
-	return cost;
-}
-
-void profiles_frames(const struct profiles *profiles, store_ref cost, size_t first,
-                     struct cost_frame *to, size_t count)
-{
-	if (count)
-		store_read(&profiles->store,
-		           offset_of(cost) + sizeof(struct cost) + first * sizeof *to, to,
-		           count * sizeof *to);
-}
-
-void profiles_free(struct profiles *profiles)
-{
-	for (size_t i = 0; i < profiles->count; i++) {
-		json_decref(profiles->all[i]->capture_id);
-		free(profiles->all[i]);
-	}
-	free((void *)profiles->all);
-	map_clear(&profiles->by_run, NULL);
-	map_clear(&profiles->apps, free);
-	store_free(&profiles->store);
-	stack_reader_free(&profiles->reader);
-	free(profiles->functions.by_number);
-	free(profiles->images.by_number);
-	buf_free(&profiles->scratch);
+	free((void *)self->all.items);
+	map_clear(&self->by_run, NULL);
+	map_clear(&self->apps, free);
+	store_free(&self->store);
+	stack_reader_free(&self->reader);
+	free(self->functions.items);
+	free(self->images.items);
+	buf_free(&self->scratch);
 }

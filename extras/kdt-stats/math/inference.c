@@ -3,45 +3,22 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/base/list.h"
+#include "common/schema/rounds.h"
 
 #define Z_95 1.959963984540054
+#define SIGN (UINT64_C(1) << 63)
 
 enum {
-	MAX_EXACT_PAIRS = 2500 /* 50 runs a side */
-};
-
-/* Ranks are doubled throughout, so that the mean rank of a tie is a whole number. */
-struct pooled {
-	size_t *ranks; /* of both samples, ascending */
-	double sum;    /* of the first sample's */
-	double ties;   /* the sum of t^3 - t over the ties of t values */
+	MAX_EXACT_PAIRS = 2500, /* 50 runs a side */
+	MAX_TERMS = 200,        /* of a continued fraction */
+	MAX_DEALS = 1000,
+	TRIM_ONE_IN = 10, /* at each end; more would let a few swapped runs go unnoticed */
 };
 
 bool rank_is_exact(size_t m, size_t n)
 {
 	return (uint64_t)m * n <= MAX_EXACT_PAIRS;
-}
-
-static struct pooled pool(struct sorted a, struct sorted b)
-{
-	struct pooled pooled = { xcalloc(a.count + b.count, sizeof(size_t)), 0, 0 };
-	for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
-		bool from_a = j == b.count || (i < a.count && a.values[i] < b.values[j]);
-		double value = from_a ? a.values[i] : b.values[j];
-		size_t first = i + j, first_a = i;
-		while (i < a.count && a.values[i] == value)
-			i++;
-		while (j < b.count && b.values[j] == value)
-			j++;
-		size_t rank = first + 1 + i + j;
-		double tied = (double)(i + j - first);
-		for (size_t k = first; k < i + j; k++)
-			pooled.ranks[k] = rank;
-		pooled.sum += (double)rank * (double)(i - first_a);
-		pooled.ties += tied * tied * tied - tied;
-	}
-	return pooled;
 }
 
 /*
@@ -71,11 +48,16 @@ static double *sum_chances(const size_t *ranks, size_t count, size_t chosen, siz
 	return ways;
 }
 
-/* Of all ways to deal the values as they are, ties included, to the two sides. */
-static double exact_tail(const struct pooled *pooled, size_t m, size_t n)
+static double deviation_of_u(double m, double n, double ties)
 {
-	size_t size, seen = (size_t)pooled->sum;
-	double *chances = sum_chances(pooled->ranks, m + n, m, &size), below = 0, above = 0;
+	return sqrt(m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))));
+}
+
+/* Of all ways to deal the values as they are, ties included, to the two sides. */
+static double exact_tail(const size_t *ranks, size_t m, size_t n, size_t seen)
+{
+	size_t size;
+	double *chances = sum_chances(ranks, m + n, m, &size), below = 0, above = 0;
 	for (size_t sum = 0; sum < size; sum++) {
 		below += sum <= seen ? chances[sum] : 0;
 		above += sum >= seen ? chances[sum] : 0;
@@ -84,31 +66,47 @@ static double exact_tail(const struct pooled *pooled, size_t m, size_t n)
 	return fmin(below, above);
 }
 
-static double deviation_of_u(double m, double n, double ties)
+/* `a` is the smaller sample. Ranks are doubled, so that the mean rank of a tie is whole. */
+static double rank_test(struct sorted a, struct sorted b)
 {
-	return sqrt(m * n / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1))));
-}
-
-static double normal_tail(const struct pooled *pooled, double m, double n)
-{
-	double distance = fabs(pooled->sum - m * (m + n + 1)) / 2 - 0.5;
-	return distance > 0 ? tail_normal(distance / deviation_of_u(m, n, pooled->ties)) : 0.5;
-}
-
-double rank_test(struct sorted a, struct sorted b)
-{
-	struct sorted small = a.count <= b.count ? a : b, large = a.count <= b.count ? b : a;
-	struct pooled pooled = pool(small, large);
-	double tail = rank_is_exact(small.count, large.count)
-	                      ? exact_tail(&pooled, small.count, large.count)
-	                      : normal_tail(&pooled, (double)small.count, (double)large.count);
-	free(pooled.ranks);
+	size_t *ranks = xcalloc(a.count + b.count, sizeof *ranks); /* of both, ascending */
+	double m = (double)a.count, n = (double)b.count, sum_of_a = 0, ties = 0, tail = 0.5;
+	for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
+		double value =
+			fmin(i < a.count ? a.values[i] : NAN, j < b.count ? b.values[j] : NAN);
+		size_t first = i + j, first_a = i;
+		while (i < a.count && a.values[i] == value)
+			i++;
+		while (j < b.count && b.values[j] == value)
+			j++;
+		double tied = (double)(i + j - first);
+		for (size_t k = first; k < i + j; k++)
+			ranks[k] = first + 1 + i + j;
+		sum_of_a += (double)ranks[first] * (double)(i - first_a);
+		ties += tied * tied * tied - tied;
+	}
+	double distance = fabs(sum_of_a - m * (m + n + 1)) / 2 - 0.5;
+	if (rank_is_exact(a.count, b.count))
+		tail = exact_tail(ranks, a.count, b.count, (size_t)sum_of_a);
+	else if (distance > 0)
+		tail = tail_normal(distance / deviation_of_u(m, n, ties));
+	free(ranks);
 	return fmin(1, 2 * tail);
 }
 
-/* Without regard to ties, which only make the interval surer than it says. */
-static int64_t exact_margin(size_t m, size_t n)
+/*
+ * How many of the m * n differences lie below the 95% interval of a shift, or -1 if it has none;
+ * m is the smaller. Without regard to ties, which only make the interval surer than it says.
+ */
+static int64_t rank_margin(size_t m, size_t n)
 {
+	/* With one run on a side, U is uniform however large the other is. */
+	if (m == 1)
+		return (int64_t)((double)(m + n) * RANK_ALPHA / 2 + 1e-9) - 1;
+	double pairs = (double)m * (double)n;
+	if (!rank_is_exact(m, n))
+		return (int64_t)floor(pairs / 2 - Z_95 * deviation_of_u((double)m, (double)n, 0) -
+		                      0.5);
 	size_t *ranks = xcalloc(m + n, sizeof *ranks), size;
 	for (size_t i = 0; i < m + n; i++)
 		ranks[i] = 2 * (i + 1);
@@ -123,17 +121,6 @@ static int64_t exact_margin(size_t m, size_t n)
 	return margin;
 }
 
-int64_t rank_margin(size_t m, size_t n)
-{
-	/* With one run on a side, U is uniform however large the other is. */
-	if (m == 1 || n == 1)
-		return (int64_t)((double)(m + n) * RANK_ALPHA / 2 + 1e-9) - 1;
-	if (rank_is_exact(m, n))
-		return m < n ? exact_margin(m, n) : exact_margin(n, m);
-	double pairs = (double)m * (double)n;
-	return (int64_t)floor(pairs / 2 - Z_95 * deviation_of_u((double)m, (double)n, 0) - 0.5);
-}
-
 void rank_holm(double *p, size_t count)
 {
 	struct sorted tests = quantile_sorted(p, count);
@@ -144,8 +131,6 @@ void rank_holm(double *p, size_t count)
 	}
 	free(tests.values);
 }
-
-#define SIGN (UINT64_C(1) << 63)
 
 /* Doubles as integers in the same order, so that a bisection ends on an exact one. */
 static uint64_t order_of(double value)
@@ -189,37 +174,67 @@ static double difference_at(struct sorted a, struct sorted b, uint64_t index)
 	return value_at(low);
 }
 
-static double median_difference(struct sorted a, struct sorted b)
+double median_difference(struct sorted a, struct sorted b)
 {
 	uint64_t pairs = (uint64_t)a.count * b.count;
 	return pairs ? (difference_at(a, b, (pairs - 1) / 2) + difference_at(a, b, pairs / 2)) / 2
 	             : NAN;
 }
 
-double estimate_shift_within(const double *values, size_t m, size_t n)
+struct shift_test test_shift(struct sorted a, struct sorted b)
 {
-	struct sorted a = quantile_sorted(values, m), b = quantile_sorted(values + m, n);
-	double shift = median_difference(a, b);
-	free(a.values);
-	free(b.values);
-	return shift;
-}
-
-struct estimate estimate_shift(struct sorted a, struct sorted b)
-{
-	struct estimate shift = { median_difference(a, b), NAN, NAN };
-	uint64_t pairs = (uint64_t)a.count * b.count;
-	int64_t margin = pairs ? rank_margin(a.count, b.count) : -1;
+	struct shift_test test = { { median_difference(a, b), NAN, NAN }, NAN };
+	struct sorted small = a.count <= b.count ? a : b, large = a.count <= b.count ? b : a;
+	if (small.count == 0)
+		return test;
+	test.p = rank_test(small, large);
+	int64_t margin = rank_margin(small.count, large.count);
 	if (margin >= 0) {
-		shift.low = difference_at(a, b, (uint64_t)margin);
-		shift.high = difference_at(a, b, pairs - 1 - (uint64_t)margin);
+		test.shift.low = difference_at(a, b, (uint64_t)margin);
+		test.shift.high =
+			difference_at(a, b, (uint64_t)a.count * b.count - 1 - (uint64_t)margin);
 	}
-	return shift;
+	return test;
 }
 
-enum {
-	MAX_TERMS = 200
-};
+/* Pocock's critical values for 1 to 10 looks, at a two-sided level of 5%. */
+static const double boundary[ROUNDS_MAX] = { 1.960, 2.178, 2.289, 2.361, 2.413,
+	                                     2.453, 2.485, 2.512, 2.535, 2.555 };
+
+double adjust_for_rounds(double p, unsigned rounds)
+{
+	if (rounds <= 1 || isnan(p))
+		return p;
+	return fmin(1, p * RANK_ALPHA / (2 * tail_normal(boundary[rounds - 1])));
+}
+
+struct shift_test test_in_rounds(const struct sorted *a, const struct sorted *b, unsigned rounds)
+{
+	LIST(double) all = { 0 };
+	double variance = 0, excess = 0;
+	for (unsigned round = 0; round < rounds; round++, a++, b++) {
+		for (size_t i = 0; i < a->count * b->count; i++) {
+			list_add(&all, b->values[i % b->count] - a->values[i / b->count]);
+			excess += ORDER(*list_last(&all), 0) / 2.0;
+		}
+		/* Of Mann and Whitney's U. Ties would only lower it. */
+		variance += (double)(a->count * b->count) * (double)(a->count + b->count + 1) / 12;
+	}
+	struct shift_test test = { { NAN, NAN, NAN }, NAN };
+	if (all.count == 0)
+		return test;
+	quantile_sort(all.items, all.count);
+	test.shift.value = quantile(all.items, all.count, 0.5);
+	test.p = adjust_for_rounds(2 * tail_normal(fmax(0, fabs(excess) - 0.5) / sqrt(variance)),
+	                           rounds);
+	double margin = floor((double)all.count / 2 - 0.5 - boundary[rounds - 1] * sqrt(variance));
+	if (margin >= 0) {
+		test.shift.low = all.items[(size_t)margin];
+		test.shift.high = all.items[all.count - 1 - (size_t)margin];
+	}
+	free(all.items);
+	return test;
+}
 
 static double log_choose(size_t n, size_t k)
 {
@@ -253,4 +268,123 @@ double tail_student(double t, double degrees)
 	double a = degrees / 2, b = 0.5, x = degrees / (degrees + t * t);
 	/* The fraction converges quickly only on this side of the mean. */
 	return x < (a + 1) / (a + b + 2) ? beta_fraction(a, b, x) : 1 - beta_fraction(b, a, 1 - x);
+}
+
+struct permute_row {
+	struct run_value {
+		double value;
+		size_t run;
+	} * values; /* ascending, so that any deal gives two sorted samples */
+	size_t count, index;
+	double t;
+	size_t exceeded;
+};
+
+struct trimmed {
+	double mean, squared_error;
+};
+
+static struct trimmed trim(const double *sorted, size_t count)
+{
+	size_t cut = count / TRIM_ONE_IN, kept = count - 2 * cut;
+	double base = sorted[cut], top = sorted[count - 1 - cut] - base, sum = 0, squares = 0;
+	for (size_t i = cut; i < count - cut; i++) {
+		sum += sorted[i] - base;
+		squares += (sorted[i] - base) * (sorted[i] - base);
+	}
+	/* The spread is of the winsorized sample, in which the cut values equal the last kept. */
+	double whole = sum + (double)cut * top;
+	squares += (double)cut * top * top - whole * whole / (double)count;
+	return (struct trimmed){ base + sum / (double)kept,
+		                 fmax(0, squares) / (double)(kept * (kept - 1)) };
+}
+
+/* A deal says of each run whether it is new. */
+static double yuen_t(const struct permute_row *row, const bool *deal, double noise)
+{
+	double sides[2][PERMUTE_MAX_RUNS];
+	size_t counts[2] = { 0 };
+	for (size_t i = 0; i < row->count; i++) {
+		bool side = deal[row->values[i].run];
+		sides[side][counts[side]++] = row->values[i].value;
+	}
+	if (counts[0] < 2 || counts[1] < 2)
+		return 0;
+	struct trimmed a = trim(sides[0], counts[0]), b = trim(sides[1], counts[1]);
+	return (b.mean - a.mean) / sqrt(a.squared_error + b.squared_error + noise * noise);
+}
+
+static void swap(bool *deal, size_t a, size_t b)
+{
+	bool held = deal[a];
+	deal[a] = deal[b];
+	deal[b] = held;
+}
+
+/* To the next in lexicographic order, in which the true deal is the first. */
+static void advance(bool *deal, size_t runs)
+{
+	size_t i = runs - 1, j = i;
+	while (i > 0 && deal[i - 1] >= deal[i])
+		i--;
+	if (i == 0)
+		return;
+	while (!deal[j])
+		j--;
+	swap(deal, i - 1, j);
+	for (j = runs - 1; i < j; i++, j--)
+		swap(deal, i, j);
+}
+
+static int by_value(const void *left, const void *right)
+{
+	const struct run_value *a = left, *b = right;
+	return ORDER(a->value, b->value);
+}
+
+static int by_t(const void *left, const void *right)
+{
+	const struct permute_row *a = left, *b = right;
+	return a->t != b->t ? quantile_compare(a->t, b->t) : ORDER(b->index, a->index);
+}
+
+double *permute_test(double *const *rows, size_t count, size_t old, size_t runs, double noise)
+{
+	struct permute_row *all = xcalloc(count, sizeof *all);
+	bool deal[PERMUTE_MAX_RUNS] = { false };
+	double ways = 1, so_far = 0, *p = xcalloc(count, sizeof *p);
+	uint64_t random = 0;
+	for (size_t run = old; run < runs; run++) {
+		deal[run] = true;
+		ways = ways * (double)(run + 1) / (double)(run - old + 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct permute_row *row = &all[i];
+		*row = (struct permute_row){ xcalloc(runs, sizeof *row->values), .index = i };
+		for (size_t run = 0; run < runs; run++)
+			if (!isnan(rows[i][run]))
+				row->values[row->count++] = (struct run_value){ rows[i][run], run };
+		sort(row->values, row->count, sizeof *row->values, by_value);
+		row->t = yuen_t(row, deal, noise);
+	}
+	sort(all, count, sizeof *all, by_t);
+	double deals = fmin(ways, MAX_DEALS);
+	for (int dealt = 0; dealt < deals; dealt++) {
+		double largest = -INFINITY;
+		array_foreach(struct permute_row, row, all, count) {
+			largest = fmax(largest, yuen_t(row, deal, noise));
+			row->exceeded += largest >= row->t;
+		}
+		if (ways <= MAX_DEALS)
+			advance(deal, runs);
+		else
+			for (size_t i = runs; i > 1; i--)
+				swap(deal, i - 1, shuffle_pick(&random, i));
+	}
+	for (size_t i = count; i-- > 0;) {
+		p[all[i].index] = so_far = fmax(so_far, (double)all[i].exceeded / deals);
+		free(all[i].values);
+	}
+	free(all);
+	return p;
 }

@@ -1,5 +1,4 @@
-#include "extras/kdt-stats/math/change.h"
-
+/* Finds where a series of points moved to another level, or drifted. */
 #include <math.h>
 #include <string.h>
 
@@ -24,49 +23,53 @@ enum {
 
 struct segmentation {
 	double *x;      /* the points that count */
+	size_t *places; /* where each is in the caller's array */
+	bool *begins;   /* whether a level does; until make_levels */
+	size_t count;
 	double largest; /* their scale */
 	bool logarithms;
-	size_t *places; /* where each is in the caller's array */
-	size_t count;
 	double *sums, *squares; /* of the points before each index */
 	size_t *cuts;           /* where each level begins, and then `count` */
 	size_t levels;
 };
 
 /* Noise grows with the level, so positive points are judged by their logarithms. */
-static void read_points(struct segmentation *s, const double *points, size_t count)
-{
-	bool positive = true;
-	double largest = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (isnan(points[i]))
-			continue;
-		positive &= points[i] > 0;
-		largest = fmax(largest, fabs(points[i]));
-		s->places[s->count] = i;
-		s->x[s->count++] = points[i];
-	}
-	s->logarithms = positive;
-	s->largest = largest > 0 ? largest : 1;
-	for (size_t i = 0; i < s->count; i++)
-		s->x[i] = positive ? log(s->x[i] / s->largest) : s->x[i] / s->largest;
-}
-
 static struct segmentation segmentation_of(const double *points, size_t count)
 {
 	struct segmentation s = { .x = xcalloc(count, sizeof *s.x),
 		                  .places = xcalloc(count, sizeof *s.places),
+		                  .begins = xcalloc(count, sizeof *s.begins),
 		                  .sums = xcalloc(count + 1, sizeof *s.sums),
 		                  .squares = xcalloc(count + 1, sizeof *s.squares),
-		                  .cuts = xcalloc(count + 1, sizeof *s.cuts) };
-	read_points(&s, points, count);
+		                  .cuts = xcalloc(count + 1, sizeof *s.cuts),
+		                  .logarithms = true };
+	for (size_t i = 0; i < count; i++) {
+		if (isnan(points[i]))
+			continue;
+		s.logarithms &= points[i] > 0;
+		s.largest = fmax(s.largest, fabs(points[i]));
+		s.places[s.count++] = i;
+	}
+	s.largest = s.largest > 0 ? s.largest : 1;
+	for (size_t i = 0; i < s.count; i++) {
+		double x = points[s.places[i]] / s.largest;
+		s.x[i] = s.logarithms ? log(x) : x;
+	}
 	return s;
+}
+
+/* Of the points from that level on. */
+static struct segmentation segmentation_since(const struct levels *levels, size_t level)
+{
+	size_t from = levels->starts[level];
+	return segmentation_of(levels->points + from, levels->starts[levels->last + 1] - from);
 }
 
 static void segmentation_free(struct segmentation *s)
 {
 	free(s->x);
 	free(s->places);
+	free(s->begins);
 	free(s->sums);
 	free(s->squares);
 	free(s->cuts);
@@ -87,7 +90,7 @@ struct arc {
 static struct arc best_arc(const double *sums, size_t count, bool inner)
 {
 	struct arc best = { 0 };
-	for (size_t size = CHANGE_MIN_LEVEL; size + CHANGE_MIN_LEVEL <= count;
+	for (size_t size = MIN_LEVEL_POINTS; size + MIN_LEVEL_POINTS <= count;
 	     size += 1 + (inner ? size / 4 : 0)) {
 		double expected = sums[count] * (double)size / (double)count;
 		double weight = 1 / ((double)size * (double)(count - size));
@@ -179,25 +182,25 @@ static bool find_arc(const double *x, size_t count, struct arc *arc)
 	return found;
 }
 
-static size_t level_end(const bool *begins, size_t from, size_t count)
+static size_t level_end(const struct segmentation *s, size_t from)
 {
-	while (++from < count && !begins[from])
-		;
+	while (++from < s->count && !s->begins[from])
+		continue;
 	return from;
 }
 
-/* Cuts the points at the ends of each arc that is no chance, and marks where a level begins. */
-static void segment(const double *x, size_t count, bool *begins)
+/* Cuts the points at the ends of each arc that is no chance. */
+static void segment(struct segmentation *s)
 {
-	for (size_t from = 0, to; from < count;) {
+	for (size_t from = 0; from < s->count;) {
 		struct arc arc;
-		to = level_end(begins, from, count);
-		if (to - from < CHANGE_MIN_POINTS || !find_arc(x + from, to - from, &arc))
+		size_t to = level_end(s, from);
+		if (to - from < MIN_TREND_POINTS || !find_arc(s->x + from, to - from, &arc))
 			from = to;
 		else if (from + arc.to < to)
-			begins[from + arc.from] = begins[from + arc.to] = true;
+			s->begins[from + arc.from] = s->begins[from + arc.to] = true;
 		else
-			begins[from + arc.from] = true;
+			s->begins[from + arc.from] = true;
 	}
 }
 
@@ -218,8 +221,7 @@ static double step_sigma(const struct segmentation *s)
  */
 static void find_outliers(struct segmentation *s, double fence, bool *outliers)
 {
-	double *x = xcalloc(s->count, sizeof *x);
-	memcpy(x, s->x, s->count * sizeof *x);
+	double *x = memcpy(xcalloc(s->count, sizeof *x), s->x, s->count * sizeof *x);
 	for (size_t i = 0; i < s->count; i++) {
 		size_t left = i > 0 ? i - 1 : 2, right = i + 1 < s->count ? i + 1 : i - 2;
 		double a = x[i] - x[left], b = x[i] - x[right];
@@ -235,14 +237,15 @@ static void find_outliers(struct segmentation *s, double fence, bool *outliers)
 }
 
 /* Moves each cut to where the fewest points are far from their side's median. */
-static void settle_cuts(const double *x, size_t count, double fence, bool *begins)
+static void settle_cuts(struct segmentation *s, double fence)
 {
-	for (size_t from = 0, at, to; (at = level_end(begins, from, count)) < count; from = at) {
-		to = level_end(begins, at, count);
+	const double *x = s->x;
+	for (size_t from = 0, at; (at = level_end(s, from)) < s->count; from = at) {
+		size_t to = level_end(s, at);
 		double before = quantile_median(x + from, at - from),
 		       after = quantile_median(x + at, to - at);
 		double loss = 0, least = INFINITY;
-		begins[at] = false;
+		s->begins[at] = false;
 		for (size_t i = from; i + 1 < to; i++) {
 			loss += fmin(fabs(x[i] - before), fence) - fmin(fabs(x[i] - after), fence);
 			if (loss < least) {
@@ -250,31 +253,30 @@ static void settle_cuts(const double *x, size_t count, double fence, bool *begin
 				at = i + 1;
 			}
 		}
-		begins[at] = true;
+		s->begins[at] = true;
 	}
 }
 
 /* Bad nights in a row, or a second mode: the points far from the median of a long level. */
-static void find_strays(const struct segmentation *s, double fence, const bool *begins,
-                        bool *outliers)
+static void find_strays(const struct segmentation *s, double fence, bool *outliers)
 {
 	for (size_t from = 0, to; from < s->count; from = to) {
-		to = level_end(begins, from, s->count);
+		to = level_end(s, from);
 		double median = quantile_median(s->x + from, to - from);
 		size_t near = 0;
 		for (size_t i = from; i < to; i++)
 			near += fabs(s->x[i] - median) <= fence;
-		for (size_t i = from; i < to && near > CHANGE_MIN_LEVEL; i++)
+		for (size_t i = from; i < to && near > MIN_LEVEL_POINTS; i++)
 			outliers[s->places[i]] = fabs(s->x[i] - median) > fence;
 	}
 }
 
 /* Takes the outliers out, and makes a level of each stretch that still has enough points. */
-static void make_levels(struct segmentation *s, const bool *outliers, const bool *begins)
+static void make_levels(struct segmentation *s, const bool *outliers)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < s->count; i++) {
-		if (begins[i] && kept - s->cuts[s->levels] >= CHANGE_MIN_LEVEL)
+		if (s->begins[i] && kept - s->cuts[s->levels] >= MIN_LEVEL_POINTS)
 			s->cuts[++s->levels] = kept;
 		if (outliers[s->places[i]])
 			continue;
@@ -283,7 +285,7 @@ static void make_levels(struct segmentation *s, const bool *outliers, const bool
 		s->places[kept] = s->places[i];
 		s->x[kept++] = s->x[i];
 	}
-	if (s->levels == 0 || kept - s->cuts[s->levels] >= CHANGE_MIN_LEVEL)
+	if (s->levels == 0 || kept - s->cuts[s->levels] >= MIN_LEVEL_POINTS)
 		s->levels++;
 	s->cuts[s->levels] = s->count = kept;
 }
@@ -301,7 +303,7 @@ static void relocate(struct segmentation *s)
 	for (size_t i = 1; i < s->levels; i++) {
 		size_t from = s->cuts[i - 1], to = s->cuts[i + 1];
 		double best = INFINITY;
-		for (size_t at = from + CHANGE_MIN_LEVEL; at + CHANGE_MIN_LEVEL <= to; at++) {
+		for (size_t at = from + MIN_LEVEL_POINTS; at + MIN_LEVEL_POINTS <= to; at++) {
 			double total = cost(s, from, at) + cost(s, at, to);
 			if (total < best) {
 				best = total;
@@ -336,74 +338,70 @@ static double test_cut(const struct segmentation *s, size_t cut, double sigma)
 		weakest =
 			fmin(weakest, sign * (i < at ? t_of(old - s->x[i], m - 1, new, n, sigma)
 		                                     : t_of(old, m, new - s->x[i], n - 1, sigma)));
-	double p = tail_student(t, degrees) * (double)(s->count + 1 - 2 * (size_t)CHANGE_MIN_LEVEL);
+	double p = tail_student(t, degrees) * (double)(s->count + 1 - 2 * (size_t)MIN_LEVEL_POINTS);
 	bool stands = weakest > 0 && tail_student(weakest, degrees) < ALPHA_WITHOUT_BEST;
 	return stands ? p : fmax(1, p);
 }
 
-/* Removes the weakest cut until all that are left pass the test. */
-static void prune(struct segmentation *s, struct change *changes)
+/* Removes the weakest cut until all that are left pass the test. Each has its p. */
+static void prune(struct segmentation *s, double *p)
 {
-	while (s->levels > 1) {
+	for (relocate(s); s->levels > 1; relocate(s)) {
 		double sigma = pooled_sigma(s);
 		size_t weakest = 1;
 		for (size_t i = 1; i < s->levels; i++) {
-			changes[i - 1] =
-				(struct change){ s->places[s->cuts[i]], test_cut(s, i, sigma) };
-			if (changes[i - 1].p > changes[weakest - 1].p)
-				weakest = i;
+			p[i] = test_cut(s, i, sigma);
+			weakest = p[i] > p[weakest] ? i : weakest;
 		}
-		if (changes[weakest - 1].p < ALPHA)
+		if (p[weakest] < ALPHA)
 			return;
 		memmove(s->cuts + weakest, s->cuts + weakest + 1,
-		        (s->levels-- - weakest) * sizeof *s->cuts);
-		relocate(s);
+		        (s->levels - weakest) * sizeof *s->cuts);
+		s->levels--;
 	}
 }
 
 struct levels levels_find(double *points, size_t count)
 {
 	struct segmentation s = segmentation_of(points, count);
-	bool *begins = xcalloc(count, sizeof *begins), *outliers = xcalloc(count, sizeof *outliers);
-	struct change *changes = xcalloc(count, sizeof *changes);
-	if (s.count >= CHANGE_MIN_POINTS) {
+	struct levels levels = { points, xcalloc(count, sizeof(bool)),
+		                 xcalloc(count + 2, sizeof(size_t)), xcalloc(count, sizeof(double)),
+		                 0 };
+	if (s.count >= MIN_TREND_POINTS) {
 		/* With the outliers, or else the nights of a second mode would seem to come in
 		 * runs. */
-		segment(s.x, s.count, begins);
+		segment(&s);
 		double fence = OUTLIER_SIGMAS * step_sigma(&s);
-		settle_cuts(s.x, s.count, fence, begins);
-		find_outliers(&s, fence, outliers);
-		find_strays(&s, fence, begins, outliers);
-		make_levels(&s, outliers, begins);
-		relocate(&s);
-		prune(&s, changes);
+		settle_cuts(&s, fence);
+		find_outliers(&s, fence, levels.outliers);
+		find_strays(&s, fence, levels.outliers);
+		make_levels(&s, levels.outliers);
+		prune(&s, levels.p);
 	}
-	free(begins);
+	for (size_t i = 1; i < s.levels; i++)
+		levels.starts[++levels.last] = s.places[s.cuts[i]];
+	levels.starts[levels.last + 1] = count;
 	segmentation_free(&s);
-	return (struct levels){ points, outliers, count, changes, s.levels ? s.levels - 1 : 0 };
+	return levels;
 }
 
 void levels_free(struct levels *levels)
 {
 	free(levels->points);
 	free(levels->outliers);
-	free(levels->changes);
+	free(levels->starts);
+	free(levels->p);
 }
 
-/* The levels from that one to the last. Their points are counted from the first one's. */
-static struct segmentation levels_since(const struct levels *levels, size_t level)
+/* Gives the levels that were found to a segmentation that begins at that one. */
+static void restore_levels(struct segmentation *s, const struct levels *levels, size_t level)
 {
-	size_t from = level_points(levels, level).from, count = levels->count - from;
-	struct segmentation s = segmentation_of(levels->points + from, count);
-	bool *begins = xcalloc(count, sizeof *begins);
-	for (size_t i = 0; i < s.count; i++)
-		if (from + s.places[i] >= level_points(levels, level).to) {
-			begins[i] = true;
-			level++;
-		}
-	make_levels(&s, levels->outliers + from, begins);
-	free(begins);
-	return s;
+	size_t from = levels->starts[level];
+	for (size_t i = 0; i < s->count; i++) {
+		s->begins[i] = from + s->places[i] >= levels->starts[level + 1];
+		level += s->begins[i];
+	}
+	make_levels(s, levels->outliers + from);
 }
 
 double levels_median(const struct levels *levels, const double *values, struct point_range stretch)
@@ -418,31 +416,32 @@ double levels_median(const struct levels *levels, const double *values, struct p
 
 bool level_differs_from_last(const struct levels *levels, size_t level)
 {
-	struct segmentation s = levels_since(levels, level);
+	struct segmentation s = segmentation_since(levels, level);
+	restore_levels(&s, levels, level);
 	size_t first = s.cuts[1], last = s.cuts[s.levels - 1];
 	double t = t_of(s.sums[first], (double)first, s.sums[s.count] - s.sums[last],
 	                (double)(s.count - last), pooled_sigma(&s));
-	/* Neighbours have passed a harder test already. */
-	bool differs = s.levels == 2 || tail_student(t, (double)(s.count - s.levels)) *
-	                                                (double)levels->change_count <
-	                                        ALPHA_LEVELS;
+	double p = tail_student(t, (double)(s.count - s.levels)) * (double)levels->last;
 	segmentation_free(&s);
-	return differs;
+	/* Neighbours have passed a harder test already. */
+	return s.levels == 2 || p < ALPHA_LEVELS;
 }
 
 bool level_drifts(const struct levels *levels, size_t level, double *first, double *last)
 {
-	size_t from = level_points(levels, level).from;
-	struct segmentation all = segmentation_of(levels->points + from, levels->count - from);
-	struct segmentation s = levels_since(levels, level);
-	double *order = xcalloc(all.count, sizeof *order), mean = 0, xx = 0, xy = 0;
-	for (size_t i = 0; i < all.count; i++)
+	struct segmentation s = segmentation_since(levels, level);
+	double *order = xcalloc(s.count, sizeof *order), mean = 0, xx = 0, xy = 0;
+	for (size_t i = 0; i < s.count; i++)
 		order[i] = (double)i;
-	bool drifts =
-		s.count >= CHANGE_MIN_POINTS && rank_correlation(order, all.x, all.count).p < ALPHA;
+	/* The outliers count for the test, and not for the line. */
+	bool drifts = rank_correlation(order, s.x, s.count).p < ALPHA;
+	free(order);
+	restore_levels(&s, levels, level);
+	drifts &= s.count >= MIN_TREND_POINTS;
 	if (drifts) {
+		double count = (double)s.count, middle = s.sums[s.count] / count;
 		for (size_t i = 0; i < s.count; i++)
-			mean += (double)s.places[i] / (double)s.count;
+			mean += (double)s.places[i] / count;
 		for (size_t i = 0; i < s.count; i++) {
 			double x = (double)s.places[i] - mean;
 			xx += x * x;
@@ -450,15 +449,11 @@ bool level_drifts(const struct levels *levels, size_t level, double *first, doub
 		}
 		/* Akaike's criterion: the line has two parameters, and each change two more than a
 		 * level. */
-		double variance = pow(pooled_sigma(&s), 2),
-		       middle = s.sums[s.count] / (double)s.count;
 		drifts = cost(&s, 0, s.count) - xy * xy / xx <
-		         variance * ((double)(s.count - s.levels) + 2 * (2 * (double)s.levels - 3));
+		         pow(pooled_sigma(&s), 2) * (count + 3 * (double)s.levels - 6);
 		*first = unscaled(&s, middle + xy / xx * ((double)s.places[0] - mean));
 		*last = unscaled(&s, middle + xy / xx * ((double)s.places[s.count - 1] - mean));
 	}
-	free(order);
-	segmentation_free(&all);
 	segmentation_free(&s);
 	return drifts;
 }
@@ -466,13 +461,13 @@ bool level_drifts(const struct levels *levels, size_t level, double *first, doub
 size_t level_far_points(const struct levels *levels, double sign, double share, double *usual,
                         double *far)
 {
-	size_t from = level_points(levels, levels->change_count).from, found = 0;
-	struct segmentation s = segmentation_of(levels->points + from, levels->count - from);
-	double margin = s.count > CHANGE_MIN_LEVEL ? FAR_SIGMAS * step_sigma(&s) : 0,
-	       nearest = INFINITY;
+	struct segmentation s = segmentation_since(levels, levels->last);
+	double margin = s.count > MIN_LEVEL_POINTS ? FAR_SIGMAS * step_sigma(&s) : 0;
+	double nearest = INFINITY;
+	size_t found = 0;
 	for (size_t i = 0; i < s.count; i++)
 		s.x[i] *= sign;
-	for (size_t latest = 1; latest <= MAX_FAR_POINTS && latest + CHANGE_MIN_LEVEL <= s.count;
+	for (size_t latest = 1; latest <= MAX_FAR_POINTS && latest + MIN_LEVEL_POINTS <= s.count;
 	     latest++) {
 		struct sorted before = quantile_sorted(s.x, s.count - latest);
 		nearest = fmin(nearest, s.x[s.count - latest]);
