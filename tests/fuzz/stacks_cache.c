@@ -1,5 +1,5 @@
 /* A shared cache. The input is its main file, two sub-caches and .symbols, with a mark between. */
-#include "extras/kdt-stacks/symbols/cache.h"
+#include "extras/kdt-stacks/symbols/macho.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MARK "\n--\n"
@@ -10,33 +10,45 @@ enum {
 
 static struct buf files[FILE_COUNT];
 
-static FILE *open_piece(const char *path, uint64_t *size, const char **fault)
+static const char *open_piece(const char *path, struct file_part *part)
 {
 	struct buf *file = &files[*path == '\0'       ? 0
 	                          : strchr(path, '1') ? 1
 	                          : strchr(path, '2') ? 2
 	                                              : 3];
-	*size = file->size;
-	*fault = "it is absent";
-	return file->size ? fmemopen(file->data, file->size, "rb") : NULL;
+	if (file->size == 0)
+		return "it is absent";
+	*part = (struct file_part){ fmemopen(file->data, file->size, "rb"), 0, file->size };
+	return NULL;
 }
 
-static void warn(const char *path, const char *fault)
+static void warn(const char *path, const char *suffix, const char *fault)
 {
-	assert(path && fault);
+	assert(path && suffix && fault);
 }
 
-static void check_image(struct shared_cache *cache, const struct cache_image *image)
+static void check_name(const struct functions *functions, uint32_t name)
 {
-	struct cached_functions *functions = cache_functions(cache, image);
-	for (uint64_t offset = 0x3f80, start; functions && offset < 0x4400; offset += 0x80) {
-		struct buf names = { 0 };
-		if (cached_function_at(functions, offset, &start, &names))
-			assert(start <= offset &&
-			       (names.size == 0 || names.data[names.size - 1] == '\0'));
-		buf_free(&names);
+	char scratch[MACHO_MAX_NAME_BYTES + 2];
+	const char *text = functions_name(functions, name, scratch);
+	assert(text == NULL || (*text && strlen(text) < sizeof scratch));
+}
+
+static void check_image(struct shared_cache *cache, const struct stored_image *image)
+{
+	struct functions *functions = cache_functions(cache, image);
+	if (functions == NULL)
+		return;
+	for (uint64_t offset = 0x3f80; offset < 0x4400; offset += 0x80) {
+		const struct function *function = functions_find(functions, offset), *aliases;
+		if (function == NULL)
+			continue;
+		assert(function->start <= offset);
+		check_name(functions, function->name);
+		for (size_t i = functions_aliases(functions, function, &aliases); i-- > 0;)
+			check_name(functions, aliases[i].name);
 	}
-	cached_functions_free(functions);
+	functions_free(functions);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -50,8 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		buf_add(&files[i], bytes + start, end - start);
 	}
 	bool readable = cache_read(&cache) == NULL;
-	for (size_t i = 0; readable && i < cache.image_count && i < 8; i++)
-		check_image(&cache, &cache.images[i]);
+	for (size_t i = 0; readable && i < cache.images.count && i < 8; i++)
+		check_image(&cache, &cache.images.items[i]);
 	cache_free(&cache);
 	for (size_t i = 0; i < FILE_COUNT; i++)
 		buf_free(&files[i]);

@@ -1,13 +1,7 @@
-#include "extras/kdt-stacks/symbols/cache.h"
+/* A dyld shared cache has gigabytes, so only an image's own tables are read, when it is sampled. */
+#include <string.h>
 
-#include "common/base/alloc.h"
-
-#define CUT "it is cut short"
-#define DAMAGED "its header is damaged"
-#define DAMAGED_IMAGE "the tables of an image are damaged"
-
-/* A name is an offset into the image's strings, or with this bit into the local ones. */
-#define NAME_IS_LOCAL 0x80000000u
+#include "extras/kdt-stacks/symbols/macho.h"
 
 enum {
 	/* The header's fields. Each exists only below the offset of the mappings. */
@@ -23,136 +17,99 @@ enum {
 	MAPPING_BYTES = 32,
 	IMAGE_BYTES = 32,
 	SUFFIX_BYTES = 32,
-	MAX_PADDING = 16, /* after the function starts */
 	SYMBOLS_AT_ONCE = 4096,
+
+	MAX_SUB_CACHES = 254,
+	MAX_MAPPINGS = 64, /* of one file */
+	MAX_IMAGES = 65536,
+	MAX_SYMBOLS = 1 << 22, /* of one image; and its functions */
+	MAX_PATH_BYTES = 1024,
+	MAX_PADDING = 16, /* after the function starts */
 };
 
 struct cache_file {
-	char *path;
-	FILE *stream; /* NULL if it cannot be used */
-	uint64_t size;
+	struct file_part bytes;
 	uint8_t header[HEADER_BYTES]; /* with zeros for the fields that it lacks */
-	struct cache_mapping {
-		struct range addresses;
-		uint64_t offset;
-	} mappings[CACHE_MAX_MAPPINGS];
-	size_t mapping_count;
-	bool warned;
 };
 
-/* Bytes that lie inside one file. */
-struct file_part {
-	struct cache_file *file; /* NULL for none */
-	struct range range;
+struct cache_mapping {
+	uint64_t address;
+	struct file_part bytes;
 };
 
-struct local_symbols {
-	struct file_part symbols, strings;
-	uint8_t *rows; /* an image's offset from the base, its first symbol, and their count */
-	size_t row_count, row_size;
-};
-
-struct cached_functions {
-	struct range code[MACHO_MAX_CODE_SECTIONS];
-	size_t code_count;
-	struct file_part strings, local_strings;
-	struct cached_name {
-		uint32_t start, name; /* the name is 0 for none */
-	} * items, *aliases;
-	size_t count, alias_count, alias_capacity;
-};
-
-static bool read_file(const struct cache_file *file, uint64_t offset, void *to, size_t size)
+static const char *read_header(struct shared_cache *cache, struct cache_file *file,
+                               const uint8_t *uuid)
 {
-	return range_fits(offset, size, file->size) &&
-	       macho_read_at(file->stream, offset, to, size);
-}
-
-/* Reads up to a NUL. False if none comes within the capacity, or the part. */
-static bool read_text(struct file_part part, uint64_t offset, char *to, size_t capacity)
-{
-	if (offset >= part.range.size ||
-	    fseeko(part.file->stream, (off_t)(part.range.start + offset), SEEK_SET) != 0)
-		return false;
-	for (size_t i = 0; i < capacity && i < part.range.size - offset; i++) {
-		int c = getc(part.file->stream);
-		to[i] = (char)c;
-		if (c <= 0)
-			return c == 0;
-	}
-	return false;
-}
-
-static const char *read_header(struct cache_file *file, const uint8_t *uuid)
-{
-	uint8_t row[MAPPING_BYTES];
-	if (!read_file(file, 0, file->header, AT_UUID))
-		return CUT;
-	uint32_t size = le32(file->header + AT_MAPPINGS),
-		 count = le32(file->header + AT_MAPPINGS + 4);
+	if (!part_read(file->bytes, 0, file->header, AT_UUID))
+		return FILE_IS_CUT;
+	uint32_t size = le32(file->header + AT_MAPPINGS);
+	uint32_t count = le32(file->header + AT_MAPPINGS + 4);
 	if (memcmp(file->header, CACHE_MAGIC, strlen(CACHE_MAGIC)) != 0 ||
-	    size < AT_UUID + UUID_BYTES || count > CACHE_MAX_MAPPINGS)
-		return DAMAGED;
-	if (!read_file(file, 0, file->header, size < HEADER_BYTES ? size : HEADER_BYTES))
-		return CUT;
+	    size < AT_UUID + UUID_BYTES || count > MAX_MAPPINGS)
+		return "its header is damaged";
+	if (!part_read(file->bytes, 0, file->header, size < HEADER_BYTES ? size : HEADER_BYTES))
+		return FILE_IS_CUT;
 	if (uuid && memcmp(file->header + AT_UUID, uuid, UUID_BYTES) != 0)
 		return "it is part of another cache";
-	for (; file->mapping_count < count; file->mapping_count++) {
-		if (!read_file(file, size + (uint64_t)file->mapping_count * MAPPING_BYTES, row,
-		               sizeof row) ||
-		    !range_fits(le64(row + 16), le64(row + 8), file->size))
-			return CUT;
-		file->mappings[file->mapping_count] =
-			(struct cache_mapping){ { le64(row), le64(row + 8) }, le64(row + 16) };
+	for (uint64_t i = 0; i < count; i++) {
+		uint8_t row[MAPPING_BYTES];
+		if (!part_read(file->bytes, size + i * MAPPING_BYTES, row, sizeof row))
+			return FILE_IS_CUT;
+		struct file_part bytes = part_of(file->bytes, le64(row + 16), le64(row + 8));
+		if (bytes.stream == NULL)
+			return FILE_IS_CUT;
+		list_add(&cache->mappings, (struct cache_mapping){ le64(row), bytes });
 	}
 	return NULL;
 }
 
-static void close_file(struct cache_file *file)
-{
-	if (file->stream)
-		fclose(file->stream);
-	file->stream = NULL;
-	file->mapping_count = 0;
-}
-
-/* `uuid` is the one that it must have, or NULL. Returns NULL, or the fault. */
-static const char *open_file(const struct shared_cache *cache, struct cache_file *file,
+/* Adds its mappings. `uuid` is the one that it must have, or NULL. Returns NULL, or the fault. */
+static const char *open_file(struct shared_cache *cache, struct cache_file *file,
                              const char *suffix, const uint8_t *uuid)
 {
-	struct buf path = { 0 };
-	const char *fault = NULL;
-	buf_printf(&path, "%s%s", cache->path, suffix);
-	*file = (struct cache_file){ .path = path.data };
-	file->stream = cache->open(file->path, &file->size, &fault);
-	fault = file->stream ? read_header(file, uuid) : fault;
+	size_t mapping_count = cache->mappings.count;
+	char *path = xprintf("%s%s", cache->path, suffix);
+	*file = (struct cache_file){ 0 };
+	const char *fault = cache->open(path, &file->bytes);
+	free(path);
 	if (fault)
-		close_file(file);
+		return fault;
+	list_add(&cache->streams, file->bytes.stream);
+	fault = read_header(cache, file, uuid);
+	if (fault)
+		cache->mappings.count = mapping_count;
 	return fault;
 }
 
-static const char *read_images(struct shared_cache *cache, struct cache_file *file)
+static void close_files(struct shared_cache *cache)
 {
-	uint64_t table = le64(file->header + AT_IMAGES), count = le64(file->header + AT_IMAGES + 8);
-	if (count == 0 || count > CACHE_MAX_IMAGES || file->mapping_count == 0)
+	for (size_t i = 0; i < cache->streams.count; i++)
+		fclose(cache->streams.items[i]);
+	cache->streams.count = cache->mappings.count = 0;
+}
+
+static const char *read_images(struct shared_cache *cache, const struct cache_file *file)
+{
+	uint64_t count = le64(file->header + AT_IMAGES + 8);
+	if (count == 0 || count > MAX_IMAGES || cache->mappings.count == 0)
 		return "it has no table of images, or one of over 65536";
-	if (!range_fits(table, count * IMAGE_BYTES, file->size))
-		return CUT;
+	struct file_part table =
+		part_of(file->bytes, le64(file->header + AT_IMAGES), count * IMAGE_BYTES);
+	if (table.stream == NULL)
+		return FILE_IS_CUT;
 	memcpy(cache->uuid, file->header + AT_UUID, UUID_BYTES);
-	cache->base = file->mappings[0].addresses.start;
-	cache->images = xcalloc((size_t)count, sizeof *cache->images);
-	for (; cache->image_count < count; cache->image_count++) {
-		struct cache_image *image = &cache->images[cache->image_count];
+	cache->base = cache->mappings.items[0].address;
+	for (uint64_t i = 0; i < count; i++) {
 		uint8_t row[IMAGE_BYTES];
-		char path[CACHE_MAX_PATH_BYTES];
-		if (!read_file(file, table + cache->image_count * IMAGE_BYTES, row, sizeof row) ||
+		char path[MAX_PATH_BYTES];
+		if (!part_read(table, i * IMAGE_BYTES, row, sizeof row) ||
 		    le64(row + 16) < cache->base ||
-		    !read_text((struct file_part){ file, { 0, file->size } }, le32(row + 28), path,
-		               sizeof path))
+		    !part_text(file->bytes, le32(row + 28), path, sizeof path))
 			return "its table of images is damaged";
-		memcpy(image->uuid, row, UUID_BYTES);
-		image->text = (struct range){ le64(row + 16), le32(row + 24) };
-		image->path = xstrdup(path);
+		struct stored_image image = { .text = { le64(row + 16), le32(row + 24) },
+			                      .path = xstrdup(path) };
+		memcpy(image.uuid, row, UUID_BYTES);
+		list_add(&cache->images, image);
 	}
 	return NULL;
 }
@@ -162,323 +119,226 @@ const char *cache_read(struct shared_cache *cache)
 	struct cache_file file;
 	const char *fault = open_file(cache, &file, "", NULL);
 	fault = fault ? fault : read_images(cache, &file);
-	close_file(&file);
-	free(file.path);
+	close_files(cache);
 	return fault;
 }
 
-static void warn(const struct shared_cache *cache, struct cache_file *file, const char *fault)
+/* Only the main file can have a second fault. */
+static void warn(struct shared_cache *cache, const char *suffix, const char *fault)
 {
-	if (fault && !file->warned)
-		cache->warn(file->path, fault);
-	file->warned |= fault != NULL;
+	if (fault && (*suffix || !cache->has_warned))
+		cache->warn(cache->path, suffix, fault);
+	cache->has_warned |= fault && *suffix == '\0';
 }
 
-static struct cache_file *add_file(struct shared_cache *cache, const char *suffix,
-                                   const uint8_t *uuid)
+static bool add_file(struct shared_cache *cache, struct cache_file *file, const char *suffix,
+                     const uint8_t *uuid)
 {
-	struct cache_file *file = &cache->files[cache->file_count++];
-	warn(cache, file, open_file(cache, file, suffix, uuid));
-	return file;
+	const char *fault = open_file(cache, file, suffix, uuid);
+	warn(cache, suffix, fault);
+	cache->lacks_file |= fault != NULL;
+	return fault == NULL;
 }
 
 /* Up to iOS 15 they are numbered from 1. Later, each row has its suffix. */
-static const char *open_sub_caches(struct shared_cache *cache)
+static const char *add_sub_caches(struct shared_cache *cache, const struct cache_file *main_file)
 {
-	const struct cache_file *main_file = cache->files;
 	bool has_suffixes = le32(main_file->header + AT_MAPPINGS) > LAST_HEADER_WITHOUT_SUFFIXES;
-	uint32_t table = le32(main_file->header + AT_SUB_CACHES),
-		 count = le32(main_file->header + AT_SUB_CACHES + 4);
+	uint64_t table = le32(main_file->header + AT_SUB_CACHES);
+	uint32_t count = le32(main_file->header + AT_SUB_CACHES + 4);
 	size_t row_size = UUID_BYTES + 8 + (has_suffixes ? SUFFIX_BYTES : 0);
-	if (count > CACHE_MAX_FILES - 2)
+	if (count > MAX_SUB_CACHES)
 		return "it has over 254 sub-caches";
-	for (uint32_t i = 0; i < count; i++) {
+	for (unsigned i = 0; i < count; i++) {
 		char row[UUID_BYTES + 8 + SUFFIX_BYTES + 1] = { 0 }, *suffix = row + UUID_BYTES + 8;
-		if (!read_file(main_file, table + (uint64_t)i * row_size, row, row_size) ||
+		struct cache_file file;
+		if (!part_read(main_file->bytes, table + i * row_size, row, row_size) ||
 		    strchr(suffix, '/'))
 			return "its table of sub-caches is damaged";
 		if (!has_suffixes)
-			snprintf(suffix, SUFFIX_BYTES, ".%u", (unsigned)i + 1);
-		add_file(cache, suffix, (const uint8_t *)row);
+			snprintf(suffix, SUFFIX_BYTES, ".%u", i + 1);
+		add_file(cache, &file, suffix, (const uint8_t *)row);
 	}
 	return NULL;
 }
 
-static const char *read_locals(struct shared_cache *cache, struct cache_file *file)
+static const char *read_locals(struct shared_cache *cache, const struct cache_file *file)
 {
 	uint64_t at = le64(file->header + AT_LOCALS), size = le64(file->header + AT_LOCALS + 8);
+	struct file_part all = part_of(file->bytes, at, size);
 	uint8_t head[24];
-	if (file->stream == NULL || size == 0)
+	if (size == 0)
 		return NULL;
-	if (!range_fits(at, size, file->size) || !read_file(file, at, head, sizeof head))
+	if (all.stream == NULL || !part_read(file->bytes, at, head, sizeof head))
 		return "its local symbols are cut short";
-	struct local_symbols locals = {
-		{ file, { at + le32(head), (uint64_t)le32(head + 4) * MACHO_SYMBOL_BYTES } },
-		{ file, { at + le32(head + 8), le32(head + 12) } },
-		.row_count = le32(head + 20),
-		.row_size = le32(cache->files->header + AT_MAPPINGS) >= AT_SYMBOLS_UUID ? 16 : 12,
-	};
-	if (!range_fits(le32(head), locals.symbols.range.size, size) ||
-	    !range_fits(le32(head + 8), le32(head + 12), size) ||
-	    locals.row_count > CACHE_MAX_IMAGES ||
-	    !range_fits(le32(head + 16), locals.row_count * locals.row_size, size))
+	uint64_t symbol_count = le32(head + 4), row_count = le32(head + 20);
+	struct file_part rows = part_of(all, le32(head + 16), row_count * cache->local_row_size);
+	cache->local_symbols = part_of(all, le32(head), symbol_count * SYMBOL_BYTES);
+	cache->local_strings = part_of(all, le32(head + 8), le32(head + 12));
+	if (!rows.stream || !cache->local_symbols.stream || !cache->local_strings.stream ||
+	    row_count > MAX_IMAGES)
 		return "its local symbols are damaged";
-	locals.rows = xcalloc(locals.row_count, locals.row_size);
-	if (!read_file(file, at + le32(head + 16), locals.rows, locals.row_count * locals.row_size))
-		locals.row_count = 0;
-	cache->locals = memcpy(xmalloc(sizeof locals), &locals, sizeof locals);
+	cache->local_rows = part_bytes(rows);
+	cache->local_row_count = cache->local_rows ? (size_t)row_count : 0;
 	return NULL;
 }
 
 static void open_files(struct shared_cache *cache)
 {
-	static const uint8_t none[UUID_BYTES];
-	cache->files = xcalloc(CACHE_MAX_FILES, sizeof *cache->files);
-	struct cache_file *main_file = add_file(cache, "", cache->uuid), *locals = main_file;
-	if (main_file->stream == NULL)
+	struct cache_file main_file, symbols;
+	const uint8_t *symbols_uuid = main_file.header + AT_SYMBOLS_UUID;
+	cache->is_open = true;
+	if (!add_file(cache, &main_file, "", cache->uuid))
 		return;
-	warn(cache, main_file, open_sub_caches(cache));
-	if (memcmp(main_file->header + AT_SYMBOLS_UUID, none, UUID_BYTES) != 0) {
-		locals = add_file(cache, ".symbols", main_file->header + AT_SYMBOLS_UUID);
-		locals->mapping_count = 0;
-	}
-	warn(cache, locals, read_locals(cache, locals));
+	warn(cache, "", add_sub_caches(cache, &main_file));
+	size_t mapping_count = cache->mappings.count;
+	cache->local_row_size = le32(main_file.header + AT_MAPPINGS) >= AT_SYMBOLS_UUID ? 16 : 12;
+	if (le64(symbols_uuid) == 0 && le64(symbols_uuid + 8) == 0)
+		warn(cache, "", read_locals(cache, &main_file));
+	else if (add_file(cache, &symbols, ".symbols", symbols_uuid))
+		warn(cache, ".symbols", read_locals(cache, &symbols));
+	cache->mappings.count = mapping_count; /* .symbols maps nothing */
 }
 
 static struct file_part part_at(const struct shared_cache *cache, uint64_t address, uint64_t size)
 {
-	for (struct cache_file *file = cache->files; file < cache->files + cache->file_count;
-	     file++)
-		for (size_t i = 0; i < file->mapping_count; i++) {
-			const struct cache_mapping *mapping = &file->mappings[i];
-			uint64_t inside = address - mapping->addresses.start;
-			if (range_holds(mapping->addresses, address) &&
-			    range_fits(inside, size, mapping->addresses.size))
-				return (struct file_part){ file,
-					                   { mapping->offset + inside, size } };
-		}
+	list_foreach(const struct cache_mapping, mapping, &cache->mappings) {
+		struct file_part part = part_of(mapping->bytes, address - mapping->address, size);
+		if (part.stream &&
+		    range_holds((struct range){ mapping->address, mapping->bytes.size }, address))
+			return part;
+	}
+	return (struct file_part){ 0 };
+}
+
+static struct file_part local_symbols_of(const struct shared_cache *cache, uint64_t address)
+{
+	for (size_t i = 0; i < cache->local_row_count; i++) {
+		const uint8_t *row = cache->local_rows + i * cache->local_row_size;
+		const uint8_t *counts = row + cache->local_row_size - 8;
+		if ((cache->local_row_size == 16 ? le64(row) : le32(row)) != address - cache->base)
+			continue;
+		uint64_t first = le32(counts), count = le32(counts + 4);
+		struct file_part own =
+			part_of(cache->local_symbols, first * SYMBOL_BYTES, count * SYMBOL_BYTES);
+		if (own.stream)
+			return own;
+	}
 	return (struct file_part){ 0 };
 }
 
 /* A copy that broke off may have zeros from some place on, which would end the list early. */
-static bool read_starts(struct cached_functions *functions, struct file_part part)
+static bool read_starts(struct functions *functions, struct file_part part)
 {
-	if (part.range.size > CACHE_MAX_SYMBOLS * UINT64_C(3))
+	uint8_t *bytes = part.size > MAX_SYMBOLS * UINT64_C(3) ? NULL : part_bytes(part);
+	if (bytes == NULL)
 		return false;
-	size_t size = (size_t)part.range.size;
-	uint8_t *bytes = xmalloc(size + 1);
-	struct uleb_cursor cursor = { bytes, bytes + size, false };
-	bool sound = read_file(part.file, part.range.start, bytes, size);
-	uint64_t start = 0;
-	functions->items = xcalloc(size < CACHE_MAX_SYMBOLS ? size : CACHE_MAX_SYMBOLS,
-	                           sizeof *functions->items);
-	while (sound && cursor.at < cursor.end && *cursor.at) {
+	struct uleb_cursor cursor = { bytes, bytes + part.size, false };
+	bool sound = true;
+	for (uint64_t start = 0; sound && cursor.at < cursor.end && *cursor.at;) {
 		uint64_t step = next_uleb(&cursor);
-		sound = step && step <= UINT32_MAX - start && functions->count < CACHE_MAX_SYMBOLS;
+		sound = step && step <= UINT32_MAX - start && functions->list.count < MAX_SYMBOLS;
 		start += step;
-		if (sound)
-			functions->items[functions->count++].start = (uint32_t)start;
+		list_add(&functions->list, (struct function){ (uint32_t)start, 0 });
 	}
 	sound &= cursor.end - cursor.at <= MAX_PADDING;
 	free(bytes);
-	functions->items = xrealloc(functions->items, functions->count, sizeof *functions->items);
+	functions->list.room = functions->list.count;
+	functions->list.items =
+		xrealloc(functions->list.items, functions->list.room, sizeof(struct function));
 	return sound;
 }
 
-/* How many of them start at or below the offset. */
-static size_t count_below(const struct cached_name *items, size_t count, uint64_t offset)
+/* An exported name goes before the others. */
+static void add_name(struct functions *functions, uint64_t offset, uint32_t name, bool exported)
 {
-	size_t low = 0, high = count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (items[middle].start <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void add_name(struct cached_functions *functions, uint64_t offset, uint32_t name,
-                     bool exported)
-{
-	size_t below = count_below(functions->items, functions->count, offset);
-	struct cached_name *function = below ? &functions->items[below - 1] : NULL;
+	size_t below = functions_below(functions->list.items, functions->list.count, offset);
+	struct function *function = below ? &functions->list.items[below - 1] : NULL;
 	if (function == NULL || function->start != offset)
 		return;
-	struct cached_name alias = { function->start, exported ? function->name : name };
-	if (function->name) {
-		functions->aliases = xgrow(functions->aliases, &functions->alias_capacity,
-		                           functions->alias_count + 1, sizeof alias);
-		functions->aliases[functions->alias_count++] = alias;
-	}
+	if (function->name)
+		list_add(&functions->aliases,
+		         (struct function){ function->start, exported ? function->name : name });
 	if (function->name == 0 || exported)
 		function->name = name;
 }
 
-/* Where local symbols are kept apart, the image's own table calls each of them <redacted>. */
-static bool read_symbols(struct cached_functions *functions, struct file_part part, uint64_t text,
+static bool read_symbols(struct functions *functions, struct file_part part, uint64_t text,
                          uint32_t flag, bool exported_only)
 {
-	uint8_t symbols[SYMBOLS_AT_ONCE * MACHO_SYMBOL_BYTES];
-	if (part.range.size > (uint64_t)CACHE_MAX_SYMBOLS * MACHO_SYMBOL_BYTES)
+	uint8_t symbols[SYMBOLS_AT_ONCE * SYMBOL_BYTES];
+	if (part.size > (uint64_t)MAX_SYMBOLS * SYMBOL_BYTES)
 		return false;
-	for (uint64_t at = 0; at < part.range.size; at += sizeof symbols) {
-		size_t size = part.range.size - at < sizeof symbols ? (size_t)(part.range.size - at)
-		                                                    : sizeof symbols;
-		if (!read_file(part.file, part.range.start + at, symbols, size))
+	for (size_t done = 0, size; done < part.size; done += size) {
+		size = part.size - done < sizeof symbols ? (size_t)part.size - done
+		                                         : sizeof symbols;
+		if (!part_read(part, done, symbols, size))
 			return false;
-		for (const uint8_t *symbol = symbols; symbol < symbols + size;
-		     symbol += MACHO_SYMBOL_BYTES)
-			if ((symbol[4] & N_STAB_AND_TYPE) == N_SECT &&
-			    (symbol[4] & N_EXT || !exported_only) && le32(symbol) &&
-			    le32(symbol) < NAME_IS_LOCAL)
-				add_name(functions, le64(symbol + 8) - text, le32(symbol) | flag,
-				         symbol[4] & N_EXT);
+		for (const uint8_t *at = symbols; at < symbols + size; at += SYMBOL_BYTES) {
+			bool exported = at[4] & N_EXT;
+			if ((at[4] & N_STAB_AND_TYPE) == N_SECT && (exported || !exported_only) &&
+			    le32(at) && le32(at) < NAME_IS_LOCAL)
+				add_name(functions, le64(at + 8) - text, le32(at) | flag, exported);
+		}
 	}
 	return true;
-}
-
-static struct file_part local_symbols_of(const struct shared_cache *cache,
-                                         const struct cache_image *image)
-{
-	const struct local_symbols *locals = cache->locals;
-	for (size_t i = 0; locals && i < locals->row_count; i++) {
-		const uint8_t *row = locals->rows + i * locals->row_size,
-			      *counts = row + locals->row_size - 8;
-		struct range own = { (uint64_t)le32(counts) * MACHO_SYMBOL_BYTES,
-			             (uint64_t)le32(counts + 4) * MACHO_SYMBOL_BYTES };
-		if ((locals->row_size == 16 ? le64(row) : le32(row)) ==
-		            image->text.start - cache->base &&
-		    range_fits(own.start, own.size, locals->symbols.range.size))
-			return (struct file_part){ locals->symbols.file,
-				                   { locals->symbols.range.start + own.start,
-				                     own.size } };
-	}
-	return (struct file_part){ 0 };
 }
 
 static int by_start(const void *first, const void *second)
 {
-	const struct cached_name *a = first, *b = second;
-	return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
-	                            : (a->name > b->name) - (a->name < b->name);
-}
-
-static bool lacks_file(const struct shared_cache *cache)
-{
-	for (size_t i = 0; i < cache->file_count; i++)
-		if (cache->files[i].stream == NULL)
-			return true;
-	return false;
+	const struct function *a = first, *b = second;
+	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->name, b->name);
 }
 
 /* The load commands give offsets in __LINKEDIT, which all images share, and any file may hold. */
-static bool read_functions(struct shared_cache *cache, const struct cache_image *image,
-                           struct cached_functions *functions)
+static bool read_functions(struct shared_cache *cache, const struct stored_image *image,
+                           struct functions *functions)
 {
+	uint64_t text = image->text.start;
+	struct file_part header = part_at(cache, text, 1);
 	struct slice slice;
-	struct file_part header = part_at(cache, image->text.start, 1);
-	if (header.file == NULL ||
-	    !macho_read_cached(&slice, header.file->stream, header.range.start) ||
-	    memcmp(slice.uuid, image->uuid, UUID_BYTES) != 0 ||
-	    slice.text.start != image->text.start)
+	header.size = UINT64_MAX - header.start; /* part_at() bounds its tables */
+	if (header.stream == NULL || !slice_read(&slice, header) || slice.fault ||
+	    memcmp(slice.uuid, image->uuid, UUID_BYTES) != 0 || slice.text.start != text)
 		return false;
 	if (slice.starts.size == 0)
 		return true;
-	struct file_part starts =
-		part_at(cache, slice.linkedit + slice.starts.start, slice.starts.size);
-	struct file_part symbols =
-		part_at(cache, slice.linkedit + slice.symbols.start, slice.symbols.size);
-	struct file_part locals = local_symbols_of(cache, image);
-	memcpy(functions->code, slice.code, sizeof slice.code);
-	functions->code_count = slice.code_count;
-	functions->strings =
-		part_at(cache, slice.linkedit + slice.strings.start, slice.strings.size);
-	if (locals.file)
-		functions->local_strings = cache->locals->strings;
-	if (starts.file == NULL || !read_starts(functions, starts) ||
-	    !read_symbols(functions, symbols, image->text.start, 0, locals.range.size != 0) ||
-	    !read_symbols(functions, locals, image->text.start, NAME_IS_LOCAL, false))
+	uint64_t base = slice.linkedit;
+	struct file_part starts = part_at(cache, base + slice.starts.start, slice.starts.size);
+	struct file_part symbols = part_at(cache, base + slice.symbols.start, slice.symbols.size);
+	struct file_part locals = local_symbols_of(cache, text);
+	functions->code = slice.code;
+	functions->strings = part_at(cache, base + slice.strings.start, slice.strings.size);
+	functions->local_strings = cache->local_strings;
+	/* Where local symbols are kept apart, the image's own table calls each <redacted>. */
+	if (!read_starts(functions, starts) ||
+	    !read_symbols(functions, symbols, text, 0, locals.size != 0) ||
+	    !read_symbols(functions, locals, text, NAME_IS_LOCAL, false))
 		return false;
-	if (functions->alias_count)
-		qsort(functions->aliases, functions->alias_count, sizeof *functions->aliases,
-		      by_start);
-	return slice.symbols.size == 0 || (symbols.file && functions->strings.file);
+	list_sort(&functions->aliases, by_start);
+	return slice.symbols.size == 0 || (symbols.stream && functions->strings.stream);
 }
 
-struct cached_functions *cache_functions(struct shared_cache *cache,
-                                         const struct cache_image *image)
+struct functions *cache_functions(struct shared_cache *cache, const struct stored_image *image)
 {
-	struct cached_functions *functions = xcalloc(1, sizeof *functions);
-	if (cache->files == NULL)
+	struct functions *functions = xcalloc(1, sizeof *functions);
+	if (!cache->is_open)
 		open_files(cache);
 	if (read_functions(cache, image, functions))
 		return functions;
-	if (!lacks_file(cache))
-		warn(cache, cache->files, DAMAGED_IMAGE);
-	cached_functions_free(functions);
+	if (!cache->lacks_file)
+		warn(cache, "", "the tables of an image are damaged");
+	functions_free(functions);
 	return NULL;
-}
-
-static void add_text(const struct cached_functions *functions, uint32_t name, struct buf *names)
-{
-	char text[MACHO_MAX_NAME_BYTES + 2];
-	struct file_part strings =
-		name & NAME_IS_LOCAL ? functions->local_strings : functions->strings;
-	if (name == 0 || !read_text(strings, name & ~NAME_IS_LOCAL, text, sizeof text))
-		return;
-	const char *plain = text + (*text == '_');
-	for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
-		if (strcmp(names->data + at, plain) == 0)
-			return;
-	if (*plain && strcmp(plain, "<redacted>") != 0)
-		buf_add(names, plain, strlen(plain) + 1);
-}
-
-/* A function runs to the next start, or to the end of its section. */
-bool cached_function_at(const struct cached_functions *functions, uint64_t offset, uint64_t *start,
-                        struct buf *names)
-{
-	size_t below = count_below(functions->items, functions->count, offset), section = 0;
-	while (section < functions->code_count && !range_holds(functions->code[section], offset))
-		section++;
-	if (below == 0 || section == functions->code_count ||
-	    functions->items[below - 1].start < functions->code[section].start)
-		return false;
-	*start = functions->items[below - 1].start;
-	if (names == NULL)
-		return true;
-	add_text(functions, functions->items[below - 1].name, names);
-	size_t first =
-		*start ? count_below(functions->aliases, functions->alias_count, *start - 1) : 0;
-	for (size_t i = first; i < functions->alias_count && i < first + MACHO_MAX_ALIASES &&
-	                       functions->aliases[i].start == *start;
-	     i++)
-		add_text(functions, functions->aliases[i].name, names);
-	return true;
-}
-
-void cached_functions_free(struct cached_functions *functions)
-{
-	if (functions == NULL)
-		return;
-	free(functions->items);
-	free(functions->aliases);
-	free(functions);
 }
 
 void cache_free(struct shared_cache *cache)
 {
-	for (size_t i = 0; i < cache->file_count; i++) {
-		close_file(&cache->files[i]);
-		free(cache->files[i].path);
-	}
-	for (size_t i = 0; i < cache->image_count; i++)
-		free(cache->images[i].path);
-	if (cache->locals)
-		free(cache->locals->rows);
-	free(cache->locals);
-	free(cache->files);
-	free(cache->images);
+	close_files(cache);
+	list_foreach(struct stored_image, image, &cache->images)
+		free(image->path);
+	free(cache->images.items);
+	free((void *)cache->streams.items);
+	free(cache->mappings.items);
+	free(cache->local_rows);
 }

@@ -1,9 +1,7 @@
+/* The headers of a Mach-O file, and the functions that its three tables show. */
 #include "extras/kdt-stacks/symbols/macho.h"
 
 #include <string.h>
-
-#include "common/base/alloc.h"
-#include "common/base/bytes.h"
 
 #define MH_MAGIC_64 0xfeedfacfu
 #define FAT_MAGIC 0xcafebabeu
@@ -12,8 +10,8 @@
 #define LC_DYLD_EXPORTS_TRIE 0x80000033u
 #define S_ATTR_INSTRUCTIONS 0x80000400u /* pure, or some */
 
-#define CUT "it is cut short"
 #define DAMAGED "its load commands are damaged"
+#define REDACTED "<redacted>" /* what the shared cache calls each private function */
 
 enum {
 	HEADER_BYTES = 32,
@@ -27,265 +25,51 @@ enum {
 	LC_FUNCTION_STARTS = 0x26,
 	CPU_TYPE_X86_64 = 0x01000007,
 	CPU_TYPE_ARM64 = 0x0100000c,
+	N_FUN = 0x24,
+	EXPORT_NOT_HERE = 0x0b, /* thread-local, absolute, or another library's */
+
+	MAX_COMMAND_BYTES = 4 << 20,
+	MAX_TABLE_BYTES = 1 << 30,
+	MAX_LABELS = 1 << 24,
+	MAX_TRIE_DEPTH = 256,
+	MAX_NAMES_BYTES = 1 << 30,
+	MAX_NAME_GROWTH = 64, /* names share bytes, so a small file could ask for gigabytes */
 };
 
-struct slice_parser {
-	struct slice slice;
-	struct range place; /* of the slice in the file */
-	bool has_uuid;
-	const char *fault;
-};
-
-bool macho_read_at(FILE *file, uint64_t offset, void *to, size_t size)
+struct file_part part_of(struct file_part whole, uint64_t offset, uint64_t size)
 {
-	return size == 0 ||
-	       (fseeko(file, (off_t)offset, SEEK_SET) == 0 && fread(to, size, 1, file) == 1);
+	if (!range_fits(offset, size, whole.size))
+		return (struct file_part){ 0 };
+	return (struct file_part){ whole.stream, whole.start + offset, size };
 }
 
-/* A new copy of those bytes, with a NUL after them; NULL if they cannot be read. */
-static uint8_t *macho_bytes(FILE *file, struct range range)
+bool part_read(struct file_part part, uint64_t offset, void *to, size_t size)
 {
-	uint8_t *bytes = xmalloc((size_t)range.size + 1);
-	bytes[range.size] = '\0';
-	if (macho_read_at(file, range.start, bytes, (size_t)range.size))
+	return size == 0 || (range_fits(offset, size, part.size) &&
+	                     fseeko(part.stream, (off_t)(part.start + offset), SEEK_SET) == 0 &&
+	                     fread(to, size, 1, part.stream) == 1);
+}
+
+uint8_t *part_bytes(struct file_part part)
+{
+	uint8_t *bytes = xcalloc((size_t)part.size + 1, 1);
+	if (part.stream && part_read(part, 0, bytes, (size_t)part.size))
 		return bytes;
 	free(bytes);
 	return NULL;
 }
 
-static struct range table(struct slice_parser *parse, uint64_t start, uint64_t size)
+bool part_text(struct file_part part, uint64_t offset, char *to, size_t capacity)
 {
-	if (!range_fits(start, size, parse->place.size))
-		parse->fault = CUT;
-	else if (size > MACHO_MAX_TABLE_BYTES)
-		parse->fault = "one of its tables is over 1 GiB";
-	return (struct range){ parse->place.start + start, size };
-}
-
-static void read_sections(struct slice_parser *parse, struct range segment, const uint8_t *section,
-                          uint32_t count)
-{
-	struct slice *slice = &parse->slice;
-	for (; count > 0; count--, section += SECTION_BYTES) {
-		struct range code = { le64(section + 32) - slice->text.start, le64(section + 40) };
-		if (!(le32(section + 64) & S_ATTR_INSTRUCTIONS) || code.size == 0)
-			continue;
-		if (!range_fits(le64(section + 32) - segment.start, code.size, segment.size)) {
-			parse->fault = DAMAGED;
-		} else if (slice->code_count < MACHO_MAX_CODE_SECTIONS &&
-		           range_fits(code.start, code.size, UINT32_MAX)) {
-			slice->code[slice->code_count++] = code;
-			if (code.start + code.size > slice->size)
-				slice->size = code.start + code.size;
-		}
+	if (offset >= part.size || fseeko(part.stream, (off_t)(part.start + offset), SEEK_SET) != 0)
+		return false;
+	for (size_t i = 0; i < capacity && i < part.size - offset; i++) {
+		int c = getc(part.stream);
+		to[i] = (char)c;
+		if (c <= 0)
+			return c == 0;
 	}
-}
-
-static void read_segment(struct slice_parser *parse, const uint8_t *command, uint32_t size)
-{
-	const char *name = (const char *)command + 8;
-	uint32_t sections = le32(command + 64);
-	struct range segment = { le64(command + 24), le64(command + 32) };
-	if (sections > (size - SEGMENT_BYTES) / SECTION_BYTES) {
-		parse->fault = DAMAGED;
-	} else if (!range_fits(le64(command + 40), le64(command + 48), parse->place.size)) {
-		parse->fault = CUT;
-	} else if (memcmp(name, "__LINKEDIT", sizeof "__LINKEDIT") == 0) {
-		parse->slice.linkedit = segment.start - le64(command + 40);
-	} else if (memcmp(name, "__DWARF", sizeof "__DWARF") == 0) {
-		parse->slice.has_dwarf = true;
-	} else if (parse->slice.text.size) {
-		read_sections(parse, segment, command + SEGMENT_BYTES, sections);
-	} else if (memcmp(name, "__TEXT", sizeof "__TEXT") == 0) {
-		parse->slice.text = segment;
-		parse->slice.size = segment.size;
-		read_sections(parse, segment, command + SEGMENT_BYTES, sections);
-	}
-}
-
-static uint32_t min_size(uint32_t kind)
-{
-	switch (kind) {
-	case LC_SEGMENT_64:
-		return SEGMENT_BYTES;
-	case LC_DYLD_INFO:
-	case LC_DYLD_INFO_ONLY:
-		return 48;
-	case LC_UUID:
-	case LC_SYMTAB:
-		return 24;
-	case LC_FUNCTION_STARTS:
-	case LC_DYLD_EXPORTS_TRIE:
-		return 16;
-	default:
-		return 8;
-	}
-}
-
-static void read_command(struct slice_parser *parse, const uint8_t *command, uint32_t size)
-{
-	struct slice *slice = &parse->slice;
-	switch (le32(command)) {
-	case LC_SEGMENT_64:
-		read_segment(parse, command, size);
-		break;
-	case LC_UUID:
-		memcpy(slice->uuid, command + 8, UUID_BYTES);
-		parse->has_uuid = le64(command + 8) || le64(command + 16);
-		break;
-	case LC_SYMTAB:
-		slice->symbols = table(parse, le32(command + 8),
-		                       (uint64_t)le32(command + 12) * MACHO_SYMBOL_BYTES);
-		slice->strings = table(parse, le32(command + 16), le32(command + 20));
-		break;
-	case LC_FUNCTION_STARTS:
-		slice->starts = table(parse, le32(command + 8), le32(command + 12));
-		break;
-	case LC_DYLD_EXPORTS_TRIE:
-		slice->exports = table(parse, le32(command + 8), le32(command + 12));
-		break;
-	case LC_DYLD_INFO:
-	case LC_DYLD_INFO_ONLY:
-		slice->exports = table(parse, le32(command + 40), le32(command + 44));
-		break;
-	default:
-		break;
-	}
-}
-
-static void read_commands(struct slice_parser *parse, FILE *file, uint32_t count, uint32_t left)
-{
-	if (left > MACHO_MAX_COMMAND_BYTES) {
-		parse->fault = "its load commands are over 4 MiB";
-		return;
-	}
-	struct range range = table(parse, HEADER_BYTES, left);
-	uint8_t *commands = parse->fault ? NULL : macho_bytes(file, range);
-	if (commands == NULL)
-		parse->fault = CUT;
-	for (const uint8_t *at = commands; count > 0 && parse->fault == NULL; count--) {
-		uint32_t size = left < 8 ? 0 : le32(at + 4);
-		if (size == 0 || size > left || size < min_size(le32(at))) {
-			parse->fault = DAMAGED;
-			break;
-		}
-		read_command(parse, at, size);
-		at += size;
-		left -= size;
-	}
-	free(commands);
-}
-
-static const char *arch_name(uint32_t type, uint32_t subtype)
-{
-	if (type == CPU_TYPE_ARM64)
-		return (subtype & 0xff) == 2 ? "arm64e" : "arm64";
-	if (type == CPU_TYPE_X86_64)
-		return (subtype & 0xff) == 8 ? "x86_64h" : "x86_64";
-	return NULL;
-}
-
-static void refuse(struct macho *macho, const char *fault)
-{
-	macho->fault = fault;
-	macho->damaged = true;
-	macho->count = 0;
-}
-
-/* What is no 64-bit image, such as a static library's slice, is passed over. */
-static void read_slice(struct macho *macho, FILE *file, struct range place)
-{
-	uint8_t header[HEADER_BYTES];
-	struct slice_parser parse = { .place = place };
-	if (place.size < 4 || !macho_read_at(file, place.start, header, 4) ||
-	    le32(header) != MH_MAGIC_64)
-		return;
-	if (place.size < HEADER_BYTES || !macho_read_at(file, place.start, header, HEADER_BYTES)) {
-		refuse(macho, CUT);
-		return;
-	}
-	read_commands(&parse, file, le32(header + 16), le32(header + 20));
-	parse.slice.is_dsym = le32(header + 12) == MH_DSYM;
-	parse.slice.arch = place.start ? arch_name(le32(header + 4), le32(header + 8)) : NULL;
-	if (parse.fault)
-		refuse(macho, parse.fault);
-	else if (parse.has_uuid && parse.slice.text.size)
-		macho->slices[macho->count++] = parse.slice;
-	else
-		macho->fault = "it has no UUID, or no code";
-}
-
-bool macho_read_cached(struct slice *slice, FILE *file, uint64_t offset)
-{
-	struct macho macho = { .count = 0 };
-	read_slice(&macho, file, (struct range){ offset, UINT64_MAX - offset });
-	*slice = macho.slices[0];
-	slice->symbols.start -= offset;
-	slice->strings.start -= offset;
-	slice->starts.start -= offset;
-	return macho.count == 1;
-}
-
-/* `width` is that of a slice's offset and of its size. */
-static void read_fat(struct macho *macho, FILE *file, uint64_t size, uint64_t count, size_t width)
-{
-	uint8_t row[32];
-	size_t row_size = width == 4 ? 20 : 32;
-	for (uint64_t i = 0; i < count && !macho->damaged; i++) {
-		if (!macho_read_at(file, 8 + i * row_size, row, row_size)) {
-			refuse(macho, CUT);
-			return;
-		}
-		struct range place = { get_be(row + 8, width), get_be(row + 8 + width, width) };
-		if (range_fits(place.start, place.size, size))
-			read_slice(macho, file, place);
-		else
-			refuse(macho, CUT);
-	}
-}
-
-void macho_read(struct macho *macho, FILE *file, uint64_t size)
-{
-	uint8_t head[8] = { 0 };
-	macho->count = 0;
-	macho->damaged = false;
-	macho->fault = "it is not a 64-bit Mach-O file";
-	macho_read_at(file, 0, head, size < sizeof head ? (size_t)size : sizeof head);
-	uint64_t magic = get_be(head, 4), count = get_be(head + 4, 4);
-	/* A Java class has the same magic, and a version of 45 or more in place of the count. */
-	if ((magic == FAT_MAGIC || magic == FAT_MAGIC_64) && count <= MACHO_MAX_SLICES)
-		read_fat(macho, file, size, count, magic == FAT_MAGIC ? 4 : 8);
-	else if (memcmp(head, "PK\3\4", 4) == 0)
-		macho->fault = "it is a zip file; unpack it and give the folder";
-	else
-		read_slice(macho, file, (struct range){ 0, size });
-}
-
-#define DAMAGED_EXPORTS "its table of exports is damaged"
-
-enum {
-	EXPORT_NOT_HERE = 0x0b, /* thread-local, absolute, or another library's */
-	MAX_TRIE_DEPTH = 256,
-	MAX_NAMES_BYTES = 1 << 30,
-	/* Names share bytes in a file, so a small one could ask for gigabytes. */
-	MAX_NAME_GROWTH = 64,
-};
-
-struct label_reader {
-	struct labels *labels;
-	const struct slice *slice;
-	uint64_t names_left; /* bytes that may still be looked at */
-	bool has_starts[MACHO_MAX_CODE_SECTIONS];
-	bool unstripped; /* its symbol table has every function */
-	const char *fault;
-};
-
-static const struct range *slice_code_at(const struct slice *slice, uint64_t offset)
-{
-	for (size_t i = 0; i < slice->code_count; i++)
-		if (range_holds(slice->code[i], offset))
-			return &slice->code[i];
-	return NULL;
+	return false;
 }
 
 uint64_t next_uleb(struct uleb_cursor *cursor)
@@ -300,24 +84,235 @@ uint64_t next_uleb(struct uleb_cursor *cursor)
 	return 0;
 }
 
-static void add(struct label_reader *self, uint64_t offset, enum label_kind kind)
+/* From a command's offset and count of items. */
+static struct range table_at(struct slice *slice, const uint8_t *fields, uint64_t item_size)
+{
+	struct range table = { le32(fields), le32(fields + 4) * item_size };
+	if (!range_fits(table.start, table.size, slice->bytes.size))
+		slice->fault = FILE_IS_CUT;
+	else if (table.size > MAX_TABLE_BYTES)
+		slice->fault = "one of its tables is over 1 GiB";
+	return table;
+}
+
+static void read_section(struct slice *slice, struct range segment, const uint8_t *section)
+{
+	struct range code = { le64(section + 32) - slice->text.start, le64(section + 40) };
+	if (!(le32(section + 64) & S_ATTR_INSTRUCTIONS) || code.size == 0)
+		return;
+	if (!range_fits(le64(section + 32) - segment.start, code.size, segment.size)) {
+		slice->fault = DAMAGED;
+	} else if (slice->code.count < MACHO_MAX_CODE_SECTIONS &&
+	           range_fits(code.start, code.size, UINT32_MAX)) {
+		slice->code.items[slice->code.count++] = code;
+		if (code.start + code.size > slice->size)
+			slice->size = code.start + code.size;
+	}
+}
+
+static void read_segment(struct slice *slice, const uint8_t *command, uint32_t size)
+{
+	const char *name = (const char *)command + 8;
+	uint32_t sections = le32(command + 64);
+	struct range segment = { le64(command + 24), le64(command + 32) };
+	if (sections > (size - SEGMENT_BYTES) / SECTION_BYTES) {
+		slice->fault = DAMAGED;
+	} else if (!range_fits(le64(command + 40), le64(command + 48), slice->bytes.size)) {
+		slice->fault = FILE_IS_CUT;
+	} else if (memcmp(name, "__LINKEDIT", sizeof "__LINKEDIT") == 0) {
+		slice->linkedit = segment.start - le64(command + 40);
+	} else if (memcmp(name, "__DWARF", sizeof "__DWARF") == 0) {
+		slice->has_dwarf = true;
+	} else if (slice->text.size || memcmp(name, "__TEXT", sizeof "__TEXT") == 0) {
+		if (slice->text.size == 0) {
+			slice->text = segment;
+			slice->size = segment.size;
+		}
+		for (size_t i = 0; i < sections; i++)
+			read_section(slice, segment, command + SEGMENT_BYTES + i * SECTION_BYTES);
+	}
+}
+
+/* `size` is 8 or more. False if it is too short for its kind. */
+static bool read_command(struct slice *slice, const uint8_t *command, uint32_t size)
+{
+	switch (le32(command)) {
+	case LC_SEGMENT_64:
+		if (size < SEGMENT_BYTES)
+			return false;
+		read_segment(slice, command, size);
+		return true;
+	case LC_UUID:
+		if (size < 24)
+			return false;
+		memcpy(slice->uuid, command + 8, UUID_BYTES);
+		return true;
+	case LC_SYMTAB:
+		if (size < 24)
+			return false;
+		slice->symbols = table_at(slice, command + 8, SYMBOL_BYTES);
+		slice->strings = table_at(slice, command + 16, 1);
+		return true;
+	case LC_FUNCTION_STARTS:
+	case LC_DYLD_EXPORTS_TRIE:
+		if (size < 16)
+			return false;
+		*(le32(command) == LC_FUNCTION_STARTS ? &slice->starts : &slice->exports) =
+			table_at(slice, command + 8, 1);
+		return true;
+	case LC_DYLD_INFO:
+	case LC_DYLD_INFO_ONLY:
+		if (size < 48)
+			return false;
+		slice->exports = table_at(slice, command + 40, 1);
+		return true;
+	default:
+		return true;
+	}
+}
+
+static void read_commands(struct slice *slice, uint32_t count, uint32_t total)
+{
+	uint8_t *commands = part_bytes(part_of(slice->bytes, HEADER_BYTES, total));
+	if (commands == NULL)
+		slice->fault = FILE_IS_CUT;
+	for (uint32_t at = 0; count > 0 && slice->fault == NULL; count--) {
+		uint32_t size = total - at < 8 ? 0 : le32(commands + at + 4);
+		if (size < 8 || size > total - at || !read_command(slice, commands + at, size))
+			slice->fault = DAMAGED;
+		at += size;
+	}
+	free(commands);
+}
+
+static const char *arch_name(uint32_t type, uint32_t subtype)
+{
+	if (type == CPU_TYPE_ARM64)
+		return (subtype & 0xff) == 2 ? "arm64e" : "arm64";
+	if (type == CPU_TYPE_X86_64)
+		return (subtype & 0xff) == 8 ? "x86_64h" : "x86_64";
+	return NULL;
+}
+
+bool slice_read(struct slice *slice, struct file_part bytes)
+{
+	uint8_t header[HEADER_BYTES] = { 0 };
+	*slice = (struct slice){ .bytes = bytes };
+	if (!part_read(bytes, 0, header, 4) || le32(header) != MH_MAGIC_64)
+		return false;
+	if (!part_read(bytes, 0, header, HEADER_BYTES))
+		slice->fault = FILE_IS_CUT;
+	else if (le32(header + 20) > MAX_COMMAND_BYTES)
+		slice->fault = "its load commands are over 4 MiB";
+	else
+		read_commands(slice, le32(header + 16), le32(header + 20));
+	slice->is_dsym = le32(header + 12) == MH_DSYM;
+	slice->arch = bytes.start ? arch_name(le32(header + 4), le32(header + 8)) : NULL;
+	return true;
+}
+
+static void refuse(struct macho *macho, const char *fault)
+{
+	macho->fault = fault;
+	macho->damaged = true;
+	macho->count = 0;
+}
+
+static void add_slice(struct macho *macho, struct file_part bytes)
+{
+	struct slice *slice = &macho->slices[macho->count];
+	if (!slice_read(slice, bytes))
+		return;
+	if (slice->fault)
+		refuse(macho, slice->fault);
+	else if ((le64(slice->uuid) || le64(slice->uuid + 8)) && slice->text.size)
+		macho->count++;
+	else
+		macho->fault = "it has no UUID, or no code";
+}
+
+/* `width` is that of a slice's offset and of its size. */
+static void read_fat(struct macho *macho, struct file_part file, uint64_t count, size_t width)
+{
+	uint8_t row[32];
+	size_t row_size = width == 4 ? 20 : 32;
+	for (uint64_t i = 0; i < count && !macho->damaged; i++) {
+		struct file_part bytes = { 0 };
+		if (part_read(file, 8 + i * row_size, row, row_size))
+			bytes = part_of(file, get_be(row + 8, width),
+			                get_be(row + 8 + width, width));
+		if (bytes.stream)
+			add_slice(macho, bytes);
+		else
+			refuse(macho, FILE_IS_CUT);
+	}
+}
+
+void macho_read(struct macho *macho, struct file_part file)
+{
+	uint8_t head[8] = { 0 };
+	macho->count = 0;
+	macho->damaged = false;
+	macho->fault = "it is not a 64-bit Mach-O file";
+	part_read(file, 0, head, file.size < sizeof head ? (size_t)file.size : sizeof head);
+	uint64_t magic = get_be(head, 4), count = get_be(head + 4, 4);
+	/* A Java class has the same magic, and a version of 45 or more in place of the count. */
+	if ((magic == FAT_MAGIC || magic == FAT_MAGIC_64) && count <= MACHO_MAX_SLICES)
+		read_fat(macho, file, count, magic == FAT_MAGIC ? 4 : 8);
+	else if (memcmp(head, "PK\3\4", 4) == 0)
+		macho->fault = "it is a zip file; unpack it and give the folder";
+	else
+		add_slice(macho, file);
+}
+
+/* In the order in which those of one place are used. */
+enum label_kind {
+	LABEL_START, /* of a function; it has no name */
+	LABEL_GLOBAL,
+	LABEL_LOCAL,
+	LABEL_EXPORT,
+};
+
+struct label {
+	uint32_t offset, name;
+	enum label_kind kind;
+};
+
+struct label_reader {
+	struct labels *labels;
+	const struct slice *slice;
+	uint64_t names_left; /* bytes that may still be looked at */
+	bool has_starts[MACHO_MAX_CODE_SECTIONS];
+	bool unstripped;  /* its symbol table has every function */
+	size_t trie_left; /* a tree of exports reads each byte once, so a loop runs this out */
+	struct buf export_name;
+	const char *fault;
+};
+
+static const struct range *section_at(const struct code_sections *code, uint64_t offset)
+{
+	for (size_t i = 0; i < code->count; i++)
+		if (range_holds(code->items[i], offset))
+			return &code->items[i];
+	return NULL;
+}
+
+/* The offset lies in a section, and so fits 32 bits. */
+static void add_label(struct label_reader *self, uint64_t offset, enum label_kind kind)
 {
 	struct labels *labels = self->labels;
-	if (labels->count == MACHO_MAX_LABELS) {
+	if (labels->list.count == MAX_LABELS)
 		self->fault = "it has over 16 million symbols and function starts";
-		return;
-	}
-	labels->items =
-		xgrow(labels->items, &labels->capacity, labels->count + 1, sizeof *labels->items);
-	labels->items[labels->count++] =
-		(struct label){ offset, (uint32_t)labels->names.size, kind };
+	else
+		list_add(&labels->list,
+		         (struct label){ (uint32_t)offset, (uint32_t)labels->names.size, kind });
 }
 
 static void add_named(struct label_reader *self, uint64_t offset, enum label_kind kind,
                       const char *name)
 {
-	const struct range *code = slice_code_at(self->slice, offset);
-	if (code == NULL)
+	const struct range *section = section_at(&self->slice->code, offset);
+	if (section == NULL)
 		return;
 	name += *name == '_';
 	size_t size = strnlen(name, MACHO_MAX_NAME_BYTES + 1);
@@ -327,11 +322,10 @@ static void add_named(struct label_reader *self, uint64_t offset, enum label_kin
 	}
 	self->names_left -= size;
 	/* A dSYM has no function starts, nor have Objective-C's stubs, nor need a program. */
-	if (self->unstripped && !self->has_starts[code - self->slice->code])
-		add(self, offset, LABEL_START);
-	/* The shared cache calls each private function <redacted>. */
-	if (size > 0 && size <= MACHO_MAX_NAME_BYTES && strcmp(name, "<redacted>") != 0) {
-		add(self, offset, kind);
+	if (self->unstripped && !self->has_starts[section - self->slice->code.items])
+		add_label(self, offset, LABEL_START);
+	if (size > 0 && size <= MACHO_MAX_NAME_BYTES && strcmp(name, REDACTED) != 0) {
+		add_label(self, offset, kind);
 		buf_add(&self->labels->names, name, size + 1);
 	}
 }
@@ -347,10 +341,10 @@ static void read_starts(struct label_reader *self, const uint8_t *bytes)
 		if (step == 0)
 			break;
 		offset += step;
-		const struct range *code = slice_code_at(self->slice, offset);
-		if (code) {
-			self->has_starts[code - self->slice->code] = true;
-			add(self, offset, LABEL_START);
+		const struct range *section = section_at(&self->slice->code, offset);
+		if (section) {
+			self->has_starts[section - self->slice->code.items] = true;
+			add_label(self, offset, LABEL_START);
 		}
 	}
 }
@@ -364,109 +358,81 @@ static bool is_zeroed(const uint8_t *symbol, uint64_t used)
 	return (le64(symbol) == 0 && le64(symbol + 8) == 0) || le32(symbol) > used + 1;
 }
 
-/* Stripping takes away the debug map and the local symbols, and leaves the exported ones. */
-static bool has_private_symbols(const uint8_t *symbols, uint64_t size)
-{
-	for (size_t at = 0; at < size; at += MACHO_SYMBOL_BYTES) {
-		uint8_t type = symbols[at + 4];
-		if (type == N_FUN || (type & (N_STAB_AND_TYPE | N_EXT)) == N_SECT)
-			return true;
-	}
-	return false;
-}
-
 static void read_symbols(struct label_reader *self, const uint8_t *symbols, const char *strings)
 {
 	const struct slice *slice = self->slice;
+	const uint8_t *end = symbols + slice->symbols.size;
 	uint64_t used = slice->strings.size;
 	while (used > 0 && strings[used - 1] == '\0')
 		used--;
-	self->unstripped = slice->is_dsym || has_private_symbols(symbols, slice->symbols.size);
-	for (size_t at = 0; at < slice->symbols.size && !self->fault; at += MACHO_SYMBOL_BYTES) {
-		const uint8_t *symbol = symbols + at;
-		bool in_section = (symbol[4] & N_STAB_AND_TYPE) == N_SECT;
-		if (le32(symbol) >= slice->strings.size ? in_section : is_zeroed(symbol, used))
+	/* Stripping takes away the debug map and the local symbols, and leaves the exported ones.
+	 */
+	for (const uint8_t *at = symbols; at < end && !self->unstripped; at += SYMBOL_BYTES)
+		self->unstripped = at[4] == N_FUN || (at[4] & (N_STAB_AND_TYPE | N_EXT)) == N_SECT;
+	for (const uint8_t *at = symbols; at < end && !self->fault; at += SYMBOL_BYTES) {
+		bool in_section = (at[4] & N_STAB_AND_TYPE) == N_SECT;
+		if (le32(at) >= slice->strings.size ? in_section : is_zeroed(at, used))
 			self->fault = "its symbol table is damaged";
 		else if (in_section)
-			add_named(self, le64(symbol + 8) - slice->text.start,
-			          symbol[4] & N_EXT ? LABEL_GLOBAL : LABEL_LOCAL,
-			          le32(symbol) ? strings + le32(symbol) : "");
+			add_named(self, le64(at + 8) - slice->text.start,
+			          at[4] & N_EXT ? LABEL_GLOBAL : LABEL_LOCAL,
+			          le32(at) ? strings + le32(at) : "");
 	}
 }
 
-struct trie {
-	const uint8_t *bytes;
-	size_t size;
-	size_t unread; /* a tree reads each byte once, so a loop runs this out */
-	struct buf name;
-};
-
-/* Adds the node's export, if it has one, and steps to its count of children. */
-static void read_export(struct label_reader *self, struct uleb_cursor *cursor, const char *name)
-{
-	uint64_t size = next_uleb(cursor);
-	if (size >= (uint64_t)(cursor->end - cursor->at)) {
-		cursor->failed = true;
-	} else if (size > 0) {
-		struct uleb_cursor export = { cursor->at, cursor->at + size, false };
-		uint64_t flags = next_uleb(&export), offset = next_uleb(&export);
-		if (!export.failed && !(flags & EXPORT_NOT_HERE))
-			add_named(self, offset, LABEL_EXPORT, name);
-		cursor->at += size;
-	}
-}
-
+/* A node has its export, if any, and then each child's part of the name. False if it is damaged. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_TRIE_DEPTH bounds it */
-static void read_node(struct label_reader *self, struct trie *trie, uint64_t node, int depth)
+static bool read_exports(struct label_reader *self, const uint8_t *trie, uint64_t node, int depth)
 {
-	if (node >= trie->size || depth > MAX_TRIE_DEPTH) {
-		self->fault = DAMAGED_EXPORTS;
-		return;
-	}
-	struct uleb_cursor cursor = { trie->bytes + node, trie->bytes + trie->size, false };
-	size_t prefix = trie->name.size;
-	read_export(self, &cursor, trie->name.data);
-	for (unsigned left = cursor.failed ? 0 : *cursor.at++; left > 0 && !self->fault; left--) {
+	if (node >= self->slice->exports.size || depth > MAX_TRIE_DEPTH)
+		return false;
+	struct uleb_cursor cursor = { trie + node, trie + self->slice->exports.size, false };
+	uint64_t export_size = next_uleb(&cursor);
+	if (cursor.failed || export_size >= (uint64_t)(cursor.end - cursor.at))
+		return false;
+	struct uleb_cursor export = { cursor.at, cursor.at + export_size, false };
+	uint64_t flags = next_uleb(&export), offset = next_uleb(&export);
+	if (!export.failed && !(flags & EXPORT_NOT_HERE))
+		add_named(self, offset, LABEL_EXPORT, depth ? self->export_name.data : "");
+	cursor.at = export.end + 1;
+	size_t prefix = self->export_name.size;
+	for (unsigned left = *export.end; left > 0 && !self->fault; left--) {
 		size_t size = strlen((const char *)cursor.at) + 1;
-		cursor.failed = size > trie->unread || size >= (size_t)(cursor.end - cursor.at);
-		if (cursor.failed)
-			break;
-		trie->unread -= size;
-		trie->name.size = prefix;
-		buf_add(&trie->name, cursor.at, size - 1);
+		if (size > self->trie_left || size >= (size_t)(cursor.end - cursor.at))
+			return false;
+		self->trie_left -= size;
+		self->export_name.size = prefix;
+		buf_add(&self->export_name, cursor.at, size - 1);
 		cursor.at += size;
 		uint64_t child = next_uleb(&cursor);
-		if (cursor.failed)
-			break;
-		read_node(self, trie, child, depth + 1);
+		if (cursor.failed || !read_exports(self, trie, child, depth + 1))
+			return false;
 	}
-	if (cursor.failed)
-		self->fault = DAMAGED_EXPORTS;
+	return true;
 }
 
-static void read_exports(struct label_reader *self, const uint8_t *bytes)
+static uint8_t *table_bytes(const struct slice *slice, struct range table)
 {
-	size_t size = (size_t)self->slice->exports.size;
-	struct trie trie = { .bytes = bytes, .size = size, .unread = size };
-	buf_add_text(&trie.name, "");
-	if (size > 0 && self->fault == NULL)
-		read_node(self, &trie, 0, 0);
-	buf_free(&trie.name);
+	return part_bytes(part_of(slice->bytes, table.start, table.size));
 }
 
-const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice)
+const char *labels_read(struct labels *labels, const struct slice *slice)
 {
 	uint64_t stored = slice->symbols.size + slice->strings.size + slice->exports.size;
-	struct label_reader self = { labels, slice, .names_left = MAX_NAME_GROWTH * stored };
-	size_t count = labels->count, names_size = labels->names.size;
-	uint8_t *starts = macho_bytes(file, slice->starts);
-	uint8_t *symbols = macho_bytes(file, slice->symbols);
-	uint8_t *strings = macho_bytes(file, slice->strings);
-	uint8_t *exports = macho_bytes(file, slice->exports);
+	struct label_reader self = { labels, slice, .names_left = MAX_NAME_GROWTH * stored,
+		                     .unstripped = slice->is_dsym,
+		                     .trie_left = (size_t)slice->exports.size };
+	buf_add(&labels->names, "", 1); /* so that no name is 0 */
+	struct labels before = *labels;
+	uint8_t *starts = table_bytes(slice, slice->starts);
+	uint8_t *symbols = table_bytes(slice, slice->symbols);
+	uint8_t *strings = table_bytes(slice, slice->strings);
+	uint8_t *exports = table_bytes(slice, slice->exports);
 	if (starts && symbols && strings && exports) {
 		read_starts(&self, starts);
 		read_symbols(&self, symbols, (const char *)strings);
-		read_exports(&self, exports);
+		if (slice->exports.size && !self.fault && !read_exports(&self, exports, 0, 0))
+			self.fault = "its table of exports is damaged";
 	} else {
 		self.fault = "it cannot be read";
 	}
@@ -474,93 +440,110 @@ const char *labels_read(struct labels *labels, FILE *file, const struct slice *s
 	free(symbols);
 	free(strings);
 	free(exports);
+	buf_free(&self.export_name);
 	if (self.fault) {
-		labels->count = count;
-		labels->names.size = names_size;
+		labels->list.count = before.list.count;
+		labels->names.size = before.names.size;
 	}
 	return self.fault;
 }
 
-static int compare_labels(const void *left, const void *right)
+static int by_place(const void *first, const void *second)
 {
-	const struct label *a = left, *b = right;
+	const struct label *a = first, *b = second;
 	if (a->offset != b->offset)
-		return a->offset < b->offset ? -1 : 1;
-	if (a->kind != b->kind)
-		return a->kind < b->kind ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
+		return ORDER(a->offset, b->offset);
+	return a->kind != b->kind ? ORDER(a->kind, b->kind) : ORDER(a->name, b->name);
 }
 
-static void append(struct functions *functions, struct function function)
+/* To the last function. Each file of an image, and each table, repeats the names. */
+static void add_name(struct functions *functions, uint32_t name, size_t first_alias)
 {
-	struct function *items = functions->items;
-	size_t count = functions->count++;
-	if (count > 0 && range_holds(items[count - 1].range, function.range.start))
-		items[count - 1].range.size = function.range.start - items[count - 1].range.start;
-	items[count] = function;
-}
-
-/* The linker gives functions with the same code one address. Each file repeats their names. */
-static void add_name(struct functions *functions, struct function *function, const char *name)
-{
-	if (function->symbol == NULL)
-		function->symbol = name;
-	if (function->alias_count == MACHO_MAX_ALIASES || strcmp(function->symbol, name) == 0)
+	struct function *function = list_last(&functions->list);
+	const char *names = functions->names.data;
+	if (function->name == 0)
+		function->name = name;
+	if (functions->aliases.count - first_alias == MACHO_MAX_ALIASES ||
+	    strcmp(names + function->name, names + name) == 0)
 		return;
-	for (size_t i = function->first_alias; i < functions->alias_count; i++)
-		if (strcmp(functions->aliases[i], name) == 0)
+	for (size_t i = first_alias; i < functions->aliases.count; i++)
+		if (strcmp(names + functions->aliases.items[i].name, names + name) == 0)
 			return;
-	functions->aliases = xgrow((void *)functions->aliases, &functions->alias_capacity,
-	                           functions->alias_count + 1, sizeof(char *));
-	functions->aliases[functions->alias_count++] = name;
-	function->alias_count++;
+	list_add(&functions->aliases, (struct function){ function->start, name });
 }
 
-struct functions functions_of(struct labels *labels, const struct slice *slice)
+struct functions *functions_of(struct labels *labels, const struct code_sections *code)
 {
-	struct functions functions = { xcalloc(labels->count, sizeof *functions.items),
-		                       .names = labels->names };
-	if (labels->count)
-		qsort(labels->items, labels->count, sizeof *labels->items, compare_labels);
-	for (size_t first = 0, end = 0; first < labels->count; first = end) {
-		const struct label *best = &labels->items[first];
-		const struct range *code = slice_code_at(slice, best->offset);
-		while (end < labels->count && labels->items[end].offset == best->offset)
-			end++;
-		if (code == NULL || labels->items[end - 1].kind != LABEL_START)
-			continue;
-		struct function function = { { best->offset,
-			                       code->start + code->size - best->offset },
-			                     .first_alias = (uint32_t)functions.alias_count };
-		for (const struct label *label = best; label->kind != LABEL_START; label++)
-			add_name(&functions, &function, labels->names.data + label->name);
-		append(&functions, function);
+	struct functions *functions = xmalloc(sizeof *functions);
+	size_t first_alias = 0;
+	*functions = (struct functions){ .code = *code, .names = labels->names };
+	list_sort(&labels->list, by_place);
+	list_foreach(const struct label, label, &labels->list) {
+		bool has_start = functions->list.count &&
+		                 list_last(&functions->list)->start == label->offset;
+		if (label->kind != LABEL_START && has_start) {
+			add_name(functions, label->name, first_alias);
+		} else if (label->kind == LABEL_START && !has_start &&
+		           section_at(code, label->offset)) {
+			list_add(&functions->list, (struct function){ label->offset, 0 });
+			first_alias = functions->aliases.count;
+		}
 	}
-	functions.items = xrealloc(functions.items, functions.count, sizeof *functions.items);
-	free(labels->items);
-	*labels = (struct labels){ 0 };
-	return functions;
+	free(labels->list.items);
+	if (functions->list.count)
+		return functions;
+	functions_free(functions);
+	return NULL;
 }
 
-static int compare_offset(const void *offset, const void *function)
+size_t functions_below(const struct function *items, size_t count, uint64_t offset)
 {
-	uint64_t wanted = *(const uint64_t *)offset;
-	struct range range = ((const struct function *)function)->range;
-	return wanted < range.start ? -1 : !range_holds(range, wanted);
+	size_t low = 0, high = count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (items[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 const struct function *functions_find(const struct functions *functions, uint64_t offset)
 {
-	if (functions->count == 0)
+	const struct range *section = section_at(&functions->code, offset);
+	size_t below = functions_below(functions->list.items, functions->list.count, offset);
+	const struct function *function = below ? &functions->list.items[below - 1] : NULL;
+	return section && function && function->start >= section->start ? function : NULL;
+}
+
+size_t functions_aliases(const struct functions *functions, const struct function *function,
+                         const struct function **first)
+{
+	const struct function *aliases = functions->aliases.items;
+	size_t end = functions_below(aliases, functions->aliases.count, function->start);
+	size_t begin = function->start ? functions_below(aliases, end, function->start - 1) : 0;
+	*first = end ? aliases + begin : NULL;
+	return end - begin < MACHO_MAX_ALIASES ? end - begin : MACHO_MAX_ALIASES;
+}
+
+const char *functions_name(const struct functions *functions, uint32_t name, char *scratch)
+{
+	if (name == 0)
 		return NULL;
-	return bsearch(&offset, functions->items, functions->count, sizeof *functions->items,
-	               compare_offset);
+	if (functions->names.data)
+		return functions->names.data + name;
+	if (!part_text(name & NAME_IS_LOCAL ? functions->local_strings : functions->strings,
+	               name & ~NAME_IS_LOCAL, scratch, MACHO_MAX_NAME_BYTES + 2))
+		return NULL;
+	scratch += *scratch == '_';
+	return *scratch && strcmp(scratch, REDACTED) != 0 ? scratch : NULL;
 }
 
 void functions_free(struct functions *functions)
 {
-	free(functions->items);
-	free((void *)functions->aliases);
+	free(functions->list.items);
+	free(functions->aliases.items);
 	buf_free(&functions->names);
-	*functions = (struct functions){ 0 };
+	free(functions);
 }

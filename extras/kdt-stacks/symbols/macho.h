@@ -1,39 +1,30 @@
-/* A Mach-O file, thin or fat: the builds that it holds, and the functions of each. */
+/* Mach-O files and dyld shared caches: the images that they hold, and the functions of each. */
 #ifndef KDT_STACKS_MACHO_H
 #define KDT_STACKS_MACHO_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
-#include "common/base/buf.h"
+#include "common/base/list.h"
 #include "common/kdebug/images.h"
 
+#define CACHE_MAGIC "dyld_v1 "
+#define FILE_IS_CUT "it is cut short"
+
+/* A cached name is an offset in its image's strings, or with this bit in the local ones. */
+#define NAME_IS_LOCAL 0x80000000u
+
 enum {
-	MACHO_SYMBOL_BYTES = 16,
 	MACHO_MAX_SLICES = 32,
 	MACHO_MAX_CODE_SECTIONS = 64,
-	MACHO_MAX_ALIASES = 32, /* of one function; further names are left out */
-	MACHO_MAX_COMMAND_BYTES = 4 << 20,
-	MACHO_MAX_TABLE_BYTES = 1 << 30,
+	MACHO_MAX_ALIASES = 32,       /* of one function; further names are left out */
 	MACHO_MAX_NAME_BYTES = 16384, /* a longer name is left out */
-	MACHO_MAX_LABELS = 1 << 24,
-};
 
-/* A symbol's type. */
-enum {
+	/* A symbol's size, and the bits of its type. */
+	SYMBOL_BYTES = 16,
 	N_EXT = 0x01,
 	N_SECT = 0x0e,
-	N_FUN = 0x24,
 	N_STAB_AND_TYPE = 0xee,
 };
-
-struct uleb_cursor {
-	const uint8_t *at, *end;
-	bool failed;
-};
-
-uint64_t next_uleb(struct uleb_cursor *cursor);
 
 struct range {
 	uint64_t start, size;
@@ -49,19 +40,47 @@ static inline bool range_fits(uint64_t start, uint64_t size, uint64_t whole)
 	return size == 0 || (start <= whole && size <= whole - start);
 }
 
-bool macho_read_at(FILE *file, uint64_t offset, void *to, size_t size);
+/* Some bytes of a file, beyond which no read goes. { 0 } is none. */
+struct file_part {
+	FILE *stream;
+	uint64_t start, size;
+};
+
+/* None, unless it lies inside the whole. */
+struct file_part part_of(struct file_part whole, uint64_t offset, uint64_t size);
+bool part_read(struct file_part part, uint64_t offset, void *to, size_t size);
+
+/* A new copy with a NUL after it; NULL if it cannot be read. */
+uint8_t *part_bytes(struct file_part part);
+
+/* Reads up to a NUL. False if none comes within the capacity, or the part. */
+bool part_text(struct file_part part, uint64_t offset, char *to, size_t capacity);
+
+struct uleb_cursor {
+	const uint8_t *at, *end;
+	bool failed;
+};
+
+uint64_t next_uleb(struct uleb_cursor *cursor);
+
+/* In offsets from the image's load address. */
+struct code_sections {
+	struct range items[MACHO_MAX_CODE_SECTIONS];
+	size_t count;
+};
 
 /* One 64-bit program, library or dSYM. */
 struct slice {
+	struct file_part bytes;
 	uint8_t uuid[UUID_BYTES];
 	const char *arch; /* as LLVM spells it; NULL in a thin file, or if unknown */
 	bool is_dsym, has_dwarf;
-	struct range text;                          /* __TEXT, in the file's own addresses */
-	struct range code[MACHO_MAX_CODE_SECTIONS]; /* in offsets from text.start */
-	size_t code_count;
+	struct range text; /* __TEXT, in the file's own addresses */
+	struct code_sections code;
 	uint64_t size; /* from text.start to the end of its code, which other segments may hold */
-	struct range symbols, strings, starts, exports; /* in the whole file, and inside it */
+	struct range symbols, strings, starts, exports; /* inside `bytes` */
 	uint64_t linkedit; /* the address of __LINKEDIT, less its file offset */
+	const char *fault; /* what is damaged */
 };
 
 struct macho {
@@ -71,57 +90,86 @@ struct macho {
 	bool damaged;      /* it began as a Mach-O file, so `fault` is worth a message anywhere */
 };
 
-/* Reads only the headers. One damaged slice spoils the file. */
-void macho_read(struct macho *macho, FILE *file, uint64_t size);
+/* Reads only the headers. False if it is no 64-bit image, such as a static library's slice. */
+bool slice_read(struct slice *slice, struct file_part bytes);
 
-/* The same for an image in a shared cache. Its tables start at their offsets as stated. */
-bool macho_read_cached(struct slice *slice, FILE *file, uint64_t offset);
+/* The same for a file, thin or fat. One damaged slice spoils it. */
+void macho_read(struct macho *macho, struct file_part file);
 
-/* In order of preference, for a place that has several names. */
-enum label_kind {
-	LABEL_GLOBAL,
-	LABEL_LOCAL,
-	LABEL_EXPORT,
-	LABEL_START, /* it has no name */
-};
-
-struct label {
-	uint64_t offset; /* from the image's load address; always inside its code */
-	uint32_t name;   /* an offset in `names` */
-	enum label_kind kind;
-};
-
-/* { 0 } is an empty list. */
+/* What the files of one image say of each place in its code. { 0 } is empty. */
 struct labels {
-	struct label *items;
-	size_t count, capacity;
+	LIST(struct label) list;
 	struct buf names;
 };
 
 /* Adds all that the slice has. Returns NULL, or else what is wrong, and then adds nothing. */
-const char *labels_read(struct labels *labels, FILE *file, const struct slice *slice);
+const char *labels_read(struct labels *labels, const struct slice *slice);
 
+/* It runs to the next start, or to the end of its section. */
 struct function {
-	struct range range;                /* in offsets from the load address */
-	const char *symbol;                /* NULL unless a symbol stands exactly at its start */
-	uint32_t first_alias, alias_count; /* its other names, in the list's `aliases` */
+	uint32_t start; /* from the load address */
+	uint32_t name;  /* 0 unless a symbol stands exactly there */
 };
 
-/* { 0 } is an empty list. */
+/* Of one image. The linker gives functions with the same code one start, so they have aliases. */
 struct functions {
-	struct function *items;
-	size_t count;
-	const char **aliases;
-	size_t alias_count, alias_capacity;
-	struct buf names;
+	struct code_sections code;
+	LIST(struct function) list, aliases;     /* by start */
+	struct buf names;                        /* of a Mach-O file */
+	struct file_part strings, local_strings; /* of a cache, which is read as names are needed */
 };
 
-/* Takes the labels over. A function runs to the next start, or to the end of its section. */
-struct functions functions_of(struct labels *labels, const struct slice *slice);
+/* Takes the labels over. NULL if they show no function. */
+struct functions *functions_of(struct labels *labels, const struct code_sections *code);
+
+/* How many of those start at or below the offset. */
+size_t functions_below(const struct function *items, size_t count, uint64_t offset);
 
 /* NULL if the offset is in no function. */
 const struct function *functions_find(const struct functions *functions, uint64_t offset);
 
+/* Sets *first to a function's first alias, and returns their count. */
+size_t functions_aliases(const struct functions *functions, const struct function *function,
+                         const struct function **first);
+
+/* NULL if it has none. A cached one is read into `scratch`, of MACHO_MAX_NAME_BYTES + 2. */
+const char *functions_name(const struct functions *functions, uint32_t name, char *scratch);
+
 void functions_free(struct functions *functions);
+
+/* A Mach-O file's slice, or an image in a shared cache. */
+struct stored_image {
+	uint8_t uuid[UUID_BYTES];
+	struct range text; /* unslid */
+	char *path;
+};
+
+/* A main file, its sub-caches and its .symbols. Set the first three; the rest starts as 0. */
+struct shared_cache {
+	const char *path;
+	const char *(*open)(const char *path, struct file_part *file); /* NULL, or the fault */
+	void (*warn)(const char *path, const char *suffix, const char *fault); /* once for a file */
+
+	uint8_t uuid[UUID_BYTES];
+	uint64_t base; /* unslid */
+	LIST(struct stored_image) images;
+
+	/* From the first call of cache_functions on. */
+	bool is_open, lacks_file, has_warned;
+	LIST(FILE *) streams;
+	LIST(struct cache_mapping) mappings;
+	struct file_part local_symbols, local_strings;
+	uint8_t *
+		local_rows; /* an image's offset from the base, its first symbol, and their count */
+	size_t local_row_count, local_row_size;
+};
+
+/* Reads the main file's table of images. Returns NULL, or the fault. */
+const char *cache_read(struct shared_cache *cache);
+
+/* NULL if they cannot be read, of which it has warned. */
+struct functions *cache_functions(struct shared_cache *cache, const struct stored_image *image);
+
+void cache_free(struct shared_cache *cache);
 
 #endif

@@ -1,75 +1,66 @@
-/* From a UUID and an offset to a function, its inlined calls and their lines. */
+/* The files under the --symbols paths: from a UUID and an offset to a function and its lines. */
 #ifndef KDT_STACKS_SYMBOLS_H
 #define KDT_STACKS_SYMBOLS_H
 
-#include "extras/kdt-stacks/symbols/index.h"
 #include "extras/kdt-stacks/symbols/macho.h"
 #include "extras/kdt-stacks/symbols/names.h"
-#include "extras/kdt-stacks/symbols/symbolizer.h"
 
-#define SYMBOLS_TIMEOUT_SECONDS 20
+/* The system libraries of one build: a shared cache, or a folder such as one of DeviceSupport. */
+struct system_build {
+	char *path;
+	struct shared_cache *cache;       /* NULL for a folder */
+	LIST(struct symbol_file *) files; /* by address */
+	struct system_build *older;
+};
 
-/* All that the files with one UUID say. */
+/* All that the files with one UUID say. Only their headers are read until a sample lies in it. */
 struct module {
-	const char *name;   /* of one of those files */
-	uint64_t text_size; /* the image's code ends here */
-	struct functions functions;
-	struct cached_functions *cached; /* in their place, if only a shared cache has it */
-
-	uint64_t text_address;
+	struct symbol_file *files; /* the newest */
+	bool is_loaded;
+	struct functions *functions; /* NULL if no file is usable */
+	const char *name;            /* of one of the files */
+	struct range code;           /* in the file's own addresses */
 	struct dwarf dwarf;
-	struct symbolizer_question *questions; /* about the locations that lack their lines */
-	size_t question_count, question_capacity;
 	struct map locations; /* by offset */
 };
 
-/* One place in a function: its inlined calls, innermost first, and then the function itself. */
-struct location {
-	uint64_t start;                    /* the function's offset */
-	const struct name *const *aliases; /* other names of the function */
-	size_t alias_count, count;
-	struct source_line {
-		const struct name *function, *file; /* NULL if unknown */
-		uint32_t line;                      /* 0 if unknown */
-	} * sites, own; /* `own` is the only one, unless calls were inlined */
+struct symbol_root {
+	const char *path;
+	bool settled; /* a file of it was used, or it has had its message */
 };
 
-/* { .timeout_seconds } has no files and no demangler. It lasts until the program ends. */
+/* All but the settings in `names` start as 0. It lasts until the program ends. */
 struct symbols {
-	double timeout_seconds; /* for each answer of the symbolizer, and each run of the demangler
-	                         */
 	struct name_table names;
-	struct symbol_index index;
-	struct symbolizer symbolizer;
-	struct map modules; /* by the address of their first file in the index */
+	LIST(struct symbol_root) roots;
+	struct map modules;       /* by a hash of the UUID */
+	struct map files_by_name; /* the first of each name */
+	struct system_build *systems;
 	struct map
-		systems; /* the one that is known to be a shared cache's, by a hash of its UUID */
+		systems_by_cache; /* the one that is known to be a cache's, by a hash of its UUID */
+	LIST(struct dwarf *) dwarfs; /* of the loaded modules */
+	size_t mismatch_count;
 	bool told_of_cache;
-	struct symbol_root {
-		const char *path;
-		bool settled; /* a file of it was used, or it has had its message */
-	} * roots;
-	size_t root_count, root_capacity, mismatch_count;
 };
 
-/* Indexes one --symbols argument, which it borrows. */
+/* Indexes one --symbols argument, which it borrows. What cannot be used gets a message. */
 void symbols_add(struct symbols *symbols, const char *path);
 
-/* Loads it at the first call. NULL if no usable file has that UUID. */
+/* NULL if no usable file has that UUID. */
 struct module *symbols_module(struct symbols *symbols, const uint8_t *uuid);
 
 /*
  * The libraries of a process's shared cache, or NULL. A folder has no cache's UUID, so it serves
- * only if an announced image agrees with it, or else its name has the build of `device`.
+ * only if an announced image agrees with it, or else its name has the build of the capture's phone.
  */
 const struct system_build *symbols_system(struct symbols *symbols, const struct image_list *list,
-                                          const json_t *device);
+                                          const json_t *capture);
 
-/* False if the offset is in no function. */
-bool module_function_start(const struct module *module, uint64_t offset, uint64_t *start);
+/* The library that holds an address of a process whose cache is at `cache_address`, if any. */
+bool system_library_at(const struct system_build *system, uint64_t cache_address, uint64_t address,
+                       struct image *library);
 
-/* NULL if the offset is in no function. Its calls, lines and names are final after symbols_settle.
- */
+/* NULL if the offset is in no function. Its lines and names are final after symbols_settle. */
 const struct location *symbols_locate(struct symbols *symbols, struct module *module,
                                       uint64_t offset);
 void symbols_settle(struct symbols *symbols);
