@@ -2,53 +2,13 @@
 #ifndef KDT_SPANS_SPAN_H
 #define KDT_SPANS_SPAN_H
 
-#include <stddef.h>
-
 #include "common/kdebug/loss.h"
+#include "common/kdebug/strings.h"
 #include "common/kdebug/threads.h"
-#include "common/schema/event.h"
-
-/* A name or a path as a JSON string: quoted once, and shared by every span that has it. */
-
-struct quoted {
-	size_t references, size;
-	char json[];
-};
-
-struct quoted *quoted_new(const char *text, size_t size);
-
-/* These two take NULL too. */
-struct quoted *quoted_retain(struct quoted *quoted);
-void quoted_release(void *quoted);
-
-/* 0 for NULL. */
-static inline size_t quoted_size(const struct quoted *quoted)
-{
-	return quoted ? quoted->size : 0;
-}
-
-/* The names of processes and of events, each quoted once. */
 
 enum {
-	NAMES_PROCESS_SLOTS = 256
+	PROCESS_SLOTS = 256
 };
-
-/* { 0 } has none. */
-struct name_cache {
-	struct process_name {
-		struct buf plain;
-		struct quoted *quoted;
-	} processes[NAMES_PROCESS_SLOTS]; /* a cache, by pid */
-	struct map events;
-};
-
-/* These give a new reference, or NULL if there is no name. `owner` may be NULL. */
-struct quoted *names_process(struct name_cache *names, const struct owner *owner);
-
-/* A built-in name, or else the one that `kdt-decode --codes` has put in the line. */
-struct quoted *names_event(struct name_cache *names, const struct event_line *line);
-
-void names_clear(struct name_cache *names);
 
 enum span_kind {
 	SPAN_BSD,
@@ -63,19 +23,11 @@ enum span_kind {
 
 extern const char *const span_kind_names[SPAN_KIND_COUNT];
 
-/* Why a span has no length. */
-enum span_reason {
-	SPAN_MEASURED,
-	SPAN_NO_START,
-	SPAN_NO_END,
-	SPAN_GAP,
-	SPAN_OUT_OF_ORDER,
-	SPAN_SELECTED,
-	SPAN_NO_TIMEBASE,
-	SPAN_REASON_COUNT,
+/* A name or a path as a JSON string: quoted once, and shared by every span that has it. */
+struct quoted {
+	size_t references, size;
+	char json[];
 };
-
-extern const char *const span_reason_names[SPAN_REASON_COUNT];
 
 struct span_path {
 	struct quoted *text;   /* NULL for none */
@@ -94,7 +46,8 @@ struct span {
 	struct span_path path;
 	int32_t pid;
 	uint32_t id;
-	uint32_t queued_at; /* in the host's ticks */
+	uint32_t serial; /* in the queue, the host's tick at which it came; before that, for a sort
+	                  */
 	enum span_kind kind;
 	bool has_start, has_end;
 	bool unwanted;     /* a transfer of another process, kept only to be paired */
@@ -102,22 +55,65 @@ struct span {
 	bool from_arrival; /* a stretch that only the next thread's arrival has ended */
 };
 
-/* Where spans go once they have ended, or never will. It takes the span over. */
-struct span_sink {
-	void *context;
-	void (*take)(void *context, struct span *span);
+/* The names and paths that the trace has shown. Past a limit they are forgotten. { 0 } has none. */
+struct span_texts {
+	struct process_name {
+		struct buf plain;
+		struct quoted *quoted;
+	} processes[PROCESS_SLOTS]; /* a cache, by pid */
+	struct map events, descriptors, vnodes;
+	size_t path_bytes;
 };
 
-/* A span with the event as its START. It takes the reference to `process` over. */
-struct span *span_start(enum span_kind kind, const struct event *event, int32_t pid,
-                        struct quoted *process);
+/* Spans that have ended wait a while, since loss with no marker shows only at a later switch. */
+struct span_queue {
+	const struct capture *capture;
+	const struct loss *loss;
+	bool maybe_selected; /* the input may hold only some processes' switches */
+	struct span *ring;   /* in one piece, since so many would not stay in the cache */
+	size_t first, count, path_bytes;
+	uint32_t host_ticks;
+	struct buf line, ending; /* of every line of the capture; empty until the first */
+};
 
-void span_end(struct span *span, const struct event *event);
+/* These two take NULL too. */
+static inline struct quoted *quoted_retain(struct quoted *quoted)
+{
+	if (quoted)
+		quoted->references++;
+	return quoted;
+}
 
-/* Gives it to the sink with no end, which would have come by that time. */
-void span_abandon(const struct span_sink *sink, struct span *span, uint64_t ticks);
+static inline void quoted_release(void *quoted)
+{
+	if (quoted && --((struct quoted *)quoted)->references == 0)
+		free(quoted);
+}
 
-/* Lets go of its texts. */
-void span_release(struct span *span);
+/* texts.c: these three give a new reference, or NULL if there is no name. `owner` may be NULL. */
+struct quoted *quoted_new(const char *text, size_t size);
+struct quoted *texts_process(struct span_texts *texts, const struct owner *owner);
+struct quoted *texts_event(struct span_texts *texts, const struct event_line *line);
+
+/* A path was looked up, inside that call if it is not NULL. */
+void texts_lookup(struct span_texts *texts, const struct lookup *lookup, uint64_t ticks,
+                  struct span *call);
+
+/* A call on a descriptor gets its path as it starts, and a transfer its vnode's as it ends. */
+void texts_call_started(struct span_texts *texts, struct span *call);
+void texts_span_ended(struct span_texts *texts, struct span *span);
+
+/* The process has had an exec, or has exited. */
+void texts_forget_process(struct span_texts *texts, int32_t pid, uint64_t ticks);
+void texts_clear(struct span_texts *texts);
+
+/* queue.c: copies the span, and takes its texts over. */
+void queue_add(struct span_queue *queue, const struct span *span);
+
+/* A `tick` has come, so a quiet trace does not hold its last spans for ever. */
+void queue_tick(struct span_queue *queue);
+
+/* Writes them all, and forgets the capture. */
+void queue_finish(struct span_queue *queue);
 
 #endif

@@ -1,11 +1,10 @@
 /* Writes `stack` and `image` records. A tree for each stack would halve the speed. */
 #include <math.h>
 
-#include "common/base/hex.h"
 #include "common/base/out.h"
 #include "common/engine/fingerprint.h"
 #include "common/ndjson/field.h"
-#include "common/ndjson/number.h"
+#include "common/ndjson/put.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-stacks/profile.h"
 
@@ -29,24 +28,10 @@ static const struct weight_words {
 	[WEIGHT_MIXED] = { NULL, "mixed" },
 };
 
-/* buf_add, inlined so that a literal is a few stores. No NUL follows. */
-HOT void put_bytes(struct buf *to, const char *bytes, size_t size)
-{
-	if (to->capacity - to->size <= size)
-		buf_reserve(to, size);
-	char *end = to->data + to->size;
-	to->size += size;
-	memcpy(end, bytes, size);
-}
-
-HOT void put(struct buf *to, const char *text)
-{
-	put_bytes(to, text, strlen(text));
-}
-
 /* Null if the text is NULL or empty. */
-static void put_quoted(struct buf *to, const char *text)
+static void put_text(struct buf *to, const char *key, const char *text)
 {
+	put(to, key);
 	if (text && *text)
 		text_quote(to, text, strlen(text));
 	else
@@ -61,32 +46,6 @@ HOT void put_name(struct buf *to, const struct name *name)
 		put(to, "null");
 }
 
-HOT void put_hex(struct buf *to, uint64_t value)
-{
-	char digits[16];
-	size_t zeros = (size_t)__builtin_clzll(value | 1) / 4;
-	hex_put(digits, value << 4 * zeros);
-	put_bytes(to, digits, sizeof digits);
-	to->size -= zeros;
-}
-
-/* In these three, `key` is the text before the value. */
-HOT void put_text(struct buf *to, const char *key, const char *text)
-{
-	put(to, key);
-	put_quoted(to, text);
-}
-
-HOT void put_count(struct buf *to, const char *key, bool known, uint64_t count)
-{
-	put(to, key);
-	if (known)
-		to->size =
-			(size_t)(number_count(buf_reserve(to, NUMBER_CAPACITY), count) - to->data);
-	else
-		put(to, "null");
-}
-
 /* To the nanosecond, in a unit of that many. Null with no timebase. */
 static void put_time(struct buf *to, const char *key, struct timebase timebase, uint64_t ticks,
                      double unit)
@@ -96,15 +55,6 @@ static void put_time(struct buf *to, const char *key, struct timebase timebase, 
 		*number_real(text, round(timebase_seconds(timebase, ticks) * 1e9) / unit) = '\0';
 	put(to, key);
 	put(to, text);
-}
-
-/* Those of an object that has some, each after a comma. */
-static void put_members(struct buf *to, const json_t *object)
-{
-	size_t brace = to->size;
-	record_format(to, object);
-	to->data[brace] = ',';
-	to->size--;
 }
 
 HOT void put_image(struct buf *to, const struct frame *frame)
@@ -121,7 +71,7 @@ HOT void put_image(struct buf *to, const struct frame *frame)
 		buf_printf(&image->members, ",\"uuid\":\"%s\",\"offset\":\"0x", uuid);
 	}
 	put_bytes(to, image->members.data, image->members.size);
-	put_hex(to, frame->address - image->address);
+	put_hex(to, "", frame->address - image->address, 1);
 	put(to, "\",\"function\":");
 }
 
@@ -150,14 +100,12 @@ static void put_call(struct buf *to, const struct frame *frame, size_t index)
 	struct source_line site = location ? location->sites[index] : (struct source_line){ 0 };
 	bool inlined = location && index + 1 < location->count;
 	bool unnamed = location && !inlined && site.function == NULL;
-	put(to, "{\"address\":\"0x");
-	put_hex(to, frame->address);
+	put_hex(to, "{\"address\":\"0x", frame->address, 1);
 	put_image(to, frame);
 	if (unnamed) {
-		put_quoted(to, frame->image->name);
+		put_text(to, "", frame->image->name);
 		to->size--; /* the closing quote */
-		put(to, "+0x");
-		put_hex(to, location->start);
+		put_hex(to, "+0x", location->start, 1);
 		put(to, "\"");
 	} else {
 		put_name(to, site.function);
@@ -253,12 +201,12 @@ static void put_weight(struct stack_writer *self, const struct stack_row *row,
 		self->lacked_timebase = true;
 	}
 	self->lacked_period |= weight.kind == WEIGHT_NO_PERIOD;
-	put_text(line, ",\"state\":", weight_words[weight.kind].state);
+	put_word(line, ",\"state\":", weight_words[weight.kind].state);
 	put_count(line, ",\"samples\":", true, row->samples);
 	put_time(line, ",\"ms\":", reason ? (struct timebase){ 0 } : timebase, weight.ticks, 1e6);
-	put_text(line, ",\"quality\":", quality_name(reason ? QUALITY_MISSING : QUALITY_SAMPLED));
+	put_word(line, ",\"quality\":", quality_name(reason ? QUALITY_MISSING : QUALITY_SAMPLED));
 	if (reason)
-		put_text(line, ",\"reason\":", reason);
+		put_word(line, ",\"reason\":", reason);
 	put_time(line, ",\"periodMs\":", weight.period ? timebase : (struct timebase){ 0 },
 	         weight.period, 1e6);
 }
@@ -278,7 +226,7 @@ static void put_times(struct buf *line, const struct stack_row *row, struct time
 		struct weight_words words = weight_words[request.weight.kind];
 		put_count(line, i ? ",{\"ticks\":" : "{\"ticks\":", true, request.ticks);
 		put_time(line, ",\"traceSeconds\":", timebase, request.ticks, 1e9);
-		put_text(line, ",\"state\":", words.state);
+		put_word(line, ",\"state\":", words.state);
 		put_time(line, ",\"ms\":", words.reason ? (struct timebase){ 0 } : timebase,
 		         request.weight.ticks, 1e6);
 		put(line, "}");
@@ -292,7 +240,7 @@ static void put_owner(struct buf *line, const struct stack_row *row, const struc
 	static const char *const main_thread[] = {
 		[MAIN_UNKNOWN] = "null", [MAIN_YES] = "true", [MAIN_NO] = "false"
 	};
-	put_text(line, "{\"type\":", record_name(RECORD_STACK));
+	put_word(line, "{\"type\":", record_name(RECORD_STACK));
 	put_count(line, ",\"pid\":", true, (uint64_t)row->process.pid);
 	put_text(line, ",\"process\":", row->process.name);
 	if (capture_is_bystander(capture, row->process.name))
@@ -300,7 +248,7 @@ static void put_owner(struct buf *line, const struct stack_row *row, const struc
 	put_count(line, ",\"tid\":", true, row->tid);
 	put(line, ",\"mainThread\":");
 	put(line, main_thread[row->main_thread]);
-	put_text(line, ",\"phase\":", row->phase < PHASE_COUNT ? phase_info[row->phase].key : NULL);
+	put_word(line, ",\"phase\":", row->phase < PHASE_COUNT ? phase_info[row->phase].key : NULL);
 	put_count(line, ",\"startTicks\":", launch != NULL, launch ? launch->ticks.from : 0);
 }
 
@@ -317,7 +265,7 @@ void writer_flush(struct stack_writer *writer, const struct tally *tally, struct
 		put_owner(line, row, capture, table == &tally->inside ? tally->launch : NULL);
 		put_weight(writer, row, capture->timebase);
 		put_times(line, row, capture->timebase);
-		put(line, row->truncated ? ",\"truncated\":true" : ",\"truncated\":false");
+		put_flag(line, ",\"truncated\":", row->truncated);
 		if (row->in_hang)
 			put(line, ",\"hang\":true");
 		if (row->scene)
