@@ -1,6 +1,7 @@
-#include "extras/kdt-frames/display.h"
-
+/* From the display's swaps to frames: their times, their causes, and when the screen was still. */
 #include <math.h>
+
+#include "extras/kdt-frames/frames.h"
 
 #define DOUBLE_MS 4        /* swaps that are closer than this are one */
 #define MAX_DISAGREE_MS 50 /* between the display's clock and the trace's, over one frame */
@@ -38,7 +39,9 @@ static double owed_ms(const struct display *display, bool may_be_answered)
 	if (commits.from == 0 || ms_since(display, commits.to) > ANSWER_MS ||
 	    (is_lone && (display->open.has_empty_commit || !may_be_answered)))
 		return 0;
-	return ms_since(display, commits.from > display->counted ? commits.from : display->counted);
+	return ms_since(display, commits.from > display->loops->counted_from
+	                                 ? commits.from
+	                                 : display->loops->counted_from);
 }
 
 static void take_commit(struct display *display)
@@ -79,7 +82,7 @@ static bool is_pause(const struct display *display, double ms)
 /* Why nothing was shown in the time that the seconds have not been told of yet. */
 static enum frame_cause find_cause(const struct display *display, bool may_be_answered)
 {
-	double ms = ms_since(display, display->counted);
+	double ms = ms_since(display, display->loops->counted_from);
 	if (is_anothers(display, ms))
 		return CAUSE_IDLE;
 	if (ms <= JANK_MS)
@@ -105,20 +108,14 @@ static struct screen_time stretch_of(const struct display *display, enum screen_
 	};
 }
 
-static void restart_count(struct display *display)
-{
-	display->counted = now(display);
-	loops_restart_count(display->loops);
-}
-
 static void count(struct display *display, struct screen_time stretch)
 {
 	seconds_add(&display->seconds, &stretch);
-	restart_count(display);
+	display->loops->counted_from = now(display);
 }
 
 /* The time until the next swap cannot be judged. */
-static void display_doubt(struct display *display, enum metric_reason reason)
+static void doubt(struct display *display, enum metric_reason reason)
 {
 	if (!display->open.is_unknown)
 		display->open.reason = reason;
@@ -129,7 +126,7 @@ static void display_doubt(struct display *display, enum metric_reason reason)
 static bool is_unknown(struct display *display)
 {
 	if (loss_overlaps(&display->playback->loss, display->open.from, now(display)))
-		display_doubt(display, METRIC_GAP);
+		doubt(display, METRIC_GAP);
 	return display->open.is_unknown;
 }
 
@@ -169,10 +166,13 @@ static bool is_stall(enum frame_cause cause)
 static void end_interval(struct display *display, double ms)
 {
 	enum frame_cause cause = find_cause(display, true);
+	const struct run_loops *loops = display->loops;
+	bool could_know = loops->drawing_tid ||
+	                  (playback_follows_app(display->playback) && loops->hangs.has_main_loop);
 	/* With the app's state unknown, a long interval may as well be a still screen. */
-	if (ms > JANK_MS && cause == CAUSE_UNKNOWN && !display->is_game &&
-	    loops_lack_app(display->loops)) {
-		display_doubt(display, METRIC_NO_RUN_LOOP);
+	if (ms > JANK_MS && cause == CAUSE_UNKNOWN && !display->is_game && could_know &&
+	    !loops_know_app(loops)) {
+		doubt(display, METRIC_NO_RUN_LOOP);
 		count(display, stretch_of(display, SCREEN_UNKNOWN));
 		return;
 	}
@@ -199,13 +199,13 @@ static void swap(struct display *display, uint64_t shown)
 	if (id != display->event_id) {
 		display->event_id = id;
 		display->earlier_count = 0;
-		seconds_start(&display->seconds, now(display));
+		seconds_start(&display->seconds, display->playback);
 	} else {
 		double ms = playback_ms(display->playback, shown - display->open.shown);
 		if (!is_unknown(display) &&
 		    (shown <= display->open.shown || now(display) == display->open.from ||
 		     fabs(ms - ms_since(display, display->open.from)) > MAX_DISAGREE_MS))
-			display_doubt(display, METRIC_ODD_TIME);
+			doubt(display, METRIC_ODD_TIME);
 		if (display->open.is_unknown)
 			count(display, stretch_of(display, SCREEN_UNKNOWN));
 		else
@@ -214,7 +214,7 @@ static void swap(struct display *display, uint64_t shown)
 	display->open = (struct open_frame){ .from = now(display),
 		                             .shown = shown,
 		                             .checked = now(display) };
-	restart_count(display);
+	display->loops->counted_from = now(display);
 }
 
 /* Several of the display's cores may each tell of one swap. */
@@ -239,16 +239,17 @@ static void check(struct display *display)
 	}
 }
 
-void display_step(struct display *display, enum loop_news news)
+void display_step(struct display *display)
 {
+	enum loop_news news = display->loops->news;
 	const struct event *event = &display->playback->now.event;
 	uint64_t shown = (event->args[2] << 32) + event->args[3];
 	if (display->playback->now.follows_damage)
-		display_doubt(display, METRIC_GAP);
+		doubt(display, METRIC_GAP);
 	if (news == LOOP_APP_COMMITTED || news == LOOP_APP_LEFT)
 		display->playback->app_draws = news == LOOP_APP_COMMITTED;
 	if (news == LOOP_APP_LEFT) {
-		display_doubt(display, METRIC_NOT_IN_FRONT);
+		doubt(display, METRIC_NOT_IN_FRONT);
 	} else if (news == LOOP_APP_COMMITTED) {
 		take_commit(display);
 	} else if (news == LOOP_OTHER_COMMITTED) {
@@ -261,7 +262,7 @@ void display_step(struct display *display, enum loop_news news)
 			swap(display, event->ticks);
 	} else if (event->id == ID_RETROGRADE_EVENTS || event->id == ID_PAST_EVENTS) {
 		/* The kernel has thrown away a coprocessor's record, and the display is one. */
-		display_doubt(display, METRIC_GAP);
+		doubt(display, METRIC_GAP);
 	}
 	if (display->event_id && ms_since(display, display->open.checked) >= CHECK_MS)
 		check(display);
@@ -271,10 +272,10 @@ void display_step(struct display *display, enum loop_news news)
 static void count_tail(struct display *display)
 {
 	enum frame_cause cause = find_cause(display, false);
-	if (ms_since(display, display->counted) <= JANK_MS)
+	if (ms_since(display, display->loops->counted_from) <= JANK_MS)
 		return;
 	if (cause == CAUSE_UNKNOWN && !is_unknown(display))
-		display_doubt(display, METRIC_UNTIMED_FRAME);
+		doubt(display, METRIC_UNTIMED_FRAME);
 	count(display, stretch_of(display, is_unknown(display) ? SCREEN_UNKNOWN
 	                                   : is_stall(cause)   ? SCREEN_STALL
 	                                                       : SCREEN_IDLE));
@@ -286,9 +287,6 @@ void display_finish(struct display *display)
 		count_tail(display);
 		seconds_finish(&display->seconds);
 	}
-	*display = (struct display){ .playback = display->playback,
-		                     .loops = display->loops,
-		                     .each = display->each,
-		                     .is_game = display->is_game,
-		                     .seconds = { .playback = display->playback } };
+	*display = (struct display){ display->playback, display->loops, display->each,
+		                     .is_game = display->is_game };
 }

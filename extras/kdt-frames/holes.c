@@ -1,9 +1,9 @@
-#include "extras/kdt-frames/holes.h"
-
-#include <stdlib.h>
-#include <string.h>
-
+/*
+ * Finds loss that left no marker in a trace without switches. The thermal state comes at a steady
+ * pace, so a much longer silence is a hole. So is a silence over which the swaps' ids jump.
+ */
 #include "common/kdebug/thermal.h"
+#include "extras/kdt-frames/frames.h"
 
 #define LONG_SECONDS 0.2 /* no shorter silence is a hole */
 
@@ -15,8 +15,7 @@ enum {
 
 static int by_size(const void *a, const void *b)
 {
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-	return (left > right) - (left < right);
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* 2.5 times the usual step, and up to 4.5 times where the sender's timer is often late. */
@@ -59,15 +58,15 @@ static void take_swap(struct holes *holes, uint32_t id, struct loss *loss)
 	holes->silence = (struct interval){ 0 };
 }
 
-void holes_event(struct holes *holes, const struct event *event, struct timebase timebase,
-                 struct loss *loss)
+void holes_event(struct holes *holes, const struct event *event, struct playback *playback)
 {
+	struct loss *loss = &playback->loss;
 	struct interval silence = { holes->last_ticks, event->ticks };
 	enum thermal_level level;
 	if (silence.to < silence.from)
 		return;
 	if (holes->long_ticks == 0)
-		holes->long_ticks = timebase_ticks(timebase, LONG_SECONDS);
+		holes->long_ticks = timebase_ticks(playback->capture->timebase, LONG_SECONDS);
 	holes->last_ticks = event->ticks;
 	if (silence.from && silence.to - silence.from > holes->long_ticks) {
 		holes->silence = silence;

@@ -1,12 +1,7 @@
-#include "extras/kdt-frames/loops.h"
-
-#include <string.h>
-
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+/* Run loops: which main threads are in front, when each was busy, and their hangs. */
 #include "common/kdebug/boundary.h"
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
+#include "extras/kdt-frames/frames.h"
 
 #define HANG_MS 250
 #define DOUBT_MS 5000 /* how long seconds wait for a busy process that may not be in front */
@@ -71,37 +66,39 @@ static const json_t *target_of(const struct run_loops *loops, const struct run_l
 
 static bool counts(const struct run_loops *loops, const struct run_loop *loop)
 {
-	return loops->playback->targets[0] == NULL || target_of(loops, loop);
+	return !playback_follows_app(loops->playback) || target_of(loops, loop);
 }
 
-static struct process_standing standing_of(const struct run_loops *loops,
-                                           const struct run_loop *loop)
+static const struct process_standing *standing_of(const struct run_loops *loops, uint64_t pid)
 {
-	const struct process_standing *standing = map_get(&loops->standings, (uint64_t)loop->pid);
-	return standing ? *standing : (struct process_standing){ 0 };
+	static const struct process_standing none;
+	const struct process_standing *standing = map_get(&loops->standings, pid);
+	return standing ? standing : &none;
 }
 
 /* Its return to the front may lie in a gap, unless the list of processes says otherwise. */
 static bool is_away(const struct run_loops *loops, const struct run_loop *loop)
 {
-	struct process_standing standing = standing_of(loops, loop);
+	const struct process_standing *standing = standing_of(loops, (uint64_t)loop->pid);
 	const struct playback *playback = loops->playback;
-	if (standing.sent_back && playback->capture->presence.has_lists &&
+	if (standing->sent_back && playback->capture->presence.has_lists &&
 	    !playback->now.is_listed_in_front && target_of(loops, loop))
 		return true;
-	return is_unbroken(loops, standing.sent_back) || is_unbroken(loops, standing.suspended);
+	return is_unbroken(loops, standing->sent_back) || is_unbroken(loops, standing->suspended);
 }
 
 /* Whether it counts and is known to be in front. A daemon is launched too, but has no main loop. */
 static bool is_watched(const struct run_loops *loops, const struct run_loop *loop)
 {
-	struct process_standing standing = standing_of(loops, loop);
-	bool has_role = standing.in_front || (loops->playback->now.is_listed_in_front &&
-	                                      loop->is_main && target_of(loops, loop));
-	bool was_shown = loop->draws || has_role || (loop->was_launched && !standing.sent_back);
-	return was_shown && (loop->is_main || has_role || target_of(loops, loop)) &&
-	       (loop->is_main || loop->is_launching) && !is_away(loops, loop) &&
-	       counts(loops, loop);
+	if (!(loop->is_main || loop->is_launching) || is_away(loops, loop) || !counts(loops, loop))
+		return false;
+	if (loop->is_main && loop->draws)
+		return true;
+	const struct process_standing *standing = standing_of(loops, (uint64_t)loop->pid);
+	bool is_followed = playback_follows_app(loops->playback);
+	bool was_shown = loop->draws || (loop->was_launched && !standing->sent_back);
+	return standing->in_front || (was_shown && (loop->is_main || is_followed)) ||
+	       (loops->playback->now.is_listed_in_front && loop->is_main && is_followed);
 }
 
 static bool is_known(const struct run_loops *loops, const struct run_loop *loop)
@@ -146,36 +143,31 @@ static void cut_spans(struct run_loops *loops)
 		struct run_loop *loop = slot->value;
 		double ms = hang_ms(loops, loop, loops->playback->previous_ticks);
 		if (loop->state == LOOP_BUSY && is_watched(loops, loop))
-			hangs_lose(&loops->hangs, loop->since, ms > 0 && !loop->was_counted, ms);
+			hangs_count(&loops->hangs, loop->since, ms > 0 && !loop->was_counted, ms,
+			            true)
+				->lost_span = true;
 		loop->was_counted |= ms > 0;
 		loop->state = LOOP_UNKNOWN;
 	}
 	loops->last_gap_end = now(loops);
 }
 
-/* What is known of the time since the previous event. */
-static struct hang_second knowledge(struct run_loops *loops, bool is_lost)
+/* The last loop whose state is known. If there is none, it may give *reason a better one. */
+static const struct run_loop *find_known(const struct run_loops *loops, enum metric_reason *reason)
 {
-	struct hang_second like = { .reason = is_lost ? METRIC_GAP : METRIC_NO_RUN_LOOP,
-		                    .pid = NO_PID };
-	const struct run_loop *known = map_get(&loops->mains, loops->known_tid);
-	if (!is_known(loops, known)) {
-		known = NULL;
-		map_foreach(&loops->mains, slot) {
-			const struct run_loop *loop = slot->value;
-			if (is_known(loops, loop))
-				known = loop;
-			else if (loop->is_main && counts(loops, loop) && like.reason != METRIC_GAP)
-				like.reason = is_away(loops, loop) ? METRIC_NOT_IN_FRONT
-				              : is_unbroken(loops, loop->since) || !loop->since
-				                      ? like.reason
-				                      : METRIC_GAP;
-		}
+	const struct run_loop *known = NULL;
+	map_foreach(&loops->mains, slot) {
+		const struct run_loop *loop = slot->value;
+		if (is_known(loops, loop))
+			known = loop;
+		else if (!loop->is_main || !counts(loops, loop) || *reason == METRIC_GAP)
+			continue;
+		else if (is_away(loops, loop))
+			*reason = METRIC_NOT_IN_FRONT;
+		else if (loop->since && !is_unbroken(loops, loop->since))
+			*reason = METRIC_GAP;
 	}
-	like.is_known = known != NULL;
-	like.pid = known ? known->pid : NO_PID;
-	loops->known_tid = known ? known->tid : 0;
-	return like;
+	return known;
 }
 
 /* Whether a span that began before that time may yet prove a hang. */
@@ -201,8 +193,16 @@ static void pass_time(struct run_loops *loops)
 		cut_spans(loops);
 	if (loops->first_ticks == 0 && playback->now.event.tid)
 		loops->first_ticks = now(loops);
-	if (now(loops) > playback->previous_ticks || loops->hangs.count == 0)
-		hangs_advance(&loops->hangs, knowledge(loops, is_lost));
+	if (now(loops) <= playback->previous_ticks && loops->hangs.count)
+		return;
+	struct hang_second like = { .reason = is_lost ? METRIC_GAP : METRIC_NO_RUN_LOOP };
+	const struct run_loop *known = map_get(&loops->mains, loops->known_tid);
+	if (!is_known(loops, known))
+		known = find_known(loops, &like.reason);
+	loops->known_tid = known ? known->tid : 0;
+	like.is_known = known != NULL;
+	like.pid = known ? known->pid : NO_PID;
+	hangs_advance(&loops->hangs, &like);
 }
 
 /* NULL if there is no room for another. */
@@ -210,16 +210,18 @@ static struct run_loop *present_loop(struct run_loops *loops)
 {
 	const struct queued_event *present = &loops->playback->now;
 	struct run_loop *loop = map_get(&loops->by_tid, present->event.tid);
-	if (loop == NULL) {
-		if (loops->by_tid.count == MAX_LOOPS)
-			return NULL;
-		loop = xmalloc(sizeof *loop);
-		*loop = (struct run_loop){ .tid = present->event.tid };
-		map_put(&loops->by_tid, loop->tid, loop);
-	}
+	if (loop == NULL && loops->by_tid.count == MAX_LOOPS)
+		return NULL;
+	loop = loop ? loop : map_obtain(&loops->by_tid, present->event.tid, sizeof *loop);
+	loop->tid = present->event.tid;
 	loop->pid = present->pid;
 	memcpy(loop->process, present->process, sizeof loop->process);
 	return loop;
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
 }
 
 static uint64_t counted(const struct run_loops *loops, const struct run_loop *loop)
@@ -230,20 +232,15 @@ static uint64_t counted(const struct run_loops *loops, const struct run_loop *lo
 /* The part of its present span that is being counted. */
 static uint64_t span_so_far(const struct run_loops *loops, const struct run_loop *loop)
 {
-	return now(loops) - (loop->since > loops->counted_from ? loop->since : loops->counted_from);
-}
-
-static uint64_t later(uint64_t a, uint64_t b)
-{
-	return a > b ? a : b;
+	return now(loops) - later(loop->since, loops->counted_from);
 }
 
 /* A wait that follows no seen wake-up ends a span that has lasted since one would have shown. */
 static void infer_span(const struct run_loops *loops, struct run_loop *loop)
 {
-	struct process_standing standing = standing_of(loops, loop);
+	const struct process_standing *standing = standing_of(loops, (uint64_t)loop->pid);
 	loop->since = later(later(loop->since, later(loops->first_ticks, loops->last_gap_end)),
-	                    later(standing.in_front, standing.resumed));
+	                    later(standing->in_front, standing->resumed));
 	loop->state = LOOP_BUSY;
 	loop->lacks_start = loop->is_inferred = true;
 }
@@ -295,13 +292,14 @@ static void execute(struct run_loops *loops)
 		return;
 	event_name(&loops->playback->now.event, loop->process);
 	loop->was_launched = loop->is_launching = true;
-	loop->is_new = playback_awaits_pid(loops->playback);
+	loop->is_new =
+		playback_ms(loops->playback, loops->playback->queued_ticks - now(loops)) < PID_MS;
 	loop->state = LOOP_BUSY;
 	loop->since = now(loops);
 	map_put(&loops->mains, loop->tid, loop);
 }
 
-static enum loop_news commit(struct run_loops *loops)
+static void commit(struct run_loops *loops)
 {
 	const struct queued_event *present = &loops->playback->now;
 	struct run_loop *loop = present_loop(loops);
@@ -311,69 +309,56 @@ static enum loop_news commit(struct run_loops *loops)
 			loops->drawing_tid = loop->tid;
 	}
 	const struct run_loop *drawing = map_get(&loops->mains, loops->drawing_tid);
-	bool is_apps = loops->playback->targets[0] == NULL ||
+	bool is_apps = !playback_follows_app(loops->playback) ||
 	               (drawing && drawing->pid == present->pid) ||
 	               playback_target(loops->playback, present->pid, present->process, false);
-	return is_apps                  ? LOOP_APP_COMMITTED
-	       : present->pid != NO_PID ? LOOP_OTHER_COMMITTED
-	                                : LOOP_NO_NEWS;
+	if (is_apps || present->pid != NO_PID)
+		loops->news = is_apps ? LOOP_APP_COMMITTED : LOOP_OTHER_COMMITTED;
 }
 
-static enum loop_news stop_drawing(struct run_loops *loops, uint64_t tid)
+/* It has ended, or left the screen. */
+static void leave(struct run_loops *loops, const struct run_loop *loop)
 {
-	if (tid != loops->drawing_tid)
-		return LOOP_NO_NEWS;
-	loops->drawing_tid = 0;
-	return LOOP_APP_LEFT;
+	report_hang(loops, loop, QUALITY_PARTIAL);
+	if (loop->tid == loops->drawing_tid) {
+		loops->drawing_tid = 0;
+		loops->news = LOOP_APP_LEFT;
+	}
 }
 
 /* A process that is suspended or sent back is not hanging. Its span counts anew from its return. */
-static enum loop_news interrupt(struct run_loops *loops, uint64_t pid, bool leaves)
+static void interrupt(struct run_loops *loops, uint64_t pid, bool leaves)
 {
-	enum loop_news news = LOOP_NO_NEWS;
 	map_foreach(&loops->by_tid, slot) {
 		struct run_loop *loop = slot->value;
 		bool is_its = loop->pid != NO_PID && (uint64_t)loop->pid == pid;
-		if (is_its && leaves) {
-			report_hang(loops, loop, QUALITY_PARTIAL);
-			news = stop_drawing(loops, loop->tid) ? LOOP_APP_LEFT : news;
-		}
+		if (is_its && leaves)
+			leave(loops, loop);
 		/* A thread whose process is unknown may be this one's. */
 		if ((is_its || loop->pid == NO_PID) && loop->state == LOOP_BUSY)
 			restart_span(loops, loop, is_its && !leaves ? LOOP_BUSY : LOOP_UNKNOWN);
 	}
-	return news;
 }
 
-static enum loop_news change_standing(struct run_loops *loops, const struct event *event)
+static void change_standing(struct run_loops *loops, uint64_t pid, bool is_role, bool leaves)
 {
-	uint64_t pid = event->args[0], role = event->args[3];
-	struct process_standing *kept = map_get(&loops->standings, pid);
-	struct process_standing old = kept ? *kept : (struct process_standing){ 0 }, next = old;
-	bool is_role = event->id == (ID_ROLE | FUNC_START);
-	bool leaves =
-		is_role ? role != ROLE_IN_FRONT && role != ROLE_VISIBLE && role != ROLE_VISIBLE_TOO
-			: event->id == ID_TASK_SUSPEND || event->id == ID_TASK_SUSPEND_OLD;
-	*(is_role ? &next.sent_back : &next.suspended) = leaves ? now(loops) : 0;
-	*(is_role ? &next.in_front : &next.resumed) = leaves ? 0 : now(loops);
-	bool returns = is_role ? old.sent_back : old.suspended || !leaves;
-	enum loop_news news = leaves || returns ? interrupt(loops, pid, leaves) : LOOP_NO_NEWS;
-	if (kept == NULL && pid <= INT32_MAX && loops->standings.count < MAX_PROCESSES)
-		map_put(&loops->standings, pid, kept = xmalloc(sizeof *kept));
-	if (kept)
-		*kept = next;
-	return news;
+	if (leaves || !is_role || standing_of(loops, pid)->sent_back)
+		interrupt(loops, pid, leaves);
+	struct process_standing *standing = map_get(&loops->standings, pid);
+	if (standing == NULL && (pid > INT32_MAX || loops->standings.count == MAX_PROCESSES))
+		return;
+	standing = map_obtain(&loops->standings, pid, sizeof *standing);
+	*(is_role ? &standing->sent_back : &standing->suspended) = leaves ? now(loops) : 0;
+	*(is_role ? &standing->in_front : &standing->resumed) = leaves ? 0 : now(loops);
 }
 
-static enum loop_news end_thread(struct run_loops *loops, uint64_t tid)
+static void end_thread(struct run_loops *loops, uint64_t tid)
 {
 	struct run_loop *loop = map_remove(&loops->by_tid, tid);
-	if (loop == NULL)
-		return LOOP_NO_NEWS;
-	report_hang(loops, loop, QUALITY_PARTIAL);
+	if (loop)
+		leave(loops, loop);
 	map_remove(&loops->mains, tid);
 	free(loop);
-	return stop_drawing(loops, tid);
 }
 
 /* The pid's next owner is another process. An exec ends the proxy under the app's own pid. */
@@ -391,66 +376,47 @@ static void end_process(struct run_loops *loops, uint64_t pid)
 	free(map_remove(&loops->standings, pid));
 }
 
-static enum loop_news take_event(struct run_loops *loops, const struct event *event)
+static void take_event(struct run_loops *loops, const struct event *event)
 {
-	switch (event->id) {
-	case ID_LOOP_WAIT | FUNC_START:
-	case ID_LOOP_WAIT | FUNC_END:
-		change_state(loops, id_func(event->id) == FUNC_START ? LOOP_WAITING : LOOP_BUSY);
-		return LOOP_NO_NEWS;
-	case ID_LOOP_ITERATION | FUNC_START:
+	uint32_t id = event->id;
+	uint64_t subject = event->args[0], role = event->args[3];
+	if (id == (ID_LOOP_WAIT | FUNC_START) || id == (ID_LOOP_WAIT | FUNC_END))
+		change_state(loops, id_func(id) == FUNC_START ? LOOP_WAITING : LOOP_BUSY);
+	else if (id == (ID_LOOP_ITERATION | FUNC_START))
 		begin_iteration(loops, event->args[1] == 1);
-		return LOOP_NO_NEWS;
-	case ID_COMMIT | FUNC_END:
-		return commit(loops);
-	case ID_STRING_EXEC:
-		if (!is_spawn_proxy(event))
-			execute(loops);
-		return LOOP_NO_NEWS;
-	case ID_ROLE | FUNC_START:
-	case ID_TASK_SUSPEND:
-	case ID_TASK_SUSPEND_OLD:
-	case ID_TASK_RESUME:
-	case ID_TASK_RESUME_OLD:
-		return change_standing(loops, event);
-	case ID_PROCESS_EXIT | FUNC_START:
-		end_process(loops, event->args[0]);
-		return LOOP_NO_NEWS;
-	case ID_THREAD_TERMINATE_PID:
-		return end_thread(loops, event->tid);
-	case ID_THREAD_TERMINATE:
-		return end_thread(loops, event->args[0]);
-	default:
-		loops->hangs.has_swaps |= event->id == ID_SWAP || event->id == ID_SWAP_ON_GLASS;
-		return LOOP_NO_NEWS;
-	}
+	else if (id == (ID_COMMIT | FUNC_END))
+		commit(loops);
+	else if (id == ID_SWAP || id == ID_SWAP_ON_GLASS)
+		loops->hangs.has_swaps = true;
+	else if (id == ID_STRING_EXEC && !is_spawn_proxy(event))
+		execute(loops);
+	else if (id == (ID_ROLE | FUNC_START))
+		change_standing(loops, subject, true,
+		                role != ROLE_IN_FRONT && role != ROLE_VISIBLE &&
+		                        role != ROLE_VISIBLE_TOO);
+	else if (id == ID_TASK_SUSPEND || id == ID_TASK_SUSPEND_OLD)
+		change_standing(loops, subject, false, true);
+	else if (id == ID_TASK_RESUME || id == ID_TASK_RESUME_OLD)
+		change_standing(loops, subject, false, false);
+	else if (id == (ID_PROCESS_EXIT | FUNC_START))
+		end_process(loops, subject);
+	else if (id == ID_THREAD_TERMINATE || id == ID_THREAD_TERMINATE_PID)
+		end_thread(loops, id == ID_THREAD_TERMINATE ? subject : event->tid);
 }
 
-enum loop_news loops_step(struct run_loops *loops)
+void loops_step(struct run_loops *loops)
 {
+	loops->news = LOOP_NO_NEWS;
 	pass_time(loops);
-	enum loop_news news = take_event(loops, &loops->playback->now.event);
-	while (hangs_due(&loops->hangs) != UINT64_MAX &&
-	       !is_undecided(loops, hangs_due(&loops->hangs)))
+	take_event(loops, &loops->playback->now.event);
+	while (loops->hangs.count > 1 && !is_undecided(loops, loops->hangs.held[0].ticks.to))
 		hangs_write(&loops->hangs);
-	return news;
 }
 
 bool loops_know_app(const struct run_loops *loops)
 {
 	const struct run_loop *loop = map_get(&loops->mains, loops->drawing_tid);
 	return loop && state_of(loops, loop) != LOOP_UNKNOWN;
-}
-
-bool loops_lack_app(const struct run_loops *loops)
-{
-	return !loops_know_app(loops) &&
-	       (loops->drawing_tid || (loops->playback->targets[0] && loops->hangs.has_main_loop));
-}
-
-void loops_restart_count(struct run_loops *loops)
-{
-	loops->counted_from = now(loops);
 }
 
 struct busiest_thread loops_busiest(const struct run_loops *loops)

@@ -1,57 +1,38 @@
-#include "extras/kdt-frames/seconds.h"
-
+/* Shares the time between frames out among seconds, and writes each second's metrics. */
 #include <math.h>
-#include <string.h>
 
-#include "common/schema/metric.h"
+#include "extras/kdt-frames/frames.h"
 
-/* Of one stretch; a jump in time must not cost more. */
-#define MAX_SECONDS 60
 #define HITCH_RATIO 1.5
 #define MIN_LAST_MS 250
 #define ROUNDING_MS 0.01
 
-static const struct metric fps = { "frame.fps", NULL, true },
-			   worst = { "frame.worstMs", NULL, true },
-			   janks = { "frame.jank", NULL, true },
-			   big_janks = { "frame.bigJank", NULL, true },
-			   stutter = { "frame.stutter", NULL, true },
-			   hitch = { "frame.hitchMs", NULL, true };
+struct frame_metric {
+	const char *name;
+	double value;
+	bool lacks_earlier; /* too few frames came before one that it depends on */
+	bool of_drawing;    /* a share of the time that was not idle */
+	bool survives_stall;
+};
 
-static struct reading reading_in(const struct frame_second *second, const struct metric *metric,
-                                 double value)
-{
-	if (second->has_unknown)
-		return reading_none(second->reason);
-	if (second->drawing_ms == 0)
-		return reading_none(METRIC_IDLE);
-	if (second->has_stall && metric != &fps)
-		return reading_none(METRIC_UNTIMED_FRAME);
-	if (metric == &hitch ? isnan(value)
-	                     : second->has_unjudged && metric != &fps && metric != &worst)
-		return reading_none(METRIC_NO_EARLIER_FRAMES);
-	return reading_of(value);
-}
-
-static void publish(const struct frame_seconds *seconds, const struct metric *metric, double value)
+static struct reading reading_in(const struct frame_seconds *seconds,
+                                 const struct frame_metric *metric)
 {
 	const struct frame_second *second = &seconds->second;
-	const struct playback *playback = seconds->playback;
+	if (second->has_unknown)
+		return reading_none(second->reason);
 	/* With no process list, only the trace shows that these are the followed app's frames. */
-	bool may_be_others = playback->targets[0] && !playback->capture->presence.has_lists &&
-	                     !second->has_app && !second->has_unknown;
+	if (playback_follows_app(seconds->playback) && !second->has_app &&
+	    !seconds->playback->capture->presence.has_lists)
+		return reading_none(METRIC_NOT_IN_FRONT);
+	if (second->drawing_ms == 0)
+		return reading_none(METRIC_IDLE);
+	if (second->has_stall && !metric->survives_stall)
+		return reading_none(METRIC_UNTIMED_FRAME);
+	if (metric->lacks_earlier)
+		return reading_none(METRIC_NO_EARLIER_FRAMES);
 	/* Sums of shares carry rounding errors, which must not put 60 fps under a budget of 60. */
-	json_t *record = metric_new(
-		metric, SOURCE_KDEBUG, "foreground-device", formula_name(!second->has_published),
-		may_be_others ? reading_none(METRIC_NOT_IN_FRONT)
-			      : reading_in(second, metric, round(value * 1e6) / 1e6));
-	double window_ms = playback_ms(seconds->playback, seconds->reached - second->from);
-	json_object_update_new(record, json_pack("{ss sf}", "event", second->event, "windowSeconds",
-	                                         window_ms / 1000));
-	if (metric == &stutter || metric == &hitch)
-		json_object_set_new(record, "drawingSeconds",
-		                    json_real(round(second->drawing_ms * 1e3) / 1e6));
-	playback_emit(seconds->playback, seconds->reached, second->from + 1, record);
+	return reading_of(round(metric->value * 1e6) / 1e6);
 }
 
 static void begin_second(struct frame_seconds *seconds, uint64_t ticks)
@@ -60,10 +41,10 @@ static void begin_second(struct frame_seconds *seconds, uint64_t ticks)
 	seconds->second = (struct frame_second){ .from = ticks };
 }
 
-void seconds_start(struct frame_seconds *seconds, uint64_t ticks)
+void seconds_start(struct frame_seconds *seconds, struct playback *playback)
 {
-	*seconds = (struct frame_seconds){ .playback = seconds->playback };
-	begin_second(seconds, ticks);
+	*seconds = (struct frame_seconds){ .playback = playback };
+	begin_second(seconds, playback->now.event.ticks);
 }
 
 static void end_second(struct frame_seconds *seconds)
@@ -71,13 +52,30 @@ static void end_second(struct frame_seconds *seconds)
 	const struct frame_second *second = &seconds->second;
 	if (seconds->reached == second->from)
 		return;
+	double window_ms = playback_ms(seconds->playback, seconds->reached - second->from);
 	double per_ms = second->drawing_ms > 0 ? 1 / second->drawing_ms : 0;
-	publish(seconds, &fps, 1000 * second->frames * per_ms);
-	publish(seconds, &worst, second->worst_ms);
-	publish(seconds, &janks, second->janks);
-	publish(seconds, &big_janks, second->big_janks);
-	publish(seconds, &stutter, 100 * second->jank_ms * per_ms);
-	publish(seconds, &hitch, 1000 * second->late_ms * per_ms);
+	const struct frame_metric metrics[] = {
+		{ "frame.fps", 1000 * second->frames * per_ms, .survives_stall = true },
+		{ "frame.worstMs", second->worst_ms, .lacks_earlier = false },
+		{ "frame.jank", second->janks, .lacks_earlier = second->has_unjudged },
+		{ "frame.bigJank", second->big_janks, .lacks_earlier = second->has_unjudged },
+		{ "frame.stutter", 100 * second->jank_ms * per_ms, second->has_unjudged,
+		  .of_drawing = true },
+		{ "frame.hitchMs", 1000 * second->late_ms * per_ms, isnan(second->late_ms),
+		  .of_drawing = true },
+	};
+	for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+		json_t *record =
+			metric_new(&(struct metric){ metrics[i].name, NULL, true }, SOURCE_KDEBUG,
+		                   "foreground-device", formula_name(!second->has_published),
+		                   reading_in(seconds, &metrics[i]));
+		json_object_set_new(record, "event", json_string(second->event));
+		json_object_set_new(record, "windowSeconds", json_real(window_ms / 1000));
+		if (metrics[i].of_drawing)
+			json_object_set_new(record, "drawingSeconds",
+			                    json_real(round(second->drawing_ms * 1e3) / 1e6));
+		playback_emit(seconds->playback, seconds->reached, second->from + 1, record);
+	}
 	begin_second(seconds, seconds->reached);
 }
 
@@ -116,9 +114,7 @@ static void add_part(struct frame_seconds *seconds, const struct screen_time *st
 
 static void share_out(struct frame_seconds *seconds, const struct screen_time *stretch)
 {
-	uint64_t length = timebase_ticks(seconds->playback->capture->timebase, 1);
-	uint64_t whole = stretch->to - seconds->reached;
-	length = length ? length : 1;
+	uint64_t length = seconds->playback->second, whole = stretch->to - seconds->reached;
 	for (int count = 1; seconds->reached < stretch->to; count++) {
 		uint64_t left = stretch->to - seconds->reached;
 		uint64_t filled = seconds->reached - seconds->second.from;
@@ -126,7 +122,7 @@ static void share_out(struct frame_seconds *seconds, const struct screen_time *s
 		add_part(seconds, stretch, left < free_ticks ? left : free_ticks, whole);
 		if (left >= free_ticks)
 			end_second(seconds);
-		if (count == MAX_SECONDS && stretch->to - seconds->reached > length)
+		if (count == MAX_JUMP_SECONDS && stretch->to - seconds->reached > length)
 			begin_second(seconds, stretch->to - length);
 	}
 }
@@ -213,8 +209,7 @@ void seconds_add(struct frame_seconds *seconds, const struct screen_time *stretc
 void seconds_finish(struct frame_seconds *seconds)
 {
 	settle(seconds, &(struct screen_time){ .kind = SCREEN_IDLE });
-	/* In the scrap of a second at the trace's end, one late frame would pass for a high rate.
-	 */
+	/* In the last scrap of a second, one late frame would pass for a high rate. */
 	if (seconds->second.late_ms > 0 && seconds->second.drawing_ms < MIN_LAST_MS)
 		seconds->second.late_ms = NAN;
 	end_second(seconds);
