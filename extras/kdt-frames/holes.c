@@ -13,17 +13,16 @@ enum {
 	FORGOTTEN_LIMITS = 8, /* with other records and no thermal one for so long, it has ended */
 };
 
-static int by_size(const void *a, const void *b)
-{
-	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* 2.5 times the usual step, and up to 4.5 times where the sender's timer is often late. */
 static uint64_t limit_of(const struct holes *holes)
 {
 	size_t count = holes->step_count < PACE_STEPS ? holes->step_count : PACE_STEPS;
-	uint64_t sorted[PACE_STEPS];
-	qsort(memcpy(sorted, holes->steps, sizeof sorted), count, sizeof *sorted, by_size);
+	uint64_t sorted[PACE_STEPS] = { 0 };
+	for (size_t i = 0, at; i < count; i++) {
+		for (at = i; at > 0 && sorted[at - 1] > holes->steps[i]; at--)
+			sorted[at] = sorted[at - 1];
+		sorted[at] = holes->steps[i];
+	}
 	uint64_t half = sorted[(count - 1) / 2] / 2, late = sorted[count - HABIT] + half;
 	if (half > UINT64_MAX / 16)
 		return 0;

@@ -48,12 +48,12 @@ static uint64_t now(const struct run_loops *loops)
 	return loops->playback->now.event.ticks;
 }
 
-static bool is_unbroken(const struct run_loops *loops, uint64_t since)
+static inline bool is_unbroken(const struct run_loops *loops, uint64_t since)
 {
 	return since && !loss_overlaps(&loops->playback->loss, since, now(loops));
 }
 
-static enum loop_state state_of(const struct run_loops *loops, const struct run_loop *loop)
+static inline enum loop_state state_of(const struct run_loops *loops, const struct run_loop *loop)
 {
 	return loop->state != LOOP_UNKNOWN && is_unbroken(loops, loop->since) ? loop->state
 	                                                                      : LOOP_UNKNOWN;
@@ -64,7 +64,7 @@ static const json_t *target_of(const struct run_loops *loops, const struct run_l
 	return playback_target(loops->playback, loop->pid, loop->process, loop->is_new);
 }
 
-static bool counts(const struct run_loops *loops, const struct run_loop *loop)
+static inline bool counts(const struct run_loops *loops, const struct run_loop *loop)
 {
 	return !playback_follows_app(loops->playback) || target_of(loops, loop);
 }
@@ -77,7 +77,7 @@ static const struct process_standing *standing_of(const struct run_loops *loops,
 }
 
 /* Its return to the front may lie in a gap, unless the list of processes says otherwise. */
-static bool is_away(const struct run_loops *loops, const struct run_loop *loop)
+static inline bool is_away(const struct run_loops *loops, const struct run_loop *loop)
 {
 	const struct process_standing *standing = standing_of(loops, (uint64_t)loop->pid);
 	const struct playback *playback = loops->playback;
@@ -88,7 +88,7 @@ static bool is_away(const struct run_loops *loops, const struct run_loop *loop)
 }
 
 /* Whether it counts and is known to be in front. A daemon is launched too, but has no main loop. */
-static bool is_watched(const struct run_loops *loops, const struct run_loop *loop)
+static inline bool is_watched(const struct run_loops *loops, const struct run_loop *loop)
 {
 	if (!(loop->is_main || loop->is_launching) || is_away(loops, loop) || !counts(loops, loop))
 		return false;
@@ -101,7 +101,7 @@ static bool is_watched(const struct run_loops *loops, const struct run_loop *loo
 	       (loops->playback->now.is_listed_in_front && loop->is_main && is_followed);
 }
 
-static bool is_known(const struct run_loops *loops, const struct run_loop *loop)
+static inline bool is_known(const struct run_loops *loops, const struct run_loop *loop)
 {
 	return loop && state_of(loops, loop) != LOOP_UNKNOWN && is_watched(loops, loop);
 }

@@ -50,15 +50,13 @@ struct frames_program {
 	bool told_no_timebase;
 };
 
-/* Whether it starts a process with the app's name, of which the tap may yet tell. */
+/* Whether an exec starts a process with the app's name, of which the tap may yet tell. */
 static bool is_unclaimed(const struct playback *playback, const struct queued_event *next)
 {
 	char name[EVENT_NAME_CAPACITY];
 	const char *executable = playback->targets[0].executable;
-	if (next->event.id != ID_STRING_EXEC || executable == NULL)
-		return false;
 	event_name(&next->event, name);
-	return text_is_process(name, strlen(name), executable) &&
+	return executable && text_is_process(name, strlen(name), executable) &&
 	       !playback_target(playback, next->pid, name, false) &&
 	       playback_ms(playback, playback->queued_ticks - next->event.ticks) < PID_MS;
 }
@@ -68,7 +66,7 @@ HOT bool must_wait(const struct frames_program *self, const struct queued_event 
 {
 	return ((self->queue.has_switches || next->follows_silence) &&
 	        self->playback.queued_ticks - next->event.ticks < self->playback.second) ||
-	       is_unclaimed(&self->playback, next);
+	       (next->event.id == ID_STRING_EXEC && is_unclaimed(&self->playback, next));
 }
 
 HOT void play(struct frames_program *self, const struct queued_event *next)

@@ -56,10 +56,12 @@ void playback_emit(struct playback *playback, uint64_t ticks, uint64_t began, js
 	       date = capture->has_host_time ? capture->host_time : NAN;
 	date -= isnan(mono) ? 0 : capture->host_mono - mono;
 	json_t *scene = scene_history_at(&playback->scenes, began, NULL);
-	record_add(stolen, "{so sf so? so? sb}", "ticks", record_u64(ticks), "traceSeconds",
-	           timebase_seconds(capture->timebase, ticks), "hostTime",
-	           json_real(round(1e6 * date) / 1e6), "hostMono", json_real(mono), "experimental",
-	           true);
+	json_object_set_new(stolen, "ticks", record_u64(ticks));
+	json_object_set_new(stolen, "traceSeconds",
+	                    json_real(timebase_seconds(capture->timebase, ticks)));
+	json_object_set_new(stolen, "hostTime", record_real(round(1e6 * date) / 1e6));
+	json_object_set_new(stolen, "hostMono", record_real(mono));
+	json_object_set_new(stolen, "experimental", json_true());
 	if (field_is(stolen, "type", record_name(RECORD_METRIC))) {
 		json_object_set_new(stolen, "timedAtStart", json_true());
 		metric_emit_in(playback->capture, scene, stolen);

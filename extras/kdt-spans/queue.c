@@ -4,7 +4,6 @@
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/put.h"
-#include "common/schema/quality.h"
 #include "extras/kdt-spans/span.h"
 
 enum {
@@ -86,8 +85,7 @@ static const char *fixed_name(const struct span *span, bool ended)
 static void put_subject(struct buf *to, const struct span *span, const struct capture *capture,
                         bool ended)
 {
-	put_word(to, "{\"type\":", record_name(RECORD_SPAN));
-	put_word(to, ",\"kind\":", span_kind_names[span->kind]);
+	put_word(to, "{\"type\":\"span\",\"kind\":", span_kind_names[span->kind]);
 	if (span->name)
 		put_quoted(to, ",\"name\":", span->name);
 	else
@@ -115,9 +113,10 @@ static void put_times(struct buf *to, const struct span *span, struct timebase t
 	put_time(to, ",\"traceSeconds\":", span->has_start && timebase.numer, timebase, ticks.from,
 	         1000000000);
 	put_time(to, ",\"ms\":", reason == NULL, timebase, ticks.to - ticks.from, 1000000);
-	put_word(to, ",\"quality\":", quality_name(reason ? QUALITY_MISSING : QUALITY_CANDIDATE));
 	if (reason)
-		put_word(to, ",\"reason\":", reason);
+		put_word(to, ",\"quality\":\"missing\",\"reason\":", reason);
+	else
+		put(to, ",\"quality\":\"candidate\"");
 }
 
 static void put_call(struct buf *to, const struct span *span, const struct quoted *path, bool ended)
@@ -215,19 +214,14 @@ static void write_first(struct span_queue *queue)
 	quoted_release(path.text);
 }
 
-static bool is_due(const struct span_queue *queue, uint64_t now)
-{
-	uint64_t ended = queue->ring[queue->first].ticks.to;
-	return queue->count == CAPACITY || queue->path_bytes > MAX_PATH_BYTES ||
-	       (now > ended &&
-	        now - ended > timebase_ticks(queue->capture->timebase, HOLD_SECONDS));
-}
-
 void queue_add(struct span_queue *queue, const struct span *span)
 {
 	if (queue->ring == NULL)
 		queue->ring = xrealloc(NULL, CAPACITY, sizeof *span);
-	while (queue->count && is_due(queue, span->ticks.to))
+	uint64_t now = span->ticks.to,
+		 hold = timebase_ticks(queue->capture->timebase, HOLD_SECONDS);
+	while (queue->count == CAPACITY || queue->path_bytes > MAX_PATH_BYTES ||
+	       (queue->count && now > hold && queue->ring[queue->first].ticks.to < now - hold))
 		write_first(queue);
 	struct span *last = &queue->ring[(queue->first + queue->count++) % CAPACITY];
 	*last = *span;

@@ -181,8 +181,7 @@ size_t frames_of(const struct tally *tally, struct stack_table *table, const str
 	struct memory_view view = { table, tally->symbols, sample->process.images,
 		                    .ticks = sample->stack.ticks };
 	if (!sample_is_recorded(sample)) {
-		/* What was lost after a launch's end cannot have announced the images that ran in
-		 * it. */
+		/* What was lost after a launch cannot have announced the images in it. */
 		uint64_t until = table == &tally->inside ? tally->launch->ticks.to : UINT64_MAX;
 		view.all_announced = !view.list->overflowed &&
 		                     !loss_overlaps(&tally->sampler->loss, view.list->since, until);

@@ -83,8 +83,7 @@ struct stack_row {
 /* Each distinct image, frame and row, once. { 0 } is empty. */
 struct stack_table {
 	struct map images, frames, rows_by_key;
-	LIST(struct frame *)
-	frame_blocks; /* frames are many and small, and are freed all at once */
+	LIST(struct frame *) frame_blocks; /* they are many and small, and go all at once */
 	LIST(struct stack_row *) rows;
 	size_t bytes;
 };

@@ -183,8 +183,7 @@ static void on_sample(void *profiler, const struct sample *sample)
 		release(self, now - age);
 }
 
-/* A time in ms, as ticks. A record's times are exact to a nanosecond, so rounding gives them back.
- */
+/* A record's ms are exact to a nanosecond, so rounding gives the ticks back. */
 static bool field_ticks(const struct profiler *self, const json_t *object, const char *key,
                         uint64_t *ticks)
 {

@@ -271,8 +271,7 @@ static void follow_program(struct sampler *self, const struct event *event, int3
 	if (images_want(event->id)) {
 		images_event(&self->images, event, pid);
 	} else if (id_event(event->id) == ID_DLOPEN) {
-		/* One that was running before the trace announces only what it loads from now on.
-		 */
+		/* One that ran before the trace announces only what it loads from now on. */
 		struct image_list *list = images_of(&self->images, pid, event->tid);
 		list->overflowed |= list->since == 0 && !list->is_listed;
 	} else if (id_subclass(event->id) == SUBCLASS_RUN_LOOP) {

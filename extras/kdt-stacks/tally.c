@@ -25,8 +25,7 @@ static struct weight weight_of(const struct sampler *sampler, const struct sampl
 {
 	struct interval wait = request->wait;
 	if (request->cause == CAUSE_TIMER) {
-		/* One core writes the timer's record, and another may take its first sample sooner.
-		 */
+		/* One core writes the timer's record, and another may sample sooner. */
 		uint64_t period =
 			request->period ? request->period : sampler->first_periods[request->action];
 		return (struct weight){ period ? WEIGHT_RUNNING : WEIGHT_NO_PERIOD, period,

@@ -365,8 +365,7 @@ static void read_symbols(struct label_reader *self, const uint8_t *symbols, cons
 	uint64_t used = slice->strings.size;
 	while (used > 0 && strings[used - 1] == '\0')
 		used--;
-	/* Stripping takes away the debug map and the local symbols, and leaves the exported ones.
-	 */
+	/* Stripping takes away the debug map and the local symbols, but no exported one. */
 	for (const uint8_t *at = symbols; at < end && !self->unstripped; at += SYMBOL_BYTES)
 		self->unstripped = at[4] == N_FUN || (at[4] & (N_STAB_AND_TYPE | N_EXT)) == N_SECT;
 	for (const uint8_t *at = symbols; at < end && !self->fault; at += SYMBOL_BYTES) {

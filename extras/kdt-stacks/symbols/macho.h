@@ -159,8 +159,7 @@ struct shared_cache {
 	LIST(FILE *) streams;
 	LIST(struct cache_mapping) mappings;
 	struct file_part local_symbols, local_strings;
-	uint8_t *
-		local_rows; /* an image's offset from the base, its first symbol, and their count */
+	uint8_t *local_rows; /* each image's offset from the base, first symbol and count */
 	size_t local_row_count, local_row_size;
 };
 

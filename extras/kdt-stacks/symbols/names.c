@@ -20,8 +20,7 @@
 enum {
 	READ_BYTES = 16384,
 
-	/* How much longer than its question a demangler's answer may be. C++ templates do grow so.
-	 */
+	/* How much longer than its question a demangler's answer may be, as templates are. */
 	MAX_GROWTH = 64,
 	MAX_EXTRA_BYTES = 1 << 20,
 

@@ -152,8 +152,7 @@ static const char *add_cache(struct folder_walk *walk)
 	return fault;
 }
 
-/* Returns NULL, or the fault. An app is full of pictures, which are none unless they are `named`.
- */
+/* Returns NULL, or the fault. An app is full of pictures, which are none unless `named`. */
 static const char *read_headers(struct folder_walk *walk, struct file_part file, bool named)
 {
 	struct macho *macho = &walk->macho;

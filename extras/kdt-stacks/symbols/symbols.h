@@ -36,8 +36,7 @@ struct symbols {
 	struct map modules;       /* by a hash of the UUID */
 	struct map files_by_name; /* the first of each name */
 	struct system_build *systems;
-	struct map
-		systems_by_cache; /* the one that is known to be a cache's, by a hash of its UUID */
+	struct map systems_by_cache; /* the one that is known to be a cache's, by its UUID */
 	LIST(struct dwarf *) dwarfs; /* of the loaded modules */
 	size_t mismatch_count;
 	bool told_of_cache;
