@@ -58,6 +58,11 @@ uint64_t fingerprint_of(const json_t *value)
 	return print;
 }
 
+uint64_t fingerprint_field(const json_t *object, const char *key)
+{
+	return fingerprint_of(json_object_get(object, key));
+}
+
 uint64_t fingerprint_scan(const char **at, struct buf *scratch)
 {
 	char first = **at;
@@ -90,4 +95,33 @@ bool fingerprint_add(struct map *set, uint64_t fingerprint)
 	size_t before = set->count;
 	map_put(set, fingerprint, set);
 	return set->count > before;
+}
+
+uint32_t intern_find(const struct intern *intern, const char *text)
+{
+	return text ? (uint32_t)json_integer_value(json_object_get(intern->ids, text)) : 0;
+}
+
+uint32_t intern_add(struct intern *intern, const char *text)
+{
+	uint32_t id = intern_find(intern, text);
+	if (id || text == NULL)
+		return id;
+	if (intern->ids == NULL)
+		*intern = (struct intern){ json_object(), json_array() };
+	json_array_append_new(intern->texts, json_string_nocheck(text));
+	id = (uint32_t)json_array_size(intern->texts);
+	json_object_set_new_nocheck(intern->ids, text, json_integer(id));
+	return id;
+}
+
+const char *intern_text(const struct intern *intern, uint32_t id)
+{
+	return id ? json_string_value(json_array_get(intern->texts, id - 1)) : NULL;
+}
+
+void intern_free(struct intern *intern)
+{
+	json_decref(intern->ids);
+	json_decref(intern->texts);
 }

@@ -1,16 +1,16 @@
-/* 64 bits that stand for a JSON value, whatever its key order or spelling of numbers. */
+/* Numbers that stand for JSON values and for texts. */
 #ifndef KDT_ENGINE_FINGERPRINT_H
 #define KDT_ENGINE_FINGERPRINT_H
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "common/base/buf.h"
 #include "common/base/map.h"
 
-/* NULL is null, and a member that is null is as one that is absent. */
+/* Key order and the spelling of numbers play no part. NULL is null, and so is an absent member. */
 uint64_t fingerprint_of(const json_t *value);
+uint64_t fingerprint_field(const json_t *object, const char *key);
 
 /* The same of compact text, which it steps over as scan.h does. */
 uint64_t fingerprint_scan(const char **at, struct buf *scratch);
@@ -27,6 +27,7 @@ uint64_t fingerprint_join(uint64_t first, uint64_t second);
 /* Adds one to a map that serves as a set. False if it was there. */
 bool fingerprint_add(struct map *set, uint64_t fingerprint);
 
+/* Small numbers for texts that recur. { 0 } has none. */
 struct intern {
 	json_t *ids, *texts;
 };
@@ -37,10 +38,6 @@ const char *intern_text(const struct intern *intern, uint32_t id);
 
 /* 0 if the text has not been added. */
 uint32_t intern_find(const struct intern *intern, const char *text);
-
-/* The highest number so far. */
-uint32_t intern_count(const struct intern *intern);
-
 void intern_free(struct intern *intern);
 
 #endif

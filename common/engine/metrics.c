@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/engine/fingerprint.h"
 #include "common/engine/runs.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/scan.h"
@@ -15,11 +13,13 @@
 #define MAX_BREAK_SECONDS 600 /* a capture that begins later still is another recording */
 
 enum {
-	MAX_HELD = 8192
+	MAX_TRACKS = 4096,
+	MAX_SCENES = 16384,
+	MAX_HELD = 8192,
 };
 
 struct held_measurement {
-	uint64_t place; /* its capture's index, then its track's */
+	uint32_t capture, track; /* their indexes */
 	struct measurement reading;
 };
 
@@ -72,7 +72,7 @@ struct metric_text {
 static enum metric_key key_named(const char *key, size_t size)
 {
 #define ROW(symbol, name) \
-	if (size == sizeof(name) - 1 && memcmp(key, name, sizeof(name) - 1) == 0) \
+	if (SCAN_IS(key, size, name)) \
 		return KEY_##symbol;
 	METRIC_KEYS(ROW)
 #undef ROW
@@ -102,10 +102,15 @@ static const char *text_at(const struct metric_text *text, enum metric_key key)
 	return at && *at == '"' ? scan_text(&at, text->scratch) : NULL;
 }
 
-static char *copy_at(const struct metric_text *text, enum metric_key key)
+static bool text_is(const struct metric_text *text, enum metric_key key, const char *wanted)
 {
-	const char *string = text_at(text, key);
-	return string ? xstrdup(string) : NULL;
+	const char *found = text_at(text, key);
+	return found && strcmp(found, wanted) == 0;
+}
+
+static bool true_at(const struct metric_text *text, enum metric_key key)
+{
+	return text->values[key] && *text->values[key] == 't';
 }
 
 static double number_at(const struct metric_text *text, enum metric_key key)
@@ -131,48 +136,34 @@ static uint64_t join_three(uint64_t first, uint64_t second, uint64_t third)
 	return fingerprint_join(fingerprint_join(first, second), third);
 }
 
-static void store_stamp(struct metrics *metrics, struct metric_capture *capture, const json_t *from)
-{
-	struct buf text = { 0 };
-	json_t *stamp = stamp_from(from, json_object());
-	record_format(&text, stamp);
-	capture->stamp_offset = store_add(&metrics->store, text.data, text.size);
-	capture->stamp_size = text.size;
-	json_decref(stamp);
-	buf_free(&text);
-}
-
 struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *record,
                                        const json_t *open, bool baseline)
 {
 	bool stamped = json_object_get(record, "captureId") || json_object_get(record, "labels");
-	const json_t *stamp = stamped ? record : open;
-	uint64_t print = join_three(fingerprint_of(json_object_get(stamp, "captureId")),
-	                            fingerprint_of(json_object_get(stamp, "device")),
-	                            fingerprint_of(json_object_get(stamp, "labels")));
+	const json_t *origin = stamped ? record : open, *device = json_object_get(origin, "device");
+	uint64_t id = fingerprint_field(origin, "captureId");
+	uint64_t labels = fingerprint_field(origin, "labels");
+	uint64_t print = join_three(id, fingerprint_of(device), labels);
 	struct metric_capture *capture = map_get(&metrics->capture_index, print + baseline);
 	if (capture)
 		return capture;
-	capture = xmalloc(sizeof *capture);
+	struct buf text = { 0 };
+	json_auto_t *stamp = stamp_from(origin, json_object());
+	record_format(&text, stamp);
+	capture = map_obtain(&metrics->capture_index, print + baseline, sizeof *capture);
 	*capture = (struct metric_capture){
-		.index = (uint32_t)metrics->capture_count,
 		.fingerprint = print,
-		.id = fingerprint_of(json_object_get(stamp, "captureId")),
-		.setup = join_three(
-			fingerprint_of(json_object_get(json_object_get(stamp, "device"), "udid")),
-			fingerprint_of(json_object_get(stamp, "labels")), baseline),
-		.began = NAN,
-		.seconds = NAN,
-		.host_time = NAN,
-		.trace_from = NAN,
-		.trace_to = NAN,
-		.baseline = baseline
+		.id = id,
+		.setup = join_three(fingerprint_field(device, "udid"), labels, baseline),
+		.stamp_offset = store_add(&metrics->store, text.data, text.size),
+		.stamp_size = (uint32_t)text.size,
+		.index = (uint32_t)metrics->capture_list.count,
+		.baseline = baseline,
 	};
-	store_stamp(metrics, capture, stamp);
-	metrics->captures = xgrow(metrics->captures, &metrics->capture_capacity,
-	                          metrics->capture_count + 1, sizeof(struct metric_capture *));
-	metrics->captures[metrics->capture_count++] = capture;
-	map_put(&metrics->capture_index, print + baseline, capture);
+	capture->seconds = capture->host_time = capture->began = NAN;
+	capture->trace_from = capture->trace_to = NAN;
+	list_add(&metrics->capture_list, capture);
+	buf_free(&text);
 	return capture;
 }
 
@@ -186,12 +177,15 @@ static struct metric_capture *find_capture(struct metrics *metrics, const struct
 	uint64_t print = join_three(text->prints[KEY_CAPTURE_ID], text->prints[KEY_DEVICE],
 	                            text->prints[KEY_LABELS]);
 	struct metric_capture *capture = map_get(&metrics->capture_index, print + baseline);
-	if (capture == NULL) {
-		json_t *json = record_build(record);
-		capture = metrics_capture(metrics, json, open, baseline);
-		json_decref(json);
-	}
-	return capture;
+	json_auto_t *json = capture ? NULL : record_build(record);
+	return capture ? capture : metrics_capture(metrics, json, open, baseline);
+}
+
+/* As text_at, but it lasts as long as the metrics. */
+static const char *keep_at(struct metrics *metrics, const struct metric_text *text,
+                           enum metric_key key)
+{
+	return intern_text(&metrics->texts, intern_add(&metrics->texts, text_at(text, key)));
 }
 
 /* NULL if it is one too many. */
@@ -200,36 +194,34 @@ static struct metric_track *find_track(struct metrics *metrics, const struct met
 	uint64_t key = join_three(text->prints[KEY_METRIC], text->prints[KEY_SCOPE],
 	                          text->prints[KEY_APP]);
 	struct metric_track *track = map_get(&metrics->track_index, key);
-	if (track || metrics->track_count == METRICS_MAX_TRACKS)
+	if (track || metrics->track_list.count == MAX_TRACKS)
 		return track;
-	track = xcalloc(1, sizeof *track);
-	track->metric = copy_at(text, KEY_METRIC);
-	track->scope = copy_at(text, KEY_SCOPE);
-	track->app = copy_at(text, KEY_APP);
-	track->unit = copy_at(text, KEY_UNIT);
+	const struct source_info *source = source_info(source_named(text_at(text, KEY_SOURCE)));
+	track = map_obtain(&metrics->track_index, key, sizeof *track);
+	track->metric = keep_at(metrics, text, KEY_METRIC);
+	track->scope = keep_at(metrics, text, KEY_SCOPE);
+	track->app = keep_at(metrics, text, KEY_APP);
+	track->unit = keep_at(metrics, text, KEY_UNIT);
 	track->info = metric_info(track->metric);
-	track->source = source_info(source_named(text_at(text, KEY_SOURCE)));
-	track->index = (uint32_t)metrics->track_count;
-	metrics->tracks = xgrow(metrics->tracks, &metrics->track_capacity, metrics->track_count + 1,
-	                        sizeof(struct metric_track *));
-	metrics->tracks[metrics->track_count++] = track;
-	map_put(&metrics->track_index, key, track);
+	track->source = source->period > 0 ? source : source_info(SOURCE_UNKNOWN);
+	track->index = (uint32_t)metrics->track_list.count;
+	list_add(&metrics->track_list, track);
 	return track;
 }
 
 /* False if it claims a value that it does not have. */
 static bool read_measurement(struct metric_line *line, const struct metric_text *text)
 {
-	double time = seconds_at(text, KEY_HOST_MONO);
+	double time = seconds_at(text, KEY_HOST_MONO),
+	       window = seconds_at(text, KEY_WINDOW_SECONDS);
 	/* A measurement's time is the end of its window. */
-	if (text->values[KEY_TIMED_AT_START] && *text->values[KEY_TIMED_AT_START] == 't')
-		time += fmax(0, seconds_at(text, KEY_WINDOW_SECONDS));
+	if (true_at(text, KEY_TIMED_AT_START))
+		time += fmax(0, window);
 	/* A partial value is a hang so far: to leave it out would pass an app that is frozen. */
 	bool usable = line->quality == QUALITY_CANDIDATE || line->quality == QUALITY_HOST_WINDOW ||
 	              line->quality == QUALITY_SAMPLED || line->quality == QUALITY_PARTIAL;
-	bool idle = line->reason && strcmp(line->reason, metric_reason_name(METRIC_IDLE)) == 0;
 	/* With no list of processes, only the trace can tell which app had the screen. */
-	bool of_trace = source_named(text_at(text, KEY_SOURCE)) == SOURCE_KDEBUG;
+	bool of_trace = text_is(text, KEY_SOURCE, source_name(SOURCE_KDEBUG));
 	const char *state = text_at(text, KEY_APP_STATE);
 	line->measurement = (struct measurement){
 		.app_absent = state && strcmp(state, "absent") == 0,
@@ -239,34 +231,36 @@ static bool read_measurement(struct metric_line *line, const struct metric_text 
 		.on_trace = isnan(time),
 		.value = usable ? number_at(text, KEY_VALUE) : NAN,
 		.fingerprint = text->fingerprint,
-		.seconds = (float)seconds_at(text, KEY_WINDOW_SECONDS),
+		.seconds = (float)window,
 		.weight = (float)seconds_at(text, KEY_DRAWING_SECONDS),
 		.pid = count_at(text, KEY_PID),
 		.pass = count_at(text, KEY_SCENE_NUMBER),
-		.observed = usable || idle,
+		.observed = usable,
 		.after_skip = number_at(text, KEY_SKIPPED_SLOTS) > 0,
 		.host_window = line->quality == QUALITY_HOST_WINDOW,
 	};
+	line->measurement.observed |= text_is(text, KEY_REASON, metric_reason_name(METRIC_IDLE));
 	return !usable || fabs(line->measurement.value) <= MAX_VALUE;
 }
 
 /* Keeps the one text that all records agree on; 0 once two differ. */
-static void note_only(struct intern *texts, const char *text, uint32_t *only, bool *many)
+static void note_only(struct metrics *metrics, const char *text, uint32_t *only, bool *many)
 {
-	uint32_t id = intern_add(texts, text);
+	uint32_t id = intern_add(&metrics->texts, text);
 	*many |= id && *only && id != *only;
-	*only = *many ? 0 : id ? id : *only;
+	if (id)
+		*only = *many ? 0 : id;
 }
 
 void metrics_note_launch(struct metrics *metrics, struct metric_capture *capture,
                          const json_t *launch)
 {
-	note_only(&metrics->texts, field_text(launch, "app"), &capture->app, &capture->many_apps);
-	note_only(&metrics->texts, field_text(launch, "version"), &capture->version,
+	const char *preset = field_text(json_object_get(launch, "sourceQuality"), "preset");
+	note_only(metrics, field_text(launch, "app"), &capture->app, &capture->many_apps);
+	note_only(metrics, field_text(launch, "version"), &capture->version,
 	          &capture->many_versions);
+	note_only(metrics, preset, &capture->preset, &capture->many_presets);
 	capture->cold |= field_true(launch, "cold");
-	note_only(&metrics->texts, field_text(json_object_get(launch, "sourceQuality"), "preset"),
-	          &capture->preset, &capture->many_presets);
 	capture->launches++;
 	capture->failed += launch_failed(launch);
 	capture->exited += launch_exited(launch);
@@ -303,14 +297,12 @@ static const char *death_in_words(const char *cause)
 
 static void note_life(struct metrics *metrics, struct metric_capture *capture, const json_t *life)
 {
-	const json_t *died = json_object_get(life, "died"),
-		     *pid = json_object_get(life, "previousPid");
-	const char *cause = field_text(json_object_get(life, "exit"), "cause"),
-		   *death = death_in_words(cause);
+	const json_t *died = json_object_get(life, "died"), *exit = json_object_get(life, "exit");
+	const char *death = death_in_words(field_text(exit, "cause"));
 	bool ended = field_is(life, "event", "observed-terminated") ||
 	             field_is(life, "event", "observed-rebound");
 	/* Stored results have no `died`, and show the followed app only by its metrics. */
-	if (died == NULL && !(ended && json_is_number(pid) &&
+	if (died == NULL && !(ended && !isnan(field_number(life, "previousPid")) &&
 	                      field_is(life, "app", intern_text(&metrics->texts, capture->app))))
 		return;
 	if (!fingerprint_add(&metrics->exits,
@@ -319,8 +311,7 @@ static void note_life(struct metrics *metrics, struct metric_capture *capture, c
 	bool is_death = died ? json_is_true(died) : death != NULL;
 	capture->exits_seen++;
 	capture->deaths += is_death;
-	capture->clean_exits +=
-		died ? json_is_false(died) : cause && strcmp(cause, "voluntary") == 0;
+	capture->clean_exits += died ? json_is_false(died) : field_is(exit, "cause", "voluntary");
 	if (is_death)
 		capture->death = death ? death : "crashed";
 	metrics_note_exits(capture, capture->exits_seen);
@@ -349,25 +340,35 @@ void metrics_note(struct metrics *metrics, const struct record *record, const js
 		note_end(metrics, record, open);
 	if (!is_gauge && record->type != RECORD_EXTENT && record->type != RECORD_LIFE)
 		return;
-	json_t *json = record_build(record);
+	json_auto_t *json = record_build(record);
 	struct metric_capture *capture = metrics_capture(metrics, json, open, baseline);
 	if (record->type == RECORD_LIFE) {
 		note_life(metrics, capture, json);
-	} else {
-		const json_t *seconds = is_gauge ? NULL : json_object_get(json, "seconds");
-		metrics->latest = capture;
-		capture->has_samples |= is_gauge && record->source != SOURCE_KDEBUG;
-		capture->breaks_off |= field_true(json, "reconnect");
-		extend(capture, json_is_number(seconds) ? json_number_value(seconds) : NAN);
-		metrics_note_exits(capture, json_number_value(json_object_get(json, "appExits")));
-		note_only(&metrics->texts, field_text(json, "follows"), &capture->app,
-		          &capture->many_apps);
+		return;
 	}
-	json_decref(json);
+	metrics->latest = capture;
+	capture->has_samples |= is_gauge && record->source != SOURCE_KDEBUG;
+	capture->breaks_off |= field_true(json, "reconnect");
+	extend(capture, is_gauge ? NAN : field_number(json, "seconds"));
+	metrics_note_exits(capture, field_number(json, "appExits"));
+	note_only(metrics, field_text(json, "follows"), &capture->app, &capture->many_apps);
 }
 
-static void note_time(struct metric_capture *capture, const struct measurement *reading)
+/* What a usable metric says of its capture. */
+static void note_reading(struct metrics *metrics, const struct metric_line *line,
+                         const struct metric_text *text)
 {
+	struct metric_capture *capture = metrics->latest = line->capture;
+	const struct measurement *reading = &line->measurement;
+	note_only(metrics, line->track->app, &capture->app, &capture->many_apps);
+	note_only(metrics, text_at(text, KEY_FOLLOWS), &capture->app, &capture->many_apps);
+	note_only(metrics, text_at(text, KEY_VERSION), &capture->version, &capture->many_versions);
+	metrics_note_exits(capture, number_at(text, KEY_APP_EXITS));
+	capture->has_reading = true;
+	capture->app_was_absent |= reading->app_absent;
+	capture->app_ran |= text->values[KEY_APP_STATE] && !reading->app_absent;
+	capture->host_time = fmin(capture->host_time, line->host_time);
+	capture->began = fmin(capture->began, line->host_time - seconds_at(text, KEY_HOST_MONO));
 	if (reading->on_trace) {
 		capture->trace_from =
 			fmin(capture->trace_from, reading->time - fmax(0, reading->seconds));
@@ -377,26 +378,16 @@ static void note_time(struct metric_capture *capture, const struct measurement *
 	       reading->on_trace ? capture->trace_to - capture->trace_from : reading->time);
 }
 
-static void hold(struct metrics *metrics, uint64_t place, struct measurement reading)
-{
-	metrics->held = xgrow(metrics->held, &metrics->held_capacity, metrics->held_count + 1,
-	                      sizeof *metrics->held);
-	metrics->held[metrics->held_count++] = (struct held_measurement){ place, reading };
-	if (metrics->held_count == MAX_HELD)
-		metrics_flush(metrics);
-}
-
 const char *metrics_add(struct metrics *metrics, const struct record *record, const json_t *open,
                         bool baseline, struct metric_line *line)
 {
 	struct metric_line unwanted;
 	struct metric_text text = { .scratch = &metrics->scratch };
 	split_members(&text, record_scan(record, &metrics->line));
-	struct metric_capture *capture = find_capture(metrics, &text, record, open, baseline);
 	const char *reason = text.values[KEY_REASON];
 	line = line ? line : &unwanted;
 	*line = (struct metric_line){
-		.capture = capture,
+		.capture = find_capture(metrics, &text, record, open, baseline),
 		.quality = quality_named(text_at(&text, KEY_QUALITY)),
 		.reason = reason && *reason == '"' ? scan_text(&reason, &metrics->reason) : NULL,
 		.host_time = seconds_at(&text, KEY_HOST_TIME),
@@ -409,30 +400,21 @@ const char *metrics_add(struct metrics *metrics, const struct record *record, co
 	if (!read_measurement(line, &text))
 		return "the `value` of this metric is no number";
 	const char *scene = text_at(&text, KEY_SCENE);
-	if (intern_count(&metrics->scenes) == METRICS_MAX_SCENES && scene &&
+	if (scene && intern_text(&metrics->scenes, MAX_SCENES) &&
 	    !intern_find(&metrics->scenes, scene))
 		return "this metric's scene is one too many; see kdt(5)";
 	struct metric_track *track = find_track(metrics, &text);
 	if (track == NULL)
 		return "this metric's name and app are one pair too many; see kdt(5)";
+	track->experimental |= true_at(&text, KEY_EXPERIMENTAL);
 	line->track = track;
 	line->measurement.scene = (uint16_t)intern_add(&metrics->scenes, text_at(&text, KEY_SCENE));
 	line->scene = intern_text(&metrics->scenes, line->measurement.scene);
-	track->experimental |=
-		text.values[KEY_EXPERIMENTAL] && *text.values[KEY_EXPERIMENTAL] == 't';
-	capture->host_time = fmin(capture->host_time, line->host_time);
-	capture->began = fmin(capture->began, line->host_time - seconds_at(&text, KEY_HOST_MONO));
-	note_only(&metrics->texts, track->app, &capture->app, &capture->many_apps);
-	note_only(&metrics->texts, text_at(&text, KEY_VERSION), &capture->version,
-	          &capture->many_versions);
-	note_only(&metrics->texts, text_at(&text, KEY_FOLLOWS), &capture->app, &capture->many_apps);
-	metrics_note_exits(capture, number_at(&text, KEY_APP_EXITS));
-	capture->has_reading = true;
-	capture->app_was_absent |= line->measurement.app_absent;
-	capture->app_ran |= text.values[KEY_APP_STATE] && !line->measurement.app_absent;
-	metrics->latest = capture;
-	note_time(capture, &line->measurement);
-	hold(metrics, (uint64_t)capture->index << 32 | track->index, line->measurement);
+	note_reading(metrics, line, &text);
+	list_add(&metrics->held, (struct held_measurement){ line->capture->index, track->index,
+	                                                    line->measurement });
+	if (metrics->held.count == MAX_HELD)
+		metrics_flush(metrics);
 	return NULL;
 }
 
@@ -440,8 +422,8 @@ static struct metric_capture *find_sequel(const struct metrics *metrics,
                                           const struct metric_capture *capture)
 {
 	struct metric_capture *sequel = NULL;
-	for (size_t i = 0; i < metrics->capture_count; i++) {
-		struct metric_capture *other = metrics->captures[i];
+	for (size_t i = 0; i < metrics->capture_list.count; i++) {
+		struct metric_capture *other = metrics->capture_list.items[i];
 		if (other->setup == capture->setup && !other->is_sequel &&
 		    other->began > capture->began &&
 		    other->began < capture->began + capture->seconds + MAX_BREAK_SECONDS &&
@@ -452,26 +434,32 @@ static struct metric_capture *find_sequel(const struct metrics *metrics,
 	return sequel;
 }
 
-static void add_sequel(struct metric_capture *whole, const struct metric_capture *sequel)
+/* A new capture: the sum of that one and its sequels. */
+static struct metric_capture *whole_of(const struct metric_capture *first)
 {
-	whole->seconds = fmax(whole->seconds, sequel->began - whole->began + sequel->seconds);
-	whole->app = whole->app ? whole->app : sequel->app;
-	whole->exits += sequel->exits;
-	whole->deaths += sequel->deaths;
-	whole->clean_exits += sequel->clean_exits;
-	whole->death = sequel->death ? sequel->death : whole->death;
-	whole->launches += sequel->launches;
-	whole->failed += sequel->failed;
-	whole->exited += sequel->exited;
-	whole->app_ran |= sequel->app_ran;
-	whole->has_samples |= sequel->has_samples;
-	whole->cut = sequel->cut;
+	struct metric_capture *whole = memcpy(xmalloc(sizeof *whole), first, sizeof *whole);
+	whole->is_whole = true;
+	for (const struct metric_capture *next = first->sequel; next; next = next->sequel) {
+		whole->seconds = fmax(whole->seconds, next->began - whole->began + next->seconds);
+		whole->app = whole->app ? whole->app : next->app;
+		whole->exits += next->exits;
+		whole->deaths += next->deaths;
+		whole->clean_exits += next->clean_exits;
+		whole->death = next->death ? next->death : whole->death;
+		whole->launches += next->launches;
+		whole->failed += next->failed;
+		whole->exited += next->exited;
+		whole->app_ran |= next->app_ran;
+		whole->has_samples |= next->has_samples;
+		whole->cut = next->cut;
+	}
+	return whole;
 }
 
 void metrics_join(struct metrics *metrics)
 {
-	struct metric_capture **all = metrics->captures;
-	for (size_t i = 0; i < metrics->capture_count; i++) {
+	struct metric_capture **all = metrics->capture_list.items;
+	for (size_t i = 0; i < metrics->capture_list.count; i++) {
 		if (!all[i]->breaks_off)
 			continue;
 		all[i]->sequel = find_sequel(metrics, all[i]);
@@ -480,67 +468,50 @@ void metrics_join(struct metrics *metrics)
 		else
 			all[i]->cut = VERDICT_REASON_BROKEN_CAPTURE;
 	}
-	for (size_t i = 0; i < metrics->capture_count; i++) {
-		if (all[i]->sequel == NULL || all[i]->is_sequel)
-			continue;
-		struct metric_capture *whole = xmalloc(sizeof *whole);
-		*whole = *all[i];
-		for (const struct metric_capture *next = all[i]->sequel; next; next = next->sequel)
-			add_sequel(whole, next);
-		whole->is_whole = true;
-		all[i]->whole = whole;
-	}
+	for (size_t i = 0; i < metrics->capture_list.count; i++)
+		if (all[i]->sequel && !all[i]->is_sequel)
+			all[i]->whole = whole_of(all[i]);
 }
 
-static int by_place(const void *left, const void *right)
+static int by_block(const struct held_measurement *a, const struct held_measurement *b)
+{
+	return a->capture != b->capture ? ORDER(a->capture, b->capture) : ORDER(a->track, b->track);
+}
+
+static int by_block_and_time(const void *left, const void *right)
 {
 	const struct held_measurement *a = left, *b = right;
-	if (a->place != b->place)
-		return a->place < b->place ? -1 : 1;
-	return quantile_compare(a->reading.time, b->reading.time);
+	int order = by_block(a, b);
+	return order ? order : quantile_compare(a->reading.time, b->reading.time);
 }
 
 void metrics_flush(struct metrics *metrics)
 {
-	const struct held_measurement *held = metrics->held;
-	struct buf bytes = { 0 };
-	if (metrics->held_count)
-		qsort(metrics->held, metrics->held_count, sizeof *held, by_place);
-	for (size_t from = 0, to; from < metrics->held_count; from = to) {
-		struct metric_capture *capture = metrics->captures[held[from].place >> 32];
-		bytes.size = 0;
-		for (to = from; to < metrics->held_count && held[to].place == held[from].place;
-		     to++)
-			buf_add(&bytes, &held[to].reading, sizeof(struct measurement));
-		struct stored_block block = { store_add(&metrics->store, bytes.data, bytes.size),
-			                      capture->last_block, (uint32_t)held[from].place,
+	const struct held_measurement *held = metrics->held.items;
+	list_sort(&metrics->held, by_block_and_time);
+	for (size_t from = 0, to = 0; from < metrics->held.count;) {
+		while (to < metrics->held.count && by_block(&held[from], &held[to]) == 0)
+			to++;
+		struct metric_capture *capture = metrics->capture_list.items[held[from].capture];
+		struct stored_block block = { capture->last_block, held[from].track,
 			                      (uint32_t)(to - from) };
 		capture->last_block = store_add(&metrics->store, &block, sizeof block) + 1;
+		for (; from < to; from++)
+			store_add(&metrics->store, &held[from].reading, sizeof held->reading);
 	}
-	metrics->held_count = 0;
-	buf_free(&bytes);
-}
-
-static void free_track(void *track)
-{
-	struct metric_track *self = track;
-	free(self->metric);
-	free(self->scope);
-	free(self->app);
-	free(self->unit);
-	free(self);
+	metrics->held.count = 0;
 }
 
 void metrics_free(struct metrics *metrics)
 {
-	map_clear(&metrics->track_index, free_track);
-	for (size_t i = 0; i < metrics->capture_count; i++)
-		free(metrics->captures[i]->whole);
+	for (size_t i = 0; i < metrics->capture_list.count; i++)
+		free(metrics->capture_list.items[i]->whole);
+	map_clear(&metrics->track_index, free);
 	map_clear(&metrics->capture_index, free);
 	map_clear(&metrics->exits, NULL);
-	free(metrics->tracks);
-	free(metrics->captures);
-	free(metrics->held);
+	free(metrics->track_list.items);
+	free(metrics->capture_list.items);
+	free(metrics->held.items);
 	intern_free(&metrics->scenes);
 	intern_free(&metrics->texts);
 	store_free(&metrics->store);

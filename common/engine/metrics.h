@@ -5,16 +5,11 @@
 #ifndef KDT_ENGINE_METRICS_H
 #define KDT_ENGINE_METRICS_H
 
-#include "common/base/map.h"
+#include "common/base/list.h"
 #include "common/engine/fingerprint.h"
 #include "common/engine/store.h"
 #include "common/schema/quality.h"
 #include "common/schema/verdict.h"
-
-enum {
-	METRICS_MAX_TRACKS = 4096,
-	METRICS_MAX_SCENES = 16384,
-};
 
 /* What the statistics need of one record. An unknown figure is NaN, and an unknown number 0. */
 struct measurement {
@@ -35,61 +30,70 @@ struct measurement {
 
 /* One metric in one scope and app, whatever the capture. */
 struct metric_track {
-	char *metric, *scope, *app, *unit; /* all but the first may be NULL */
+	const char *metric, *scope, *app, *unit; /* all but the first may be NULL */
 	const struct metric_info *info;
-	const struct source_info *source;
+	const struct source_info *source; /* always one with a period */
 	uint32_t index;
 	bool experimental;
 };
 
+/* What the records of one capture say of it. A figure that is unknown is NaN. */
 struct metric_capture {
-	uint32_t index;
+	uint64_t fingerprint; /* of its captureId, device and labels */
+	uint64_t id, setup;   /* those of its captureId alone, and of its phone and labels */
+	uint64_t stamp_offset, last_block; /* in the store; the second plus one */
+	uint32_t stamp_size, index;
 	uint32_t app, version, preset; /* in `texts`; 0 unless its records name just one */
-	uint64_t fingerprint;          /* of its captureId, device and labels */
-	uint64_t id;                   /* the fingerprint of its captureId alone */
-	uint64_t stamp_offset, last_block;
-	size_t stamp_size;
-	double seconds, host_time;   /* how long it went on, and when it began; NaN if unknown */
+	bool many_apps, many_versions, many_presets;
+
+	double seconds;              /* how long it went on */
+	double host_time, began;     /* the hostTime of its first metric, and of its hostMono 0 */
 	double trace_from, trace_to; /* on the trace's clock, for metrics with no hostMono */
-	uint32_t exits, deaths,
-		clean_exits;               /* of the followed app: all, and those of known cause */
-	uint32_t exits_seen;               /* in `life` records */
-	const char *death;                 /* how it died, as the end of a sentence */
-	enum verdict_reason cut;           /* why it has not finished, if so */
+	enum verdict_reason cut;     /* why it has not finished, if so */
+	bool baseline, has_metric, has_reading;
+	bool has_samples; /* of a gauge */
+
 	uint32_t launches, failed, exited; /* all; those that failed; and of those, by exiting */
-	double began;                      /* the hostTime of its hostMono 0, or NaN */
-	uint64_t setup;                    /* the fingerprint of its phone and labels */
-	bool app_ran, app_was_absent;      /* the followed one, in some reading */
-	bool has_samples;                  /* of a gauge */
+	bool cold;                         /* they were */
+
+	/* Of the followed app: all exits, those in `life` records, and those of known cause. */
+	uint32_t exits, exits_seen, deaths, clean_exits;
+	const char *death;            /* how it died, as the end of a sentence */
+	bool app_ran, app_was_absent; /* in some reading */
+
 	bool breaks_off; /* the tap lost the phone, and was to go on in another capture */
-
 	/* Set by metrics_join. The first of such captures has their sum as `whole`. */
-	struct metric_capture *whole, *sequel;
 	bool is_sequel, is_whole;
-
-	bool cold; /* its launches were */
-	bool baseline, has_metric, has_reading, many_apps, many_versions, many_presets;
+	struct metric_capture *whole, *sequel;
 };
 
-/* The measurements of one track and capture lie in blocks, chained from the capture's last. */
+/* In the store, measurements of one track and capture follow this. */
 struct stored_block {
-	uint64_t offset, previous; /* of its measurements, and of the block before plus one */
+	uint64_t previous; /* the offset of the capture's block before, plus one */
 	uint32_t track, count;
 };
 
-struct held_measurement;
-
 /* { 0 } has none. */
 struct metrics {
-	struct metric_track **tracks;
-	struct metric_capture **captures;
-	size_t track_count, track_capacity, capture_count, capture_capacity;
+	union {
+		LIST(struct metric_track *) track_list;
+		struct {
+			struct metric_track **tracks;
+			size_t track_count;
+		};
+	};
+	union {
+		LIST(struct metric_capture *) capture_list;
+		struct {
+			struct metric_capture **captures;
+			size_t capture_count;
+		};
+	};
 	struct map track_index, capture_index;
 	struct map exits;              /* a set: each capture and pid whose exit has been counted */
 	struct metric_capture *latest; /* until an `end` comes */
 	struct intern scenes, texts;
-	struct held_measurement *held; /* not yet in the store */
-	size_t held_count, held_capacity;
+	LIST(struct held_measurement) held; /* not yet in the store */
 	struct store store;
 	struct buf line, scratch, reason;
 };

@@ -3,164 +3,220 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/engine/runs.h"
-#include "common/engine/statistics.h"
 #include "common/ndjson/field.h"
 
 #define MAX_STEP_SECONDS 1.5 /* between the readings of two scenes, when none is missing */
+#define LATE 1.5             /* a step of more periods than this has skipped a reading */
+#define MAX_EDGE_SECONDS 5
+#define MAX_EDGE_SHARE 0.1
+#define PASSES_IN_PART 0x100000u
+#define DEVICE_PREFIX "device."
 
-static uint64_t place_of(uint32_t scene, uint32_t number)
+struct recording_block {
+	uint64_t offset; /* of its measurements */
+	struct stored_block stored;
+	const struct metric_capture *capture; /* of a joined one, the part */
+	uint32_t part;
+};
+
+static uint64_t place_of(uint32_t scene, uint32_t pass)
 {
-	return (uint64_t)scene << 32 | number;
+	return (uint64_t)scene << 32 | pass;
 }
 
-/* Its index plus one, or 0. */
-static size_t find_numbered(const struct scene_times *times, const struct measurement *reading)
+static int by_track(const void *left, const void *right)
 {
-	return (uintptr_t)map_get(&times->numbered, place_of(reading->scene, reading->pass));
+	const struct recording_block *a = left, *b = right;
+	int order = ORDER(a->stored.track, b->stored.track);
+	return order ? order : ORDER(a->offset, b->offset);
 }
 
-static void note_numbered(struct scene_times *times, size_t index)
+static int by_time(const void *left, const void *right)
 {
-	const struct scene_pass *pass = &times->passes[index];
-	void *value = (void *)(uintptr_t)(index + 1); /* NOLINT(performance-no-int-to-ptr) */
-	if (pass->number)
-		map_put(&times->numbered, place_of(pass->scene, pass->number), value);
+	const struct measurement *a = left, *b = right;
+	int order = quantile_compare(a->time, b->time);
+	order = order ? order : ORDER(a->pass, b->pass);
+	return order ? order : ORDER(a->fingerprint, b->fingerprint);
 }
 
-/* Takes the readings of one metric, in order of time. */
-static void scenes_add(struct scene_times *times, const struct measurement *all, size_t count)
+static int by_place(const void *left, const void *right)
 {
-	size_t current = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (i == 0 || all[i].scene != all[i - 1].scene || all[i].pass != all[i - 1].pass)
-			current = find_numbered(times, &all[i]);
-		if (current == 0) {
-			times->passes = xgrow(times->passes, &times->capacity, times->count + 1,
-			                      sizeof *times->passes);
-			times->passes[times->count] = (struct scene_pass){
-				NAN, NAN, NAN, NAN, all[i].pass, all[i].scene
-			};
-			note_numbered(times, times->count);
-			current = ++times->count;
-		}
-		struct scene_pass *pass = &times->passes[current - 1];
-		pass->first = fmin(pass->first, all[i].time);
-		pass->last = fmax(pass->last, all[i].time);
-	}
+	const struct measurement *a = left, *b = right;
+	int order = ORDER(place_of(a->scene, a->pass), place_of(b->scene, b->pass));
+	return order ? order : by_time(a, b);
 }
 
 static int by_first(const void *left, const void *right)
 {
 	const struct scene_pass *a = left, *b = right;
-	uint64_t x = place_of(a->scene, a->number), y = place_of(b->scene, b->number);
 	int order = quantile_compare(a->first, b->first);
-	return order ? order : (x > y) - (x < y);
+	return order ? order : ORDER(place_of(a->scene, a->number), place_of(b->scene, b->number));
 }
 
-/* A stretch with no number was added once for each metric. */
-static void merge_neighbours(struct scene_times *times)
+static void read_blocks(struct recording *self)
 {
-	struct scene_pass *passes = times->passes;
-	size_t kept = 0;
-	map_clear(&times->numbered, NULL);
-	for (size_t i = 0; i < times->count; i++) {
-		if (kept && passes[kept - 1].scene == passes[i].scene &&
-		    passes[kept - 1].number == passes[i].number) {
-			passes[kept - 1].last = fmax(passes[kept - 1].last, passes[i].last);
-			continue;
+	struct recording_block block = { .capture = self->capture };
+	for (; block.capture; block.part++) {
+		for (uint64_t at = block.capture->last_block; at; at = block.stored.previous) {
+			store_read(&self->metrics->store, at - 1, &block.stored,
+			           sizeof block.stored);
+			block.offset = at - 1 + sizeof block.stored;
+			list_add(&self->blocks, block);
 		}
-		passes[kept] = passes[i];
-		note_numbered(times, kept++);
+		block.capture = self->capture->is_whole ? block.capture->sequel : NULL;
 	}
-	times->count = kept;
+	list_sort(&self->blocks, by_track);
+	list_foreach(struct recording_block, each, &self->blocks)
+		if (each == self->blocks.items || each->stored.track != each[-1].stored.track)
+			list_add(&self->track_list,
+			         self->metrics->track_list.items[each->stored.track]);
 }
 
-/* A pass may have begun just after the last reading of those before it. */
-static void find_starts(struct scene_times *times)
+/* In order of time, with no repeats. */
+static void read_track(struct recording *self, const struct metric_track *track)
 {
-	double latest = NAN;
-	for (size_t i = 0; i < times->count; i++) {
-		struct scene_pass *pass = &times->passes[i];
-		pass->from = i             ? fmin(latest, pass->first)
-		             : pass->scene ? fmax(0, pass->first - 1)
-		                           : 0;
-		latest = fmax(latest, pass->last);
+	uint32_t wanted = track ? track->index : UINT32_MAX;
+	size_t count = 0;
+	list_foreach(struct recording_block, block, &self->blocks)
+		count += block->stored.track == wanted ? block->stored.count : 0;
+	free(self->measurements);
+	struct measurement *all = self->measurements = xcalloc(count, sizeof *all), *to = all;
+	list_foreach(struct recording_block, block, &self->blocks) {
+		if (block->stored.track != wanted)
+			continue;
+		store_read(&self->metrics->store, block->offset, to,
+		           block->stored.count * sizeof *to);
+		/* Each part counts its time and its scenes from its own start. */
+		for (uint32_t i = 0; i < block->stored.count; i++, to++) {
+			to->time -= to->on_trace ? block->capture->trace_from : 0;
+			to->time += block->part ? block->capture->began - self->capture->began : 0;
+			to->pass += to->pass ? block->part * PASSES_IN_PART : 0;
+		}
+	}
+	sort_if_needed(all, count, sizeof *all, by_time);
+	self->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (i == 0 || all[i].fingerprint != all[self->count - 1].fingerprint)
+			all[self->count++] = all[i];
+	self->repeats = count - self->count;
+}
+
+/* The index of the pass that the reading names by its sceneNumber; or NULL. */
+static const size_t *find_numbered(const struct recording *self, const struct measurement *reading)
+{
+	return map_get(&self->numbered, place_of(reading->scene, reading->pass));
+}
+
+static void note_numbered(struct recording *self, const struct scene_pass *pass)
+{
+	if (pass->number == 0)
+		return;
+	size_t *index =
+		map_obtain(&self->numbered, place_of(pass->scene, pass->number), sizeof *index);
+	*index = (size_t)(pass - self->passes.items);
+}
+
+/* Finds the passes of the track that has just been read. */
+static void add_passes(struct recording *self)
+{
+	const struct measurement *all = self->measurements;
+	for (size_t i = 0, current = 0; i < self->count; i++) {
+		if (i == 0 || all[i].scene != all[i - 1].scene || all[i].pass != all[i - 1].pass) {
+			const size_t *known = find_numbered(self, &all[i]);
+			current = known ? *known : self->passes.count;
+		}
+		if (current == self->passes.count) {
+			list_add(&self->passes,
+			         (struct scene_pass){ NAN, NAN, .number = all[i].pass,
+			                              .scene = all[i].scene });
+			note_numbered(self, list_last(&self->passes));
+		}
+		struct scene_pass *pass = &self->passes.items[current];
+		pass->first = fmin(pass->first, all[i].time);
+		pass->last = fmax(pass->last, all[i].time);
 	}
 }
 
-/* After the last of those: puts the passes in order, and times them and their scenes. */
-static void scenes_settle(struct scene_times *times, double capture_seconds)
+/* Puts the passes of all tracks in order, and times them. */
+static void settle_passes(struct recording *self)
 {
-	struct scene_pass *passes = times->passes;
-	double next = capture_seconds, next_scene = capture_seconds;
-	size_t scenes = 1;
-	if (times->count)
-		qsort(passes, times->count, sizeof *passes, by_first);
-	merge_neighbours(times);
-	find_starts(times);
-	for (size_t i = times->count; i-- > 0;) {
-		struct scene_pass *pass = &passes[i];
+	struct scene_pass *passes = self->passes.items;
+	double latest = NAN, next = self->capture->seconds, next_scene = next;
+	size_t kept = 0;
+	list_sort(&self->passes, by_first);
+	for (size_t i = 0; i < self->passes.count; i++) {
+		struct scene_pass pass = passes[i];
+		/* A pass may have begun just after the last reading of those before it. */
+		if (i > 0)
+			pass.from = fmin(latest, pass.first);
+		else if (pass.scene)
+			pass.from = fmax(0, pass.first - 1);
+		latest = fmax(latest, pass.last);
+		/* A stretch with no number was added once for each track. */
+		if (i == 0 || passes[kept - 1].scene != pass.scene ||
+		    passes[kept - 1].number != pass.number)
+			passes[kept++] = pass;
+		passes[kept - 1].last = fmax(passes[kept - 1].last, pass.last);
+		note_numbered(self, &passes[kept - 1]);
+	}
+	self->passes.count = kept;
+	while (kept-- > 0) {
+		struct scene_pass *pass = &passes[kept];
 		/* After a loss the scene is unknown, and may well have gone on. */
 		pass->seconds = fmax(pass->last, pass->scene ? next_scene : next) - pass->from;
 		/* Nobody knows where in a silence the mark fell, so both scenes bear all of it. */
 		next = pass->first - pass->from > MAX_STEP_SECONDS ? pass->first : pass->from;
 		next_scene = pass->scene ? next : next_scene;
-		scenes = pass->scene >= scenes ? pass->scene + 1u : scenes;
-	}
-	times->scene_seconds = xcalloc(scenes, sizeof(double));
-	for (size_t i = 0; i < times->count; i++)
-		times->scene_seconds[passes[i].scene] += passes[i].seconds;
-}
-
-/* The latest pass of its scene that began no later. scenes_add has made one. */
-static size_t find_by_time(const struct scene_times *times, const struct measurement *reading,
-                           size_t *reached)
-{
-	while (*reached + 1 < times->count &&
-	       quantile_compare(times->passes[*reached + 1].first, reading->time) <= 0)
-		++*reached;
-	size_t index = *reached;
-	while (index > 0 && times->passes[index].scene != reading->scene)
-		index--;
-	return index;
-}
-
-/* Turns the `pass` of such readings into an index of `passes`. */
-static void scenes_place(const struct scene_times *times, struct measurement *all, size_t count)
-{
-	size_t reached = 0;
-	for (size_t i = 0; i < count; i++) {
-		size_t numbered = find_numbered(times, &all[i]);
-		all[i].pass = (uint32_t)(numbered ? numbered - 1
-		                                  : find_by_time(times, &all[i], &reached));
 	}
 }
 
-/* The seconds after that time in which other scenes were seen. */
-static double scenes_elsewhere(const struct scene_times *times, uint16_t scene, double after)
+void recording_open(struct recording *recording, struct metrics *metrics,
+                    const struct metric_capture *capture)
 {
-	double seconds = 0;
-	for (size_t i = 0; i < times->count; i++) {
-		const struct scene_pass *pass = &times->passes[i];
-		if (pass->scene == 0 || pass->scene == scene || !(pass->last > after))
-			continue;
-		seconds +=
-			pass->last - fmax(after, fmax(pass->from, pass->first - MAX_STEP_SECONDS));
-		after = pass->last;
+	json_error_t error;
+	char *text = xmalloc(capture->stamp_size);
+	store_read(&metrics->store, capture->stamp_offset, text, capture->stamp_size);
+	json_t *stamp = parse_object(text, capture->stamp_size, &error);
+	free(text);
+	*recording = (struct recording){ metrics, capture, .stamp = stamp ? stamp : json_object() };
+	metrics_flush(metrics);
+	read_blocks(recording);
+	for (size_t i = 0; i < recording->track_list.count; i++) {
+		read_track(recording, recording->track_list.items[i]);
+		add_passes(recording);
 	}
-	return seconds;
+	settle_passes(recording);
 }
 
-static void scenes_free(struct scene_times *times)
+void recording_close(struct recording *recording)
 {
-	free(times->passes);
-	free(times->scene_seconds);
-	map_clear(&times->numbered, NULL);
+	json_decref(recording->stamp);
+	map_clear(&recording->numbered, free);
+	free(recording->passes.items);
+	free(recording->track_list.items);
+	free(recording->blocks.items);
+	free(recording->measurements);
 }
 
-#define LATE 1.5 /* a step of more periods than this has skipped a reading */
+static bool has_scope(const struct metric_track *track, const char *scope)
+{
+	return track->scope && strcmp(track->scope, scope) == 0;
+}
+
+static bool is_away(const struct recording *self, const struct measurement *reading)
+{
+	if (!self->app_time_only)
+		return false;
+	/* The reading that counts a crash is of a window in which the app was gone. */
+	if (has_scope(self->track, "process") && reading->value > 0)
+		return false;
+	/* Between launches the app is gone by kdt's own doing, and the phone is still at work. */
+	if (self->capture->launches && has_scope(self->track, "device"))
+		return false;
+	return reading->app_absent ||
+	       (reading->app_background && has_scope(self->track, "foreground-device"));
+}
 
 /* Two readings an hour apart are not a gauge with a period of an hour. */
 static double period_of(const struct measurement *all, size_t count,
@@ -175,217 +231,67 @@ static double period_of(const struct measurement *all, size_t count,
 }
 
 /*
- * Takes the readings of one metric in order of time, and sets the `seconds` of each: no instant
- * counts twice, and none outside the capture. A reading that was not observed gets 0.
+ * Sets the `seconds` of each reading: no instant counts twice, and none outside the capture. One
+ * that was not observed gets 0.
  */
-static struct coverage cover(struct measurement *all, size_t count, double capture_seconds,
-                             const struct source_info *source)
+static void cover(struct recording *self, const struct source_info *source)
 {
-	double period = period_of(all, count, source);
-	double free_until = capture_seconds, first = NAN, last = NAN, due = NAN, covered = 0;
+	double period = period_of(self->measurements, self->count, source);
+	double free_until = self->capture->seconds, first = NAN, last = NAN, covered = 0;
+	self->due = NAN;
 	/* Backwards, so that windows which arrived together are laid one before another. */
-	for (size_t i = count; i-- > 0;) {
-		struct measurement *reading = &all[i];
-		double step = i ? reading->time - all[i - 1].time : NAN;
-		double window = !isnan(reading->seconds) && !source->holds ? reading->seconds
-		                : step <= LATE * period                    ? step
-		                                                           : period;
-		if (isnan(reading->time)) {
-			reading->seconds = 0;
+	for (size_t i = self->count; i-- > 0;) {
+		struct measurement *reading = &self->measurements[i];
+		double step = i ? reading->time - reading[-1].time : NAN, window = reading->seconds;
+		if (isnan(window) || source->holds)
+			window = step <= LATE * period ? step : period;
+		reading->observed |= is_away(self, reading);
+		reading->seconds = 0;
+		if (isnan(reading->time))
 			continue;
-		}
 		double to = fmin(free_until, reading->time + (source->holds ? period : 0));
 		free_until = fmax(0, to - window);
-		reading->seconds = reading->observed ? (float)(to - free_until) : 0;
 		first = fmin(first, reading->observed ? free_until : reading->time);
 		if (!reading->observed)
 			continue;
+		reading->seconds = (float)(to - free_until);
 		last = fmax(last, to);
 		covered += to - free_until;
-		due = fmax(due, reading->time + period);
+		self->due = fmax(self->due, reading->time + period);
 	}
-	return (struct coverage){ due, last - first - covered };
-}
-
-#define MAX_EDGE_SECONDS 5
-#define MAX_EDGE_SHARE 0.1
-#define PASSES_IN_PART 0x100000u
-
-static int compare_u64(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
-static int by_time(const void *left, const void *right)
-{
-	const struct measurement *a = left, *b = right;
-	int order = quantile_compare(a->time, b->time);
-	order = order ? order : compare_u64(a->pass, b->pass);
-	return order ? order : compare_u64(a->fingerprint, b->fingerprint);
-}
-
-static int by_place(const void *left, const void *right)
-{
-	const struct measurement *a = left, *b = right;
-	int order = compare_u64(place_of(a->scene, a->pass), place_of(b->scene, b->pass));
-	return order ? order : by_time(a, b);
-}
-
-/* They are nearly always in order already. */
-static void sort(struct measurement *all, size_t count, int (*order)(const void *, const void *))
-{
-	size_t sorted = 1;
-	while (sorted < count && order(&all[sorted - 1], &all[sorted]) <= 0)
-		sorted++;
-	if (sorted < count)
-		qsort(all, count, sizeof *all, order);
-}
-
-struct recording_block {
-	struct stored_block stored;
-	const struct metric_capture *capture; /* of a joined one, the part */
-	uint32_t part;
-};
-
-static int by_track(const void *left, const void *right)
-{
-	return compare_u64(((const struct recording_block *)left)->stored.track,
-	                   ((const struct recording_block *)right)->stored.track);
-}
-
-static void read_blocks(struct recording *recording)
-{
-	size_t capacity = 0, count = 0;
-	struct recording_block *blocks = xgrow(NULL, &capacity, 1, sizeof *blocks);
-	uint32_t part = 0;
-	for (const struct metric_capture *capture = recording->capture; capture; part++) {
-		for (uint64_t at = capture->last_block; at; at = blocks[count++].stored.previous) {
-			blocks = xgrow(blocks, &capacity, count + 1, sizeof *blocks);
-			blocks[count] =
-				(struct recording_block){ .capture = capture, .part = part };
-			store_read(&recording->metrics->store, at - 1, &blocks[count].stored,
-			           sizeof blocks->stored);
-		}
-		capture = recording->capture->is_whole ? capture->sequel : NULL;
-	}
-	qsort(blocks, count, sizeof *blocks, by_track);
-	recording->blocks = blocks;
-	recording->block_count = count;
-	recording->tracks = xcalloc(count, sizeof(struct metric_track *));
-	for (size_t i = 0; i < count; i++)
-		if (i == 0 || blocks[i].stored.track != blocks[i - 1].stored.track)
-			recording->tracks[recording->track_count++] =
-				recording->metrics->tracks[blocks[i].stored.track];
-}
-
-/* In order of time, with no repeats. */
-static void read_track(struct recording *recording, const struct metric_track *track)
-{
-	const struct recording_block *end = recording->blocks + recording->block_count;
-	size_t count = 0, kept = 0;
-	for (const struct recording_block *block = recording->blocks; track && block < end; block++)
-		count += block->stored.track == track->index ? block->stored.count : 0;
-	free(recording->measurements);
-	struct measurement *all = xcalloc(count, sizeof *all), *to = all;
-	for (const struct recording_block *block = recording->blocks; track && block < end;
-	     block++) {
-		if (block->stored.track != track->index)
-			continue;
-		store_read(&recording->metrics->store, block->stored.offset, to,
-		           block->stored.count * sizeof *to);
-		/* Each part counts its time and its scenes from its own start. */
-		for (uint32_t i = 0; i < block->stored.count; i++, to++) {
-			to->time -= to->on_trace ? block->capture->trace_from : 0;
-			to->time +=
-				block->part ? block->capture->began - recording->capture->began : 0;
-			to->pass += to->pass ? block->part * PASSES_IN_PART : 0;
-		}
-	}
-	sort(all, count, by_time);
-	for (size_t i = 0; i < count; i++)
-		if (kept == 0 || all[i].fingerprint != all[kept - 1].fingerprint)
-			all[kept++] = all[i];
-	recording->measurements = all;
-	recording->count = kept;
-	recording->repeats = count - kept;
-}
-
-static json_t *read_stamp(const struct metrics *metrics, const struct metric_capture *capture)
-{
-	json_error_t error;
-	char *text = xmalloc(capture->stamp_size);
-	store_read(&metrics->store, capture->stamp_offset, text, capture->stamp_size);
-	json_t *stamp = parse_object(text, capture->stamp_size, &error);
-	free(text);
-	return stamp ? stamp : json_object();
-}
-
-void recording_open(struct recording *recording, struct metrics *metrics,
-                    const struct metric_capture *capture)
-{
-	metrics_flush(metrics);
-	*recording = (struct recording){ .metrics = metrics,
-		                         .capture = capture,
-		                         .stamp = read_stamp(metrics, capture) };
-	read_blocks(recording);
-	for (size_t i = 0; i < recording->track_count; i++) {
-		read_track(recording, recording->tracks[i]);
-		scenes_add(&recording->scenes, recording->measurements, recording->count);
-	}
-	scenes_settle(&recording->scenes, capture->seconds);
-}
-
-void recording_close(struct recording *recording)
-{
-	json_decref(recording->stamp);
-	scenes_free(&recording->scenes);
-	free(recording->tracks);
-	free(recording->blocks);
-	free(recording->measurements);
-}
-
-static bool is_of_process(const struct metric_track *track)
-{
-	return track->scope && strcmp(track->scope, "process") == 0;
-}
-
-static bool is_away(const struct recording *recording, const struct measurement *measurement)
-{
-	const char *scope = recording->track->scope;
-	/* The reading that counts a crash is of a window in which the app was gone. */
-	if (is_of_process(recording->track) && measurement->value > 0)
-		return false;
-	/* Between launches the app is gone by kdt's own doing, and the phone is still at work. */
-	if (recording->capture->launches && scope && strcmp(scope, "device") == 0)
-		return false;
-	return recording->app_time_only &&
-	       (measurement->app_absent ||
-	        (measurement->app_background && scope && strcmp(scope, "foreground-device") == 0));
+	self->lost_seconds = last - first - covered;
 }
 
 void recording_load(struct recording *recording, const struct metric_track *track)
 {
-	read_track(recording, track);
-	const struct source_info *source = track ? track->source : NULL;
+	const struct scene_pass *passes = recording->passes.items;
+	size_t begun = 0; /* the latest pass that began no later than the reading */
 	recording->track = track;
-	for (size_t i = 0; track && i < recording->count; i++)
-		recording->measurements[i].observed |=
-			is_away(recording, &recording->measurements[i]);
-	recording->coverage =
-		cover(recording->measurements, recording->count, recording->capture->seconds,
-	              source && source->period > 0 ? source : source_info(SOURCE_UNKNOWN));
-	scenes_place(&recording->scenes, recording->measurements, recording->count);
-	sort(recording->measurements, recording->count, by_place);
+	read_track(recording, track);
+	cover(recording, track ? track->source : source_info(SOURCE_UNKNOWN));
+	array_foreach(struct measurement, reading, recording->measurements, recording->count) {
+		while (begun + 1 < recording->passes.count &&
+		       quantile_compare(passes[begun + 1].first, reading->time) <= 0)
+			begun++;
+		/* With no number, it is in the latest pass of its scene. */
+		const size_t *numbered = find_numbered(recording, reading);
+		size_t index = numbered ? *numbered : begun;
+		while (index > 0 && passes[index].scene != reading->scene)
+			index--;
+		reading->pass = (uint32_t)index;
+	}
+	sort_if_needed(recording->measurements, recording->count, sizeof(struct measurement),
+	               by_place);
 }
 
-/* The index of the first reading at or after that place. */
-static size_t find_place(const struct recording *recording, uint64_t place)
+/* The index of the first reading at or after that scene and pass. */
+static size_t find_place(const struct recording *self, uint32_t scene, uint32_t pass)
 {
-	size_t low = 0, high = recording->count;
+	size_t low = 0, high = self->count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (place_of(recording->measurements[middle].scene,
-		             recording->measurements[middle].pass) < place)
+		const struct measurement *reading = &self->measurements[middle];
+		if (place_of(reading->scene, reading->pass) < place_of(scene, pass))
 			low = middle + 1;
 		else
 			high = middle;
@@ -395,108 +301,116 @@ static size_t find_place(const struct recording *recording, uint64_t place)
 
 size_t recording_scene_end(const struct recording *recording, uint16_t scene)
 {
-	return find_place(recording, place_of(scene + 1u, 0));
+	return find_place(recording, scene + 1u, 0);
 }
 
 static double full_sum_of(const struct metric_window *window, double covered, bool is_rate)
 {
-	const double *of = window->description.of;
+	double sum = window->description.of[STAT_SUM];
+	double seconds = window->seconds - window->away_seconds;
 	if (!(covered > 0))
-		return of[STAT_SUM] / window->covered;
+		return sum / window->covered;
 	/* No source reads from a capture's first instant to its last, and that is no loss. */
-	double edges =
-		fmax(0, window->seconds - window->away_seconds - covered - window->lost_seconds);
-	bool are_brief = edges <= fmin(MAX_EDGE_SECONDS, MAX_EDGE_SHARE * window->seconds);
-	double seconds = window->seconds - window->away_seconds - (are_brief ? edges : 0);
+	double edges = fmax(0, seconds - covered - window->lost_seconds);
+	if (edges <= fmin(MAX_EDGE_SECONDS, MAX_EDGE_SHARE * window->seconds))
+		seconds -= edges;
 	/* The readings of a rate may be half a second apart, or six. */
-	return is_rate ? of[STAT_SUM] / (double)window->summed * seconds
-	               : of[STAT_SUM] * fmax(1, seconds / covered);
+	return is_rate ? sum / (double)window->summed * seconds : sum * fmax(1, seconds / covered);
 }
 
-static struct metric_window window_of(const struct recording *recording, size_t from, size_t to,
+static struct metric_window window_of(const struct recording *self, size_t from, size_t to,
                                       double seconds, double silent_seconds)
 {
-	const struct measurement *all = recording->measurements;
 	struct observation *values = xcalloc(to - from, sizeof *values);
 	struct metric_window window = { .seconds = seconds,
 		                        .silent_seconds = silent_seconds,
-		                        .pid = from < to ? all[from].pid : 0 };
+		                        .pid = from < to ? self->measurements[from].pid : 0 };
 	size_t count = 0, observed = 0;
 	double covered = 0, sum_after_skips = 0, weighted = 0, weights = 0;
-	for (size_t i = from; i < to; i++) {
-		if (is_away(recording, &all[i])) {
-			window.away_seconds += all[i].seconds;
-			window.was_background |= all[i].app_background;
+	array_foreach(struct measurement, one, self->measurements + from, to - from) {
+		if (is_away(self, one)) {
+			window.away_seconds += one->seconds;
+			window.was_background |= one->app_background;
 			continue;
 		}
-		window.summed += isnan(all[i].value) ? 0 : 1;
-		if (!isnan(all[i].value) && all[i].after_skip)
-			sum_after_skips += all[i].value;
-		else if (!isnan(all[i].value))
-			values[count++] =
-				(struct observation){ all[i].time, all[i].value, all[i].pid };
-		if (!isnan(all[i].value * all[i].weight)) {
-			weighted += all[i].value * all[i].weight;
-			weights += all[i].weight;
+		observed += one->observed;
+		covered += one->seconds;
+		window.pid = one->pid == window.pid ? window.pid : 0;
+		if (isnan(one->value))
+			continue;
+		window.summed++;
+		if (one->after_skip)
+			sum_after_skips += one->value;
+		else
+			values[count++] = (struct observation){ one->time, one->value, one->pid };
+		if (!isnan(one->weight)) {
+			weighted += one->value * one->weight;
+			weights += one->weight;
 		}
-		observed += all[i].observed;
-		covered += all[i].seconds;
-		window.pid = all[i].pid == window.pid ? window.pid : 0;
 	}
 	window.description = describe(values, count);
-	if (weights > 0)
-		window.description.of[STAT_MEAN] = weighted / weights;
-	if (window.summed > count)
-		window.description.of[STAT_SUM] =
-			(count ? window.description.of[STAT_SUM] : 0) + sum_after_skips;
-	window.covered = seconds > 0 ? fmin(1, covered / seconds)
-	                 : from < to ? (double)observed / (double)(to - from)
-	                             : 0;
-	window.lost_seconds =
-		fmin(recording->coverage.lost_seconds, seconds - covered - window.away_seconds);
-	window.full_sum = full_sum_of(
-		&window, covered, recording->track && recording->track->info->traits & METRIC_RATE);
 	free(values);
+	double *of = window.description.of;
+	if (weights > 0)
+		of[STAT_MEAN] = weighted / weights;
+	if (window.summed > count)
+		of[STAT_SUM] = (count ? of[STAT_SUM] : 0) + sum_after_skips;
+	if (seconds > 0)
+		window.covered = fmin(1, covered / seconds);
+	else if (from < to)
+		window.covered = (double)observed / (double)(to - from);
+	window.lost_seconds = fmin(self->lost_seconds, seconds - covered - window.away_seconds);
+	window.full_sum = full_sum_of(&window, covered,
+	                              self->track && self->track->info->traits & METRIC_RATE);
 	return window;
 }
 
 struct metric_window recording_whole(const struct recording *recording)
 {
 	double seconds = recording->capture->seconds;
-	return window_of(recording, 0, recording->count, seconds,
-	                 seconds - recording->coverage.due);
+	return window_of(recording, 0, recording->count, seconds, seconds - recording->due);
+}
+
+double recording_scene_seconds(const struct recording *recording, uint16_t scene)
+{
+	double seconds = 0;
+	list_foreach(const struct scene_pass, pass, &recording->passes)
+		seconds += pass->scene == scene ? pass->seconds : 0;
+	return seconds;
 }
 
 struct metric_window recording_scene(const struct recording *recording, uint16_t scene)
 {
-	size_t from = find_place(recording, place_of(scene, 0)),
-	       to = recording_scene_end(recording, scene);
-	double due = recording->coverage.due;
-	/* Once every source is silent, the scene may come back unseen. */
-	return window_of(recording, from, to,
-	                 from < to ? recording->scenes.scene_seconds[scene] : NAN,
-	                 recording->capture->seconds - due -
-	                         scenes_elsewhere(&recording->scenes, scene, due));
+	size_t from = find_place(recording, scene, 0), to = recording_scene_end(recording, scene);
+	double seconds = from < to ? recording_scene_seconds(recording, scene) : NAN;
+	double after = recording->due, elsewhere = 0;
+	/* Once the track is silent, the scene may come back unless others are seen. */
+	list_foreach(const struct scene_pass, pass, &recording->passes) {
+		if (pass->scene && pass->scene != scene && pass->last > after) {
+			double seen = fmax(pass->from, pass->first - MAX_STEP_SECONDS);
+			elsewhere += pass->last - fmax(after, seen);
+			after = pass->last;
+		}
+	}
+	return window_of(recording, from, to, seconds,
+	                 recording->capture->seconds - recording->due - elsewhere);
 }
 
-struct metric_window recording_pass(const struct recording *recording, uint32_t pass)
+struct metric_window recording_pass(const struct recording *recording, uint32_t index)
 {
-	const struct scene_pass *self = &recording->scenes.passes[pass];
-	uint64_t place = place_of(self->scene, pass);
-	return window_of(recording, find_place(recording, place), find_place(recording, place + 1),
-	                 self->seconds, self->from + self->seconds - recording->coverage.due);
+	const struct scene_pass *pass = &recording->passes.items[index];
+	return window_of(recording, find_place(recording, pass->scene, index),
+	                 find_place(recording, pass->scene, index + 1), pass->seconds,
+	                 pass->from + pass->seconds - recording->due);
 }
-
-#define DEVICE_PREFIX "device."
 
 /* The device's figure must not stand in for that of an app whose source never ran. */
-static bool needs_prefix(const struct recording *recording, const struct metric_track *track)
+static bool needs_prefix(const struct recording *self, const struct metric_track *track)
 {
-	if (is_of_process(track))
+	if (has_scope(track, "process"))
 		return false;
-	for (size_t i = 0; i < recording->track_count; i++)
-		if (is_of_process(recording->tracks[i]) &&
-		    strcmp(recording->tracks[i]->metric, track->metric) == 0)
+	list_foreach(const struct metric_track *, other, &self->track_list)
+		if (has_scope(*other, "process") && strcmp((*other)->metric, track->metric) == 0)
 			return true;
 	return track->scope && track->info->traits & METRIC_BOTH_SCOPES;
 }
@@ -513,21 +427,21 @@ const char *name_without_scope(const char *name)
 	return strncmp(name, DEVICE_PREFIX, size) == 0 ? name + size : name;
 }
 
-static bool is_named(const struct recording *recording, const struct metric_track *track,
+static bool is_named(const struct recording *self, const struct metric_track *track,
                      const char *name)
 {
 	const char *bare = name_without_scope(name);
 	if (bare != name && strcmp(bare, track->metric) == 0)
-		return !is_of_process(track);
-	return strcmp(name, track->metric) == 0 && !needs_prefix(recording, track);
+		return !has_scope(track, "process");
+	return strcmp(name, track->metric) == 0 && !needs_prefix(self, track);
 }
 
 const struct metric_track *recording_track(const struct recording *recording, const char *name,
                                            const char *app)
 {
 	const struct metric_track *of_no_app = NULL;
-	for (size_t i = 0; i < recording->track_count; i++) {
-		const struct metric_track *track = recording->tracks[i];
+	for (size_t i = 0; i < recording->track_list.count; i++) {
+		const struct metric_track *track = recording->track_list.items[i];
 		if (!is_named(recording, track, name))
 			continue;
 		if (track->app && app && strcmp(track->app, app) == 0)
@@ -541,12 +455,10 @@ const struct metric_track *recording_track(const struct recording *recording, co
 json_t *recording_apps(const struct recording *recording)
 {
 	struct intern apps = { 0 };
-	json_t *list = json_array();
 	intern_add(&apps, intern_text(&recording->metrics->texts, recording->capture->app));
-	for (size_t i = 0; i < recording->track_count; i++)
-		intern_add(&apps, recording->tracks[i]->app);
-	for (uint32_t id = 1; id == 1 || id <= intern_count(&apps); id++)
-		json_array_append_new(list, record_text(intern_text(&apps, id)));
+	for (size_t i = 0; i < recording->track_list.count; i++)
+		intern_add(&apps, recording->track_list.items[i]->app);
+	json_t *list = apps.texts ? json_incref(apps.texts) : json_pack("[n]");
 	intern_free(&apps);
 	return list;
 }

@@ -13,31 +13,26 @@ struct scene_pass {
 	uint16_t scene;
 };
 
-/* { 0 } is an empty one. */
-struct scene_times {
-	struct scene_pass *passes;
-	size_t count, capacity;
-	struct map numbered; /* a scene and its sceneNumber, to the index of its pass plus one */
-	double *scene_seconds;
-};
-
-/* How far the observed readings of a metric reach. NaN if they have no times. */
-struct coverage {
-	double due;          /* when one more should have come */
-	double lost_seconds; /* uncovered, from the first record to the last of them */
-};
-
-struct recording_block;
-
 struct recording {
 	const struct metrics *metrics;
 	const struct metric_capture *capture;
 	json_t *stamp; /* its captureId, device and labels */
-	const struct metric_track **tracks;
-	size_t track_count;
-	struct scene_times scenes;
-	struct recording_block *blocks;
-	size_t block_count;
+	union {
+		LIST(const struct metric_track *) track_list;
+		struct {
+			const struct metric_track **tracks;
+			size_t track_count;
+		};
+	};
+	union {
+		LIST(struct scene_pass) passes;
+		struct {
+			struct scene_pass *passes;
+			size_t count;
+		} scenes;
+	};                   /* in order of time */
+	struct map numbered; /* a scene and its sceneNumber, to the index of its pass */
+	LIST(struct recording_block) blocks;
 
 	/* Set it to leave out the time in which the followed app was gone, or off the screen. */
 	bool app_time_only;
@@ -46,7 +41,8 @@ struct recording {
 	const struct metric_track *track; /* NULL for one that the capture lacks */
 	struct measurement *measurements;
 	size_t count, repeats;
-	struct coverage coverage;
+	double due;          /* when one more reading should have come; NaN if they have no times */
+	double lost_seconds; /* uncovered, from the first record to the last that was observed */
 };
 
 /* Some of the readings of a track. A figure that is unknown is NaN. */
@@ -70,10 +66,13 @@ void recording_close(struct recording *recording);
 /* Repeated records count once. `track` may be NULL, for one that the capture lacks. */
 void recording_load(struct recording *recording, const struct metric_track *track);
 
-/* These three are of the loaded track. A pass is an index of `scenes`. */
+/* These three are of the loaded track. A pass is an index of `passes`. */
 struct metric_window recording_whole(const struct recording *recording);
 struct metric_window recording_scene(const struct recording *recording, uint16_t scene);
-struct metric_window recording_pass(const struct recording *recording, uint32_t pass);
+struct metric_window recording_pass(const struct recording *recording, uint32_t index);
+
+/* Of all its passes. */
+double recording_scene_seconds(const struct recording *recording, uint16_t scene);
 
 /* The index of the first loaded reading of any later scene. */
 size_t recording_scene_end(const struct recording *recording, uint16_t scene);

@@ -3,22 +3,113 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/engine/fingerprint.h"
 #include "common/ndjson/field.h"
-#include "common/ndjson/format.h"
+#include "common/schema/capture.h"
+#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 
 enum {
 	MAX_CONDITIONS = 16,
-	MAX_LISTED = 5000, /* keeps a record far below the size that a reader accepts */
+	MAX_LISTED = 5000,  /* keeps a record far below the size that a reader accepts */
+	MIN_CORRELATED = 5, /* with fewer, even a perfect order could be chance */
 };
+
+const char *name_of_mark(const char *name)
+{
+	size_t size = strlen(NAME_MARK_PREFIX);
+	return strncmp(name, NAME_MARK_PREFIX, size) == 0 ? name + size : NULL;
+}
+
+json_t *stamp_from(const json_t *origin, json_t *result)
+{
+	return capture_stamp(&(struct capture){ .record = (json_t *)origin }, result);
+}
+
+double launch_duration(const json_t *value)
+{
+	double ms;
+	return value_real(value, &ms) && ms >= 0 && ms <= LAUNCH_MAX_MS ? ms + 0.0 : NAN;
+}
+
+static double ms_of(const json_t *figure)
+{
+	return launch_duration(json_object_get(figure, "ms"));
+}
+
+static bool lacks_total(const json_t *launch)
+{
+	return isnan(ms_of(json_object_get(launch, "total")));
+}
+
+static const json_t *phase_of(const json_t *launch, int phase)
+{
+	return json_object_get(json_object_get(launch, "phases"), phase_info[phase].key);
+}
+
+static bool is_usable(const json_t *figure)
+{
+	return quality_of(figure) == QUALITY_CANDIDATE;
+}
+
+static bool is_usable_total(const json_t *total, const struct launch_rules *rules)
+{
+	return rules->strict ? is_usable(total) : launch_total_is_usable(total);
+}
+
+const char *launch_damage(const json_t *launch, const struct launch_rules *rules)
+{
+	if (is_usable_total(json_object_get(launch, "total"), rules) && lacks_total(launch))
+		return NAME_TOTAL;
+	for (int i = PHASE_COUNT; i-- > 0;)
+		if (is_usable(phase_of(launch, i)) && isnan(ms_of(phase_of(launch, i))))
+			return phase_info[i].key;
+	return NULL;
+}
+
+bool launch_failed(const json_t *launch)
+{
+	const json_t *failed = json_object_get(launch, "failed");
+	if (json_is_boolean(failed))
+		return json_is_true(failed);
+	/* Release 1.0 did not write the field. */
+	return field_is(launch, "closeReason", "timeout") && lacks_total(launch);
+}
+
+bool launch_exited(const json_t *launch)
+{
+	return launch_failed(launch) && !field_is(launch, "closeReason", "timeout");
+}
+
+bool launch_is_bystander(const json_t *launch)
+{
+	return (field_is(launch, "mode", "controlled-launch") || field_true(launch, "bystander")) &&
+	       json_is_null(json_object_get(launch, "run")) && !field_true(launch, "damagedWindow");
+}
+
+bool launch_is_cut(const json_t *launch)
+{
+	return (field_is(launch, "closeReason", "error") ||
+	        field_is(launch, "closeReason", "stopped")) &&
+	       !launch_failed(launch) && lacks_total(launch);
+}
+
+bool launch_is_of_instruments(const json_t *launch)
+{
+	return field_text(launch, "measuredBy") || field_is(launch, "closeReason", "recorded");
+}
+
+bool launch_is_run(const json_t *launch)
+{
+	return (!field_true(launch, "warmup") || launch_failed(launch)) &&
+	       !field_true(launch, "damagedWindow");
+}
 
 struct column *columns_find(const struct columns *table, const char *name)
 {
-	for (size_t i = 0; i < table->count; i++)
-		if (strcmp(table->all[i].name, name) == 0)
-			return &table->all[i];
+	array_foreach(struct column, column, table->all, table->count)
+		if (strcmp(column->name, name) == 0)
+			return column;
 	return NULL;
 }
 
@@ -34,50 +125,41 @@ struct column *columns_add(struct columns *table, const char *name)
 
 void column_set(struct column *column, size_t run, double value)
 {
-	if (run >= column->count && isnan(value))
-		return;
-	column->values = xgrow(column->values, &column->capacity, run + 1, sizeof(double));
-	while (column->count <= run)
-		column->values[column->count++] = NAN;
-	column->values[run] = value;
+	while (column->values.count <= run && !isnan(value))
+		list_add(&column->values, NAN);
+	if (run < column->values.count)
+		column->values.items[run] = value;
 }
 
 double column_at(const struct column *column, size_t run)
 {
-	return column && run < column->count ? column->values[run] : NAN;
+	return column && run < column->values.count ? column->values.items[run] : NAN;
 }
 
 struct sorted column_sorted(const struct column *column)
 {
-	return column ? quantile_sorted(column->values, column->count) : quantile_sorted(NULL, 0);
+	return column ? quantile_sorted(column->values.items, column->values.count)
+	              : quantile_sorted(NULL, 0);
 }
 
-static void columns_move(struct columns *table, size_t from, size_t to)
+static void columns_remove(struct columns *table, const bool *goes)
 {
-	for (size_t i = 0; i < table->count; i++)
-		column_set(&table->all[i], to, column_at(&table->all[i], from));
-}
-
-static void columns_cut(struct columns *table, size_t count)
-{
-	for (size_t i = 0; i < table->count; i++)
-		if (table->all[i].count > count)
-			table->all[i].count = count;
+	array_foreach(struct column, column, table->all, table->count) {
+		size_t kept = 0;
+		for (size_t i = 0; i < column->values.count; i++)
+			if (!goes[i])
+				column->values.items[kept++] = column->values.items[i];
+		column->values.count = kept;
+	}
 }
 
 static void columns_free(struct columns *table)
 {
-	for (size_t i = 0; i < table->count; i++) {
-		free(table->all[i].name);
-		free(table->all[i].values);
+	array_foreach(struct column, column, table->all, table->count) {
+		free(column->name);
+		free(column->values.items);
 	}
 	free(table->all);
-}
-
-const char *name_of_mark(const char *name)
-{
-	size_t size = strlen(NAME_MARK_PREFIX);
-	return strncmp(name, NAME_MARK_PREFIX, size) == 0 ? name + size : NULL;
 }
 
 const char *const condition_words[CONDITION_COUNT] = {
@@ -99,15 +181,10 @@ const struct conditions *conditions_of(const json_t *origin)
 		[CONDITION_THERMAL] = field_text(origin, "thermal"),
 		[CONDITION_VERSION] = field_text(origin, "version"),
 	} };
-	uint64_t key = 0;
-	for (int i = 0; i < CONDITION_COUNT; i++) {
-		uint32_t id = intern_add(&texts, read.of[i]);
-		read.of[i] = intern_text(&texts, id);
-		key = fingerprint_join(key, id);
-	}
-	if (map_get(&known, key) == NULL)
-		map_put(&known, key, memcpy(xmalloc(sizeof read), &read, sizeof read));
-	return map_get(&known, key);
+	for (int i = 0; i < CONDITION_COUNT; i++)
+		read.of[i] = intern_text(&texts, intern_add(&texts, read.of[i]));
+	uint64_t key = hash_bytes(HASH_START, &read, sizeof read);
+	return memcpy(map_obtain(&known, key, sizeof read), &read, sizeof read);
 }
 
 json_t *runs_conditions(const struct runs *runs, enum condition condition, json_t *seen)
@@ -120,26 +197,19 @@ json_t *runs_conditions(const struct runs *runs, enum condition condition, json_
 	return seen;
 }
 
-struct run *runs_add(struct runs *runs)
-{
-	runs->all = xgrow(runs->all, &runs->capacity, runs->count + 1, sizeof *runs->all);
-	runs->all[runs->count] = (struct run){ .number = NAN, .host_time = NAN, .seconds = NAN };
-	return &runs->all[runs->count++];
-}
-
 size_t runs_remove(struct runs *runs, bool (*test)(const struct run *run, const void *context),
                    const void *context)
 {
 	size_t kept = 0, before = runs->count;
+	bool *goes = xcalloc(before, sizeof *goes);
 	for (size_t i = 0; i < before; i++) {
-		if (test(&runs->all[i], context))
-			continue;
-		columns_move(&runs->usable, i, kept);
-		columns_move(&runs->partial, i, kept);
-		runs->all[kept++] = runs->all[i];
+		goes[i] = test(&runs->all[i], context);
+		if (!goes[i])
+			runs->all[kept++] = runs->all[i];
 	}
-	columns_cut(&runs->usable, kept);
-	columns_cut(&runs->partial, kept);
+	columns_remove(&runs->usable, goes);
+	columns_remove(&runs->partial, goes);
+	free(goes);
 	runs->count = kept;
 	return before - kept;
 }
@@ -177,65 +247,304 @@ double *runs_values(const struct runs *runs, const char *name, bool with_partial
 	return values;
 }
 
-void runs_free(struct runs *runs)
+json_t *runs_distribution(const struct runs *runs, const char *name, bool in_ms)
+{
+	const struct column *column = runs_column(runs, name);
+	struct sorted sorted = column_sorted(column);
+	struct spread spread = spread_of(sorted);
+	struct estimate median = spread.median;
+	size_t n = sorted.count, count = runs ? runs->count : 0, outlier_count = 0;
+	json_t *values = count <= MAX_LISTED ? json_array() : NULL, *outliers = json_array();
+	for (size_t i = 0; i < count; i++) {
+		double value = column_at(column, i);
+		if (values)
+			json_array_append_new(values, figure_json(value));
+		if (fabs(value - median.value) > spread.fence && outlier_count++ < MAX_LISTED)
+			json_array_append_new(
+				outliers, json_pack("{so so so}", "index", record_u64(i), "run",
+			                            figure_json(runs->all[i].number),
+			                            in_ms ? "ms" : "value", figure_json(value)));
+	}
+	bool applies = column == NULL || !column->not_applicable || column->seen;
+	enum quality if_none = applies ? QUALITY_MISSING : QUALITY_NOT_APPLICABLE;
+	const double *all = sorted.values;
+	json_t *figures = json_pack(
+		"{ss so so so so so so so so? so so}", "quality",
+		quality_name(n ? QUALITY_CANDIDATE : if_none), "n", record_u64(n), "median",
+		figure_json(median.value), "mad", figure_json(spread.mad), "min",
+		figure_json(quantile(all, n, 0)), "max", figure_json(quantile(all, n, 1)), "ci95",
+		figure_pair(median.low, median.high), "quartiles",
+		figure_pair(quantile(all, n, 0.25), quantile(all, n, 0.75)), "values", values,
+		"outlierCount", record_u64(outlier_count), "outliers", outliers);
+	free(sorted.values);
+	return figures;
+}
+
+/* These three fill in the last of the runs. */
+static void read_figure(struct runs *runs, const char *name, const json_t *figure, bool usable)
+{
+	if (figure == NULL)
+		return;
+	struct column *column = columns_add(&runs->usable, name);
+	enum launch_reason reason = launch_reason_of(figure);
+	double ms = ms_of(figure);
+	column->seen |= !isnan(ms) || reason == LAUNCH_NO_BEGIN || reason == LAUNCH_NO_END;
+	column->not_applicable |= quality_of(figure) == QUALITY_NOT_APPLICABLE;
+	if (isnan(ms))
+		return;
+	column_set(usable ? column : columns_add(&runs->partial, name), runs->count - 1, ms);
+	runs->all[runs->count - 1].usable += usable;
+}
+
+static void read_phases(struct runs *runs, const json_t *launch)
+{
+	struct run *run = &runs->all[runs->count - 1];
+	const json_t *stated =
+		json_object_get(json_object_get(launch, "coverage"), "requiredComplete");
+	bool complete = true;
+	for (int i = 0; i < PHASE_COUNT; i++) {
+		const json_t *figure = phase_of(launch, i);
+		read_figure(runs, phase_info[i].key, figure, is_usable(figure));
+		if (isnan(ms_of(figure)))
+			complete &= !phase_info[i].required;
+		else
+			run->measured |= (uint16_t)(1u << i);
+	}
+	run->required_complete = json_is_boolean(stated) ? json_is_true(stated) : complete;
+}
+
+static void read_marks(struct run_set *set, json_t *marks, const struct launch_rules *rules)
+{
+	struct runs *runs = &set->launches;
+	const char *key;
+	json_t *value;
+	json_object_foreach(marks, key, value) {
+		char *name = xprintf(NAME_MARK_PREFIX "%s", key);
+		if (runs->usable.count <= PHASE_COUNT + LAUNCH_MAX_MARKS ||
+		    runs_column(runs, name) || json_object_get(rules->wanted, name))
+			column_set(columns_add(&runs->usable, name), runs->count - 1,
+			           launch_duration(value));
+		else
+			set->too_many_marks = true;
+		free(name);
+	}
+}
+
+/* Removes from `kept` whatever `other` does not have too. */
+static void narrow(json_t *kept, const json_t *other)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+	json_object_foreach_safe(kept, next, key, value) {
+		const json_t *theirs = json_object_get(other, key);
+		if (json_is_object(value) && json_is_object(theirs))
+			narrow(value, theirs);
+		else if (json_is_number(value)
+		                 ? json_number_value(value) != field_number(other, key)
+		                 : !json_equal(value, theirs))
+			json_object_del(kept, key);
+	}
+}
+
+void run_set_name(struct run_set *set, const json_t *launch)
+{
+	static const char *const keys[] = { "app",       "process",    "version",
+		                            "captureId", "device",     "labels",
+		                            "framework", "measuredBy", "bystander" };
+	if (set->shared)
+		return;
+	set->shared = json_object();
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		json_object_set_new(set->shared, keys[i],
+		                    json_deep_copy(json_object_get(launch, keys[i])));
+}
+
+static struct run *add_run(struct run_set *set, struct runs *runs, const json_t *origin)
+{
+	const char *process = field_text(origin, "process");
+	if (set->launches.count + set->passes.count == 0) {
+		json_decrefp(&set->shared);
+		run_set_name(set, origin);
+	} else if (runs == &set->launches || set->launches.count == 0) {
+		narrow(set->shared, origin);
+	}
+	/* A run that lost everything has no process, and does not contradict the others. */
+	if (set->processes == NULL)
+		set->processes = json_object();
+	if (process && json_object_size(set->processes) < 2)
+		json_object_set_new(set->processes, process, json_string(process));
+	if (json_object_size(set->processes) == 1)
+		json_object_set(set->shared, "process",
+		                json_object_iter_value(json_object_iter(set->processes)));
+	runs->all = xgrow(runs->all, &runs->capacity, runs->count + 1, sizeof *runs->all);
+	runs->all[runs->count] = (struct run){ .number = NAN,
+		                               .host_time = field_number(origin, "hostTime"),
+		                               .seconds = NAN,
+		                               .conditions = conditions_of(origin) };
+	return &runs->all[runs->count++];
+}
+
+/* NaN if it is negative. */
+static double amount_of(const json_t *object, const char *key)
+{
+	double number = field_number(object, key);
+	return number >= 0 ? number : NAN;
+}
+
+struct run *run_set_add(struct run_set *set, const json_t *launch, const struct launch_rules *rules)
+{
+	if (!launch_is_run(launch)) {
+		run_set_name(set, launch);
+		set->damaged_windows += field_true(launch, "damagedWindow");
+		set->warmups += !field_true(launch, "damagedWindow");
+		return NULL;
+	}
+	struct run *run = add_run(set, &set->launches, launch);
+	const json_t *source = json_object_get(launch, "sourceQuality");
+	const json_t *total = json_object_get(launch, "total");
+	json_t *marks = json_object_get(launch, "marks");
+	const char *until = field_text(launch, "until");
+	run->number = amount_of(launch, "run");
+	run->timed_out = field_is(launch, "closeReason", "timeout");
+	run->failed = launch_failed(launch);
+	run->exited = launch_exited(launch);
+	run->lacks_until = run->timed_out && until && !json_object_get(marks, until);
+	run->loss_markers = amount_of(source, "deviceLostEventMarkerCount");
+	run->records_per_second = amount_of(source, "recordsPerSecond");
+	run->unmarked_gap = field_number(source, "unmarkedGapCount") > 0;
+	run->host_checked = json_is_boolean(json_object_get(source, "lossFree"));
+	run->host_dropped = json_is_false(json_object_get(source, "lossFree"));
+	if (field_text(launch, "captureId"))
+		fingerprint_add(&set->captures, fingerprint_field(launch, "captureId"));
+	/* A warm-up that failed counts as a failure, and its times do not count. */
+	if (!field_true(launch, "warmup")) {
+		read_figure(&set->launches, NAME_TOTAL, total, is_usable_total(total, rules));
+		read_phases(&set->launches, launch);
+		read_marks(set, marks, rules);
+	}
+	return run;
+}
+
+struct run *run_set_add_pass(struct run_set *set, const json_t *origin)
+{
+	return add_run(set, &set->passes, origin);
+}
+
+void run_set_settle(struct run_set *set, const struct run_set *beside)
+{
+	struct runs *runs = &set->launches;
+	struct column *scene = runs_column(runs, phase_info[PHASE_SCENE_CREATION].key);
+	unsigned callbacks = 0; /* a bit for each optional one that some run has measured */
+	for (size_t i = 0; i < runs->count; i++)
+		callbacks |= runs->all[i].measured;
+	for (size_t i = 0; beside && i < beside->launches.count; i++)
+		callbacks |= beside->launches.all[i].measured;
+	for (int i = 0; i < PHASE_COUNT; i++)
+		callbacks &= phase_info[i].required ? ~(1u << i) : ~0u;
+	for (size_t i = 0; i < runs->count; i++) {
+		unsigned lacking = callbacks & ~(unsigned)runs->all[i].measured;
+		if (lacking && !isnan(column_at(scene, i))) {
+			column_set(scene, i, NAN);
+			set->absorbed |= lacking;
+		}
+	}
+}
+
+json_t *run_set_agreement(const struct run_set *a, const struct run_set *b)
+{
+	json_t *shared = a || b ? json_deep_copy((a ? a : b)->shared) : json_object();
+	if (a && b)
+		narrow(shared, b->shared);
+	return shared;
+}
+
+static json_t *share(size_t part, size_t whole)
+{
+	return whole ? json_real((double)part / (double)whole) : json_null();
+}
+
+/* Whether the runs that trace more records a second also have more loss markers. */
+static json_t *loss_versus_load(const struct runs *launches)
+{
+	double *loads = xcalloc(2 * launches->count, sizeof *loads);
+	double *losses = loads + launches->count;
+	size_t n = 0;
+	bool varies = false;
+	array_foreach(struct run, run, launches->all, launches->count) {
+		if (isnan(run->records_per_second) || isnan(run->loss_markers))
+			continue;
+		loads[n] = run->records_per_second;
+		losses[n++] = run->loss_markers;
+		varies |= run->records_per_second != loads[0];
+	}
+	struct correlation trend = rank_correlation(loads, losses, n);
+	json_t *rises = json_boolean(trend.rho > 0 && trend.p < RANK_ALPHA);
+	json_t *figures = json_pack(
+		"{so so so so so?}", "n", record_u64(n), "medianRecordsPerSecond",
+		figure_json(quantile_median(loads, n)), "spearman", figure_json(trend.rho), "p",
+		figure_chance(trend.p), "rises", n >= MIN_CORRELATED && varies ? rises : NULL);
+	free(loads);
+	return figures;
+}
+
+static json_t *trust_of(const struct runs *launches)
+{
+	size_t complete = 0, checked = 0, marked = 0, unmarked = 0, host_checked = 0, dropped = 0;
+	array_foreach(struct run, run, launches->all, launches->count) {
+		complete += run->required_complete;
+		checked += run->loss_markers >= 0;
+		marked += run->loss_markers > 0;
+		unmarked += run->unmarked_gap;
+		host_checked += run->host_checked;
+		dropped += run->host_dropped;
+	}
+	return json_pack("{so so so so so so}", "requiredCompleteRate",
+	                 share(complete, launches->count), "lossMarkerRate", share(marked, checked),
+	                 "lossCheckedRuns", record_u64(checked), "unmarkedGapRuns",
+	                 record_u64(unmarked), "hostDropRate", share(dropped, host_checked),
+	                 "lossVersusLoad", loss_versus_load(launches));
+}
+
+json_t *run_set_describe(const struct run_set *set, json_t *summary)
+{
+	const struct runs *launches = &set->launches;
+	const json_t *shared = set->shared;
+	json_t *phases = json_object(), *marks = json_object();
+	json_auto_t *thermal = runs_conditions(launches, CONDITION_THERMAL, json_object());
+	for (int i = 0; i < PHASE_COUNT; i++)
+		json_object_set_new(phases, phase_info[i].key,
+		                    runs_distribution(launches, phase_info[i].key, true));
+	array_foreach(struct column, column, launches->usable.all, launches->usable.count)
+		if (name_of_mark(column->name))
+			json_object_set_new(marks, name_of_mark(column->name),
+			                    runs_distribution(launches, column->name, true));
+	record_add(summary, "{so so so so so so so? so so so so so sO*}", "app",
+	           field_ref(shared, "app"), "process", field_ref(shared, "process"), "version",
+	           field_ref(shared, "version"), "runs", record_u64(launches->count), "failed",
+	           record_u64(runs_count(launches, NAME_TOTAL).failed), "warmups",
+	           record_u64(set->warmups), "captures",
+	           set->captures.count ? record_u64(set->captures.count) : NULL, "thermal",
+	           figure_keys(thermal), "total", runs_distribution(launches, NAME_TOTAL, true),
+	           "phases", phases, "marks", marks, "framework", field_ref(shared, "framework"),
+	           "measuredBy", json_object_get(shared, "measuredBy"));
+	json_object_update_new(summary, trust_of(launches));
+	json_object_set(summary, "bystander", json_object_get(shared, "bystander"));
+	return stamp_from(shared, summary);
+}
+
+static void runs_free(struct runs *runs)
 {
 	free(runs->all);
 	columns_free(&runs->usable);
 	columns_free(&runs->partial);
 }
 
-static enum quality quality_of_column(const struct column *column, size_t usable)
+void run_set_free(struct run_set *set)
 {
-	if (usable)
-		return QUALITY_CANDIDATE;
-	return column && column->not_applicable && !column->seen ? QUALITY_NOT_APPLICABLE
-	                                                         : QUALITY_MISSING;
-}
-
-static json_t *list_values(const struct column *column, size_t runs)
-{
-	if (runs > MAX_LISTED)
-		return json_null();
-	json_t *values = json_array();
-	for (size_t i = 0; i < runs; i++)
-		json_array_append_new(values, figure_json(column_at(column, i)));
-	return values;
-}
-
-static void add_outliers(json_t *figures, const struct runs *runs, const struct column *column,
-                         const char *key, double median, double fence)
-{
-	json_t *outliers = json_array();
-	size_t count = 0;
-	for (size_t i = 0; runs && i < runs->count; i++) {
-		double value = column_at(column, i);
-		if (fabs(value - median) > fence && count++ < MAX_LISTED)
-			json_array_append_new(outliers,
-			                      json_pack("{so so so}", "index", record_u64(i), "run",
-			                                figure_json(runs->all[i].number), key,
-			                                figure_json(value)));
-	}
-	json_object_set_new(figures, "outlierCount", record_u64(count));
-	json_object_set_new(figures, "outliers", outliers);
-}
-
-json_t *runs_distribution(const struct runs *runs, const char *name, bool in_ms)
-{
-	const struct column *column = runs_column(runs, name);
-	struct sorted values = column_sorted(column);
-	const double *sorted = values.values;
-	size_t n = values.count;
-	struct estimate median = estimate_median(values);
-	struct spread spread = estimate_spread(values);
-	json_t *figures = json_pack(
-		"{ss so so so so so so so so}", "quality",
-		quality_name(quality_of_column(column, n)), "n", record_u64(n), "median",
-		figure_json(median.value), "mad", figure_json(spread.mad), "min",
-		figure_json(n ? sorted[0] : NAN), "max", figure_json(n ? sorted[n - 1] : NAN),
-		"ci95", figure_pair(median.low, median.high), "quartiles",
-		figure_pair(quantile(sorted, n, 0.25), quantile(sorted, n, 0.75)), "values",
-		list_values(column, runs ? runs->count : 0));
-	add_outliers(figures, runs, column, in_ms ? "ms" : "value", median.value, spread.fence);
-	free(values.values);
-	return figures;
+	json_decref(set->shared);
+	json_decref(set->processes);
+	map_clear(&set->captures, NULL);
+	runs_free(&set->launches);
+	runs_free(&set->passes);
 }

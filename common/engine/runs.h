@@ -1,32 +1,68 @@
-/* The runs of a group: launches, or the captures and scene passes that metrics cover. */
+/* The runs of a group, and their summary: launches, or the captures and scene passes of metrics. */
 #ifndef KDT_ENGINE_RUNS_H
 #define KDT_ENGINE_RUNS_H
 
+#include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/engine/statistics.h"
 
 #define NAME_TOTAL "total"
 #define NAME_MARK_PREFIX "mark."
+#define LAUNCH_MAX_MS 1e12
+
+enum {
+	LAUNCH_MAX_MARKS = 64 /* names in one group, beyond those that are wanted */
+};
+
+/* What follows the prefix, or NULL if the figure is no mark. */
+const char *name_of_mark(const char *name);
+
+/* Adds captureId, device and labels from any object, or NULL, to a result. Returns that. */
+json_t *stamp_from(const json_t *origin, json_t *result);
+
+/* How launches are read. */
+struct launch_rules {
+	bool strict;    /* a total that lacks a required phase is not usable */
+	json_t *wanted; /* as keys, the marks to keep even past the limit; or NULL */
+};
+
+/* A number of milliseconds that can be one; else NaN. */
+double launch_duration(const json_t *value);
+
+/* The name of a figure that claims a value and has none, or NULL. */
+const char *launch_damage(const json_t *launch, const struct launch_rules *rules);
+
+/* It may have failed by hanging, or by exiting. */
+bool launch_failed(const json_t *launch);
+bool launch_exited(const json_t *launch);
+
+/* True of a launch in a controlled capture that kdt did not make. */
+bool launch_is_bystander(const json_t *launch);
+
+/* True of one that a fault of the lab ended before it had a total. */
+bool launch_is_cut(const json_t *launch);
+
+/* From a recording of Instruments, or from its export. */
+bool launch_is_of_instruments(const json_t *launch);
+
+/* False of a warm-up that did not fail, and of a launch whose window is damaged. */
+bool launch_is_run(const json_t *launch);
 
 /* One figure, with a value for each run. */
 struct column {
 	char *name;
-	double *values; /* NaN where it is not usable */
-	size_t count, capacity;
+	LIST(double) values; /* NaN where it is not usable */
 	bool seen;           /* some run had at least one of its ends */
 	bool not_applicable; /* some run said so */
 };
 
-/* { 0 } has none. */
 struct columns {
 	struct column *all;
 	size_t count, capacity;
 };
 
-/* NULL if no run has it. Valid until the next columns_add. */
+/* NULL if no run has it, unless it is added. Valid until the next columns_add. */
 struct column *columns_find(const struct columns *table, const char *name);
-
-/* Finds it or makes it. */
 struct column *columns_add(struct columns *table, const char *name);
 
 void column_set(struct column *column, size_t run, double value);
@@ -34,9 +70,6 @@ void column_set(struct column *column, size_t run, double value);
 /* `column` may be NULL in these two. The caller frees the sorted values. */
 double column_at(const struct column *column, size_t run);
 struct sorted column_sorted(const struct column *column);
-
-/* What follows the prefix, or NULL if the figure is no mark. */
-const char *name_of_mark(const char *name);
 
 /* What can change a result while the build stays the same, and the build's version. */
 enum condition {
@@ -59,9 +92,6 @@ struct conditions {
 
 /* `origin` is a launch, or any object with its device, sourceQuality, thermal and version. */
 const struct conditions *conditions_of(const json_t *origin);
-
-struct metric_capture;
-struct run_profile;
 
 /* A figure that is unknown is NaN. All after `point` but `failed` is of launches alone. */
 struct run {
@@ -91,8 +121,8 @@ struct run_counts {
 	size_t runs, usable, failed;
 };
 
-/* Adds a run with no values. It is valid until the next is added. */
-struct run *runs_add(struct runs *runs);
+/* Counts one run. For a mark, a launch that timed out without it has failed too. */
+void run_count(struct run_counts *counts, const struct run *run, const char *name, double value);
 
 /* Removes those that the test is true of, and returns their number. */
 size_t runs_remove(struct runs *runs, bool (*test)(const struct run *run, const void *context),
@@ -110,52 +140,6 @@ json_t *runs_conditions(const struct runs *runs, enum condition condition, json_
 
 /* A new `distribution`, as kdt(5) has it. */
 json_t *runs_distribution(const struct runs *runs, const char *name, bool in_ms);
-
-/* Counts one run. For a mark, a launch that timed out without it has failed too. */
-void run_count(struct run_counts *counts, const struct run *run, const char *name, double value);
-
-void runs_free(struct runs *runs);
-
-#define LAUNCH_MAX_MS 1e12
-
-enum {
-	LAUNCH_MAX_MARKS = 64 /* names in one group, beyond those that are wanted */
-};
-
-/* How launches are read. NULL stands for { 0 }. */
-struct launch_rules {
-	bool strict;    /* a total that lacks a required phase is not usable */
-	json_t *wanted; /* as keys, the marks to keep even past the limit; or NULL */
-};
-
-/* A number of milliseconds that can be one; else NaN. */
-double launch_duration(const json_t *value);
-
-/* The name of a figure that claims a value and has none, or NULL. */
-const char *launch_damage(const json_t *launch, const struct launch_rules *rules);
-
-bool launch_failed(const json_t *launch);
-
-/* Whether it failed by ending, and not by hanging. */
-bool launch_exited(const json_t *launch);
-
-/* True of a launch in a controlled capture that kdt did not make. */
-bool launch_is_bystander(const json_t *launch);
-
-/* True of one that a fault of the lab ended before it had a total. */
-bool launch_is_cut(const json_t *launch);
-
-/* From a recording of Instruments, or from its export. */
-bool launch_is_of_instruments(const json_t *launch);
-
-/* False of a warm-up that did not fail, and of a launch whose window is damaged. */
-bool launch_is_run(const json_t *launch);
-
-/* The same for one launch that was analysed twice, with other options or by another release. */
-uint64_t launch_fingerprint(const json_t *launch);
-
-/* Adds its fingerprint to the set, and tells whether it is a copy of a launch that was there. */
-bool launch_is_repeat(struct map *seen, const json_t *launch);
 
 /* The runs of one group. { 0 } has none. */
 struct run_set {
@@ -186,18 +170,12 @@ void run_set_name(struct run_set *set, const json_t *launch);
  */
 void run_set_settle(struct run_set *set, const struct run_set *beside);
 
-/* A new `summary` record, with no model, by, cold, side or warnings. */
-json_t *run_set_summary(const struct run_set *set);
-
-/* The same, added to a record that has its own first members. Returns that. */
+/* Adds all but model, by, cold, side and warnings to a `summary` record. Returns that. */
 json_t *run_set_describe(const struct run_set *set, json_t *summary);
 
 /* A new object with the members of `shared` that both sets agree on. Either may be NULL. */
 json_t *run_set_agreement(const struct run_set *a, const struct run_set *b);
 
 void run_set_free(struct run_set *set);
-
-/* Adds captureId, device and labels from any object, or NULL, to a result. Returns that. */
-json_t *stamp_from(const json_t *origin, json_t *result);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "common/schema/catalog.h"
@@ -19,8 +18,11 @@ struct sorted {
 
 /* For qsort. A NaN comes last. */
 int quantile_compare(double a, double b);
-
 void quantile_sort(double *values, size_t count);
+
+/* As sort, for items that are nearly always in order already. */
+void sort_if_needed(void *items, size_t count, size_t size,
+                    int (*order)(const void *, const void *));
 
 /* A copy of the values that are not NaN, which the caller frees. */
 struct sorted quantile_sorted(const double *values, size_t count);
@@ -40,14 +42,13 @@ struct estimate {
 	double low, high; /* an interval of at least 95% */
 };
 
-struct estimate estimate_median(struct sorted sample);
-
 struct spread {
+	struct estimate median;
 	double mad;   /* the median distance from the median, not scaled */
 	double fence; /* a value further than this from the median is an outlier */
 };
 
-struct spread estimate_spread(struct sorted sample);
+struct spread spread_of(struct sorted sample);
 
 struct correlation {
 	double rho, p; /* NaN if either variable is constant */
@@ -58,22 +59,6 @@ struct correlation rank_correlation(const double *x, const double *y, size_t cou
 
 /* The chance that a standard normal value is above z. */
 double tail_normal(double z);
-
-/* Figures are judged as they are printed, so a record never contradicts its verdict. */
-
-/* To six decimal places, which for milliseconds is the nanosecond. NaN is null. */
-json_t *figure_json(double value);
-double figure_places(double value);
-
-/* [low, high], or null. */
-json_t *figure_pair(double low, double high);
-
-/* A probability, to nine digits however small it is. */
-json_t *figure_chance(double p);
-double figure_digits(double p);
-
-/* A new array of the keys of an object. */
-json_t *figure_keys(json_t *object);
 
 struct observation {
 	double seconds; /* NaN if it is unknown */
@@ -94,5 +79,21 @@ struct description {
  * a sawtooth, one purge or one peak hardly moves. The observations are left in another order.
  */
 struct description describe(struct observation *all, size_t count);
+
+/* Figures are judged as they are printed, so a record never contradicts its verdict. */
+
+/* To six decimal places, which for milliseconds is the nanosecond. NaN is null. */
+json_t *figure_json(double value);
+double figure_places(double value);
+
+/* [low, high], or null. */
+json_t *figure_pair(double low, double high);
+
+/* A probability, to nine digits however small it is. */
+json_t *figure_chance(double p);
+double figure_digits(double p);
+
+/* A new array of the keys of an object. */
+json_t *figure_keys(json_t *object);
 
 #endif

@@ -39,12 +39,15 @@ uint64_t store_add(struct store *store, const void *bytes, size_t size)
 
 void store_read(const struct store *store, uint64_t offset, void *to, size_t size)
 {
-	if (offset >= store->written) {
-		memcpy(to, store->latest.data + (offset - store->written), size);
-	} else if (pread(fileno(store->file), to, size, (off_t)offset) != (ssize_t)size) {
+	uint64_t end = offset + size < store->written ? offset + size : store->written;
+	size_t in_file = offset < end ? (size_t)(end - offset) : 0;
+	if (in_file && pread(fileno(store->file), to, in_file, (off_t)offset) != (ssize_t)in_file) {
 		complain(STATUS_INPUT, "cannot read a temporary file back; the results end here");
 		exit(out_finish());
 	}
+	if (in_file < size)
+		memcpy((char *)to + in_file, store->latest.data + (offset + in_file - end),
+		       size - in_file);
 }
 
 void store_free(struct store *store)

@@ -3,7 +3,6 @@
 #define KDT_ENGINE_STORE_H
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
 #include "common/base/buf.h"
@@ -19,7 +18,7 @@ struct store {
 /* Returns their offset. */
 uint64_t store_add(struct store *store, const void *bytes, size_t size);
 
-/* Reads what one call has added. Failure is a message and exit 3, since no result would hold. */
+/* Failure is a message and exit 3, since no result would hold. */
 void store_read(const struct store *store, uint64_t offset, void *to, size_t size);
 
 void store_free(struct store *store);

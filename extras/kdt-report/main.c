@@ -1,13 +1,15 @@
 /* kdt-report: show results to people, or in the formats that other tools read. */
 #include <getopt.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/out.h"
-#include "extras/kdt-report/report.h"
-#include "extras/kdt-report/text/phrase.h"
+#include "extras/kdt-report/format/format.h"
+
+#define FORMAT_NAME(name) " " #name
+#define FORMAT_NAMES "one of" REPORT_FORMATS(FORMAT_NAME)
 
 enum {
 	KEY_WEIGHT = CLI_LONG,
@@ -36,6 +38,34 @@ static const struct cli cli = {
 	options,
 };
 
+#define ROW(name) &format_##name,
+static const struct report_format *const formats[] = { REPORT_FORMATS(ROW) };
+#undef ROW
+
+static const struct report_format *format_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (strcmp(formats[i]->name, name) == 0)
+			return formats[i];
+	cli_wrong("--format %s: give " FORMAT_NAMES, name);
+}
+
+static const struct report_format *format_of_file(const char *path)
+{
+	const char *suffix = strrchr(path, '.');
+	struct buf known = { 0 };
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (formats[i]->suffix == NULL)
+			continue;
+		if (suffix && strcasecmp(suffix, formats[i]->suffix) == 0) {
+			buf_free(&known);
+			return formats[i];
+		}
+		buf_printf(&known, " %s", formats[i]->suffix);
+	}
+	cli_wrong("--report %s: give a name that ends in one of%s", path, known.data);
+}
+
 static bool is_time(const char *weight)
 {
 	if (strcmp(weight, "time") != 0 && strcmp(weight, "samples") != 0)
@@ -50,57 +80,47 @@ static bool is_stored(const char *path)
 	return !failed && S_ISREG(info.st_mode);
 }
 
-/* The first output is stdout, and gives the others their options. */
-static void read_options(struct reporter *reporter, int argc, char *argv[])
+int main(int argc, char *argv[])
 {
-	struct report *first = reporter->outputs;
-	for (int key; (key = filter_option(&reporter->filter, &cli, argc, argv)) != -1;) {
+	/* The first output is stdout, and gives the others their options. */
+	struct report *first = xcalloc((size_t)argc + 1, sizeof *first);
+	size_t count = 1;
+	bool gates = false;
+	first->format = &format_text;
+	for (int key; (key = cli_next(&cli, argc, argv)) != -1;) {
 		if (key == 'f')
 			first->format = format_named(optarg);
-		else if (key == 'a')
-			first->all = true;
-		else if (key == KEY_BRIEF)
-			first->brief = true;
+		else if (key == 't')
+			first->title = optarg;
 		else if (key == KEY_WEIGHT)
 			first->by_time = is_time(optarg);
-		else if (key == KEY_VERDICT)
-			reporter->gates = true;
 		else if (key == KEY_REPORT)
-			first[reporter->output_count++].path = optarg;
-		else
-			first->title = optarg;
+			first[count++].path = optarg;
+		first->all |= key == 'a';
+		first->brief |= key == KEY_BRIEF;
+		first->optional |= key == FILTER_KEY_OPTIONAL;
+		gates |= key == KEY_VERDICT;
 	}
 	if (first->format->binary && isatty(STDOUT_FILENO))
 		cli_wrong("--format %s is binary: send it to a file", first->format->name);
-	first->optional = reporter->filter.optional;
-	for (struct report *file = first + 1; file < first + reporter->output_count; file++) {
+	array_foreach(struct report, file, first + 1, count - 1) {
 		const char *path = file->path;
 		*file = *first;
 		file->path = path;
+		file->format = format_of_file(path);
 		file->stored = true;
-		output_check(file, argc - optind, argv + optind);
+		output_check(path, argc - optind, argv + optind);
 	}
+	cli_options_done();
 	first->stored = optind < argc || is_stored("-");
 	for (int i = optind; i < argc; i++)
 		first->stored &= is_stored(argv[i]);
 	first->beside_stderr = first->format == &format_text && out_is_stderr();
-}
-
-int main(int argc, char *argv[])
-{
-	struct reporter reporter = { .outputs = xcalloc((size_t)argc + 1, sizeof(struct report)),
-		                     .output_count = 1 };
-	reporter.outputs->format = &format_text;
-	reporter_init(&reporter);
-	read_options(&reporter, argc, argv);
-	cli_options_done();
-	if (reporter.outputs->all)
+	if (first->all)
 		phrase_reveal();
-	if (reporter.gates || reporter.output_count > 1)
+	if (gates || count > 1)
 		out_outlive_reader();
-	reporter_begin(&reporter);
-	filter_run(&reporter.filter, argc - optind, argv + optind);
-	reporter_end(&reporter);
-	free(reporter.outputs);
+	dispatch(first, count, gates, argc - optind, argv + optind);
+	free(first);
 	return out_finish();
 }

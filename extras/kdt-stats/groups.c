@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/engine/metrics.h"
+#include "common/engine/repeats.h"
 #include "common/ndjson/field.h"
 #include "common/schema/phase.h"
 

@@ -188,7 +188,7 @@ static void write_results(struct judge *judge)
 	for (size_t i = 0; i < groups->all.count; i++) {
 		const struct columns *table = &groups->all.items[i]->set.launches.usable;
 		array_foreach(const struct column, column, table->all, table->count)
-			if (column->count)
+			if (column->values.count)
 				json_object_set_new(judge->names, column->name, json_string("ms"));
 	}
 	gauges_describe(judge);

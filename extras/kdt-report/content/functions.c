@@ -80,7 +80,7 @@ static bool has_system_frames(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		const struct profile_stack *stack = view->stacks[i].stack;
-		array_foreach(const uint32_t, label, view->profile->labels + stack->first,
+		array_foreach(const uint32_t, label, view->profile->labels.items + stack->first,
 		              stack->depth)
 			if (strcmp(kind_of(view, *label), "system") == 0)
 				return true;
@@ -319,9 +319,9 @@ static void show_scenes(struct page *page, const struct profile *profile,
 {
 	struct map shown = { 0 };
 	page->folded = true;
-	for (size_t i = 0; i < profile->context_count && (page->graphic || page->all); i++) {
-		uint32_t scene = profile->contexts[i].scene;
-		if (profile->contexts[i].subject != subject || scene == LABEL_NONE ||
+	for (size_t i = 0; i < profile->contexts.count && (page->graphic || page->all); i++) {
+		uint32_t scene = profile->contexts.items[i].scene;
+		if (profile->contexts.items[i].subject != subject || scene == LABEL_NONE ||
 		    map_get(&shown, scene))
 			continue;
 		if (shown.count == MAX_SCENES && !page->all) {
@@ -423,13 +423,14 @@ void functions_show(struct page *page, const struct profile *profile, const json
 {
 	double in_launches = 0;
 	bool any = false;
-	for (size_t i = 0; i < profile->subject_count; i++)
-		if (profile->subjects[i]->in_launch && !profile->subjects[i]->warmup)
-			in_launches += profile->subjects[i]->samples;
-	for (size_t i = 0; i < 2 * profile->subject_count; i++) {
-		const struct subject *subject = profile->subjects[i % profile->subject_count];
+	for (size_t i = 0; i < profile->subjects.count; i++)
+		if (profile->subjects.items[i]->in_launch && !profile->subjects.items[i]->warmup)
+			in_launches += profile->subjects.items[i]->samples;
+	for (size_t i = 0; i < 2 * profile->subjects.count; i++) {
+		const struct subject *subject =
+			profile->subjects.items[i % profile->subjects.count];
 		bool leads = !subject->in_launch && subject->samples > LEADING_RATIO * in_launches;
-		if (leads != (i < profile->subject_count) ||
+		if (leads != (i < profile->subjects.count) ||
 		    (subject->in_launch && !subject->launches) || subject->baseline)
 			continue;
 		page->folded = compares || (in_launches > 0 && !leads &&

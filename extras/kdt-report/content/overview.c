@@ -176,17 +176,17 @@ static void show_scenes(struct page *page, const struct series *const *series, s
 {
 	const struct recording *recording = series[0]->recording;
 	struct table *table = table_new(page, "<Scene", ">seconds");
-	uint16_t *scenes = phrase_alloc(recording->scenes.count * sizeof *scenes);
+	uint16_t *scenes = phrase_alloc(recording->passes.count * sizeof *scenes);
 	struct map seen = { 0 };
 	const char *legend = NULL;
 	table->rigid = true;
-	for (size_t i = 0; i < recording->scenes.count; i++) {
-		uint16_t scene = recording->scenes.passes[i].scene;
+	for (size_t i = 0; i < recording->passes.count; i++) {
+		uint16_t scene = recording->passes.items[i].scene;
 		if (scene)
 			scenes[map_number(&seen, scene)] = scene;
 	}
 	for (size_t i = 0; i < page_limit(page, seen.count, MAX_SCENE_ROWS); i++) {
-		double seconds = recording->scenes.scene_seconds[scenes[i]];
+		double seconds = recording_scene_seconds(recording, scenes[i]);
 		table_row(table, TONE_PLAIN,
 		          phrase("%s", intern_text(&recording->metrics->scenes, scenes[i])),
 		          isnan(seconds) ? NO_VALUE : phrase("%.1f", seconds));
@@ -290,7 +290,7 @@ static void show_events(struct page *page, const struct timeline *timeline, bool
 	const size_t *counts = timeline->counts;
 	bool polled = counts[EVENT_FRONT] || counts[EVENT_RUNNING] || counts[EVENT_EXIT];
 	for (size_t i = 0; i < timeline->count && i < MAX_LISTED; i++) {
-		const struct happening *line = timeline_listed(timeline, i);
+		const struct timeline_line *line = timeline_listed(timeline, i);
 		if (i == MAX_LISTED / 2 && timeline->count > MAX_LISTED)
 			table_heading(table, phrase("%zu more in between; --format csv has all",
 			                            timeline->count - MAX_LISTED));

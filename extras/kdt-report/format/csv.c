@@ -1,16 +1,9 @@
 /* The CSV format (RFC 4180): one header for all records, and a row for each value. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/model/parts.h"
-#include "extras/kdt-report/text/phrase.h"
 
-/* Each is the name of a field in the records. Scripts count on their places: add only at the end.
- */
+/* Each is the name of a field. Scripts count on their places: add only at the end. */
 /* clang-format off */
 static const char *const columns[] = {
 	"type", "hostTime", "hostMono", "app", "process", "version", "pid", "generation", "run",
@@ -88,13 +81,12 @@ static json_t *intervals_of(const json_t *part)
 	                 "ci95PercentHigh", json_array_get(percent, 1));
 }
 
-/* A verdict and its reason are on the total alone. */
-static json_t *without_verdict(json_t *own, const json_t *part)
+/* The same, for a part that must not take the verdict of its record. */
+static json_t *cells_of(const json_t *part)
 {
-	json_object_update_new(own, json_pack("{so so so}", "verdict", field_ref(part, "verdict"),
-	                                      "reason", field_ref(part, "reason"), "message",
-	                                      field_ref(part, "message")));
-	return own;
+	return record_add(intervals_of(part), "{so so so}", "verdict", field_ref(part, "verdict"),
+	                  "reason", field_ref(part, "reason"), "message",
+	                  field_ref(part, "message"));
 }
 
 static void write_parts(const json_t *record, bool all)
@@ -105,94 +97,69 @@ static void write_parts(const json_t *record, bool all)
 		bool theirs = json_is_number(json_object_get(part, "instrumentsMs"));
 		if (part_is_hidden(part, all || theirs) || comparison_hides(part, all))
 			continue;
-		json_t *own = intervals_of(part);
-		json_object_set_new(own, "phase", json_string(part_key(i)));
-		if (i == PART_TOTAL) {
-			json_object_set(own, "verdict", json_object_get(budget, "verdict"));
-			json_object_set(own, "message", json_object_get(budget, "message"));
-		}
-		write_row(i == PART_TOTAL ? own : without_verdict(own, part), part, record);
+		json_t *own = i != PART_TOTAL
+		                      ? cells_of(part)
+		                      : record_add(intervals_of(part), "{sO* sO*}", "verdict",
+		                                   json_object_get(budget, "verdict"), "message",
+		                                   json_object_get(budget, "message"));
+		write_row(record_add(own, "{ss}", "phase", part_key(i)), part, record);
 	}
 }
 
 /* What a record lists has a `type` of its own, so that a script's choice of rows stays right. */
-static json_t *item_cells(const char *type, const json_t *item)
+static void write_items(const struct record *record)
 {
-	json_t *own = without_verdict(intervals_of(item), item);
-	json_object_set_new(own, "type", json_string(type));
-	return own;
-}
-
-static void write_items(const char *type, const json_t *items, const json_t *record)
-{
-	for (size_t i = 0; i < json_array_size(items); i++)
-		write_row(item_cells(type, json_array_get(items, i)), json_array_get(items, i),
-		          record);
-}
-
-static void write_marks(const struct record *record)
-{
+	static const char *const lists[][2] = {
+		{ "blame", "blame" }, { "on", "on" }, { "changes", "change" }, { "points", "point" }
+	};
+	size_t i;
+	json_t *item;
+	for (size_t k = 0; k < COUNT_OF(lists); k++)
+		json_array_foreach(json_object_get(record->json, lists[k][0]), i, item)
+			write_row(record_add(cells_of(item), "{ss}", "type", lists[k][1]), item,
+			          record->json);
 	const struct ranked_member *marks =
 		members_ranked(json_object_get(record->json, "marks"), NULL);
-	for (const struct ranked_member *mark = marks; mark->name; mark++) {
-		json_t *own = item_cells(phrase("%s-mark", record_name(record->type)), mark->value);
-		json_object_set_new(own, "name", json_string(mark->name));
-		if (record->type == RECORD_LAUNCH)
-			json_object_set(own, "ms", (json_t *)mark->value);
-		write_row(own, mark->value, record->json);
-	}
+	for (const struct ranked_member *mark = marks; mark->name; mark++)
+		write_row(record_add(cells_of(mark->value), "{ss ss sO*}", "type",
+		                     phrase("%s-mark", record_name(record->type)), "name",
+		                     mark->name, "ms",
+		                     record->type == RECORD_LAUNCH ? mark->value : NULL),
+		          mark->value, record->json);
 }
 
-static void on_result(struct report *report, const struct record *record)
+static void on_result(struct report *report)
 {
-	const json_t *json = record->json;
+	const struct record *record = report->at->record;
 	enum record_type type = record->type;
 	if (type == RECORD_GATE)
 		return;
-	json_t *frames = type == RECORD_STACK ? stack_frames_json(record) : NULL;
+	json_auto_t *frames = type == RECORD_STACK ? stack_frames_json(record) : NULL;
 	if (type == RECORD_LAUNCH || type == RECORD_SUMMARY || type == RECORD_COMPARISON)
-		write_parts(json, report->all);
+		write_parts(record->json, report->all);
 	else /* a stack's row has its innermost frame */
-		write_row(NULL, json_array_get(frames, 0), json);
-	json_decref(frames);
-	write_items("blame", json_object_get(json, "blame"), json);
-	write_items("on", json_object_get(json, "on"), json);
-	write_items("change", json_object_get(json, "changes"), json);
-	write_items("point", json_object_get(json, "points"), json);
-	write_marks(record);
+		write_row(NULL, json_array_get(frames, 0), record->json);
+	write_items(record);
 }
 
-static void on_metric(struct report *report, const struct record *record, struct series *series)
+static void on_metric_or_event(struct report *report)
 {
-	json_t *metric = record_build(record);
-	(void)report;
-	(void)series;
-	write_row(NULL, NULL, metric);
-	json_decref(metric);
+	json_auto_t *json = record_build(report->at->record);
+	write_row(NULL, json_object_get(json, "exit"), json);
 }
 
-static void on_happening(struct report *report, const struct record *record,
-                         const struct happening *happening)
+static void on_notice(struct report *report)
 {
-	(void)report;
-	(void)happening;
-	write_row(NULL, json_object_get(record->json, "exit"), record->json);
-}
-
-static void on_notice(struct report *report, json_t *record, const struct notice *notice,
-                      size_t count)
-{
-	(void)report;
-	(void)count;
-	write_row(json_pack("{ss}", "reason", notice_text(notice)), NULL, record);
+	write_row(json_pack("{ss}", "reason", notice_text(&report->at->notice)), NULL,
+	          report->at->record->json);
 }
 
 const struct report_format format_csv = {
 	.name = "csv",
 	.suffix = ".csv",
-	.begin = begin,
-	.result = on_result,
-	.metric = on_metric,
-	.happening = on_happening,
-	.notice = on_notice,
+	.on[STEP_BEGIN] = begin,
+	.on[STEP_RESULT] = on_result,
+	.on[STEP_METRIC] = on_metric_or_event,
+	.on[STEP_EVENT] = on_metric_or_event,
+	.on[STEP_NOTICE] = on_notice,
 };

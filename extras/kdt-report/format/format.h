@@ -1,9 +1,10 @@
-/* The table of formats, what a format is given, and the steps that it may act on. */
+/* The table of formats, and what a format is given. */
 #ifndef KDT_REPORT_FORMAT_H
 #define KDT_REPORT_FORMAT_H
 
-#include "extras/kdt-report/format/results.h"
-#include "extras/kdt-report/model/activity.h"
+#include "common/cli/filter.h"
+#include "common/engine/runs.h"
+#include "extras/kdt-report/content/content.h"
 
 /* A row NAME stands for `const struct report_format format_NAME`, in a file of this folder. */
 #define REPORT_FORMATS(ROW) \
@@ -18,48 +19,155 @@
 	ROW(folded) \
 	ROW(pprof)
 
-struct report;
+/* What a format may act on. A metric, an event or a notice is already part of the activity. */
+enum step {
+	STEP_BEGIN,
+	STEP_RECORD, /* any but a repeat */
+	STEP_RESULT, /* one that belongs to no activity, or a `gate` */
+	STEP_METRIC, /* its record has no `json`: see record_build */
+	STEP_EVENT,  /* a record of the timeline */
+	STEP_NOTICE,
+	STEP_TICK,         /* a record has been dealt with */
+	STEP_IDLE,         /* there is none to read */
+	STEP_CAPTURE_OVER, /* its activity is about to be freed */
+	STEP_END,
+	STEP_COUNT,
+};
 
-/* Any step may be NULL. A metric, a happening or a notice is already part of the activity. */
+/* What the step at hand is about. */
+struct step_input {
+	const struct record *record;
+	struct activity *activity; /* NULL between captures */
+	struct series *series;     /* of a metric */
+	struct timeline_line line; /* of an event */
+	struct notice notice;
+};
+
+/* One output. */
+struct report {
+	const struct report_format *format;
+	const char *path; /* NULL for stdout */
+	FILE *file;
+	const char *title;
+	bool all, brief, by_time, optional;
+	bool stored;        /* all input is in files, so nobody waits for a result */
+	bool beside_stderr; /* it is text, and is read together with the messages */
+
+	void *state;             /* the format's own, which starts as zeros */
+	struct results *results; /* these two are shared by all outputs */
+	const struct step_input *at;
+};
+
 struct report_format {
 	const char *name;
 	const char *suffix; /* that chooses it for --report; or NULL */
+	size_t state_size;
 	bool binary;
 	bool stacks_only; /* it has nothing to say of other results, nor of trouble */
 	bool posted;      /* it is drawn from `results`, and holds only the capture's own apps */
-	void (*begin)(struct report *report);
-	void (*record)(struct report *report, const struct record *record); /* any but a repeat */
-	/* Any result that belongs to no activity, and a `gate`. */
-	void (*result)(struct report *report, const struct record *record);
-	/* The record has no `json`: see record_build. */
-	void (*metric)(struct report *report, const struct record *record, struct series *series);
-	void (*happening)(struct report *report, const struct record *record,
-	                  const struct happening *happening);
-	/* `count` is the number of its kind so far. */
-	void (*notice)(struct report *report, json_t *record, const struct notice *notice,
-	               size_t count);
-	/* Time has passed: a record was read, or if `waiting` there is none to read. */
-	void (*tick)(struct report *report, bool waiting);
-	void (*capture_over)(struct report *report); /* its activity is about to be freed */
-	void (*end)(struct report *report);
+	void (*on[STEP_COUNT])(struct report *report); /* any may be NULL */
 };
 
 #define ROW(name) extern const struct report_format format_##name;
 REPORT_FORMATS(ROW)
 #undef ROW
 
-/* One output. */
-struct report {
-	const struct report_format *format;
-	void *state;      /* the format's own */
-	const char *path; /* NULL for stdout */
-	FILE *file;
-	bool all, brief, by_time, optional;
-	const char *title;
-	bool stored;               /* all input is in files, so nobody waits for a result */
-	bool beside_stderr;        /* it is text, and is read together with the messages */
-	struct results *results;   /* shared by all outputs */
-	struct activity *activity; /* of the step's capture; NULL between captures */
+/* Reads the inputs and writes the outputs. If it `gates`, the exit status is the verdict. */
+void dispatch(struct report *outputs, size_t output_count, bool gates, int count,
+              char *const inputs[]);
+
+/* A file that cannot be written, or is one of the inputs, is wrong usage. */
+void output_check(const char *path, int count, char *const inputs[]);
+
+/* Between these two the report waits in `file`, and the one at `path` is as it was. */
+void output_open(struct report *report);
+void output_close(struct report *report);
+
+/* The results of the whole input, collected once for the formats that are written at its end. */
+struct results {
+	/* Arrays of records. `checks` has each comparison, trend and budget. */
+	json_t *checks, *summaries, *images, *listed; /* the last: check, app and device */
+	struct map image_names, set_names;
+	LIST(struct launch_set) sets;
+	json_t *own_summaries; /* after results_settle: one for each set */
+	struct spool launches; /* their lines */
+	struct profile profile;
+	struct spans spans;
+	struct inventory inventory;
+	size_t hidden; /* launches and hangs of other apps, which are left out */
+	bool hides_stacks, has_metrics;
+	const char *doubt;   /* at the end: why the verdicts may not be the whole; or NULL */
+	bool described;      /* at the end: the report says what the input is */
+	bool in_series;      /* a launch is one of a series, which is shown as a whole */
+	bool compares;       /* a check is a comparison or a trend */
+	bool awaits_verdict; /* a `gate` record or --verdict has announced one */
 };
+
+/* Launches that are summarised together; see launch_group. */
+struct launch_set {
+	struct run_set runs;
+	json_t *typical; /* after results_settle: the run that is nearest their median */
+	double distance; /* of its total from that */
+};
+
+void results_init(struct results *results);
+void results_add(struct results *results, const struct record *result);
+void results_settle(struct results *results);
+void results_free(struct results *results);
+
+/* A new reference to the next launch. After the last comes the first again. */
+json_t *results_next_launch(struct results *results);
+
+/* Those of kdt-stats, if it has judged or summarised the launches; else our own. */
+const json_t *results_summaries(const struct results *results);
+
+/* Adds a copy of the text, with a NUL. */
+void spool_text(struct spool *spool, const char *text, size_t size);
+
+enum chapter_id {
+	CHAPTER_VERDICT,
+	CHAPTER_INPUT,
+	CHAPTER_TROUBLE,
+	CHAPTER_PHONE,
+	CHAPTER_WATCH,
+	CHAPTER_SUMMARIES,
+	CHAPTER_PROFILE,
+	CHAPTER_LAUNCHES,
+	CHAPTER_CALLS,
+	CHAPTER_ACTIVITY,
+	CHAPTER_SERIES,
+	CHAPTER_HIDDEN,
+	CHAPTER_COUNT,
+};
+
+struct chapter {
+	struct page page;
+	struct spool earlier; /* the text before the page's own */
+};
+
+/* The page to write the next section on. */
+struct page *chapter_page(struct chapter *chapter);
+bool chapter_has_text(const struct chapter *chapter);
+
+/* Moves all its text to stdout. */
+void chapter_flush(struct chapter *chapter);
+void chapter_free(struct chapter *chapter);
+
+/* A report that is written when the input ends: the verdict first, and each thing once. */
+struct document {
+	struct chapter chapters[CHAPTER_COUNT];
+	json_t *said;   /* reasons and warnings, each of which is told once */
+	char *watched;  /* the first app that had a metric, or NULL */
+	json_t *series; /* `series` records of one capture, which wait for their table */
+};
+
+/* Steps for a format whose state begins with a document. Each chapter starts as `look`. */
+void document_begin(struct report *report, const struct page *look);
+void document_add_result(struct report *report);
+void document_add_activity(struct report *report);
+
+/* Words what had to wait for the whole input. `logged` launches have been shown one by one. */
+void document_finish(struct report *report, bool logged);
+void document_free(struct document *document);
 
 #endif

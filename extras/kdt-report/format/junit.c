@@ -1,28 +1,24 @@
 /* The JUnit format: a test case for each verdict, and for each step of a check of the phone. */
-#include <string.h>
-
 #include "common/base/out.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/text/phrase.h"
 
 struct test_case {
 	const char *group, *name;
 	enum verdict verdict;
-	const char *reason, *message, *details; /* each may be NULL */
+	const char *message, *reason, *details; /* each may be NULL */
 };
 
 struct test_suite {
 	struct buf xml;
-	json_t *names; /* how often each has occurred */
+	struct map names; /* how often each has occurred */
 	size_t tests, failures, errors;
 };
 
 /* Phrases have no control characters. Of the rest, XML forbids only U+FFFE and U+FFFF. */
 static void add_escaped(struct buf *xml, const char *text)
 {
-	for (; *text; text++) {
+	for (; text && *text; text++) {
 		bool fffe = strncmp(text, "\xef\xbf\xbe", 3) == 0;
 		if (fffe || strncmp(text, "\xef\xbf\xbf", 3) == 0) {
 			buf_add_text(xml, fffe ? "\\ufffe" : "\\uffff");
@@ -50,11 +46,10 @@ static void add_case(struct test_suite *suite, struct test_case test)
 	const char *element = passed ? "system-out" : failed ? "failure" : "error";
 	struct buf *xml = &suite->xml;
 	/* GitLab shows only one of the cases that share a name. */
-	const char *key = phrase("%s: %s", test.group, test.name);
-	json_int_t nth = json_integer_value(json_object_get(suite->names, key)) + 1;
-	json_object_set_new(suite->names, key, json_integer(nth));
-	if (nth > 1)
-		test.name = phrase("%s (%d)", test.name, (int)nth);
+	uint64_t key = hash_text(HASH_START, phrase("%s: %s", test.group, test.name));
+	int *uses = map_obtain(&suite->names, key, sizeof *uses);
+	if (++*uses > 1)
+		test.name = phrase("%s (%d)", test.name, *uses);
 	suite->tests++;
 	suite->failures += failed;
 	suite->errors += !passed && !failed;
@@ -65,55 +60,46 @@ static void add_case(struct test_suite *suite, struct test_case test)
 	add_attribute(xml, "type", passed ? NULL : test.reason);
 	add_attribute(xml, "message", passed ? NULL : test.message);
 	buf_add_text(xml, ">");
-	add_escaped(xml, test.details ? test.details : test.message ? test.message : "");
+	add_escaped(xml, test.details ? test.details : test.message);
 	buf_printf(xml, "</%s>\n    </testcase>\n", element);
 }
 
 static void add_checks(struct test_suite *suite, const json_t *checks)
 {
-	json_t *ranked = checks_ranked(checks);
+	json_auto_t *ranked = checks_ranked(checks);
 	const char **places = checks_places(ranked);
 	const void *mark = phrase_mark();
 	for (size_t i = 0; i < json_array_size(ranked); i++) {
 		const json_t *check = json_array_get(ranked, i);
 		struct page page = { .style = &page_text };
 		check_show(&page, check);
-		add_case(suite,
-		         (struct test_case){
-				 .group = phrase_join(check_subject(check), ", ", places[i]),
-				 .name = check_name(check),
-				 .verdict = verdict_of(check),
-				 .reason = phrase_field(check, "reason",
-		                                        phrase_field(check, "verdict", NULL)),
-				 .message = phrase_join(check_result(check), ": ",
-		                                        verdict_sentence(check)),
-				 .details = page.text.data });
+		struct test_case test = {
+			.group = phrase_join(check_subject(check), ", ", places[i]),
+			.name = check_name(check),
+			.verdict = verdict_of(check),
+			.message = phrase_join(check_result(check), ": ", verdict_sentence(check)),
+			.reason =
+				phrase_field(check, "reason", phrase_field(check, "verdict", NULL)),
+			.details = page.text.data,
+		};
+		add_case(suite, test);
 		buf_free(&page.text);
 		phrase_rewind(mark);
 	}
-	json_decref(ranked);
 }
 
-static void add_steps(struct test_suite *suite, const json_t *steps)
+static void add_step(struct test_suite *suite, const json_t *step)
 {
-	for (size_t i = 0; i < json_array_size(steps); i++) {
-		const json_t *step = json_array_get(steps, i);
-		if (record_type_of(step) != RECORD_CHECK)
-			continue;
-		add_case(suite,
-		         (struct test_case){ .group = "phone",
-		                             .name = phrase_field(step, "step", NO_VALUE),
-		                             .verdict = field_true(step, "ok") ? VERDICT_PASS
-		                                                               : VERDICT_REGRESSION,
-		                             .message = phrase_public_error(
-						     phrase_field(step, "detail", NULL)) });
-	}
+	enum verdict verdict = field_true(step, "ok") ? VERDICT_PASS : VERDICT_REGRESSION;
+	const char *detail = phrase_public_error(phrase_field(step, "detail", NULL));
+	add_case(suite, (struct test_case){ "phone", phrase_field(step, "step", NO_VALUE), verdict,
+	                                    .message = detail });
 }
 
 static void end(struct report *report)
 {
 	const struct results *results = report->results;
-	struct test_suite suite = { .names = json_object() };
+	struct test_suite suite = { 0 };
 	struct buf counts = { 0 };
 	buf_add_text(&suite.xml, "");
 	/* The file must never look better than the exit status. */
@@ -121,7 +107,9 @@ static void end(struct report *report)
 		add_case(&suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
 		                                     .message = results->doubt });
 	add_checks(&suite, results->checks);
-	add_steps(&suite, results->listed);
+	for (size_t i = 0; i < json_array_size(results->listed); i++)
+		if (record_type_of(json_array_get(results->listed, i)) == RECORD_CHECK)
+			add_step(&suite, json_array_get(results->listed, i));
 	add_attribute(&counts, "name", phrase("%s", report->title ? report->title : "kdt"));
 	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite.tests,
 	           suite.failures, suite.errors);
@@ -130,9 +118,9 @@ static void end(struct report *report)
 	           counts.data, counts.data, suite.xml.data);
 	buf_free(&counts);
 	buf_free(&suite.xml);
-	json_decref(suite.names);
+	map_clear(&suite.names, free);
 }
 
 const struct report_format format_junit = {
-	.name = "junit", .suffix = ".xml", .posted = true, .end = end
+	.name = "junit", .suffix = ".xml", .posted = true, .on[STEP_END] = end
 };

@@ -2,24 +2,25 @@
 #include "common/base/out.h"
 #include "extras/kdt-report/format/format.h"
 
-/* The state is not NULL after an `end` that was trouble: the next must show what made up for it. */
-static void on_record(struct report *report, const struct record *record)
+static void on_record(struct report *report)
 {
+	const struct record *record = report->at->record;
 	enum record_type type = record->type;
-	struct notice notice;
-	bool is_result = record_is_result(type) || type == RECORD_CHECK || type == RECORD_DEVICE ||
-	                 type == RECORD_APP || type == RECORD_HITCH;
-	bool is_trouble = notice_of(record, false, &notice);
-	if (is_result || is_trouble || (type == RECORD_END && report->state)) {
+	bool *owes_end = report->state; /* the last was trouble: show what made up for it */
+	bool is_trouble = notice_of(record, false).kind != NULL;
+	if (record_is_result(type) || type == RECORD_CHECK || type == RECORD_DEVICE ||
+	    type == RECORD_APP || type == RECORD_HITCH || is_trouble ||
+	    (type == RECORD_END && *owes_end)) {
 		out_write(record->text, record->size);
 		out_write("\n", 1);
 	}
 	if (type == RECORD_END)
-		report->state = is_trouble ? report : NULL;
+		*owes_end = is_trouble;
 }
 
 const struct report_format format_ndjson = {
 	.name = "ndjson",
 	.suffix = ".ndjson",
-	.record = on_record,
+	.state_size = sizeof(bool),
+	.on[STEP_RECORD] = on_record,
 };

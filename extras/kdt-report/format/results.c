@@ -1,13 +1,9 @@
-#include "extras/kdt-report/format/results.h"
-
+/* What the posted formats are drawn from. */
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "extras/kdt-report/content/content.h"
-#include "extras/kdt-report/model/parts.h"
-#include "extras/kdt-report/text/phrase.h"
+#include "extras/kdt-report/format/format.h"
 
 enum {
 	MAX_IMAGES = 4096
@@ -19,14 +15,13 @@ void results_init(struct results *results)
 	results->summaries = json_array();
 	results->images = json_array();
 	results->listed = json_array();
-	results->image_names = json_object();
+	results->own_summaries = json_array();
 }
 
-static void keep_line(struct spool *lines, const char *text, size_t size)
+void spool_text(struct spool *spool, const char *text, size_t size)
 {
-	char *line = spool_push(lines, size + 1);
-	memcpy(line, text, size);
-	line[size] = '\0';
+	char *copy = memcpy(spool_push(spool, size + 1), text, size);
+	copy[size] = '\0';
 }
 
 json_t *results_next_launch(struct results *results)
@@ -34,31 +29,19 @@ json_t *results_next_launch(struct results *results)
 	json_error_t error;
 	char *line = xstrdup(spool_front(&results->launches));
 	spool_pop(&results->launches);
-	keep_line(&results->launches, line, strlen(line));
+	spool_text(&results->launches, line, strlen(line));
 	json_t *launch = parse_object(line, strlen(line), &error);
 	free(line);
 	return launch;
 }
 
-static struct launch_set *set_of(struct results *results, const json_t *launch)
+/* The index of its set. */
+static size_t set_of(struct results *results, const json_t *launch)
 {
-	size_t index = intern_add(&results->set_names, launch_group(launch)) - 1;
-	if (index == results->set_count) {
-		results->sets = xgrow(results->sets, &results->set_capacity, index + 1,
-		                      sizeof *results->sets);
-		results->sets[results->set_count++] = (struct launch_set){ 0 };
-	}
-	return &results->sets[index];
-}
-
-static void add_image(struct results *results, json_t *image)
-{
-	const char *name = phrase_field(image, "uuid", phrase_field(image, "image", ""));
-	if (field_true(image, "symbols") || json_object_get(results->image_names, name) ||
-	    json_array_size(results->images) == MAX_IMAGES)
-		return;
-	json_object_set_new(results->image_names, name, json_true());
-	json_array_append(results->images, image);
+	size_t index = map_number(&results->set_names, hash_text(HASH_START, launch_group(launch)));
+	if (index == results->sets.count)
+		list_add(&results->sets, (struct launch_set){ 0 });
+	return index;
 }
 
 void results_add(struct results *results, const struct record *result)
@@ -67,11 +50,16 @@ void results_add(struct results *results, const struct record *result)
 	enum record_type type = result->type;
 	profile_add(&results->profile, result);
 	if (type == RECORD_LAUNCH && !launch_is_empty(json)) {
-		results->in_series |= launch_is_in_series(json);
-		run_set_add(&set_of(results, json)->runs, json, NULL);
-		keep_line(&results->launches, result->text, result->size);
-	} else if (type == RECORD_IMAGE) {
-		add_image(results, json);
+		size_t index = set_of(results, json);
+		results->in_series |= field_is(json, "mode", "controlled-launch") ||
+		                      field_text(json, "measuredBy");
+		run_set_add(&results->sets.items[index].runs, json, &(struct launch_rules){ 0 });
+		spool_text(&results->launches, result->text, result->size);
+	} else if (type == RECORD_IMAGE && !field_true(json, "symbols")) {
+		const char *name = phrase_field(json, "uuid", phrase_field(json, "image", ""));
+		if (results->image_names.count < MAX_IMAGES &&
+		    fingerprint_add(&results->image_names, hash_text(HASH_START, name)))
+			json_array_append(results->images, json);
 	} else if (type == RECORD_SPAN) {
 		spans_add(&results->spans, json);
 	} else if (type == RECORD_CHECK || type == RECORD_APP || type == RECORD_DEVICE) {
@@ -85,34 +73,30 @@ void results_add(struct results *results, const struct record *result)
 	}
 }
 
-/* A figure draws the partial values too, as hollow dots. */
-static void add_partial(json_t *distribution, const struct runs *runs, const char *name)
+static json_t *summary_of(struct run_set *set)
 {
-	const struct column *partial = columns_find(&runs->partial, name);
-	json_t *values = json_array();
-	for (size_t run = 0; partial && run < runs->count; run++)
-		if (!isnan(column_at(partial, run)))
-			json_array_append_new(values, json_real(column_at(partial, run)));
-	json_object_set_new(distribution, "partial", values);
-}
-
-static json_t *summary_of(struct run_set *runs)
-{
-	run_set_settle(runs, NULL);
-	json_t *summary = run_set_summary(runs);
+	run_set_settle(set, NULL);
+	json_t *summary =
+		run_set_describe(set, json_pack("{ss}", "type", record_name(RECORD_SUMMARY)));
 	json_object_set_new(summary, "by", field_ref(summary, "labels"));
-	for (size_t i = 0; i < PART_COUNT; i++)
-		add_partial((json_t *)part_of(summary, i), &runs->launches, part_key(i));
+	/* A figure draws the partial values too, as hollow dots. */
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		const struct column *partial = columns_find(&set->launches.partial, part_key(i));
+		json_t *values = json_array();
+		for (size_t run = 0; run < set->launches.count; run++)
+			if (!isnan(column_at(partial, run)))
+				json_array_append_new(values, json_real(column_at(partial, run)));
+		json_object_set_new((json_t *)part_of(summary, i), "partial", values);
+	}
 	return summary;
 }
 
 /* Any run is nearer than a warm-up, and any usable total nearer than none. */
 static void consider(struct launch_set *set, json_t *launch, const json_t *summary)
 {
-	double median = NAN, ms = NAN;
-	field_real(part_of(summary, PART_TOTAL), "median", &median);
-	if (part_is_usable(launch, PART_TOTAL))
-		field_real(part_of(launch, PART_TOTAL), "ms", &ms);
+	const json_t *total = part_of(launch, PART_TOTAL);
+	double median = field_number(part_of(summary, PART_TOTAL), "median");
+	double ms = launch_total_is_usable(total) ? field_number(total, "ms") : NAN;
 	double distance = launch_is_run(launch) ? fmin(fabs(ms - median), 1e300) : INFINITY;
 	if (set->typical && distance >= set->distance)
 		return;
@@ -125,31 +109,27 @@ static void consider(struct launch_set *set, json_t *launch, const json_t *summa
 static void keep_sampled_images(struct results *results)
 {
 	const struct stack_reader *reader = &results->profile.reader;
-	json_t *sampled = json_object();
+	json_auto_t *sampled = json_object();
 	for (size_t i = 0; i < reader->image_count; i++)
 		json_object_set_new(sampled, reader->images[i]->uuid, json_true());
 	for (size_t i = json_array_size(results->images); i-- > 0;)
 		if (!json_object_get(sampled,
 		                     field_text(json_array_get(results->images, i), "uuid")))
 			json_array_remove(results->images, i);
-	json_decref(sampled);
 }
 
 void results_settle(struct results *results)
 {
 	if (results->hides_stacks)
 		keep_sampled_images(results);
-	results->own_summaries = json_array();
-	for (size_t i = 0; i < results->set_count; i++)
-		json_array_append_new(results->own_summaries, summary_of(&results->sets[i].runs));
+	list_foreach(struct launch_set, set, &results->sets)
+		json_array_append_new(results->own_summaries, summary_of(&set->runs));
 	for (size_t left = results->launches.count; left; left--) {
-		json_t *launch = results_next_launch(results);
-		struct launch_set *set = set_of(results, launch);
-		json_t *summary =
-			json_array_get(results->own_summaries, (size_t)(set - results->sets));
+		json_auto_t *launch = results_next_launch(results);
+		size_t index = set_of(results, launch);
+		json_t *summary = json_array_get(results->own_summaries, index);
 		json_object_set_new(summary, "cold", field_ref(launch, "cold"));
-		consider(set, launch, summary);
-		json_decref(launch);
+		consider(&results->sets.items[index], launch, summary);
 		phrase_release();
 	}
 }
@@ -162,16 +142,17 @@ const json_t *results_summaries(const struct results *results)
 
 void results_free(struct results *results)
 {
-	json_t *owned[] = { results->checks,      results->summaries, results->images,
-		            results->image_names, results->listed,    results->own_summaries };
+	json_t *owned[] = { results->checks, results->summaries, results->images, results->listed,
+		            results->own_summaries };
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		json_decref(owned[i]);
-	for (size_t i = 0; i < results->set_count; i++) {
-		run_set_free(&results->sets[i].runs);
-		json_decref(results->sets[i].typical);
+	list_foreach(struct launch_set, set, &results->sets) {
+		run_set_free(&set->runs);
+		json_decref(set->typical);
 	}
-	free(results->sets);
-	intern_free(&results->set_names);
+	free(results->sets.items);
+	map_clear(&results->set_names, NULL);
+	map_clear(&results->image_names, NULL);
 	spool_free(&results->launches);
 	profile_free(&results->profile);
 	inventory_free(&results->inventory);

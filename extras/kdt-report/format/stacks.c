@@ -1,20 +1,40 @@
 /* The two formats that other profilers read. They hold every stack of the input. */
 #include <math.h>
-#include <string.h>
 #include <zlib.h>
 
-#include "common/base/alloc.h"
 #include "common/base/out.h"
-#include "extras/kdt-report/content/content.h"
 #include "extras/kdt-report/format/format.h"
-#include "extras/kdt-report/text/phrase.h"
+
+/* Not the shared results, which lack other apps' stacks. */
+struct exported {
+	struct profile profile;
+	json_t *comparisons; /* for pprof, which alone has a place for verdicts and blame */
+};
+
+static void on_result(struct report *report)
+{
+	struct exported *self = report->state;
+	self->profile.keeps_frames = report->format == &format_pprof;
+	profile_add(&self->profile, report->at->record);
+	if (self->comparisons == NULL)
+		self->comparisons = json_array();
+	if (report->at->record->type == RECORD_COMPARISON)
+		json_array_append(self->comparisons, report->at->record->json);
+}
+
+/* The file has no place for it. */
+static void on_notice(struct report *report)
+{
+	if (report->at->notice.count == 1 && report->at->notice.tone != TONE_BAD)
+		complain(STATUS_DONE, "%s", report->at->notice.kind);
+}
 
 /* The phase's key, or a marker for time in none. */
 static const char *phase_text(const struct stack_context *context)
 {
-	return context->phase < PHASE_COUNT  ? phase_info[context->phase].key
-	       : context->subject->in_launch ? "[between phases]"
-	                                     : "[no launch]";
+	if (context->phase < PHASE_COUNT)
+		return phase_info[context->phase].key;
+	return context->subject->in_launch ? "[between phases]" : "[no launch]";
 }
 
 /* A semicolon would end the frame, and a last word that is a number would be read as a weight. */
@@ -24,14 +44,13 @@ static void add_folded(struct buf *line, const char *name)
 	if (space && space[1 + strspn(space + 1, "0123456789.")] != '\0')
 		space = NULL;
 	buf_add(line, ";", line->size > 0);
-	while (*name) {
-		size_t plain = strcspn(name, ";");
-		plain = space && space >= name && space < name + plain ? (size_t)(space - name)
-		                                                       : plain;
-		buf_add(line, name, plain);
-		name += plain;
-		if (*name)
-			buf_printf(line, "\\x%02x", *name++);
+	for (const char *end; *name; name = end + (*end != '\0')) {
+		end = name + strcspn(name, ";");
+		if (space && space >= name && space < end)
+			end = space;
+		buf_add(line, name, (size_t)(end - name));
+		if (*end)
+			buf_printf(line, "\\x%02x", *end);
 	}
 }
 
@@ -39,7 +58,7 @@ static void add_folded(struct buf *line, const char *name)
 static void fold_stack(struct buf *line, const struct profile *profile,
                        const struct profile_stack *stack, bool names_groups)
 {
-	const struct stack_context *context = &profile->contexts[stack->context];
+	const struct stack_context *context = &profile->contexts.items[stack->context];
 	bool in_scene = !context->subject->in_launch && context->scene != LABEL_NONE;
 	line->size = 0;
 	if (context->subject->in_launch && names_groups)
@@ -54,31 +73,32 @@ static void fold_stack(struct buf *line, const struct profile *profile,
 	if (context->state != SAMPLE_RUNNING)
 		add_folded(line, context->state == SAMPLE_BLOCKED ? "[blocked]" : "[untimed]");
 	for (size_t i = 0; i < stack->depth; i++)
-		add_folded(line, label_name(profile, profile->labels[stack->first + i]));
+		add_folded(line, label_name(profile, profile->labels.items[stack->first + i]));
 	phrase_release();
 }
 
 /* Stacks that differ only in what a line does not show add up in the first of them. */
 static void folded_write(const struct profile *profile, bool by_time)
 {
-	double *weights = xcalloc(profile->stack_count + 1, sizeof *weights);
+	const struct profile_stack *stacks = profile->stacks.items;
+	double *weights = xcalloc(profile->stacks.count, sizeof *weights);
 	struct map firsts = { 0 };
 	struct buf line = { 0 };
 	size_t groups = 0; /* two builds have the same process, so several are named */
-	for (size_t i = 0; i < profile->subject_count; i++)
-		groups += profile->subjects[i]->launches && !profile->subjects[i]->warmup;
-	for (size_t i = 0; i < profile->stack_count; i++) {
-		const struct profile_stack *stack = &profile->stacks[i];
-		fold_stack(&line, profile, stack, groups > 1);
-		uint64_t key = hash_bytes(HASH_START, line.data, line.size);
+	list_foreach(struct subject *, subject, &profile->subjects)
+		groups += (*subject)->launches && !(*subject)->warmup;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		fold_stack(&line, profile, &stacks[i], groups > 1);
+		uint64_t key = fingerprint_text(line.data, line.size);
 		if (map_get(&firsts, key) == NULL)
 			map_put(&firsts, key, &weights[i]);
-		*(double *)map_get(&firsts, key) += by_time ? stack->ms * 1000 : stack->samples;
+		*(double *)map_get(&firsts, key) +=
+			by_time ? stacks[i].ms * 1000 : stacks[i].samples;
 	}
-	for (size_t i = 0; i < profile->stack_count; i++) {
+	for (size_t i = 0; i < profile->stacks.count; i++) {
 		if (weights[i] <= 0.5)
 			continue;
-		fold_stack(&line, profile, &profile->stacks[i], groups > 1);
+		fold_stack(&line, profile, &stacks[i], groups > 1);
 		buf_printf(&line, " %.0f\n", weights[i]);
 		out_write(line.data, line.size);
 	}
@@ -112,14 +132,13 @@ struct pprof_mapping {
 	bool has_lines, is_app;
 };
 
-/* Fields may come in any order, so each string, function and location is written at its first use.
- */
+/* Fields may come in any order, so a string, function or location is written at its first use. */
 struct pprof {
 	const struct profile *profile;
 	struct buf out; /* whole fields of Profile, on their way to `gzip` */
 	z_stream gzip;
-	struct map strings, functions, locations; /* each numbers its keys */
-	struct map mappings;
+	struct map strings, functions, locations, mapping_ids; /* each numbers its keys */
+	LIST(struct pprof_mapping) mappings;
 };
 
 static void add_varint(struct buf *to, uint64_t value)
@@ -171,7 +190,7 @@ static uint64_t string_of(struct pprof *self, const char *raw)
 {
 	const char *text = phrase("%s", raw ? raw : "");
 	uint64_t id;
-	if (is_new(&self->strings, hash_bytes(HASH_START, text, strlen(text)), &id))
+	if (is_new(&self->strings, hash_text(HASH_START, text), &id))
 		add_bytes(&self->out, FIELD_STRING, text, strlen(text));
 	return id - 1;
 }
@@ -201,28 +220,22 @@ static uint64_t function_id(struct pprof *self, const struct stack_frame *frame)
 static uint64_t mapping_id(struct pprof *self, const struct stack_frame *frame)
 {
 	bool placed = frame->offset && frame->address >= frame->offset;
-	uint64_t fields[] = { (uintptr_t)frame->image,
-		              placed ? frame->address - frame->offset : 0 };
-	uint64_t key = hash_bytes(HASH_START, fields, sizeof fields);
-	struct pprof_mapping *mapping = map_get(&self->mappings, key);
-	if (mapping == NULL) {
-		mapping = xmalloc(sizeof *mapping);
-		*mapping = (struct pprof_mapping){
-			self->mappings.count + 1, fields[1], fields[1], frame->image, false, false
-		};
-		map_put(&self->mappings, key, mapping);
-	}
+	uint64_t start = placed ? frame->address - frame->offset : 0, id;
+	if (is_new(&self->mapping_ids, fingerprint_join((uintptr_t)frame->image, start), &id))
+		list_add(&self->mappings,
+		         (struct pprof_mapping){ id, start, start, .image = frame->image });
+	struct pprof_mapping *mapping = &self->mappings.items[id - 1];
 	if (frame->address >= mapping->limit)
 		mapping->limit = frame->address + 1;
 	mapping->has_lines |= frame->function && frame->line;
 	mapping->is_app |= frame->function && frame->function->owner == CODE_APP;
-	return mapping->id;
+	return id;
 }
 
 /* One address is one location, with a line for each function that was inlined there. */
 static uint64_t location_id(struct pprof *self, const uint32_t *outermost, size_t count)
 {
-	const struct stack_frame *frames = self->profile->frames;
+	const struct stack_frame *frames = self->profile->frames.items;
 	struct buf message = { 0 };
 	uint64_t id;
 	if (!is_new(&self->locations, hash_bytes(HASH_START, outermost, count * sizeof *outermost),
@@ -240,35 +253,25 @@ static uint64_t location_id(struct pprof *self, const uint32_t *outermost, size_
 }
 
 /* The first mapping is the main program's, so the app's images come before the others. */
-static int by_id(const void *a, const void *b)
+static int by_id(const void *left, const void *right)
 {
-	const struct pprof_mapping *left = a, *right = b;
-	return left->is_app != right->is_app ? right->is_app - left->is_app
-	                                     : (left->id > right->id) - (left->id < right->id);
+	const struct pprof_mapping *a = left, *b = right;
+	return a->is_app != b->is_app ? b->is_app - a->is_app : ORDER(a->id, b->id);
 }
 
-static void add_mappings(struct pprof *self)
+static void add_mapping(struct pprof *self, const struct pprof_mapping *mapping)
 {
-	struct pprof_mapping *all = xcalloc(self->mappings.count + 1, sizeof *all);
-	size_t count = 0;
-	map_foreach(&self->mappings, slot)
-		all[count++] = *(struct pprof_mapping *)slot->value;
-	qsort(all, count, sizeof *all, by_id);
-	for (size_t i = 0; i < count; i++) {
-		struct buf message = { 0 };
-		add_number(&message, 1, all[i].id);
-		add_number(&message, 2, all[i].start);
-		add_number(&message, 3, all[i].limit);
-		add_number(&message, 5, string_of(self, all[i].image ? all[i].image->name : NULL));
-		add_number(&message, 6, string_of(self, all[i].image ? all[i].image->uuid : NULL));
-		add_number(&message, 7,
-		           true); /* has_functions: a reader must not look for symbols */
-		for (unsigned field = 8; field <= 10;
-		     field++) /* file names, lines, inlined frames */
-			add_number(&message, field, all[i].has_lines);
-		add_message(&self->out, FIELD_MAPPING, &message);
-	}
-	free(all);
+	const struct code_image *image = mapping->image;
+	struct buf message = { 0 };
+	add_number(&message, 1, mapping->id);
+	add_number(&message, 2, mapping->start);
+	add_number(&message, 3, mapping->limit);
+	add_number(&message, 5, string_of(self, image ? image->name : NULL));
+	add_number(&message, 6, string_of(self, image ? image->uuid : NULL));
+	add_number(&message, 7, true); /* has_functions: a reader must not look for symbols */
+	for (unsigned field = 8; field <= 10; field++) /* file names, lines, inlined frames */
+		add_number(&message, field, mapping->has_lines);
+	add_message(&self->out, FIELD_MAPPING, &message);
 }
 
 static void add_labels(struct pprof *self, struct buf *sample, const struct stack_context *context)
@@ -300,12 +303,12 @@ static void add_labels(struct pprof *self, struct buf *sample, const struct stac
 static void add_sample(struct pprof *self, const struct profile_stack *stack)
 {
 	const struct profile *profile = self->profile;
-	const struct stack_context *context = &profile->contexts[stack->context];
-	const uint32_t *places = profile->labels + stack->first + stack->depth;
+	const struct stack_context *context = &profile->contexts.items[stack->context];
+	const uint32_t *places = profile->labels.items + stack->first + stack->depth;
 	uint64_t ns = (uint64_t)fmin(round(stack->ms * 1e6), 0x1p62);
 	struct buf sample = { 0 }, list = { 0 };
 	for (size_t end = stack->depth, first = end; first-- > 0;) {
-		if (first > 0 && profile->frames[places[first]].inlined)
+		if (first > 0 && profile->frames.items[places[first]].inlined)
 			continue;
 		add_varint(&list, location_id(self, places + first, end - first));
 		end = first;
@@ -319,23 +322,34 @@ static void add_sample(struct pprof *self, const struct profile_stack *stack)
 	add_message(&self->out, FIELD_SAMPLE, &sample);
 }
 
-static void add_header(struct pprof *self, const struct profile *profile)
+static void add_comment(struct pprof *self, const char *text)
+{
+	add_number(&self->out, FIELD_COMMENT, string_of(self, text));
+}
+
+static void add_header(struct pprof *self, const json_t *comparisons)
 {
 	double samples = 0, stackless = 0;
 	bool timed = false;
-	for (size_t i = 0; i < profile->subject_count; i++) {
-		samples += profile->subjects[i]->samples;
-		stackless += profile->subjects[i]->stackless;
-		timed |= profile->subjects[i]->timed;
+	size_t i, k;
+	json_t *comparison, *blame;
+	list_foreach(struct subject *, subject, &self->profile->subjects) {
+		samples += (*subject)->samples;
+		stackless += (*subject)->stackless;
+		timed |= (*subject)->timed;
 	}
 	string_of(self, ""); /* it must be the first */
 	add_texts(self, &self->out, FIELD_SAMPLE_TYPE, "samples", "count");
 	add_texts(self, &self->out, FIELD_SAMPLE_TYPE, "cpu", "nanoseconds");
 	add_texts(self, &self->out, FIELD_SAMPLE_TYPE, "blocked", "nanoseconds");
 	add_number(&self->out, FIELD_DEFAULT_TYPE, string_of(self, timed ? "cpu" : "samples"));
-	add_number(&self->out, FIELD_COMMENT,
-	           string_of(self, phrase("sampled, and summed over the input; %s with no stack",
-	                                  phrase_share(samples > 0 ? stackless / samples : NAN))));
+	add_comment(self, phrase("sampled, and summed over the input; %s with no stack",
+	                         phrase_share(samples > 0 ? stackless / samples : NAN)));
+	json_array_foreach(comparisons, i, comparison) {
+		add_comment(self, comparison_headline(comparison));
+		json_array_foreach(json_object_get(comparison, "blame"), k, blame)
+			add_comment(self, phrase("blame: %s", blame_text(comparison, blame)));
+	}
 }
 
 static void compress_out(struct pprof *self, int flush)
@@ -351,18 +365,7 @@ static void compress_out(struct pprof *self, int flush)
 	self->out.size = 0;
 }
 
-/* Only pprof has a place for verdicts and blame. */
-static void add_comments(struct pprof *self, const json_t *check)
-{
-	const json_t *blame = json_object_get(check, "blame");
-	add_number(&self->out, FIELD_COMMENT, string_of(self, comparison_headline(check)));
-	for (size_t i = 0; i < json_array_size(blame); i++)
-		add_number(&self->out, FIELD_COMMENT,
-		           string_of(self, phrase("blame: %s",
-		                                  blame_text(check, json_array_get(blame, i)))));
-}
-
-static void pprof_write(const struct profile *profile, const json_t *checks)
+static void pprof_write(const struct profile *profile, const json_t *comparisons)
 {
 	struct pprof self = { .profile = profile };
 	if (deflateInit2(&self.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
@@ -370,54 +373,24 @@ static void pprof_write(const struct profile *profile, const json_t *checks)
 		complain(STATUS_OUTPUT, "there is no memory to compress the profile");
 		return;
 	}
-	add_header(&self, profile);
-	for (size_t i = 0; i < json_array_size(checks); i++)
-		add_comments(&self, json_array_get(checks, i));
-	for (size_t i = 0; i < profile->stack_count; i++) {
-		if (profile->stacks[i].samples + profile->stacks[i].ms > 0)
-			add_sample(&self, &profile->stacks[i]);
+	add_header(&self, comparisons);
+	list_foreach(struct profile_stack, stack, &profile->stacks) {
+		if (stack->samples + stack->ms > 0)
+			add_sample(&self, stack);
 		compress_out(&self, Z_NO_FLUSH);
 		phrase_release();
 	}
-	add_mappings(&self);
+	list_sort(&self.mappings, by_id);
+	list_foreach(struct pprof_mapping, mapping, &self.mappings)
+		add_mapping(&self, mapping);
 	compress_out(&self, Z_FINISH);
 	deflateEnd(&self.gzip);
 	buf_free(&self.out);
 	map_clear(&self.strings, NULL);
 	map_clear(&self.functions, NULL);
 	map_clear(&self.locations, NULL);
-	map_clear(&self.mappings, free);
-}
-
-/* Not the shared results, which lack other apps' stacks. */
-struct exported {
-	struct profile profile;
-	json_t *comparisons;
-};
-
-static void begin(struct report *report)
-{
-	struct exported *self = report->state = xcalloc(1, sizeof *self);
-	self->comparisons = json_array();
-	self->profile.keeps_frames = report->format == &format_pprof;
-}
-
-static void on_result(struct report *report, const struct record *record)
-{
-	struct exported *self = report->state;
-	profile_add(&self->profile, record);
-	if (record->type == RECORD_COMPARISON)
-		json_array_append(self->comparisons, record->json);
-}
-
-/* The file has no place for it. */
-static void on_notice(struct report *report, json_t *record, const struct notice *notice,
-                      size_t count)
-{
-	(void)report;
-	(void)record;
-	if (count == 1 && notice->tone != TONE_BAD)
-		complain(STATUS_DONE, "%s", notice->kind);
+	map_clear(&self.mapping_ids, NULL);
+	free(self.mappings.items);
 }
 
 static void end(struct report *report)
@@ -426,17 +399,17 @@ static void end(struct report *report)
 	struct profile *profile = &self->profile;
 	if (report->format == &format_folded)
 		folded_write(profile, report->by_time);
-	else if (profile->stack_count)
+	else if (profile->stacks.count)
 		pprof_write(profile, self->comparisons);
 	if (profile->overflowed)
 		complain(STATUS_DONE, "there are too many different stacks; the later ones lack "
 		                      "their outer frames");
 	profile_free(profile);
 	json_decref(self->comparisons);
-	free(self);
 }
 
-#define STEPS \
-	.stacks_only = true, .begin = begin, .result = on_result, .notice = on_notice, .end = end
-const struct report_format format_folded = { .name = "folded", STEPS };
-const struct report_format format_pprof = { .name = "pprof", .binary = true, STEPS };
+#define COMMON \
+	.state_size = sizeof(struct exported), .stacks_only = true, .on[STEP_RESULT] = on_result, \
+	.on[STEP_NOTICE] = on_notice, .on[STEP_END] = end
+const struct report_format format_folded = { .name = "folded", COMMON };
+const struct report_format format_pprof = { .name = "pprof", .binary = true, COMMON };

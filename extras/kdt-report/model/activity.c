@@ -3,111 +3,124 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "common/schema/record.h"
 #include "extras/kdt-report/text/phrase.h"
 
-static const char *with_reason(const char *what, const json_t *record)
-{
-	return phrase_join(what, ": ", phrase_field(record, "reason", NULL));
-}
-
-static const char *dropped_amount(const json_t *drop)
-{
-	static const char *const units[][2] = {
-		{ "messages", "message" },
-		{ "bytes", "byte" },
-		{ "lines", "line" },
-	};
-	const char *list = NULL;
-	double count;
-	for (size_t i = 0; i < COUNT_OF(units); i++)
-		if (field_real(drop, units[i][0], &count))
-			phrase_list(&list, phrase_count(count, units[i][1]));
-	return list;
-}
-
-static struct notice notice_of_end(const json_t *end, bool told)
-{
-	const json_t *error = json_object_get(end, "error");
-	struct notice notice = { .tone = TONE_BAD };
-	if (field_is(end, "reason", "error")) {
-		notice.kind = phrase_join(
-			phrase("the capture failed (%s)", phrase_field(error, "kind", "error")),
-			": ", told ? NULL : phrase_field(error, "message", "no message given"));
-	} else if (field_true(end, "unreadable")) {
-		notice.kind = "a file could not be read";
-	} else if (field_is(end, "reason", "truncated")) {
-		notice.kind = "the capture is truncated: the results cover only its start";
-	} else if (field_is(end, "reason", "reconnect")) {
-		notice.kind = "the connection broke: the tap set out to reconnect";
-		notice.tone = TONE_WARN;
-	} else if (field_true(end, "interrupted")) {
-		notice.kind = "a signal cut the input short";
-		notice.tone = TONE_WARN;
-	}
-	return notice;
-}
-
-bool notice_of(const struct record *record, bool told, struct notice *notice)
-{
-	const json_t *json = record->json;
-	*notice = (struct notice){ .tone = TONE_WARN };
-	if (record->type == RECORD_END) {
-		*notice = notice_of_end(json, told);
-	} else if (record_is_damage(record)) {
-		*notice = (struct notice){ "some input was damaged or unreadable, and is left out",
-			                   phrase_field(json, "reason", NULL), TONE_BAD, true };
-	} else if (record->type == RECORD_REJECTED) {
-		notice->kind = with_reason(
-			phrase_join("rejected", " ", phrase_field(json, "source", NULL)), json);
-		notice->amount = phrase_named("seq", json, "seq");
-		notice->floods = true;
-	} else if (record->type == RECORD_DROP) {
-		notice->kind = phrase("drop: %s messages were lost on the host",
-		                      phrase_field(json, "source", "some"));
-		notice->amount = dropped_amount(json);
-		notice->floods = true;
-	} else if (record->type == RECORD_SOURCE &&
-	           (field_is(json, "state", "unavailable") || field_is(json, "state", "stalled"))) {
-		notice->kind = with_reason(phrase("source %s %s", phrase_field(json, "source", "?"),
-		                                  field_text(json, "state")),
-		                           json);
-	}
-	return notice->kind != NULL;
-}
-
-const char *notice_text(const struct notice *notice)
-{
-	return phrase_join(notice->kind, "; ", notice->amount);
-}
-
-size_t notice_count(struct notice_counts *counts, const struct notice *notice)
-{
-	/* The last two places are for the rest, and for the end of a broken capture. */
-	bool full = counts->count >= MAX_NOTICE_KINDS - (notice->tone == TONE_BAD ? 1u : 2u);
-	const char *kind = notice->kind;
-	size_t i = 0;
-	while (i < counts->count && strcmp(counts->kinds[i].kind, kind) != 0)
-		i++;
-	if (i == counts->count && full) {
-		kind = "trouble of other kinds";
-		for (i = 0; i < counts->count && strcmp(counts->kinds[i].kind, kind) != 0;)
-			i++;
-	}
-	if (i == counts->count) {
-		counts->kinds[i].kind = xstrdup(kind);
-		counts->kinds[i].tone = notice->tone;
-		counts->count++;
-	}
-	return ++counts->kinds[i].count;
-}
-
+/* A record may come this much later than its window says, and still follow the one before. */
+#define JITTER_SECONDS 0.5
 /* No clock of a host gives more; sums of such times stay finite. */
 #define MAX_SECONDS 1e12
 
-static struct activity *activity_new(void)
+static char *copy_phrase(const char *text)
+{
+	return xstrdup(phrase("%s", text ? text : ""));
+}
+
+static struct series *series_new(const struct metric_track *track, uint32_t pid)
+{
+	struct series *series = xcalloc(1, sizeof *series);
+	series->track = track;
+	series->metric = copy_phrase(track->metric);
+	series->scope = copy_phrase(track->scope);
+	series->unit = copy_phrase(track->unit);
+	series->subject = copy_phrase(track->app || !pid ? track->app : phrase("pid %u", pid));
+	series->state = track->info->traits & METRIC_STATE;
+	series->bytes = strcmp(series->unit, "bytes/s") == 0 ? 0 : NAN;
+	series->point.to = series->valued_to = NAN;
+	series->pid = pid;
+	return series;
+}
+
+/* The stretch of a reading at `time`, after one of process `pid` at `before`. */
+static struct point stretch_of(const struct series *series, const struct measurement *reading,
+                               double time, double before, uint32_t pid)
+{
+	struct point point = { time, time, reading->value, reading->after_skip, NULL };
+	double since = time - before, window = reading->seconds;
+	if (!reading->observed)
+		return point;
+	if (isnan(point.value) && reading->app_absent)
+		point.still = "app not running";
+	else if (isnan(point.value))
+		point.still = reading->app_background ? "app in background" : "idle";
+	bool windowed = series->windowed && window > 0;
+	bool follows = windowed ? since <= window + (point.doubtful ? 0 : JITTER_SECONDS)
+	                        : since <= series->track->source->fresh && reading->pid == pid;
+	if (follows && since >= 0)
+		point.from = before;
+	else if (windowed)
+		point.from = time - window;
+	return point;
+}
+
+static void series_add(struct series *series, const struct metric_line *line, double time)
+{
+	const struct measurement *reading = &line->measurement;
+	series->windowed |= reading->seconds > 0;
+	struct point point = stretch_of(series, reading, time, series->point.to, series->pid);
+	series->gap = 0;
+	if (!isnan(point.value)) {
+		series->gap = fmax(0, point.from - series->valued_to);
+		series->valued_to = time;
+		series->host_timed += reading->host_window;
+		series->bytes +=
+			isnan(line->raw_delta) ? point.value * reading->seconds : line->raw_delta;
+		series->recent[series->values++ % RECENT_POINTS] = point;
+	}
+	series->steady = series->state && series->records && series->gap <= 0 &&
+	                 point.value == series->point.value;
+	series->point = point;
+	series->records++;
+	free(series->reason);
+	series->reason = line->reason ? copy_phrase(line->reason) : NULL;
+	series->quality = line->quality;
+	series->skipped_slots = line->skipped_slots;
+	series->closed = line->closed_time;
+	series->experimental = line->track->experimental;
+	if (line->track->app == NULL && reading->pid != series->pid) {
+		free(series->subject);
+		series->subject = xstrdup("several processes");
+	}
+	series->pid = reading->pid;
+}
+
+const char *series_quality(const struct series *series)
+{
+	return quality_name(series->host_timed ? QUALITY_HOST_WINDOW : QUALITY_CANDIDATE);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct measurement *a = left, *b = right;
+	return quantile_compare(a->time, b->time);
+}
+
+void series_walk_all(const struct series *series, point_visit *visit, void *context)
+{
+	struct recording *recording = series->recording;
+	double before = NAN;
+	uint32_t pid = 0;
+	recording_load(recording, series->track);
+	sort_if_needed(recording->measurements, recording->count, sizeof(struct measurement),
+	               by_time);
+	array_foreach(struct measurement, reading, recording->measurements, recording->count) {
+		struct point point =
+			stretch_of(series, reading, reading->time + series->shift, before, pid);
+		if (reading->observed)
+			visit(context, &point);
+		before = point.to;
+		pid = reading->pid;
+	}
+}
+
+void series_walk_recent(const struct series *series, point_visit *visit, void *context)
+{
+	size_t end = series->values;
+	for (size_t i = end > RECENT_POINTS ? end - RECENT_POINTS : 0; i < end; i++)
+		visit(context, &series->recent[i % RECENT_POINTS]);
+}
+
+struct activity *activity_new(void)
 {
 	struct activity *activity = xcalloc(1, sizeof *activity);
 	activity->zero = activity->trace_zero = NAN;
@@ -117,8 +130,8 @@ static struct activity *activity_new(void)
 
 static double seconds_of(const json_t *record, const char *key)
 {
-	double seconds;
-	return field_real(record, key, &seconds) && fabs(seconds) < MAX_SECONDS ? seconds : NAN;
+	double seconds = field_number(record, key);
+	return fabs(seconds) < MAX_SECONDS ? seconds : NAN;
 }
 
 static void set_time(struct activity *activity, double mono, double date, double trace)
@@ -127,69 +140,60 @@ static void set_time(struct activity *activity, double mono, double date, double
 		activity->zero = isnan(mono) ? date : date - mono;
 	activity->time = isnan(mono) ? date - activity->zero : mono;
 	/* A trace file has no host time. Its own clock serves, but never beside the host's. */
-	if (isnan(activity->time) && (isnan(activity->last) || !isnan(activity->trace_zero))) {
-		if (isnan(activity->trace_zero))
-			activity->trace_zero = trace;
-		activity->time = trace - activity->trace_zero;
-	} else if (!isnan(activity->trace_zero)) {
-		activity->time = NAN;
-	}
+	if (isnan(activity->trace_zero) && isnan(activity->time) && isnan(activity->last))
+		activity->trace_zero = trace;
+	if (!isnan(activity->trace_zero))
+		activity->time = isnan(activity->time) ? trace - activity->trace_zero : NAN;
 	activity->last = fmax(activity->last, activity->time);
 }
 
-void activity_clock(struct activity *activity, const json_t *record)
+void activity_note(struct activity *activity, const struct record *record, bool may_be_anothers)
 {
-	set_time(activity, seconds_of(record, "hostMono"), seconds_of(record, "hostTime"),
-	         seconds_of(record, "traceSeconds"));
-}
-
-/* Instruments counts its times from the start of the run, and so do we. */
-void activity_begin(struct activity *activity, const json_t *capture)
-{
-	if (!field_is(capture, "file", "instruments") &&
-	    !field_is(capture, "file", "xctrace-export"))
-		return;
-	activity->trace_zero = activity->first = 0;
-	activity->last = fmax(0, seconds_of(capture, "seconds"));
-}
-
-void activity_extend(struct activity *activity, const json_t *extent)
-{
-	if (isnan(activity->trace_zero))
-		activity->last = fmax(activity->last, seconds_of(extent, "seconds"));
-}
-
-/* Returns series_count if there is none. */
-static size_t find_series(const struct activity *activity, const struct metric_line *line)
-{
-	size_t i = 0;
-	while (i < activity->series_count && activity->series[i]->track != line->track)
-		i++;
-	return i;
-}
-
-bool activity_fits(const struct activity *activity, const struct metric_line *line)
-{
-	return (activity->capture == NULL || activity->capture == line->capture) &&
-	       find_series(activity, line) < MAX_SERIES;
+	const json_t *json = record->json;
+	if (may_be_anothers)
+		activity->time = NAN;
+	else
+		set_time(activity, seconds_of(json, "hostMono"), seconds_of(json, "hostTime"),
+		         seconds_of(json, "traceSeconds"));
+	if (record->type == RECORD_EXTENT && isnan(activity->trace_zero))
+		activity->last = fmax(activity->last, seconds_of(json, "seconds"));
+	/* Instruments counts its times from the start of the run, and so do we. */
+	if (record->type == RECORD_CAPTURE &&
+	    (field_is(json, "file", "instruments") || field_is(json, "file", "xctrace-export"))) {
+		activity->trace_zero = activity->first = 0;
+		activity->last = fmax(0, seconds_of(json, "seconds"));
+	}
 }
 
 static void note_result(struct activity *activity, json_t *record)
 {
 	/* The tap's own marks do not name the phone. */
-	if (activity->origin == NULL || !json_object_get(activity->origin, "device")) {
+	if (!json_object_get(activity->origin, "device")) {
 		json_decref(activity->origin);
 		activity->origin = json_incref(record);
 	}
 	activity->first = fmin(activity->first, activity->time);
 }
 
+struct timeline_line activity_add_event(struct activity *activity, const struct record *record,
+                                        bool of_other_app)
+{
+	double time = activity->time, seconds = seconds_of(record->json, "ms") / 1000;
+	note_result(activity, record->json);
+	/* Release 1.1 gave a hang or a frame, with no `app`, the host's time of its end. */
+	if (isnan(activity->trace_zero) && !json_object_get(record->json, "app"))
+		time -= fmax(seconds, 0);
+	else if (!of_other_app)
+		activity->last = fmax(activity->last, time + seconds);
+	return timeline_add(of_other_app ? NULL : &activity->timeline, record, time);
+}
+
 /* From the narrowest scope to the widest. */
 static int scope_rank(const struct series *series)
 {
-	return strcmp(series->scope, "process") == 0  ? 0
-	       : strcmp(series->scope, "device") == 0 ? 1
-	                                              : 2;
+	if (strcmp(series->scope, "process") == 0)
+		return 0;
+	return strcmp(series->scope, "device") == 0 ? 1 : 2;
 }
 
 static int compare_headings(const struct series *a, const struct series *b)
@@ -201,25 +205,24 @@ static int compare_headings(const struct series *a, const struct series *b)
 	return order ? order : a->experimental - b->experimental;
 }
 
-static int compare_series(const void *a, const void *b)
+static int by_heading(const void *left, const void *right)
 {
-	const struct series *left = *(struct series *const *)a, *right = *(struct series *const *)b;
-	int order = compare_headings(left, right);
-	return order ? order : (int)left->id - (int)right->id;
-}
-
-static void sort_series(struct activity *activity)
-{
-	qsort(activity->series, activity->series_count, sizeof(struct series *), compare_series);
+	const struct series *const *a = left, *const *b = right;
+	int order = compare_headings(*a, *b);
+	return order ? order : ORDER((*a)->id, (*b)->id);
 }
 
 struct series *activity_add_metric(struct activity *activity, const struct metric_line *line,
                                    json_t *origin)
 {
 	const struct measurement *reading = &line->measurement;
-	size_t index = find_series(activity, line);
+	size_t index = 0;
+	while (index < activity->series_count && activity->series[index]->track != line->track)
+		index++;
+	if (index == MAX_SERIES || (activity->capture && activity->capture != line->capture))
+		return NULL;
 	if (index == activity->series_count) {
-		activity->series[index] = series_new(line);
+		activity->series[index] = series_new(line->track, reading->pid);
 		activity->series[index]->id = (unsigned)activity->series_count++;
 		activity->capture = line->capture;
 	}
@@ -231,22 +234,30 @@ struct series *activity_add_metric(struct activity *activity, const struct metri
 	series_add(series, line, activity->time);
 	timeline_add_metric(&activity->timeline, line->scene, activity->time);
 	if (may_move)
-		sort_series(activity);
+		sort(activity->series, activity->series_count, sizeof(struct series *), by_heading);
 	return series;
 }
 
-struct happening activity_add_happening(struct activity *activity, const struct record *record,
-                                        bool of_other_app)
+void activity_settle(struct activity *activity, struct metrics *metrics)
 {
-	note_result(activity, record->json);
-	/* Release 1.1 gave a hang or a frame, with no `app`, the host's time of its end. */
-	bool at_end = isnan(activity->trace_zero) && !json_object_get(record->json, "app");
-	double before = at_end ? fmax(seconds_of(record->json, "ms"), 0) / 1000 : 0;
-	if (!at_end && !of_other_app)
-		activity->last = fmax(activity->last,
-		                      activity->time + seconds_of(record->json, "ms") / 1000);
-	return timeline_add(of_other_app ? &activity->others : &activity->timeline, record,
-	                    activity->time - before);
+	struct recording *recording = &activity->recording;
+	timeline_close(&activity->timeline, activity->last);
+	sort(activity->series, activity->series_count, sizeof(struct series *), by_heading);
+	if (activity->capture)
+		recording_open(recording, metrics, activity->capture);
+	for (size_t i = 0; i < activity->series_count; i++) {
+		struct series *series = activity->series[i];
+		recording_load(recording, series->track);
+		series->recording = recording;
+		if (!isnan(activity->trace_zero))
+			series->shift = recording->capture->trace_from - activity->trace_zero;
+		series->whole = recording_whole(recording);
+		series->count = series->whole.description.count;
+		series->doubtful = series->whole.summed - series->count;
+		series->absent = recording->count - series->whole.summed;
+		series->min = series->count ? series->whole.description.of[STAT_MIN] : 0;
+		series->max = series->count ? series->whole.description.of[STAT_MAX] : 0;
+	}
 }
 
 const char *activity_heading(const struct activity *activity, size_t index)
@@ -259,73 +270,23 @@ const char *activity_heading(const struct activity *activity, size_t index)
 	              series->experimental ? ", experimental" : "");
 }
 
-static void activity_free(struct activity *activity)
+void activity_free(struct activity *activity)
 {
-	free(activity->capture_id);
-	json_decref(activity->origin);
-	for (size_t i = 0; i < activity->series_count; i++)
-		series_free(activity->series[i]);
-	timeline_free(&activity->timeline);
-	timeline_free(&activity->others);
+	for (size_t i = 0; i < activity->series_count; i++) {
+		struct series *series = activity->series[i];
+		free(series->metric);
+		free(series->scope);
+		free(series->subject);
+		free(series->unit);
+		free(series->reason);
+		free(series);
+	}
 	for (size_t i = 0; i < activity->trouble.count; i++)
-		free(activity->trouble.kinds[i].kind);
+		free((char *)activity->trouble.kinds[i].kind);
+	recording_close(&activity->recording);
+	timeline_free(&activity->timeline);
+	json_decref(activity->origin);
+	free(activity->capture_id);
 	free(activity->state);
 	free(activity);
-}
-
-static bool is_named(const struct activity *activity, const char *id)
-{
-	return activity->capture_id == NULL || strcmp(activity->capture_id, id) == 0;
-}
-
-static struct activity *find_or_open(struct captures *captures, const char *id)
-{
-	for (size_t i = 0; id && i < captures->count; i++) {
-		if (is_named(captures->open[i], id)) {
-			captures->interleaved = true;
-			return captures->open[i];
-		}
-	}
-	if (captures->count == MAX_OPEN_CAPTURES)
-		captures_close(captures, captures->open[0]);
-	return captures->open[captures->count++] = activity_new();
-}
-
-struct activity *captures_select(struct captures *captures, const json_t *record)
-{
-	const char *id = field_text(record, "captureId");
-	if (captures->current == NULL || (id && !is_named(captures->current, id)))
-		captures->current = find_or_open(captures, id);
-	if (id && captures->current->capture_id == NULL)
-		captures->current->capture_id = xstrdup(id);
-	return captures->current;
-}
-
-void captures_close(struct captures *captures, struct activity *activity)
-{
-	struct recording recording;
-	size_t kept = 0;
-	timeline_close(&activity->timeline, activity->last);
-	if (activity->capture)
-		recording_open(&recording, &captures->metrics, activity->capture);
-	for (size_t i = 0; i < activity->series_count; i++)
-		series_settle(activity->series[i], &recording, activity->trace_zero);
-	sort_series(activity);
-	captures->over(captures->context, activity);
-	if (activity->capture)
-		recording_close(&recording);
-	for (size_t i = 0; i < captures->count; i++)
-		if (captures->open[i] != activity)
-			captures->open[kept++] = captures->open[i];
-	captures->count = kept;
-	if (captures->current == activity)
-		captures->current = NULL;
-	activity_free(activity);
-}
-
-void captures_close_all(struct captures *captures)
-{
-	while (captures->count)
-		captures_close(captures, captures->open[0]);
-	captures->interleaved = false;
 }

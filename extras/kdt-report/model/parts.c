@@ -1,10 +1,6 @@
 #include "extras/kdt-report/model/parts.h"
 
-#include <string.h>
-
-#include "common/base/map.h"
 #include "common/ndjson/field.h"
-#include "common/schema/phase.h"
 #include "common/schema/quality.h"
 #include "extras/kdt-report/text/phrase.h"
 
@@ -104,19 +100,6 @@ bool launch_is_empty(const json_t *launch)
 	return field_is(launch, "closeReason", "recorded") && launch_is_of_tool(launch) &&
 	       !is_measured(part_of(launch, PHASE_SYSTEM_INTERFACE)) &&
 	       !is_measured(part_of(launch, PHASE_STATIC_RUNTIME));
-}
-
-bool launch_is_in_series(const json_t *launch)
-{
-	return field_is(launch, "mode", "controlled-launch") || field_text(launch, "measuredBy");
-}
-
-uint64_t launch_key(const json_t *record)
-{
-	const char *id = field_text(record, "captureId");
-	uint64_t ticks = 0;
-	field_u64(record, "startTicks", &ticks);
-	return hash_bytes(hash_bytes(HASH_START, &ticks, sizeof ticks), id, id ? strlen(id) : 0);
 }
 
 const char *launch_group(const json_t *launch)

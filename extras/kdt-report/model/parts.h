@@ -2,9 +2,6 @@
 #ifndef KDT_REPORT_PARTS_H
 #define KDT_REPORT_PARTS_H
 
-#include <jansson.h>
-#include <stdint.h>
-
 #include "common/engine/runs.h"
 #include "common/schema/phase.h"
 
@@ -48,13 +45,7 @@ bool launch_is_of_tool(const json_t *record);
 /* Whether it stands for a recording's run in which no launch was seen at all. */
 bool launch_is_empty(const json_t *launch);
 
-/* Whether kdt or Instruments made it, so that the last of its kind will soon follow. */
-bool launch_is_in_series(const json_t *launch);
-
 /* What launches must share to be summarised together: app, version, phone, labels, and cold. */
 const char *launch_group(const json_t *launch);
-
-/* The same for a launch and for its stacks. */
-uint64_t launch_key(const json_t *record);
 
 #endif

@@ -1,11 +1,12 @@
-/* The `stack` records of the whole input, with each different stack stored once. */
+/* The `stack` records of the whole input, with each different stack stored once, and views. */
 #ifndef KDT_REPORT_PROFILE_H
 #define KDT_REPORT_PROFILE_H
 
+#include "common/base/list.h"
 #include "common/base/spool.h"
+#include "common/engine/fingerprint.h"
 #include "common/schema/phase.h"
 #include "common/schema/stack.h"
-#include "extras/kdt-report/model/profile.h"
 
 /* A label stands for anything that can be a frame of a flame graph: one of these plus a number. */
 #define LABEL_FUNCTION UINT32_C(0x00000000) /* of the reader */
@@ -55,8 +56,7 @@ struct stack_context {
 
 struct profile_stack {
 	uint32_t context;
-	/* Its place in `labels`, outermost first. Its places in `frames` follow, if those are kept.
-	 */
+	/* Its place in `labels`, outermost first. If `frames` are kept, its places there follow. */
 	uint32_t first, depth;
 	uint32_t charged, line; /* the label that its time is charged to, and the line there */
 	uint32_t beneath;       /* the library that ran below that function, or LABEL_NONE */
@@ -65,35 +65,24 @@ struct profile_stack {
 
 /* { 0 } is an empty one. */
 struct profile {
-	bool keeps_launches; /* set this for profile_add_side */
-	bool keeps_frames;   /* and this for pprof_write */
+	bool keeps_launches; /* set this for view_of_comparison */
+	bool keeps_frames;   /* and this for addresses and lines */
+	bool overflowed;     /* later stacks have only their innermost frames; totals stay whole */
+	bool gated; /* kdt-stats has passed a baseline's stacks on, without their launches */
 
 	struct stack_reader reader;
-	struct subject **subjects;
-	struct stack_context *contexts;
-	struct profile_stack *stacks;
-	struct stack_frame *frames; /* a marker's has no function, and its label as its line */
-	uint32_t *labels;
-	char **names;
-	size_t subject_count, context_count, stack_count, frame_count, label_count, name_count;
-	bool overflowed; /* later stacks have only their innermost frames; totals stay whole */
-
-	bool gated; /* kdt-stats has passed a baseline's stacks on, without their launches */
-	size_t subject_room, context_room, stack_room, frame_room, label_room, name_room;
-	struct map subject_places, context_places, stack_places, frame_places, name_places,
-		launches;
+	LIST(struct subject *) subjects;
+	LIST(struct stack_context) contexts;
+	LIST(struct profile_stack) stacks;
+	LIST(struct stack_frame) frames; /* a marker's has no function, and its label as its line */
+	LIST(uint32_t) labels;
+	struct intern names;
+	struct map subject_places, context_places, stack_places, frame_places, launches;
 	struct spool by_launch;
 };
 
 /* Takes any result. A launch comes before its stacks, and says whose they are. */
 void profile_add(struct profile *profile, const struct record *record);
-
-/*
- * For a side of a comparison: adds each stack's ms in its `launches` or `passes` to `ms`, and gives
- * `side` the samples, and the number of those launches that had stacks.
- */
-void profile_add_side(struct profile *profile, const json_t *launches, double *ms,
-                      struct subject *side);
 
 /* NULL unless the label is a function's. */
 const struct code_function *label_function(const struct profile *profile, uint32_t label);
@@ -103,7 +92,7 @@ const char *label_name(const struct profile *profile, uint32_t label);
 
 void profile_free(struct profile *profile);
 
-/* The two weights. Only a comparison has an old side. */
+/* A view is some of the stacks, with two weights each. Only a comparison has an old side. */
 enum {
 	SIDE_NEW,
 	SIDE_OLD,

@@ -1,11 +1,9 @@
-#include "extras/kdt-report/model/timeline.h"
-
+/* What happened in a capture besides its metrics: its events and its trouble. */
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
+#include "extras/kdt-report/model/activity.h"
 #include "extras/kdt-report/text/phrase.h"
 
 #define MAX_MS 1e15
@@ -25,7 +23,7 @@ static void keep(struct timeline *timeline, struct timeline_event event)
 	const char *all[] = { event.name, event.function, event.detail, event.scene };
 	struct buf texts = { 0 };
 	for (size_t i = 0; i < COUNT_OF(all); i++)
-		buf_add(&texts, all[i] ? all[i] : "", all[i] ? strlen(all[i]) + 1 : 1);
+		buf_printf(&texts, "%s%c", all[i] ? all[i] : "", '\0');
 	struct stored_event stored = { event.from, event.to, event.ms, event.partial,
 		                       (uint32_t)texts.size };
 	store_add(&timeline->events[event.kind], &stored, sizeof stored);
@@ -49,8 +47,8 @@ bool timeline_next(struct timeline_reader *reader, struct timeline_event *event)
 	reader->offset += sizeof stored + stored.text_size;
 	*event = (struct timeline_event){ reader->kind, stored.from, stored.to,
 		                          .partial = stored.partial, .ms = stored.ms };
-	for (size_t i = 0; i < COUNT_OF(all); text += strlen(text) + 1)
-		*all[i++] = *text ? text : NULL;
+	for (size_t i = 0; i < COUNT_OF(all); i++, text += strlen(text) + 1)
+		*all[i] = *text ? text : NULL;
 	return true;
 }
 
@@ -70,22 +68,31 @@ static void begin_scene(struct timeline *timeline, const char *name, double time
 	timeline->scene = (struct open_event){ EVENT_SCENE, name ? xstrdup(name) : NULL, time };
 }
 
-/* NULL if there are too many. */
-static struct open_event *app_named(struct timeline *timeline, const char *name)
+static void keep_life(struct timeline *timeline, const json_t *life, double time)
 {
-	for (size_t i = 0; i < timeline->app_count; i++)
-		if (strcmp(timeline->apps[i].name, name) == 0)
-			return &timeline->apps[i];
-	if (timeline->app_count == MAX_TIMELINE_APPS)
-		return NULL;
-	timeline->apps[timeline->app_count] =
-		(struct open_event){ EVENT_RUNNING, xstrdup(name), NAN };
-	return &timeline->apps[timeline->app_count++];
+	const char *name = phrase_app(life, "unknown app");
+	const char *cause = phrase_field(json_object_get(life, "exit"), "cause", NULL);
+	bool ended = field_is(life, "event", "observed-terminated");
+	bool front =
+		field_is(life, "event", "observed-foreground") || field_true(life, "foreground");
+	if (ended || field_is(life, "event", "observed-rebound"))
+		keep(timeline, (struct timeline_event){ EVENT_EXIT, time, time, .name = name,
+		                                        .detail = cause });
+	array_foreach(struct open_event, app, timeline->apps, MAX_TIMELINE_APPS) {
+		if (app->name && strcmp(app->name, name) != 0)
+			continue;
+		end_open(timeline, app, time);
+		*app = (struct open_event){ front ? EVENT_FRONT : EVENT_RUNNING,
+			                    app->name ? app->name : xstrdup(name),
+			                    ended ? NAN : time };
+		return;
+	}
 }
 
-static const char *life_subject(const json_t *life)
+static struct timeline_line life_line(const json_t *life, double time)
 {
 	const json_t *exit = json_object_get(life, "exit");
+	bool killed = field_text(exit, "cause") && !field_is(exit, "cause", "voluntary");
 	const char *text = phrase_app(life, "unknown app");
 	phrase_list(&text, phrase_named("pid", life, "pid"));
 	phrase_list(&text, phrase_named("generation", life, "generation"));
@@ -94,29 +101,9 @@ static const char *life_subject(const json_t *life)
 		phrase_list(&text, field_true(life, "foreground") ? "in the foreground" : NULL);
 	phrase_list(&text, phrase_named("exit cause", exit, "cause"));
 	phrase_list(&text, phrase_experimental(exit));
-	return phrase_join(text, ": ", phrase_field(exit, "text", NULL));
-}
-
-static struct happening add_life(struct timeline *timeline, const json_t *life, double time)
-{
-	const json_t *exit = json_object_get(life, "exit");
-	const char *name = phrase_app(life, "unknown app");
-	struct open_event *app = app_named(timeline, name);
-	bool ended = field_is(life, "event", "observed-terminated");
-	bool front =
-		field_is(life, "event", "observed-foreground") || field_true(life, "foreground");
-	bool killed = field_text(exit, "cause") && !field_is(exit, "cause", "voluntary");
-	if (app) {
-		end_open(timeline, app, time);
-		app->kind = front ? EVENT_FRONT : EVENT_RUNNING;
-		app->since = ended ? NAN : time;
-	}
-	if (ended || field_is(life, "event", "observed-rebound"))
-		keep(timeline,
-		     (struct timeline_event){ EVENT_EXIT, time, time, .name = name,
-		                              .detail = phrase_field(exit, "cause", NULL) });
-	return (struct happening){ phrase_field(life, "event", NO_VALUE), life_subject(life),
-		                   killed ? TONE_BAD : TONE_STRONG, time };
+	return (struct timeline_line){ phrase_field(life, "event", NO_VALUE),
+		                       phrase_join(text, ": ", phrase_field(exit, "text", NULL)),
+		                       killed ? TONE_BAD : TONE_STRONG, time };
 }
 
 /* Where its function is, or else what is known of its cause. */
@@ -138,10 +125,10 @@ static const char *stall_detail(const json_t *record)
 	return text;
 }
 
-static struct happening add_stall(struct timeline *timeline, enum event_kind kind, const char *what,
-                                  const json_t *record, double time)
+static struct timeline_line add_stall(struct timeline *timeline, enum event_kind kind,
+                                      const char *what, const json_t *record, double time)
 {
-	double ms;
+	double ms = field_number(record, "ms");
 	struct timeline_event event = {
 		kind,
 		time,
@@ -149,20 +136,22 @@ static struct happening add_stall(struct timeline *timeline, enum event_kind kin
 		.name = phrase_app(record, NULL),
 		.function = phrase_field(record, "function", NULL),
 		.detail = stall_detail(record),
-		.scene = phrase_field(record, "scene",
-		                      timeline->scene.since <= time ? timeline->scene.name : NULL),
+		.ms = ms >= 0 && ms < MAX_MS ? ms : NAN,
 	};
-	event.ms = field_real(record, "ms", &ms) && ms >= 0 && ms < MAX_MS ? ms : NAN;
-	event.to = time + event.ms / 1000;
-	keep(timeline, event);
-	timeline->experimental[kind] |= field_true(record, "experimental");
+	if (timeline) {
+		const char *scene = timeline->scene.since <= time ? timeline->scene.name : NULL;
+		event.scene = phrase_field(record, "scene", scene);
+		event.to = time + event.ms / 1000;
+		keep(timeline, event);
+		timeline->experimental[kind] |= field_true(record, "experimental");
+	}
 	const char *text = phrase("%s%s ms", event.partial ? "over " : "", phrase_ms(record, "ms"));
 	text = phrase_join(text, " in ", event.function);
 	phrase_list(&text, event.name);
 	phrase_list(&text, phrase_named("pid", record, "pid"));
 	phrase_list(&text, event.detail);
 	phrase_list(&text, phrase_experimental(record));
-	return (struct happening){ what, text, TONE_WARN, time };
+	return (struct timeline_line){ what, text, TONE_WARN, time };
 }
 
 static size_t place_of(size_t number)
@@ -170,46 +159,43 @@ static size_t place_of(size_t number)
 	return number < HALF ? number : HALF + number % HALF;
 }
 
-static void free_happening(struct happening *happening)
+static void free_line(struct timeline_line *line)
 {
-	free((char *)happening->what);
-	free((char *)happening->subject);
+	free((char *)line->what);
+	free((char *)line->subject);
 }
 
-static void list(struct timeline *timeline, struct happening happening)
-{
-	struct happening *place = &timeline->listed[place_of(timeline->count++)];
-	free_happening(place);
-	*place = happening;
-	place->what = xstrdup(happening.what);
-	place->subject = xstrdup(happening.subject);
-}
-
-struct happening timeline_add(struct timeline *timeline, const struct record *record, double time)
+struct timeline_line timeline_add(struct timeline *timeline, const struct record *record,
+                                  double time)
 {
 	const json_t *json = record->json;
-	struct happening happening = { 0 };
-	if (record->type == RECORD_LIFE) {
-		happening = add_life(timeline, json, time);
-	} else if (record->type == RECORD_HANG) {
-		happening = add_stall(timeline, EVENT_HANG, "hang", json, time);
-	} else if (record->type == RECORD_MARK) {
-		happening = (struct happening){ "mark", phrase_field(json, "name", NO_VALUE),
-			                        TONE_STRONG, time };
-		timeline->has_marks = true;
-		begin_scene(timeline, happening.subject, time);
-	} else if (record->type != RECORD_FRAME || field_true(json, "jank") ||
-	           field_true(json, "bigJank")) {
-		/* There may be several a second: they are drawn and counted, and not listed. */
-		return add_stall(timeline, EVENT_JANK,
-		                 record->type != RECORD_FRAME  ? record_name(record->type)
-		                 : field_true(json, "bigJank") ? "big jank"
-		                                               : "jank",
-		                 json, time);
-	}
-	if (happening.what)
-		list(timeline, happening);
-	return happening;
+	struct timeline_line line = { 0 };
+	/* Late frames may come several a second: they are drawn and counted, and not listed. */
+	if (record->type == RECORD_HITCH)
+		return add_stall(timeline, EVENT_JANK, "hitch", json, time);
+	if (record->type == RECORD_FRAME && field_true(json, "bigJank"))
+		return add_stall(timeline, EVENT_JANK, "big jank", json, time);
+	if (record->type == RECORD_FRAME && field_true(json, "jank"))
+		return add_stall(timeline, EVENT_JANK, "jank", json, time);
+	if (record->type == RECORD_HANG)
+		line = add_stall(timeline, EVENT_HANG, "hang", json, time);
+	else if (record->type == RECORD_LIFE)
+		line = life_line(json, time);
+	else if (record->type == RECORD_MARK)
+		line = (struct timeline_line){ "mark", phrase_field(json, "name", NO_VALUE),
+			                       TONE_STRONG, time };
+	if (timeline == NULL || line.what == NULL)
+		return line;
+	if (record->type == RECORD_LIFE)
+		keep_life(timeline, json, time);
+	if (record->type == RECORD_MARK)
+		begin_scene(timeline, line.subject, time);
+	timeline->has_marks |= record->type == RECORD_MARK;
+	struct timeline_line *place = &timeline->listed[place_of(timeline->count++)];
+	free_line(place);
+	*place = (struct timeline_line){ xstrdup(line.what), xstrdup(line.subject), line.tone,
+		                         time };
+	return line;
 }
 
 void timeline_add_metric(struct timeline *timeline, const char *scene, double time)
@@ -226,11 +212,11 @@ void timeline_add_metric(struct timeline *timeline, const char *scene, double ti
 void timeline_close(struct timeline *timeline, double time)
 {
 	end_open(timeline, &timeline->scene, time);
-	for (size_t i = 0; i < timeline->app_count; i++)
+	for (size_t i = 0; i < MAX_TIMELINE_APPS; i++)
 		end_open(timeline, &timeline->apps[i], time);
 }
 
-const struct happening *timeline_listed(const struct timeline *timeline, size_t index)
+const struct timeline_line *timeline_listed(const struct timeline *timeline, size_t index)
 {
 	size_t skipped = timeline->count > MAX_LISTED ? timeline->count - MAX_LISTED : 0;
 	return &timeline->listed[place_of(index < HALF ? index : index + skipped)];
@@ -240,9 +226,98 @@ void timeline_free(struct timeline *timeline)
 {
 	for (size_t i = 0; i < EVENT_KIND_COUNT; i++)
 		store_free(&timeline->events[i]);
-	for (size_t i = 0; i < timeline->app_count; i++)
+	for (size_t i = 0; i < MAX_TIMELINE_APPS; i++)
 		free(timeline->apps[i].name);
-	free(timeline->scene.name);
 	for (size_t i = 0; i < MAX_LISTED; i++)
-		free_happening(&timeline->listed[i]);
+		free_line(&timeline->listed[i]);
+	free(timeline->scene.name);
+}
+
+static const char *dropped_amount(const json_t *drop)
+{
+	static const char *const units[] = { "message", "byte", "line" };
+	const char *list = NULL;
+	double count;
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+		if (field_real(drop, phrase("%ss", units[i]), &count))
+			phrase_list(&list, phrase_count(count, units[i]));
+	return list;
+}
+
+static struct notice notice_of_end(const json_t *end, bool told)
+{
+	const json_t *error = json_object_get(end, "error");
+	struct notice notice = { .tone = TONE_BAD };
+	if (field_is(end, "reason", "error")) {
+		notice.kind = phrase_join(
+			phrase("the capture failed (%s)", phrase_field(error, "kind", "error")),
+			": ", told ? NULL : phrase_field(error, "message", "no message given"));
+	} else if (field_true(end, "unreadable")) {
+		notice.kind = "a file could not be read";
+	} else if (field_is(end, "reason", "truncated")) {
+		notice.kind = "the capture is truncated: the results cover only its start";
+	} else if (field_is(end, "reason", "reconnect")) {
+		notice.kind = "the connection broke: the tap set out to reconnect";
+		notice.tone = TONE_WARN;
+	} else if (field_true(end, "interrupted")) {
+		notice.kind = "a signal cut the input short";
+		notice.tone = TONE_WARN;
+	}
+	return notice;
+}
+
+struct notice notice_of(const struct record *record, bool told)
+{
+	const json_t *json = record->json;
+	struct notice notice = { .tone = TONE_WARN, .floods = true };
+	if (record->type == RECORD_END)
+		return notice_of_end(json, told);
+	if (record_is_damage(record)) {
+		notice.kind = "some input was damaged or unreadable, and is left out";
+		notice.amount = phrase_field(json, "reason", NULL);
+		notice.tone = TONE_BAD;
+	} else if (record->type == RECORD_REJECTED) {
+		notice.kind = phrase_join("rejected", " ", phrase_field(json, "source", NULL));
+		notice.kind = phrase_join(notice.kind, ": ", phrase_field(json, "reason", NULL));
+		notice.amount = phrase_named("seq", json, "seq");
+	} else if (record->type == RECORD_DROP) {
+		notice.kind = phrase("drop: %s messages were lost on the host",
+		                     phrase_field(json, "source", "some"));
+		notice.amount = dropped_amount(json);
+	} else if (record->type == RECORD_SOURCE &&
+	           (field_is(json, "state", "unavailable") || field_is(json, "state", "stalled"))) {
+		notice.kind = phrase("source %s %s", phrase_field(json, "source", "?"),
+		                     field_text(json, "state"));
+		notice.kind = phrase_join(notice.kind, ": ", phrase_field(json, "reason", NULL));
+		notice.floods = false;
+	}
+	return notice;
+}
+
+const char *notice_text(const struct notice *notice)
+{
+	return phrase_join(notice->kind, "; ", notice->amount);
+}
+
+/* NULL if it is new, and `most` kinds are known. */
+static struct notice *find_kind(struct notice_counts *counts, const char *kind, enum tone tone,
+                                size_t most)
+{
+	array_foreach(struct notice, known, counts->kinds, counts->count)
+		if (strcmp(known->kind, kind) == 0)
+			return known;
+	if (counts->count >= most)
+		return NULL;
+	counts->kinds[counts->count] = (struct notice){ xstrdup(kind), .tone = tone };
+	return &counts->kinds[counts->count++];
+}
+
+void notice_count(struct notice_counts *counts, struct notice *notice)
+{
+	/* The last two places are for the rest, and for the end of a broken capture. */
+	size_t most = MAX_NOTICE_KINDS - (notice->tone == TONE_BAD ? 1 : 2);
+	struct notice *known = find_kind(counts, notice->kind, notice->tone, most);
+	if (known == NULL)
+		known = find_kind(counts, "trouble of other kinds", notice->tone, MAX_NOTICE_KINDS);
+	notice->count = ++known->count;
 }

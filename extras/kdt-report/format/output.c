@@ -1,48 +1,12 @@
-/* Where reports go: the table of formats, and files that change only once they are whole. */
+/* The files of --report, which change only once they are whole. */
 #include <errno.h>
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/file.h"
-#include "extras/kdt-report/report.h"
-
-#define ROW(name) &format_##name,
-static const struct report_format *const formats[] = { REPORT_FORMATS(ROW) };
-#undef ROW
-
-const struct report_format *format_named(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		if (strcmp(formats[i]->name, name) == 0)
-			return formats[i];
-	cli_wrong("--format %s: give " FORMAT_NAMES, name);
-}
-
-static const struct report_format *format_of_file(const char *path)
-{
-	const char *suffix = strrchr(path, '.');
-	struct buf known = { 0 };
-	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		if (formats[i]->suffix == NULL)
-			continue;
-		if (suffix && strcasecmp(suffix, formats[i]->suffix) == 0) {
-			buf_free(&known);
-			return formats[i];
-		}
-		buf_printf(&known, " %s", formats[i]->suffix);
-	}
-	cli_wrong("--report %s: give a name that ends in one of%s", path, known.data);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
+#include "extras/kdt-report/format/format.h"
 
 static bool folder_is_writable(const char *path)
 {
@@ -52,19 +16,17 @@ static bool folder_is_writable(const char *path)
 	return writable;
 }
 
-void output_check(struct report *report, int count, char *const inputs[])
+void output_check(const char *path, int count, char *const inputs[])
 {
 	struct stat file, input;
-	const char *path = report->path;
 	bool exists = stat(path, &file) == 0;
-	report->format = format_of_file(path);
 	if (exists ? access(path, W_OK) != 0 : errno != ENOENT || !folder_is_writable(path))
 		cli_wrong("--report %s: %s", path, strerror(errno));
 	if (exists && S_ISDIR(file.st_mode))
 		cli_wrong("--report %s: %s", path, strerror(EISDIR));
 	for (int i = -1; exists && S_ISREG(file.st_mode) && i < count; i++)
 		if ((i < 0 ? fstat(STDIN_FILENO, &input) : stat(inputs[i], &input)) == 0 &&
-		    is_same_file(&file, &input))
+		    file.st_dev == input.st_dev && file.st_ino == input.st_ino)
 			cli_wrong("--report %s: that is the input, which would be lost", path);
 }
 
@@ -93,15 +55,14 @@ static bool copy_file(FILE *from, FILE *to)
 /* By rename, so that Prometheus never reads half a file, and a full disk spares the old one. */
 static bool replace_file(FILE *from, const char *path, mode_t mode)
 {
-	struct buf draft = { 0 };
-	buf_printf(&draft, "%s.XXXXXX", path);
-	int fd = mkstemp(draft.data);
+	char *draft = xprintf("%s.XXXXXX", path);
+	int fd = mkstemp(draft);
 	bool done = fd >= 0 && fchmod(fd, mode) == 0 && copy_file(from, fdopen(fd, "w")) &&
-	            rename(draft.data, path) == 0;
+	            rename(draft, path) == 0;
 	int error = errno;
 	if (!done && fd >= 0)
-		unlink(draft.data);
-	buf_free(&draft);
+		unlink(draft);
+	free(draft);
 	errno = error;
 	return done;
 }
@@ -113,11 +74,11 @@ void output_close(struct report *report)
 	bool exists = lstat(path, &old) == 0;
 	mode_t mask = umask(0);
 	umask(mask);
+	mode_t mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
 	/* A link, a FIFO or a device stays what it is. */
 	bool in_place = exists && (!S_ISREG(old.st_mode) || !folder_is_writable(path));
 	if (!(in_place ? copy_file(report->file, fopen(path, "w"))
-	               : replace_file(report->file, path,
-	                              exists ? old.st_mode & 0777 : 0666 & ~mask)))
+	               : replace_file(report->file, path, mode)))
 		complain(STATUS_OUTPUT, "cannot write %s: %s", path, strerror(errno));
 	fclose(report->file);
 }

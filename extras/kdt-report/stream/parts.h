@@ -1,1 +1,0 @@
-#include "extras/kdt-report/model/parts.h"
