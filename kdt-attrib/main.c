@@ -3,11 +3,7 @@
 #include <string.h>
 
 #include "common/base/out.h"
-#include "common/base/text.h"
 #include "common/cli/filter.h"
-#include "common/kdebug/attribution.h"
-#include "common/kdebug/ids.h"
-#include "common/kdebug/threads.h"
 #include "common/ndjson/field.h"
 
 #define UNKNOWN ",\"pid\":null,\"process\":null}\n"

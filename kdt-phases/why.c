@@ -152,7 +152,6 @@ static void follow(struct why *why, struct followed_thread *thread, const struct
                    int32_t pid)
 {
 	uint32_t id = id_event(event->id), subclass = id_subclass(id);
-	struct lookup lookup;
 	thread->disordered |= event->ticks < thread->own_ticks;
 	thread->own_ticks = event->ticks;
 	if (event->id == ID_DYLD_START) {
@@ -172,9 +171,10 @@ static void follow(struct why *why, struct followed_thread *thread, const struct
 		thread->fault_from = 0;
 	} else if (subclass == SUBCLASS_BSD_CALL || subclass == SUBCLASS_MACH_CALL) {
 		take_call(thread, event);
-	} else if (lookup_event(&why->lookups, event, &lookup) && thread->call.id &&
-	           thread->call.path == NULL) {
-		thread->call.path = xstrdup(lookup.path);
+	} else if (id == ID_LOOKUP) {
+		const struct joined_text *path = joiner_event(&why->lookups, event);
+		if (path && thread->call.id && thread->call.path == NULL)
+			thread->call.path = xstrdup(path->text);
 	}
 }
 

@@ -7,7 +7,7 @@
 
 #include "common/cli/cli.h"
 #include "common/cli/input.h"
-#include "common/kdebug/attribution.h"
+#include "common/kdebug/threads.h"
 #include "common/schema/integrity.h"
 
 /* Rows for a program's table of options. filter_option() acts on them. */

@@ -2,7 +2,10 @@
 
 #include <stdio.h>
 
+#include "common/base/alloc.h"
 #include "common/base/status.h"
+
+#define MAX_UNFINISHED_TEXTS 1024 /* only ends that were lost can fill it */
 
 enum {
 	FD = SYSCALL_TAKES_FD,
@@ -245,4 +248,45 @@ const char *debugid_name(uint32_t debugid)
 	default:
 		return syscall_name(debugid);
 	}
+}
+
+/* The first record has the id in one argument and text after it; later ones are all text. */
+const struct joined_text *joiner_event(struct joiner *joiner, const struct event *event)
+{
+	struct joined_text *joined = map_remove(&joiner->unfinished, event->tid);
+	bool is_path = id_event(event->id) == ID_LOOKUP;
+	size_t arg = 0;
+	if (event->id & FUNC_START) {
+		arg = is_path ? 0 : 1;
+		joined = joined ? joined : xmalloc(sizeof *joined);
+		joined->id = event->args[arg++];
+		joined->size = 0;
+	}
+	if (joined == NULL || joined->size + 8 * (4 - arg) >= sizeof joined->text) {
+		free(joined);
+		return NULL;
+	}
+	for (; arg < 4; arg++, joined->size += 8)
+		put_le(joined->text + joined->size, 8, event->args[arg]);
+	if (!(event->id & FUNC_END)) {
+		if (joiner->unfinished.count == MAX_UNFINISHED_TEXTS)
+			joiner_clear(joiner);
+		map_put(&joiner->unfinished, event->tid, joined);
+		return NULL;
+	}
+	/* A lookup that stops early pads its path with '>'. */
+	size_t padded = joined->size = strnlen(joined->text, joined->size);
+	while (is_path && joined->size && joined->text[joined->size - 1] == '>')
+		joined->size--;
+	joined->text[joined->size] = '\0';
+	joined->stopped_early = joined->size < padded;
+	free(joiner->done);
+	return joiner->done = joined;
+}
+
+void joiner_clear(struct joiner *joiner)
+{
+	map_clear(&joiner->unfinished, free);
+	free(joiner->done);
+	joiner->done = NULL;
 }

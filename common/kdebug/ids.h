@@ -1,13 +1,13 @@
 /*
  * Every event id that kdt knows, with its name: xnu's or dyld's own where that is public. An event
  * id is a debugid less its two func bits, so a START is `ID_X | FUNC_START`. A comment gives the
- * arguments in order.
+ * arguments in order. The names of calls and signposts, and the text that events carry, follow.
  */
 #ifndef KDT_IDS_H
 #define KDT_IDS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/base/map.h"
+#include "common/schema/event.h"
 
 /* In order of value. */
 /* clang-format off */
@@ -195,5 +195,26 @@ unsigned syscall_traits(uint32_t debugid);
 
 /* Names a kdebug_signpost(): signpost-7, signpost-7-start or signpost-7-end. False for others. */
 bool signpost_name(uint32_t debugid, char name[SIGNPOST_NAME_CAPACITY]);
+
+/* A global string, or a path that the kernel looked up. The bytes need not be UTF-8. */
+struct joined_text {
+	uint64_t id; /* the string's, or the vnode's */
+	size_t size;
+	bool stopped_early;  /* the path went on after this, but a part of it was not found */
+	char text[1048 + 1]; /* a path of 1,024 bytes in whole records, and a NUL */
+};
+
+/* Joins text that the kernel spreads over several records of a thread. { 0 } has seen nothing. */
+struct joiner {
+	struct map unfinished; /* by thread */
+	struct joined_text *done;
+};
+
+/* Takes ID_STRING_GLOBAL or ID_LOOKUP. The text that it ends, valid until the next call; or NULL.
+ */
+const struct joined_text *joiner_event(struct joiner *joiner, const struct event *event);
+
+/* Forgets unfinished text: call it at each gap, and at the end. */
+void joiner_clear(struct joiner *joiner);
 
 #endif

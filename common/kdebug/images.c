@@ -170,8 +170,11 @@ static void start_program(struct images *images, const struct event *event, int3
 	list->starter = event->tid;
 }
 
-static void take_string(struct images *images, const struct joined_text *string)
+static void take_string(struct images *images, const struct event *event)
 {
+	const struct joined_text *string = joiner_event(&images->joiner, event);
+	if (string == NULL)
+		return;
 	free(map_remove(&images->strings, string->id));
 	if (images->strings.count == MAX_STRINGS)
 		map_clear(&images->strings, free);
@@ -184,8 +187,7 @@ void images_event(struct images *images, const struct event *event, int32_t pid)
 {
 	switch (id_event(event->id)) {
 	case ID_STRING_GLOBAL:
-		if (joiner_event(&images->joiner, event))
-			take_string(images, &images->joiner.done);
+		take_string(images, event);
 		break;
 	case ID_IMAGE_MAP_A:
 	case ID_IMAGE_UNMAP_A:

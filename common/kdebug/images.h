@@ -3,7 +3,6 @@
 #define KDT_IMAGES_H
 
 #include "common/base/list.h"
-#include "common/kdebug/strings.h"
 #include "common/kdebug/threads.h"
 
 enum {

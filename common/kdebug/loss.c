@@ -100,14 +100,6 @@ void loss_record(struct loss *loss, const struct record *record)
 	}
 }
 
-bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to)
-{
-	for (size_t i = from < loss->latest_end ? loss->gaps.count : 0; i > 0; i--)
-		if (gap_overlaps(&loss->gaps.items[i - 1], from, to))
-			return true;
-	return loss->is_open && gap_overlaps(&loss->open, from, to);
-}
-
 const struct gap *loss_next(const struct loss *loss, const struct gap *previous)
 {
 	if (previous == &loss->open)
@@ -124,7 +116,7 @@ void loss_clear(struct loss *loss)
 	*loss = (struct loss){ .context = loss->context, .gap = loss->gap };
 }
 
-bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to)
+bool loss_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to)
 {
 	if (from - to > timebase_ticks(timebase, MAX_STEP_SECONDS))
 		return false;

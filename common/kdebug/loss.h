@@ -11,8 +11,8 @@
 #include "common/schema/event.h"
 
 enum {
-	MAX_CORES = 64,       /* the switches of a higher cpu are not followed */
-	ORDER_THREADS = 1024, /* a thread takes the place of any other with its remainder */
+	MAX_CORES = 64,         /* the switches of a higher cpu are not followed */
+	CLOCKED_THREADS = 1024, /* a thread takes the place of any other with its remainder */
 };
 
 /* Two times, in ticks. An unknown end is 0 or UINT64_MAX. */
@@ -71,6 +71,9 @@ struct loss {
 	uint64_t marker_ticks;
 	bool drop_announced; /* a drop has come, and its gap has not */
 	bool met_disorder;   /* time has gone back */
+	struct thread_clock {
+		uint64_t tid, ticks;
+	} clocks[CLOCKED_THREADS]; /* by thread, since some files list core after core */
 };
 
 /* For a gap that no record tells of. */
@@ -93,7 +96,13 @@ static inline void loss_event(struct loss *loss, const struct event *event)
 void loss_record(struct loss *loss, const struct record *record);
 
 /* Whether any gap so far lies between the two times, one that has not ended included. */
-bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to);
+static inline bool loss_overlaps(const struct loss *loss, uint64_t from, uint64_t to)
+{
+	for (size_t i = from < loss->latest_end ? loss->gaps.count : 0; i > 0; i--)
+		if (gap_overlaps(&loss->gaps.items[i - 1], from, to))
+			return true;
+	return loss->is_open && gap_overlaps(&loss->open, from, to);
+}
 
 /* Of those gaps, the one after `previous`, or the first if that is NULL; NULL after the last. */
 const struct gap *loss_next(const struct loss *loss, const struct gap *previous);
@@ -101,29 +110,23 @@ const struct gap *loss_next(const struct loss *loss, const struct gap *previous)
 /* Forgets the capture, and keeps the callback. */
 void loss_clear(struct loss *loss);
 
-/* Finds records that repeat or come late. By thread, since some files list core after core. */
-struct order {
-	struct order_thread {
-		uint64_t tid, ticks;
-	} threads[ORDER_THREADS];
-};
-
 /*
  * Takes a step back in time, and returns whether the record is to be left out. Whatever was made of
  * the time since may lack it, so that becomes a gap. A long step is another clock's, and stands.
  */
-bool order_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to);
+bool loss_step_back(struct loss *loss, struct timebase timebase, uint64_t from, uint64_t to);
 
-/* Give it every event, before anything else looks at it. */
-static inline bool order_is_stale(struct order *order, struct loss *loss, struct timebase timebase,
-                                  const struct event *event)
+/* As loss_event(), but false for a record that repeats or comes late, which is to be left out. */
+static inline bool loss_admits(struct loss *loss, struct timebase timebase,
+                               const struct event *event)
 {
-	struct order_thread *last = &order->threads[event->tid % ORDER_THREADS];
+	struct thread_clock *last = &loss->clocks[event->tid % CLOCKED_THREADS];
 	if (event->ticks < last->ticks && event->tid == last->tid && event->tid &&
-	    order_step_back(loss, timebase, last->ticks, event->ticks))
-		return true;
-	*last = (struct order_thread){ event->tid, event->ticks };
-	return false;
+	    loss_step_back(loss, timebase, last->ticks, event->ticks))
+		return false;
+	*last = (struct thread_clock){ event->tid, event->ticks };
+	loss_event(loss, event);
+	return true;
 }
 
 /*

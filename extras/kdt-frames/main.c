@@ -180,8 +180,7 @@ static void on_event(void *context, const struct event_line *line, struct owner 
 		/* Only a record that came late, and not one that repeats, takes anything back. */
 		if (!self->queue.has_switches && !lies_in_silence(&self->queue, event->ticks))
 			release(self, true);
-		if (order_step_back(&playback->loss, timebase, playback->queued_ticks,
-		                    event->ticks))
+		if (loss_step_back(&playback->loss, timebase, playback->queued_ticks, event->ticks))
 			return;
 		stop(self); /* time that goes far back is another recording's */
 		playback->queued_ticks = event->ticks;

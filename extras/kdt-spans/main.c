@@ -62,7 +62,6 @@ struct span_maker {
 	unsigned kinds; /* a bit for each that is wanted */
 	struct selection selection;
 	struct loss loss;
-	struct order order;
 	struct open_spans by_thread, by_buffer;
 	struct joiner lookups;
 	struct thread_states states;
@@ -283,13 +282,13 @@ static void take_start_or_end(struct span_maker *self, const struct event_line *
 
 static void take_lookup(struct span_maker *self, const struct event *event)
 {
-	struct lookup lookup;
-	if (!lookup_event(&self->lookups, event, &lookup))
+	const struct joined_text *lookup = joiner_event(&self->lookups, event);
+	if (lookup == NULL)
 		return;
 	struct span *call = map_get(&self->by_thread.stacks, event->tid);
 	while (call && call->kind != SPAN_BSD)
 		call = call->next;
-	texts_lookup(&self->texts, &lookup, event->ticks, call);
+	texts_lookup(&self->texts, lookup, event->ticks, call);
 }
 
 /* The kernel's own records, of which START and END only mark the parts of a text. */
@@ -318,9 +317,8 @@ static void on_event(void *maker, const struct event_line *line, struct owner *o
 {
 	struct span_maker *self = maker;
 	const struct event *event = &line->event;
-	if (order_is_stale(&self->order, &self->loss, self->filter.capture.timebase, event))
+	if (!loss_admits(&self->loss, self->filter.capture.timebase, event))
 		return;
-	loss_event(&self->loss, event);
 	if (event->tid == 0)
 		return;
 	if (wants(self, SPAN_CPU) && scheduler_wants(event->id))
@@ -395,7 +393,6 @@ static void finish_capture(void *maker)
 	joiner_clear(&self->lookups);
 	texts_clear(&self->texts);
 	loss_clear(&self->loss);
-	self->order = (struct order){ 0 };
 }
 
 /* Of the first word in a list with commas. */

@@ -3,7 +3,6 @@
 #define KDT_SPANS_SPAN_H
 
 #include "common/kdebug/loss.h"
-#include "common/kdebug/strings.h"
 #include "common/kdebug/threads.h"
 
 enum {
@@ -96,7 +95,7 @@ struct quoted *texts_process(struct span_texts *texts, const struct owner *owner
 struct quoted *texts_event(struct span_texts *texts, const struct event_line *line);
 
 /* A path was looked up, inside that call if it is not NULL. */
-void texts_lookup(struct span_texts *texts, const struct lookup *lookup, uint64_t ticks,
+void texts_lookup(struct span_texts *texts, const struct joined_text *lookup, uint64_t ticks,
                   struct span *call);
 
 /* A call on a descriptor gets its path as it starts, and a transfer its vnode's as it ends. */

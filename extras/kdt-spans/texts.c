@@ -98,12 +98,12 @@ static void set_path(struct span *span, struct quoted *text, struct interval bas
 	span->path = (struct span_path){ .text = quoted_retain(text), .basis = basis };
 }
 
-void texts_lookup(struct span_texts *texts, const struct lookup *lookup, uint64_t ticks,
+void texts_lookup(struct span_texts *texts, const struct joined_text *lookup, uint64_t ticks,
                   struct span *call)
 {
-	struct quoted *text = quoted_new(lookup->path, strlen(lookup->path));
-	if (lookup->vnode && !lookup->stopped_early)
-		learn(texts, &texts->vnodes, lookup->vnode, text, ticks);
+	struct quoted *text = quoted_new(lookup->text, lookup->size);
+	if (lookup->id && !lookup->stopped_early)
+		learn(texts, &texts->vnodes, lookup->id, text, ticks);
 	/* A lookup that stops at a symbolic link is followed by one of the link's target. */
 	if (call && (call->path.text == NULL || call->path.stopped_early)) {
 		set_path(call, text, (struct interval){ call->ticks.from, ticks });

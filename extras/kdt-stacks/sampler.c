@@ -285,9 +285,8 @@ static void follow_program(struct sampler *self, const struct event *event, int3
 void sampler_event(struct sampler *sampler, const struct event *event, const struct owner *owner)
 {
 	struct step step;
-	if (order_is_stale(&sampler->order, &sampler->loss, sampler->capture->timebase, event))
+	if (!loss_admits(&sampler->loss, sampler->capture->timebase, event))
 		return;
-	loss_event(&sampler->loss, event);
 	switch (event->id) {
 	case ID_SAMPLE | FUNC_START:
 		begin_bracket(sampler, event);

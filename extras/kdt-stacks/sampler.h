@@ -95,7 +95,6 @@ struct sampler {
 	void *context;
 
 	struct loss loss;
-	struct order order;
 	struct images images;
 	struct scheduler scheduler;
 	struct thread_states states;

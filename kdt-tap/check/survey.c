@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
-#include "common/kdebug/continuity.h"
+#include "common/kdebug/loss.h"
 #include "common/kdebug/thermal.h"
 #include "common/ndjson/format.h"
 

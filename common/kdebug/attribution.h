@@ -1,1 +1,0 @@
-#include "common/kdebug/threads.h"

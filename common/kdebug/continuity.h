@@ -1,1 +1,0 @@
-#include "common/kdebug/loss.h"
