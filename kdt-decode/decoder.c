@@ -5,6 +5,7 @@
 #include "common/apple/magic.h"
 #include "common/apple/os_log.h"
 #include "common/base/out.h"
+#include "common/base/path.h"
 #include "common/ndjson/field.h"
 #include "kdt-decode/unpack.h"
 
@@ -115,6 +116,8 @@ static void decode_log(const struct decoder *decoder, const struct payload *payl
 	if (!os_log_is_mark(&entry))
 		return;
 	json_t *mark = app_mark(entry.message, json_incref(ticks), entry.pid, entry.tid, "log");
+	if (capture_is_bystander(decoder->capture, path_last_part(entry.process)))
+		json_object_set_new(mark, "bystander", json_true());
 	record_emit(record_add(mark, "{so so}", "hostTime", field_ref(payload->origin, "hostTime"),
 	                       "hostMono", field_ref(payload->origin, "hostMono")));
 }

@@ -162,6 +162,7 @@ int main(int argc, char *argv[])
 		.passing = PASS_NOTHING,
 	};
 	read_options(&input, &filter, argc, argv);
+	input.decoder.capture = &filter.capture;
 	decoder_start(&input.decoder);
 	for (int i = optind; i < argc; i++)
 		path_list_expand(&paths, argv[i]);

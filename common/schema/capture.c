@@ -172,7 +172,8 @@ static bool may_hide_mark(const struct capture *capture, const struct record *re
 
 static void note_scene(struct capture *capture, const struct record *record)
 {
-	bool begins = record->type == RECORD_MARK && !repeats_mark(capture, record->json);
+	bool begins = record->type == RECORD_MARK && !field_true(record->json, "bystander") &&
+	              !repeats_mark(capture, record->json);
 	if (!begins && !may_hide_mark(capture, record))
 		return;
 	json_decref(capture->scene);

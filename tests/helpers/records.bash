@@ -59,6 +59,7 @@ records_of_gauges() {
 	wait_for counted 6 '"source":"sysmon","seq"' watch.out
 	phone_send "inject gpu '{\"Unknown\": 1}'"
 	phone_send 'log Shop paid'
+	phone_send 'log logd idle'
 	phone_send 'signpost Shop 7'
 	wait_for counted 16 '"source":"sysmon","seq"' watch.out
 	wait_for life_tells '"app":"com.example.shop"'

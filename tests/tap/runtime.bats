@@ -141,6 +141,20 @@ damaging_phone() {
 		[["home", null, "host"], ["checkout", null, "host"]]' <capture
 }
 
+@test "a mark that another app logs is kept, and begins no scene of the followed one" {
+	fast_phone --running "$SHOP" --running com.example.store1
+	tap_start -s gpu,log -a Shop
+	await as_captured '.state == "started"' 2
+	phone_send log Shop feed
+	phone_send log Store1 advert
+	phone_send log Shop pay
+	await as_metrics '.scene == "pay"'
+	tap_stop
+	as_metrics | holds 'map(select(.type == "mark") | [.name, .bystander]) ==
+		[["feed", null], ["advert", true], ["pay", null]] and
+		(map(select(.scene) | [.scene, .sceneNumber]) | unique) - [["feed", 1]] == [["pay", 2]]'
+}
+
 @test "marks from stdin stay text, whatever their line ends, bytes or length" {
 	fast_phone
 	{
