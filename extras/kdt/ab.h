@@ -2,16 +2,17 @@
 #ifndef KDT_AB_H
 #define KDT_AB_H
 
-#include "extras/kdt/commands.h"
+#include "extras/kdt/options.h"
 
-/* Refuses a wrong -n, --warmup, build or archive. */
-void ab_check(const struct job *job);
+/* One block of launches and the report, which serve to check the options. */
+void plan_ab(struct job *job);
 
-/*
- * Records into the job's archive, and returns 0 if that went as planned, whatever the verdict. With
- * a `script` it only adds that work to it, as the body of a shell loop, less the tries after a
- * break.
- */
-int ab_record(struct job *job, struct buf *script);
+/* Refuses a wrong count, build or archive. */
+void ab_check(struct job *job);
+
+/* Adds the work as a shell loop, less its waits and time limits, and plans the report. */
+void ab_describe(struct job *job, struct buf *script);
+
+int run_ab(struct job *job);
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef KDT_COMMAND_OPTIONS_H
 #define KDT_COMMAND_OPTIONS_H
 
+#include "common/base/list.h"
 #include "extras/kdt/pipeline.h"
 
 struct given_option {
@@ -14,34 +15,33 @@ struct given_option {
 	bool kept, routed; /* kdt has taken it for itself, or has given it to a stage */
 };
 
-/* What the user typed. It borrows from argv. */
-struct invocation {
+/* What the user typed, and what is planned for it. It lives until exit. */
+struct job {
 	const char *command; /* NULL if there is none */
-	struct words operands;
-	struct given_option *options;
-	size_t option_count;
 	bool uses_phone;
+	LIST(struct given_option) options;
+	struct words operands;
+	struct words inputs; /* the files to read, with a folder in place of each zip */
+	struct words texts;  /* owns the strings that are not from argv */
+	const char *archive; /* NULL if the command keeps none */
+	struct pipeline pipeline;
 };
 
-void invocation_read(struct invocation *invocation, int argc, char *argv[]);
-void invocation_free(struct invocation *invocation);
+void options_read(struct job *job, char **argv);
 
-/* The last option of this name, or NULL. */
-const struct given_option *invocation_find(const struct invocation *invocation, const char *name);
+/* The value of the last option of this name: "" if it takes none, and NULL if it is absent. */
+const char *given(const struct job *job, const char *name);
 
 /* The same for kdt's own use: no stage is given it. */
-const struct given_option *invocation_take(struct invocation *invocation, const char *name);
+const char *option_take(struct job *job, const char *name);
 
-/* Whether any option is for this program. With --help, every program is wanted. */
-bool invocation_wants(const struct invocation *invocation, const char *program);
+/* Whether any option is for this program. With --help, that holds for every program. */
+bool options_reach(const struct job *job, const char *program);
 
 /* Adds to a stage the options that are for its program; of `names` only, unless that is NULL. */
-void invocation_route(struct invocation *invocation, struct words *stage, const char *names);
+void options_route(struct job *job, struct words *stage, const char *names);
 
-/* Refuses an option that nothing has taken. */
-void invocation_check_used(const struct invocation *invocation);
-
-/* Prints the options that reach this pipeline, or those of all programs if it is empty. */
-void invocation_print_options(const struct invocation *invocation, const struct pipeline *pipeline);
+/* Prints the options that reach the pipeline, or those of all programs if it is empty. */
+void options_print(const struct job *job);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "common/base/buf.h"
 
@@ -13,11 +14,19 @@ struct words {
 	size_t count, capacity;
 };
 
-void words_add(struct words *words, const char *word);
-void words_free(struct words *words);
+/* Adds one word, and returns it. */
+const char *words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
 
 enum {
-	PIPELINE_MAX_STAGES = 24
+	PIPELINE_MAX_STAGES = 24,
+	STATUS_TIMED_OUT = 256, /* no program can exit with it */
+};
+
+struct stage {
+	struct words words;
+	bool repeats;    /* work whose messages have been shown, so its own are not */
+	pid_t pid;       /* while it runs */
+	int lifeline[2]; /* a pipe whose closing sends it SIGIO */
 };
 
 /* Where stage `join` finds the old side of a comparison. */
@@ -25,49 +34,51 @@ enum {
 
 /* Each stage reads the one before it, and the first reads stdin. { 0 } is an empty pipeline. */
 struct pipeline {
-	struct words stages[PIPELINE_MAX_STAGES];
+	struct stage stages[PIPELINE_MAX_STAGES];
 	size_t count;
 	/* If not 0: this stage reads stdin too, and what came before it goes to stage `join`. */
 	size_t branch, join;
 	bool branch_reads_stdin;
-	/* It reports on what a signal has ended, so that signal is not passed on to it. */
-	bool follows_stop;
-	/* These stages repeat work whose messages have been shown, so theirs are not. */
-	bool repeats[PIPELINE_MAX_STAGES];
+	bool stopping;   /* a signal has been passed on; set it to report on what a signal ended */
+	double deadline; /* by monotonic_seconds, when its stages are ended; 0 for never */
+	int status;
 };
 
-/* Descriptors for a pipeline as a whole. */
+/* Descriptors for a pipeline as a whole, or else one of the two values below. */
 struct streams {
 	int in, out, err;
 };
 
-#define STANDARD_STREAMS ((struct streams){ 0, 1, 2 })
+enum {
+	STREAM_GATHERED = -1,
+	STREAM_NULL = -2,
+};
 
 /* Call it first. Programs are looked for beside the real path of `self`, and then on PATH. */
 void pipeline_setup(const char *self);
-
-/* Whether kdt can run this program of its own. */
 bool pipeline_has_program(const char *name);
 
-/* Adds a stage with those words, which end with NULL, and returns it for more. */
-struct words *pipeline_add(struct pipeline *pipeline, ...) __attribute__((sentinel));
+/* Adds a stage with no words yet. */
+struct words *pipeline_add(struct pipeline *pipeline);
+
+/* This and the next two leave the pipeline empty. */
+void pipeline_clear(struct pipeline *pipeline);
+void pipeline_format(struct pipeline *pipeline, struct buf *to);
+
+/* Runs it to its end, and returns its worst status. A signal to kdt asks each stage to stop. */
+int pipeline_run(struct pipeline *pipeline, struct streams streams, struct buf *gathered);
 
 /* Adds a space and the word, as a shell would read it. */
 void shell_quote(struct buf *to, const char *word);
 
-/* This and the next two leave the pipeline empty. */
-void pipeline_format(struct pipeline *pipeline, struct buf *to);
+/* Frees what was gathered, and returns a new array of its records of one type. */
+json_t *records_of(struct buf *gathered, const char *type);
 
-/* Runs it to its end, and returns its worst status. A signal to kdt asks each stage to stop. */
-int pipeline_run(struct pipeline *pipeline, struct streams streams);
+/* A descriptor from which the text can be read; -1 if no temporary file can hold it. */
+int input_of(const struct buf *text);
 
-/* The same, with the streams that are given as -1 gathered in `output`. */
-int pipeline_gather(struct pipeline *pipeline, struct streams streams, struct buf *output);
-
-/* A new array of the records of one type in what was gathered. */
-json_t *records_of(const struct buf *output, const char *type);
-
-void pipeline_free(struct pipeline *pipeline);
+/* Has the folder removed however kdt ends, SIGKILL included. Returns 0 or an errno. */
+int remove_at_exit(char *folder);
 
 /* The worse of two exit statuses. One that is no `enum status`, such as a crash, is the worst. */
 int worse_status(int a, int b);

@@ -5,18 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/path.h"
 #include "common/base/stop.h"
-
-extern char **environ;
+#include "extras/kdt/pipeline.h"
 
 #ifdef __APPLE__
 #define UTF8_LOCALE "en_US.UTF-8"
@@ -32,6 +28,12 @@ enum {
 	BLOCK_BYTES = 64 * 1024,
 };
 
+enum zip_result {
+	ZIP_WHOLE,
+	ZIP_DAMAGED, /* what could be read has been unpacked */
+	ZIP_REFUSED,
+};
+
 struct unzip {
 	struct archive *archive;
 	struct buf path; /* of the member; it begins with the folder */
@@ -39,53 +41,22 @@ struct unzip {
 	int64_t bytes_left, members_left;
 };
 
-/* In a process group of its own, so that it outlives a signal to kdt's. */
-static int start_sweeper(struct scratch_folder *scratch)
+/* The folder that holds what is unpacked; NULL after a message. */
+static const char *scratch_folder(void)
 {
-	static char shell[] = "/bin/sh", flag[] = "-c",
-		    script[] = "read -r _; PATH=/usr/bin:/bin:$PATH rm -rf -- \"$0\"";
-	char *argv[] = { shell, flag, script, scratch->path.data, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	int ends[2];
-	if (pipe(ends) != 0)
-		return errno;
-	fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	int error = posix_spawn(&scratch->sweeper, shell, &actions, &attributes, argv, environ);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[0]);
-	scratch->lifeline = ends[1];
-	return error;
-}
-
-static bool make_scratch(struct scratch_folder *scratch)
-{
+	static char *path;
+	if (path)
+		return path;
 	const char *parent = getenv("TMPDIR");
 	parent = parent && *parent ? parent : "/tmp";
-	buf_printf(&scratch->path, "%s/kdt.XXXXXX", parent);
-	int error = mkdtemp(scratch->path.data) ? start_sweeper(scratch) : errno;
-	if (error) {
-		complain(STATUS_OUTPUT, "cannot make a folder in %s: %s; set TMPDIR", parent,
-		         strerror(error));
-		rmdir(scratch->path.data);
-		buf_free(&scratch->path);
-	}
-	return error == 0;
-}
-
-void scratch_folder_remove(struct scratch_folder *scratch)
-{
-	if (scratch->path.size == 0)
-		return;
-	close(scratch->lifeline);
-	while (waitpid(scratch->sweeper, NULL, 0) < 0 && errno == EINTR)
-		continue;
-	buf_free(&scratch->path);
+	path = xprintf("%s/kdt.XXXXXX", parent);
+	int error = mkdtemp(path) ? remove_at_exit(path) : errno;
+	if (error == 0)
+		return path;
+	complain(STATUS_OUTPUT, "cannot make a folder in %s: %s; set TMPDIR", parent,
+	         strerror(error));
+	rmdir(path);
+	return NULL;
 }
 
 bool zip_probe(const char *path)
@@ -104,9 +75,8 @@ bool zip_probe(const char *path)
 static enum zip_result too_large(void)
 {
 	complain(STATUS_INPUT,
-	         "it unpacks to over %d files, or over %d times its size; if that is right, unzip "
-	         "it "
-	         "and give the folder",
+	         "it unpacks to over %d files, or over %d times its size; if that is right, "
+	         "unzip it and give the folder",
 	         MAX_MEMBERS, MAX_RATIO);
 	return ZIP_REFUSED;
 }
@@ -214,29 +184,31 @@ static enum zip_result unpack_all(struct unzip *unzip, const char *path)
 	return result;
 }
 
-enum zip_result zip_unpack(struct scratch_folder *scratch, const char *path, struct buf *folder)
+const char *zip_unpack(const char *path, bool may_be_damaged)
 {
+	static struct words folders;
 	struct stat info = { 0 };
-	if (scratch->path.size == 0 && !make_scratch(scratch))
-		return ZIP_REFUSED;
+	const char *scratch = scratch_folder();
+	if (scratch == NULL)
+		return NULL;
 	stat(path, &info);
 	/* With the zip's name, so that a filter's message about a member can be understood. */
-	buf_printf(folder, "%s/%u-%.200s", scratch->path.data, ++scratch->zips,
-	           path_last_part(path));
+	const char *folder = words_add(&folders, "%s/%zu-%.200s", scratch, folders.count + 1,
+	                               path_last_part(path));
 	struct unzip unzip = {
 		.archive = archive_read_new(),
-		.folder_size = folder->size + 1,
+		.folder_size = strlen(folder) + 1,
 		.bytes_left = ((int64_t)SPARE_MIB << 20) + MAX_RATIO * (int64_t)info.st_size,
 		.members_left = MAX_MEMBERS,
 	};
-	buf_printf(&unzip.path, "%s/", folder->data);
+	buf_printf(&unzip.path, "%s/", folder);
 	/* libarchive gives names in the locale's encoding, and none that it cannot convert. */
 	setlocale(LC_CTYPE, UTF8_LOCALE);
 	status_place.file = path;
 	enum zip_result result =
-		mkdir(folder->data, 0700) == 0 ? unpack_all(&unzip, path) : unwritable(&unzip);
+		mkdir(folder, 0700) == 0 ? unpack_all(&unzip, path) : unwritable(&unzip);
 	status_place.file = NULL;
 	archive_read_free(unzip.archive);
 	buf_free(&unzip.path);
-	return result;
+	return result == ZIP_WHOLE || (result == ZIP_DAMAGED && may_be_damaged) ? folder : NULL;
 }

@@ -78,6 +78,14 @@ installs() {
 	run -4 kdt ab shop old.ipa new.ipa --install true --cooldown 0
 }
 
+@test "an installer that hangs is ended, whatever it then says, and JUnit tells of it" {
+	fast_phone
+	builds
+	on_install 1 'trap "exit 0" TERM; sleep 60'
+	run -4 ab old.ipa new.ipa --install ./installer --install-timeout 1 --report junit.xml
+	contains "$(cat junit.xml)" "cannot install old.ipa: the installer took over 1 s"
+}
+
 @test "an installer's children end with kdt, by any signal" {
 	builds
 	mkfifo alive

@@ -96,31 +96,45 @@ static void add_step(struct test_suite *suite, const json_t *step)
 	                                    .message = detail });
 }
 
+/* kdt ab ends its input so when it has given up on a build. */
+static void on_notice(struct report *report)
+{
+	const json_t *error = json_object_get(report->at->record->json, "error");
+	if (field_is(error, "kind", "install"))
+		add_case(report->state, (struct test_case){ "kdt", "install", VERDICT_INCONCLUSIVE,
+		                                            .message = phrase_public_error(
+								    report->at->notice.kind) });
+}
+
 static void end(struct report *report)
 {
 	const struct results *results = report->results;
-	struct test_suite suite = { 0 };
+	struct test_suite *suite = report->state;
 	struct buf counts = { 0 };
-	buf_add_text(&suite.xml, "");
+	buf_add_text(&suite->xml, "");
 	/* The file must never look better than the exit status. */
 	if (results->doubt)
-		add_case(&suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
-		                                     .message = results->doubt });
-	add_checks(&suite, results->checks);
+		add_case(suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
+		                                    .message = results->doubt });
+	add_checks(suite, results->checks);
 	for (size_t i = 0; i < json_array_size(results->listed); i++)
 		if (record_type_of(json_array_get(results->listed, i)) == RECORD_CHECK)
-			add_step(&suite, json_array_get(results->listed, i));
+			add_step(suite, json_array_get(results->listed, i));
 	add_attribute(&counts, "name", phrase("%s", report->title ? report->title : "kdt"));
-	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite.tests,
-	           suite.failures, suite.errors);
+	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite->tests,
+	           suite->failures, suite->errors);
 	out_printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites%s>\n"
 	           "  <testsuite%s skipped=\"0\">\n%s  </testsuite>\n</testsuites>\n",
-	           counts.data, counts.data, suite.xml.data);
+	           counts.data, counts.data, suite->xml.data);
 	buf_free(&counts);
-	buf_free(&suite.xml);
-	map_clear(&suite.names, free);
+	buf_free(&suite->xml);
+	map_clear(&suite->names, free);
 }
 
 const struct report_format format_junit = {
-	.name = "junit", .suffix = ".xml", .posted = true, .on[STEP_END] = end
+	.name = "junit",
+	.suffix = ".xml",
+	.state_size = sizeof(struct test_suite),
+	.posted = true,
+	.on = { [STEP_NOTICE] = on_notice, [STEP_END] = end },
 };
