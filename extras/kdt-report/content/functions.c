@@ -122,9 +122,7 @@ static void show_flame(struct page *page, const struct view *view, bool differen
 
 static const char *weight_cell(const struct view *view, double weight)
 {
-	if (!view->timed)
-		return phrase_exact(weight, "");
-	return weight > 0 && weight < 0.05 ? "<0.1" : phrase("%.1f", weight);
+	return view->timed ? phrase_fixed(weight, 1) : phrase_exact(weight, "");
 }
 
 static void add_cost(struct table *table, const struct view *view, const struct function_cost *cost)
@@ -313,22 +311,21 @@ static void show_choice(struct page *page, const struct profile *profile,
 	free(view.stacks);
 }
 
-/* In the order in which they came. Text has them only with --all. */
+/* In the order in which they came. */
 static void show_scenes(struct page *page, const struct profile *profile,
                         const struct subject *subject)
 {
 	struct map shown = { 0 };
 	page->folded = true;
-	for (size_t i = 0; i < profile->contexts.count && (page->graphic || page->all); i++) {
-		uint32_t scene = profile->contexts.items[i].scene;
-		if (profile->contexts.items[i].subject != subject || scene == LABEL_NONE ||
-		    map_get(&shown, scene))
+	list_foreach(const struct stack_context, context, &profile->contexts) {
+		uint32_t scene = context->scene;
+		if (context->subject != subject || scene == LABEL_NONE ||
+		    !fingerprint_add(&shown, scene))
 			continue;
-		if (shown.count == MAX_SCENES && !page->all) {
+		if (shown.count > MAX_SCENES && !page->all) {
 			page_line(page, NULL, TONE_QUIET, "There are more scenes; see --all.");
 			break;
 		}
-		map_put(&shown, scene, page);
 		show_choice(page, profile, subject, (struct view_choice){ scene, false },
 		            phrase("scene %s", label_name(profile, scene)));
 	}
@@ -357,7 +354,7 @@ static void show_subject(struct page *page, const struct profile *profile,
 	else
 		show_costs(page, &view, division);
 	page_close(page);
-	if (!subject->in_launch)
+	if (!subject->in_launch && (page->graphic || page->all))
 		show_scenes(page, profile, subject);
 	free(view.stacks);
 }
@@ -386,12 +383,9 @@ void functions_show_growth(struct page *page, struct profile *profile, const jso
 static void show_unnamed(struct page *page, const json_t *images)
 {
 	struct table *table = table_new(page, "<Image", "<UUID");
-	size_t count = json_array_size(images), listed = 0;
+	size_t listed = 0;
 	bool of_system = false;
-	if (count == 0)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		const json_t *image = json_array_get(images, i);
+	item_foreach(images, i, image) {
 		const char *path = field_text(image, "path");
 		bool is_system = field_true(image, "system") || (path && path_in_system(path));
 		of_system |= is_system;
@@ -403,7 +397,8 @@ static void show_unnamed(struct page *page, const json_t *images)
 	}
 	table_heading(table, page_more(listed - table->count));
 	page->folded = false;
-	page_open(page, "No symbols", phrase_count((double)count, "image"), TONE_PLAIN,
+	page_open(page, "No symbols", phrase_count((double)json_array_size(images), "image"),
+	          TONE_PLAIN,
 	          listed ? "Their frames are offsets. For names, give their files to --symbols."
 	                 : NULL);
 	table_show(table, NULL);
@@ -416,32 +411,33 @@ static void show_unnamed(struct page *page, const json_t *images)
 
 /*
  * Beside a comparison every profile is detail, and beside the launches' own the others are, unless
- * they have nearly all the samples, as in a long recording that began with a launch.
+ * they lead: they have nearly all the samples, as in a long recording that began with a launch.
  */
 void functions_show(struct page *page, const struct profile *profile, const json_t *images,
                     bool compares)
 {
 	double in_launches = 0;
 	bool any = false;
-	for (size_t i = 0; i < profile->subjects.count; i++)
-		if (profile->subjects.items[i]->in_launch && !profile->subjects.items[i]->warmup)
-			in_launches += profile->subjects.items[i]->samples;
-	for (size_t i = 0; i < 2 * profile->subjects.count; i++) {
-		const struct subject *subject =
-			profile->subjects.items[i % profile->subjects.count];
-		bool leads = !subject->in_launch && subject->samples > LEADING_RATIO * in_launches;
-		if (leads != (i < profile->subjects.count) ||
-		    (subject->in_launch && !subject->launches) || subject->baseline)
-			continue;
-		page->folded = compares || (in_launches > 0 && !leads &&
-		                            (!subject->in_launch || subject->warmup));
-		if (page->folded && !page->all && (!page->graphic || subject->warmup))
-			continue;
-		const void *mark = phrase_mark();
-		show_subject(page, profile, subject, in_launches > 0);
-		phrase_rewind(mark);
-		any = true;
+	list_foreach(struct subject *, at, &profile->subjects)
+		in_launches += (*at)->in_launch && !(*at)->warmup ? (*at)->samples : 0;
+	for (int leading = 1; leading >= 0; leading--) {
+		list_foreach(struct subject *, at, &profile->subjects) {
+			const struct subject *subject = *at;
+			bool outside = !subject->in_launch;
+			bool leads = outside && subject->samples > LEADING_RATIO * in_launches;
+			if (leads != leading || !(outside || subject->launches) ||
+			    subject->baseline)
+				continue;
+			page->folded = compares ||
+			               (in_launches > 0 && !leads && (outside || subject->warmup));
+			if (page->folded && !page->all && (!page->graphic || subject->warmup))
+				continue;
+			const void *mark = phrase_mark();
+			show_subject(page, profile, subject, in_launches > 0);
+			phrase_rewind(mark);
+			any = true;
+		}
 	}
-	if (any || compares)
+	if ((any || compares) && json_array_size(images))
 		show_unnamed(page, images);
 }

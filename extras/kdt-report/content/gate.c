@@ -89,8 +89,8 @@ const char **checks_places(const json_t *checks)
 static size_t count_sections(const json_t *checks)
 {
 	size_t count = 0;
-	for (size_t i = 0; i < json_array_size(checks); i++)
-		count += !is_budget(json_array_get(checks, i));
+	item_foreach(checks, i, check)
+		count += !is_budget(check);
 	return count;
 }
 
@@ -102,12 +102,10 @@ bool checks_are_many(const json_t *checks)
 static const char *days_of(const struct gate *gate)
 {
 	json_auto_t *days = json_object();
-	item_foreach(gate->checks, i, check) {
-		for (size_t k = 0; k < field_count(check, "points") && !field_text(check, "key");
-		     k++)
-			json_object_set_new(days, field_text(field_item(check, "points", k), "at"),
-			                    json_true());
-	}
+	item_foreach(gate->checks, i, check)
+		if (!field_text(check, "key"))
+			item_foreach(json_object_get(check, "points"), k, point)
+				json_object_set_new(days, field_text(point, "at"), json_true());
 	return json_object_size(days) ? phrase_count((double)json_object_size(days), "day") : NULL;
 }
 
@@ -177,11 +175,11 @@ static void show_opening(const struct gate *gate, const char *doubt)
 	} else {
 		return; /* one comparison or trend opens the report by itself */
 	}
-	for (size_t i = 0, shown = 0; i < gate->count && shown < MAX_HEADLINES; i++) {
-		const json_t *check = json_array_get(gate->checks, i);
-		if (gate->count == 1 || verdict_of(check) != VERDICT_PASS)
+	size_t shown = 0;
+	item_foreach(gate->checks, i, check)
+		if (shown < MAX_HEADLINES &&
+		    (gate->count == 1 || verdict_of(check) != VERDICT_PASS))
 			shown += show_headline(gate, check, gate->places[i]);
-	}
 	page_line(gate->page, NULL, TONE_QUIET, gate->count > 1 && !spread ? tally(gate) : NULL);
 	page_close(gate->page);
 }
@@ -264,11 +262,10 @@ static void show_table(const struct gate *gate)
 	struct table *table =
 		table_new(gate->page, "<App", "<verdict", ">change", ">latest", "#", "~");
 	size_t count = count_sections(gate->checks);
-	item_foreach(gate->checks, i, check) {
+	item_foreach(gate->checks, i, check)
 		if (!is_budget(check) &&
 		    (!gate->abridged || count <= MAX_ROWS || verdict_of(check) != VERDICT_PASS))
 			add_check(table, check, gate->places[i]);
-	}
 	page_open(gate->page, "Every check", NULL, TONE_PLAIN,
 	          gate->abridged ? "the worst first; --all shows each in full" : NULL);
 	table_show(table, NULL);
@@ -285,16 +282,15 @@ void gate_show(struct page *page, const json_t *checks, const char *doubt)
 	struct gate gate = { page, ranked, checks_places(ranked), json_array_size(ranked),
 		             .tabled = checks_are_many(ranked) };
 	gate.abridged = gate.tabled && page->style == &page_text && !page->all;
-	for (size_t i = 0; i < gate.count; i++)
-		gate.verdicts[verdict_of(json_array_get(ranked, i))]++;
+	item_foreach(ranked, i, check)
+		gate.verdicts[verdict_of(check)]++;
 	show_opening(&gate, doubt);
 	show_budgets(&gate);
 	if (page->graphic)
 		show_charts(&gate);
 	if (gate.tabled)
 		show_table(&gate);
-	for (size_t i = 0; i < gate.count && !gate.abridged; i++) {
-		const json_t *check = json_array_get(ranked, i);
+	item_foreach(gate.abridged ? NULL : ranked, i, check) {
 		page->folded = gate.tabled && verdict_of(check) == VERDICT_PASS;
 		if (!is_budget(check) && (!page->folded || page->graphic || page->all))
 			check_show(page, check);

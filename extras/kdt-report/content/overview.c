@@ -180,11 +180,9 @@ static void show_scenes(struct page *page, const struct series *const *series, s
 	struct map seen = { 0 };
 	const char *legend = NULL;
 	table->rigid = true;
-	for (size_t i = 0; i < recording->passes.count; i++) {
-		uint16_t scene = recording->passes.items[i].scene;
-		if (scene)
-			scenes[map_number(&seen, scene)] = scene;
-	}
+	list_foreach(const struct scene_pass, pass, &recording->passes)
+		if (pass->scene)
+			scenes[map_number(&seen, pass->scene)] = pass->scene;
 	for (size_t i = 0; i < page_limit(page, seen.count, MAX_SCENE_ROWS); i++) {
 		double seconds = recording_scene_seconds(recording, scenes[i]);
 		table_row(table, TONE_PLAIN,
