@@ -157,12 +157,12 @@ struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *re
 		.setup = join_three(fingerprint_field(device, "udid"), labels, baseline),
 		.stamp_offset = store_add(&metrics->store, text.data, text.size),
 		.stamp_size = (uint32_t)text.size,
-		.index = (uint32_t)metrics->capture_list.count,
+		.index = (uint32_t)metrics->captures.count,
 		.baseline = baseline,
 	};
 	capture->seconds = capture->host_time = capture->began = NAN;
 	capture->trace_from = capture->trace_to = NAN;
-	list_add(&metrics->capture_list, capture);
+	list_add(&metrics->captures, capture);
 	buf_free(&text);
 	return capture;
 }
@@ -194,7 +194,7 @@ static struct metric_track *find_track(struct metrics *metrics, const struct met
 	uint64_t key = join_three(text->prints[KEY_METRIC], text->prints[KEY_SCOPE],
 	                          text->prints[KEY_APP]);
 	struct metric_track *track = map_get(&metrics->track_index, key);
-	if (track || metrics->track_list.count == MAX_TRACKS)
+	if (track || metrics->tracks.count == MAX_TRACKS)
 		return track;
 	const struct source_info *source = source_info(source_named(text_at(text, KEY_SOURCE)));
 	track = map_obtain(&metrics->track_index, key, sizeof *track);
@@ -204,8 +204,8 @@ static struct metric_track *find_track(struct metrics *metrics, const struct met
 	track->unit = keep_at(metrics, text, KEY_UNIT);
 	track->info = metric_info(track->metric);
 	track->source = source->period > 0 ? source : source_info(SOURCE_UNKNOWN);
-	track->index = (uint32_t)metrics->track_list.count;
-	list_add(&metrics->track_list, track);
+	track->index = (uint32_t)metrics->tracks.count;
+	list_add(&metrics->tracks, track);
 	return track;
 }
 
@@ -422,8 +422,8 @@ static struct metric_capture *find_sequel(const struct metrics *metrics,
                                           const struct metric_capture *capture)
 {
 	struct metric_capture *sequel = NULL;
-	for (size_t i = 0; i < metrics->capture_list.count; i++) {
-		struct metric_capture *other = metrics->capture_list.items[i];
+	for (size_t i = 0; i < metrics->captures.count; i++) {
+		struct metric_capture *other = metrics->captures.items[i];
 		if (other->setup == capture->setup && !other->is_sequel &&
 		    other->began > capture->began &&
 		    other->began < capture->began + capture->seconds + MAX_BREAK_SECONDS &&
@@ -458,8 +458,8 @@ static struct metric_capture *whole_of(const struct metric_capture *first)
 
 void metrics_join(struct metrics *metrics)
 {
-	struct metric_capture **all = metrics->capture_list.items;
-	for (size_t i = 0; i < metrics->capture_list.count; i++) {
+	struct metric_capture **all = metrics->captures.items;
+	for (size_t i = 0; i < metrics->captures.count; i++) {
 		if (!all[i]->breaks_off)
 			continue;
 		all[i]->sequel = find_sequel(metrics, all[i]);
@@ -468,7 +468,7 @@ void metrics_join(struct metrics *metrics)
 		else
 			all[i]->cut = VERDICT_REASON_BROKEN_CAPTURE;
 	}
-	for (size_t i = 0; i < metrics->capture_list.count; i++)
+	for (size_t i = 0; i < metrics->captures.count; i++)
 		if (all[i]->sequel && !all[i]->is_sequel)
 			all[i]->whole = whole_of(all[i]);
 }
@@ -492,7 +492,7 @@ void metrics_flush(struct metrics *metrics)
 	for (size_t from = 0, to = 0; from < metrics->held.count;) {
 		while (to < metrics->held.count && by_block(&held[from], &held[to]) == 0)
 			to++;
-		struct metric_capture *capture = metrics->capture_list.items[held[from].capture];
+		struct metric_capture *capture = metrics->captures.items[held[from].capture];
 		struct stored_block block = { capture->last_block, held[from].track,
 			                      (uint32_t)(to - from) };
 		capture->last_block = store_add(&metrics->store, &block, sizeof block) + 1;
@@ -504,13 +504,13 @@ void metrics_flush(struct metrics *metrics)
 
 void metrics_free(struct metrics *metrics)
 {
-	for (size_t i = 0; i < metrics->capture_list.count; i++)
-		free(metrics->capture_list.items[i]->whole);
+	for (size_t i = 0; i < metrics->captures.count; i++)
+		free(metrics->captures.items[i]->whole);
 	map_clear(&metrics->track_index, free);
 	map_clear(&metrics->capture_index, free);
 	map_clear(&metrics->exits, NULL);
-	free(metrics->track_list.items);
-	free(metrics->capture_list.items);
+	free(metrics->tracks.items);
+	free(metrics->captures.items);
 	free(metrics->held.items);
 	intern_free(&metrics->scenes);
 	intern_free(&metrics->texts);

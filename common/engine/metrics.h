@@ -75,20 +75,8 @@ struct stored_block {
 
 /* { 0 } has none. */
 struct metrics {
-	union {
-		LIST(struct metric_track *) track_list;
-		struct {
-			struct metric_track **tracks;
-			size_t track_count;
-		};
-	};
-	union {
-		LIST(struct metric_capture *) capture_list;
-		struct {
-			struct metric_capture **captures;
-			size_t capture_count;
-		};
-	};
+	LIST(struct metric_track *) tracks;
+	LIST(struct metric_capture *) captures;
 	struct map track_index, capture_index;
 	struct map exits;              /* a set: each capture and pid whose exit has been counted */
 	struct metric_capture *latest; /* until an `end` comes */

@@ -69,8 +69,7 @@ static void read_blocks(struct recording *self)
 	list_sort(&self->blocks, by_track);
 	list_foreach(struct recording_block, each, &self->blocks)
 		if (each == self->blocks.items || each->stored.track != each[-1].stored.track)
-			list_add(&self->track_list,
-			         self->metrics->track_list.items[each->stored.track]);
+			list_add(&self->tracks, self->metrics->tracks.items[each->stored.track]);
 }
 
 /* In order of time, with no repeats. */
@@ -182,8 +181,8 @@ void recording_open(struct recording *recording, struct metrics *metrics,
 	*recording = (struct recording){ metrics, capture, .stamp = stamp ? stamp : json_object() };
 	metrics_flush(metrics);
 	read_blocks(recording);
-	for (size_t i = 0; i < recording->track_list.count; i++) {
-		read_track(recording, recording->track_list.items[i]);
+	for (size_t i = 0; i < recording->tracks.count; i++) {
+		read_track(recording, recording->tracks.items[i]);
 		add_passes(recording);
 	}
 	settle_passes(recording);
@@ -194,7 +193,7 @@ void recording_close(struct recording *recording)
 	json_decref(recording->stamp);
 	map_clear(&recording->numbered, free);
 	free(recording->passes.items);
-	free(recording->track_list.items);
+	free(recording->tracks.items);
 	free(recording->blocks.items);
 	free(recording->measurements);
 }
@@ -409,7 +408,7 @@ static bool needs_prefix(const struct recording *self, const struct metric_track
 {
 	if (has_scope(track, "process"))
 		return false;
-	list_foreach(const struct metric_track *, other, &self->track_list)
+	list_foreach(const struct metric_track *, other, &self->tracks)
 		if (has_scope(*other, "process") && strcmp((*other)->metric, track->metric) == 0)
 			return true;
 	return track->scope && track->info->traits & METRIC_BOTH_SCOPES;
@@ -440,8 +439,8 @@ const struct metric_track *recording_track(const struct recording *recording, co
                                            const char *app)
 {
 	const struct metric_track *of_no_app = NULL;
-	for (size_t i = 0; i < recording->track_list.count; i++) {
-		const struct metric_track *track = recording->track_list.items[i];
+	for (size_t i = 0; i < recording->tracks.count; i++) {
+		const struct metric_track *track = recording->tracks.items[i];
 		if (!is_named(recording, track, name))
 			continue;
 		if (track->app && app && strcmp(track->app, app) == 0)
@@ -456,8 +455,8 @@ json_t *recording_apps(const struct recording *recording)
 {
 	struct intern apps = { 0 };
 	intern_add(&apps, intern_text(&recording->metrics->texts, recording->capture->app));
-	for (size_t i = 0; i < recording->track_list.count; i++)
-		intern_add(&apps, recording->track_list.items[i]->app);
+	for (size_t i = 0; i < recording->tracks.count; i++)
+		intern_add(&apps, recording->tracks.items[i]->app);
 	json_t *list = apps.texts ? json_incref(apps.texts) : json_pack("[n]");
 	intern_free(&apps);
 	return list;

@@ -17,21 +17,9 @@ struct recording {
 	const struct metrics *metrics;
 	const struct metric_capture *capture;
 	json_t *stamp; /* its captureId, device and labels */
-	union {
-		LIST(const struct metric_track *) track_list;
-		struct {
-			const struct metric_track **tracks;
-			size_t track_count;
-		};
-	};
-	union {
-		LIST(struct scene_pass) passes;
-		struct {
-			struct scene_pass *passes;
-			size_t count;
-		} scenes;
-	};                   /* in order of time */
-	struct map numbered; /* a scene and its sceneNumber, to the index of its pass */
+	LIST(const struct metric_track *) tracks;
+	LIST(struct scene_pass) passes; /* in order of time */
+	struct map numbered;            /* a scene and its sceneNumber, to the index of its pass */
 	LIST(struct recording_block) blocks;
 
 	/* Set it to leave out the time in which the followed app was gone, or off the screen. */

@@ -489,10 +489,10 @@ static void write_comparison(struct judge *judge, struct pair pair)
 	bool has_launches = total.sides[SIDE_OLD].runs + total.sides[SIDE_NEW].runs > 0;
 	json_auto_t *on = json_array();
 	struct ruling ruling = rule_all(options, all, count, on);
-	if (!has_launches && !options->on_given && judge->metrics.track_count)
+	if (!has_launches && !options->on_given && judge->metrics.tracks.count)
 		ruling.next =
 			phrase("there are metrics and no launches, so name one, as in --on %.80s",
-		               judge->metrics.tracks[0]->metric);
+		               judge->metrics.tracks.items[0]->metric);
 	if (ruling.reason == VERDICT_REASON_NO_RUNS && new != NULL &&new->on_both_sides)
 		ruling = ruling_advise(
 			NO_RUNS, "record each side by itself, even to compare a build with itself",

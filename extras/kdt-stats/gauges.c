@@ -56,8 +56,8 @@ static json_t *origins_of(struct judge *judge, const struct gauges *watch)
 static void each_watch(struct judge *judge, bool judged,
                        void (*visit)(struct judge *, struct gauges *))
 {
-	for (size_t i = 0; i < judge->metrics.capture_count; i++) {
-		const struct metric_capture *capture = judge->metrics.captures[i];
+	for (size_t i = 0; i < judge->metrics.captures.count; i++) {
+		const struct metric_capture *capture = judge->metrics.captures.items[i];
 		if (judged && capture->is_sequel)
 			continue;
 		capture = judged && capture->whole ? capture->whole : capture;
@@ -81,8 +81,8 @@ static void describe_watch(struct judge *judge, struct gauges *watch)
 {
 	struct recording *recording = &watch->recording;
 	bool writes = !recording->capture->baseline && !judge->options.trend;
-	for (size_t k = 0; k < recording->track_count; k++) {
-		const struct metric_track *track = recording->tracks[k];
+	for (size_t k = 0; k < recording->tracks.count; k++) {
+		const struct metric_track *track = recording->tracks.items[k];
 		if (track->app && !options_select(&judge->options, track->app))
 			continue;
 		json_auto_t *name = recording_name(recording, track);
@@ -129,8 +129,8 @@ static void add_runs(struct judge *judge, struct gauges *watch, const json_t *or
 	/* In a capture that was cut short, only a pass that another follows is a whole run. */
 	bool is_cut = capture->cut && !capture->deaths && !metrics_has_unknown_exit(capture);
 	LIST(uint32_t) passes = { 0 };
-	for (uint32_t i = 0; watch->scene && i + is_cut < recording->scenes.count; i++)
-		if (recording->scenes.passes[i].scene == watch->scene)
+	for (uint32_t i = 0; watch->scene && i + is_cut < recording->passes.count; i++)
+		if (recording->passes.items[i].scene == watch->scene)
 			list_add(&passes, i);
 	if (passes.count == 0 && is_cut)
 		return;
@@ -157,7 +157,7 @@ static void add_runs(struct judge *judge, struct gauges *watch, const json_t *or
 	for (size_t i = 0; i < measured; i++) {
 		struct run *run = &runs->all[first + i];
 		uint32_t number =
-			passes.count ? recording->scenes.passes[passes.items[i]].number : 0;
+			passes.count ? recording->passes.items[passes.items[i]].number : 0;
 		run->profile = profiles_of_pass(&judge->profiles, origin, number, capture->baseline,
 		                                run->seconds);
 	}
@@ -168,12 +168,12 @@ static void add_runs(struct judge *judge, struct gauges *watch, const json_t *or
 static bool is_only_launches(const struct recording *recording, const struct figure *figure)
 {
 	const struct metric_capture *capture = recording->capture;
-	for (size_t i = 0; i < recording->track_count; i++)
-		if (!(recording->tracks[i]->info->traits & METRIC_STATE) ||
-		    recording->tracks[i]->info == figure->info)
+	for (size_t i = 0; i < recording->tracks.count; i++)
+		if (!(recording->tracks.items[i]->info->traits & METRIC_STATE) ||
+		    recording->tracks.items[i]->info == figure->info)
 			return false;
 	return (capture->launches || capture->cut) && !capture->has_samples &&
-	       recording->track_count;
+	       recording->tracks.count;
 }
 
 static void run_watch(struct judge *judge, struct gauges *watch)

@@ -194,7 +194,7 @@ static void write_results(struct judge *judge)
 	gauges_describe(judge);
 	groups_settle(groups, judge->metric_apps);
 	json_auto_t *warnings = warnings_of_input(judge);
-	if (groups->all.count + judge->metrics.capture_count)
+	if (groups->all.count + judge->metrics.captures.count)
 		judge_warn(NULL, warnings);
 	if (options->trend)
 		trends_write(judge);

@@ -256,7 +256,7 @@ static uint64_t key_in(const json_t *record, uint64_t what)
 	return fingerprint_join(fingerprint_of(json_object_get(record, "captureId")), what);
 }
 
-static uint64_t launch_key(const json_t *record, bool baseline)
+static uint64_t run_key(const json_t *record, bool baseline)
 {
 	uint64_t ticks = 0;
 	field_u64(record, "startTicks", &ticks);
@@ -302,13 +302,13 @@ struct run_profile *profiles_add_launch(struct profiles *self, const json_t *lau
 		if (kind != EVIDENCE_STACKS)
 			read_list(self, profile, why, kind);
 	if (has_start)
-		map_put(&self->by_run, launch_key(launch, baseline), profile);
+		map_put(&self->by_run, run_key(launch, baseline), profile);
 	return profile;
 }
 
 void profiles_skip_launch(struct profiles *self, const json_t *launch, bool baseline)
 {
-	struct run_profile *profile = map_get(&self->by_run, launch_key(launch, baseline));
+	struct run_profile *profile = map_get(&self->by_run, run_key(launch, baseline));
 	if (profile)
 		profile->closed = profile->has_any_stack;
 }
@@ -436,7 +436,7 @@ bool profiles_add_stack(struct profiles *self, const struct record *stack, bool 
 	uint64_t ticks;
 	if (!field_u64(stack->json, "startTicks", &ticks))
 		return self->of_metrics && add_running_stack(self, stack, baseline);
-	struct run_profile *profile = map_get(&self->by_run, launch_key(stack->json, baseline));
+	struct run_profile *profile = map_get(&self->by_run, run_key(stack->json, baseline));
 	if (profile == NULL || profile->closed)
 		return false;
 	profile->has_any_stack = true;
