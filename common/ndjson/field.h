@@ -36,6 +36,12 @@ bool field_hex(const json_t *object, const char *key, uint64_t *result);
 /* A new reference to the member; null if it is absent. */
 json_t *field_ref(const json_t *object, const char *key);
 
+/* Visits the keys of an object, which may be NULL. */
+#define key_foreach(key, object) \
+	for (const char *(key) = json_object_iter_key(json_object_iter(object)); (key); \
+	     (key) = json_object_iter_key( \
+		     json_object_iter_next(object, json_object_key_to_iter(key))))
+
 /* One JSON object, however large its integers; NULL, with *error filled in, if it is none. */
 json_t *parse_object(const char *text, size_t size, json_error_t *error);
 

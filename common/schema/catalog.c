@@ -18,7 +18,7 @@ static const struct metric_info metrics[] = {
 	{ "memory.resident", "bytes", STAT_MAX, METRIC_MAY_LEAK, "resident memory" },
 	{ "memory.used", "bytes", STAT_MAX, METRIC_MAY_LEAK, "device memory" },
 	{ "threads", "count", STAT_MEDIAN, 0, "thread count" },
-	{ "thermal.state", "level", STAT_MAX, METRIC_STATE, "thermal state" },
+	{ "thermal.state", "level", STAT_MAX, METRIC_STATE | METRIC_OF_HEAT, "thermal state" },
 	{ "battery.level", "percent", STAT_MEDIAN, METRIC_HIGHER_IS_BETTER, "battery level" },
 	{ "battery.temperature", "celsius", STAT_MEDIAN, 0, "battery temperature" },
 	{ "battery.voltage", "mV", STAT_MEDIAN, METRIC_HIGHER_IS_BETTER, "battery voltage" },
@@ -46,7 +46,7 @@ static const struct metric_info metrics[] = {
 	  METRIC_RATE | METRIC_OF_FRAMES | METRIC_STUTTER | METRIC_SUFFERS_HEAT, "hitch time" },
 	{ "hang.count", "count", STAT_SUM, METRIC_OF_HANGS | METRIC_SUFFERS_HEAT, "hang count" },
 	{ "hang.worstMs", "ms", STAT_MAX, METRIC_OF_HANGS | METRIC_SUFFERS_HEAT, "hang time" },
-	{ "app.crashes", "count", STAT_SUM, 0, "crash count" },
+	{ "app.crashes", "count", STAT_SUM, METRIC_OF_DEATHS, "crash count" },
 };
 
 static const struct source_info sources[SOURCE_COUNT] = {

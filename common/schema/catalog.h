@@ -72,6 +72,9 @@ enum metric_trait {
 	METRIC_OF_CPU = 1 << 8,
 	METRIC_OF_MEMORY = 1 << 9,
 	METRIC_SUFFERS_HEAT = 1 << 10, /* a warm phone makes it worse */
+	/* A budget on either takes the place of a rule of kdt-stats. */
+	METRIC_OF_HEAT = 1 << 11,
+	METRIC_OF_DEATHS = 1 << 12,
 };
 
 struct metric_info {
