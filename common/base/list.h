@@ -17,8 +17,9 @@
 	 (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)
 #define list_last(list) (&(list)->items[(list)->count - 1])
 #define list_sort(list, order) \
-	sort((list)->items, (list)->count, sizeof(*(list)->items), \
-	     /* NOLINT(bugprone-sizeof-expression) */ order)
+	sort((list)->items, (list)->count, \
+	     sizeof(*(list)->items), /* NOLINT(bugprone-sizeof-expression) */ \
+	     order)
 
 /* `item` points to each element in turn. */
 #define array_foreach(type, item, items, count) \

@@ -277,6 +277,7 @@ static void load_files(struct symbols *self, struct module *module)
 	struct labels labels = { 0 };
 	struct slice slice = { 0 };
 	struct code_sections code = { 0 };
+	const char *newest = module->files->image.path;
 	for (const struct symbol_file *file = module->files; file; file = file->older) {
 		settle_root(self, file);
 		if (cache_of(file))
@@ -298,7 +299,7 @@ static void load_files(struct symbols *self, struct module *module)
 	else
 		module->dwarf.path = NULL;
 	if (module->name && module->functions == NULL)
-		warn_unused(module->files->image.path, "it does not say where its functions start");
+		warn_unused(newest, "it does not say where its functions start");
 }
 
 /* For an image that only a shared cache has. */
