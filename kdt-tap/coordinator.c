@@ -68,8 +68,7 @@ static const char *watch(struct coordinator *self)
 		if (self->complete)
 			return "complete";
 		if (late > CHECK_SECONDS) {
-			/* The host stood still, so what the phone sent meanwhile is still unread.
-			 */
+			/* The host stood still, so what the phone sent is still unread. */
 			launch_time += late;
 			self->wake_time = self->now + CHECK_SECONDS;
 		} else if (self->now >= end) {

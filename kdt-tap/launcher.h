@@ -18,8 +18,7 @@ enum action {
 
 struct coordinator {
 	struct plan plan;
-	unsigned
-		closed; /* launches so far, warm-ups included. The rest is new on each connection */
+	unsigned closed; /* launches so far, warm-ups included; the rest is of one connection */
 
 	/* Carries an action out, and updates the next three. False if that has ended the try. */
 	bool (*perform)(void *context, enum action action);

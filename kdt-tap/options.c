@@ -73,7 +73,7 @@ static void add_source(const char *name)
 static void add_class(const char *text)
 {
 	bool hex = strncasecmp(text, "0x", 2) == 0;
-	uint64_t number = PRESET_ALL_CLASSES;
+	uint64_t number = UINT32_MAX; /* all */
 	if (strcmp(text, "all") != 0 &&
 	    (!parse_u64(text + (hex ? 2 : 0), hex ? 16 : 10, &number) || number > UINT32_MAX))
 		cli_wrong("--classes: \"%s\" is not all, a class like 0x1f or a subclass like "

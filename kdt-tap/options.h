@@ -1,10 +1,9 @@
-/* The command line. */
+/* The command line, and from it what the phone is asked to trace. */
 #ifndef KDT_TAP_OPTIONS_H
 #define KDT_TAP_OPTIONS_H
 
 #include "common/schema/catalog.h"
 #include "kdt-tap/connect/link.h"
-#include "kdt-tap/preset.h"
 
 enum {
 	OPTIONS_MAX_APPS = 64
@@ -15,6 +14,29 @@ enum task {
 	TASK_LIST,
 	TASK_APPS,
 	TASK_CHECK,
+};
+
+struct preset {
+	const char *name;
+	/* Samples of threads also make the phone record its scheduler. */
+	enum {
+		SAMPLE_NOTHING,
+		SAMPLE_THREADS,
+		SAMPLE_STACKS
+	} sampling;
+	bool deferred, timer;
+	uint32_t filter[20]; /* ends with 0 */
+};
+
+/* Any member may be NULL or 0. */
+struct trace_choice {
+	const struct preset *preset;
+	json_t *classes; /* an array of filter values, beside the preset's own */
+	json_t *config;  /* in place of both */
+	json_int_t buffer_bytes;
+	double interval_ms;
+	bool stacks;              /* timer samples of one app, for a preset that has none */
+	bool launches, signposts; /* these must be recorded, whatever the preset */
 };
 
 /* Each round launches every app once, and the warm-ups are the first rounds. */
@@ -59,5 +81,14 @@ static inline bool options_want(const struct options *options, enum source_id id
 {
 	return options->sources & 1u << id;
 }
+
+/* preset.c. NULL if there is none. */
+const struct preset *preset_named(const char *name);
+
+/* The filter value for a class (8 bits) or a subclass (16 bits). A larger number is itself. */
+uint32_t preset_filter(uint32_t number);
+
+/* A new dictionary. With `stacks`, only that process is sampled, or with 0 every one. */
+json_t *preset_config(const struct trace_choice *choice, int32_t pid);
 
 #endif

@@ -54,27 +54,25 @@ static bool unpack_start(struct buf *text, const uint8_t *bytes, size_t size)
 	return well;
 }
 
-static size_t first_line(const char *text, size_t size)
+static size_t line_size(const char *text, const char *end)
 {
-	const char *newline = memchr(text, '\n', size);
-	return newline ? (size_t)(newline - text) : size;
+	const char *newline = memchr(text, '\n', (size_t)(end - text));
+	return (size_t)((newline ? newline : end) - text);
 }
 
 static bool begins_capture(const char *text, size_t size)
 {
-	size_t skipped = text_bom_size(text, size);
-	text += skipped;
-	size -= skipped;
+	const char *end = text + size;
 	json_error_t error;
-	json_auto_t *record = parse_object(text, first_line(text, size), &error);
+	text = text_start(text, end);
+	json_auto_t *record = parse_object(text, line_size(text, end), &error);
 	if (field_is(record, "type", "capture"))
 		return true;
-	/* An earlier run may have ended a first line that was cut short. Pretty JSON begins so too.
-	 */
-	for (size_t line;; text += line + 1, size -= line + 1) {
-		line = first_line(text, size);
-		bool ours = line > 0 && agree(text, line, OPENING, strlen(OPENING));
-		if (!ours || line >= strlen(OPENING) || line + 1 >= size)
+	/* An earlier run may have ended a first line that was cut. Pretty JSON begins so too. */
+	for (;; text += size + 1) {
+		size = line_size(text, end);
+		bool ours = size > 0 && agree(text, size, OPENING, strlen(OPENING));
+		if (!ours || size >= strlen(OPENING) || size + 1 >= (size_t)(end - text))
 			return ours;
 	}
 }

@@ -1,11 +1,11 @@
-#include "kdt-tap/preset.h"
-
+/* What the phone is asked to trace: the configuration of the CoreProfile tap. No I/O. */
 #include <math.h>
 #include <string.h>
 
 #include "common/base/status.h"
 #include "common/kdebug/ids.h"
 #include "kdt-tap/base/host.h"
+#include "kdt-tap/options.h"
 
 /*
  * A filter value has the layout of a debugid. Its class and subclass say what is recorded; its

@@ -13,7 +13,6 @@
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/log.h"
 
-#define BLANKS " \t"
 #define MAX_WAIT 0.5
 
 enum {
@@ -38,11 +37,10 @@ static const struct source_kind *const source_kinds[SOURCE_COUNT] = {
 static void end_mark(struct session *session, struct mark_input *input)
 {
 	size_t size = input->truncated ? text_whole(input->line, input->size) : input->size;
-	while (size > 0 && strchr(BLANKS, input->line[size - 1]))
+	while (size > 0 && strchr(" \t", input->line[size - 1]))
 		size--;
 	input->line[size] = '\0';
-	const char *name = input->line + text_bom_size(input->line, size);
-	name += strspn(name, BLANKS);
+	const char *name = text_start(input->line, input->line + size);
 	if (*name) {
 		writer_write(session->writer, RECORD_MARK,
 		             json_pack("{so sn ss so*}", "name", record_text(name), "ticks", "from",
@@ -291,9 +289,7 @@ void session_free(struct session *session)
 	client_free(session->client);
 	link_close(&session->link);
 	watch_free(&session->watch);
-	for (unsigned i = 0; i < session->app_count; i++)
-		app_free(&session->apps[i]);
-	json_decref(session->list.answer);
+	apps_free(session);
 	*session = (struct session){ .fault = session->fault };
 }
 
@@ -320,7 +316,7 @@ bool session_settle(struct session *session)
 
 void session_stop_sources(struct session *session, unsigned sources)
 {
-	struct deadline deadline = { monotonic_seconds() + STOP_SECONDS, .firm = true };
+	struct deadline deadline = deadline_firm(STOP_SECONDS);
 	read_marks(session);
 	if (session->client == NULL || session->broken)
 		return;

@@ -1,14 +1,11 @@
 /*
- * One connection to a phone, all on the main thread. session.c runs its sources and timers,
- * target.c follows an app through its restarts, and apps.c finds the user's apps.
+ * One connection to a phone, all on the main thread. session.c runs its sources and timers, and
+ * apps.c finds the user's apps and follows one through its restarts.
  */
 #ifndef KDT_TAP_SESSION_H
 #define KDT_TAP_SESSION_H
 
 #include "kdt-tap/source.h"
-
-#define FIND_PID "processIdentifierForBundleIdentifier:"
-#define LIST_APPS "installedApplicationsMatching:registerUpdateToken:"
 
 enum {
 	MARK_MAX_BYTES = 1024
@@ -88,8 +85,8 @@ bool session_connect(struct session *session, const struct options *options,
 void session_free(struct session *session);
 
 /*
- * The rest of session.c and apps.c keeps the session going while it waits, and so is not for
- * handlers. False, NULL or 0 comes with the session's fault, unless it says otherwise.
+ * These keep the session going while they wait, and so are not for handlers. False, NULL or 0 comes
+ * with the session's fault, unless it says otherwise.
  */
 
 /* Runs the timers, then reads once: for half a second at most, and not past `wake_time`. */
@@ -124,7 +121,7 @@ bool apps_follow(struct session *session, unsigned index);
 /* Asks for the pid, 0 if the app is not running. */
 bool apps_find_pid(struct session *session, const struct app *app, int32_t *pid);
 
-/* target.c only asks, and never waits. This returns when it next needs the call, or INFINITY. */
+/* The rest only asks, and never waits. This returns when it next needs the call, or INFINITY. */
 double target_run_timer(struct session *session, double now);
 
 /* Follows another of the apps. The next target_note announces it. */
@@ -136,9 +133,6 @@ void target_note(struct session *session, int32_t pid);
 /* Writes a `target`. `ending` says that we are about to end the process. */
 void target_write(struct session *session, bool ending);
 
-/* Asks for the entry of that app, or with NULL for all. */
-void target_ask_list(struct session *session, const char *id);
-
-void app_free(struct app *app);
+void apps_free(struct session *session);
 
 #endif

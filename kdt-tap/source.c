@@ -220,10 +220,10 @@ static void lose(struct source *source)
 
 void relay_send(struct source *source, plist_t stolen)
 {
-	struct deadline deadline = { monotonic_seconds() + WRITE_SECONDS, .firm = true };
 	if (!is_open(source))
 		plist_free(stolen);
-	else if (!message_send(source->stream, stolen, deadline, &source->fault))
+	else if (!message_send(source->stream, stolen, deadline_firm(WRITE_SECONDS),
+	                       &source->fault))
 		lose(source);
 }
 

@@ -13,6 +13,15 @@
 /* The size of the UTF-8 byte order mark that s begins with, or 0. */
 size_t text_bom_size(const char *s, size_t size);
 
+/* Where a line begins, after any blanks and byte order marks. */
+static inline const char *text_start(const char *text, const char *end)
+{
+	for (size_t size = 1; size && text < end; text += size)
+		size = *text == ' ' || *text == '\t' ? 1
+		                                     : text_bom_size(text, (size_t)(end - text));
+	return text;
+}
+
 /* Adds s as a quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void text_quote(struct buf *to, const char *s, size_t size);
 

@@ -158,14 +158,6 @@ static const char *follow(struct parser *parser, const char **at, const char *en
 	return NULL;
 }
 
-static const char *skip_space(const char *text, const char *end)
-{
-	for (size_t size = 1; size && text < end; text += size)
-		size = *text == ' ' || *text == '\t' ? 1
-		                                     : text_bom_size(text, (size_t)(end - text));
-	return text;
-}
-
 /*
  * `cat` puts the next archive straight after a line that was cut, and it must not be lost. Only
  * the last on a line can be whole, and trying each would take quadratic time.
@@ -210,7 +202,7 @@ static const char *take(struct parser *parser, const char *text, const char *end
 /* Any spelling: objects may share a line, or spread over several. */
 static void take_loose(struct parser *parser, const char *text, size_t size)
 {
-	const char *end = text + size, *start = skip_space(text, end);
+	const char *end = text + size, *start = text_start(text, end);
 	if (start == end)
 		return;
 	bool indented = *text == ' ' || *text == '\t';
@@ -221,7 +213,7 @@ static void take_loose(struct parser *parser, const char *text, size_t size)
 		return;
 	parser->skipping = false;
 	while (start < end)
-		start = skip_space(take(parser, start, end), end);
+		start = text_start(take(parser, start, end), end);
 }
 
 /* The end of a raw record's base64, which the decoder checks as it reads it; or NULL. */

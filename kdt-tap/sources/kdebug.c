@@ -77,8 +77,7 @@ static void on_timer(struct source *source)
 static void fail(struct source *source)
 {
 	struct fault *fault = &source->fault;
-	/* The phone has one wording for an owner in its own Instruments server, and two for others.
-	 */
+	/* The first is for an owner in the phone's own Instruments server. */
 	bool busy = strstr(fault->message, "could not lock kperf") ||
 	            strstr(fault->message, "Could not set the recording priority") ||
 	            strstr(fault->message, "Could not reset kperf");
