@@ -46,7 +46,7 @@ static bool is_warm(const char *heat)
 static bool may_be_heat(const struct stats_options *options, const struct ruling *ruling)
 {
 	return ruling->verdict == VERDICT_REGRESSION && !options->allows[CONDITION_THERMAL] &&
-	       !options_have_budget(options, NAME_THERMAL);
+	       !(options->budget_traits & METRIC_OF_HEAT);
 }
 
 enum launch_choice {
@@ -61,9 +61,9 @@ static struct budget_result of_launches(const struct figure *budget, const struc
                                         enum launch_choice choice)
 {
 	size_t runs = launches ? launches->count : 0, count = 0;
-	double *values = runs_values(launches, budget->series,
-	                             choice == WITH_PARTIAL || choice == WITH_ABSENT);
-	struct observation *all = xcalloc(runs, sizeof *all);
+	AUTO_FREE double *values = runs_values(launches, budget->series,
+	                                       choice == WITH_PARTIAL || choice == WITH_ABSENT);
+	AUTO_FREE struct observation *all = xcalloc(runs, sizeof *all);
 	for (size_t i = 0; i < runs; i++) {
 		const struct run *run = &launches->all[i];
 		if (choice == COOL_RUNS && is_warm(run->conditions->of[CONDITION_THERMAL]))
@@ -73,8 +73,6 @@ static struct budget_result of_launches(const struct figure *budget, const struc
 				                             fmin(values[i], LAUNCH_MAX_MS), 0 };
 	}
 	double value = figure_places(describe(all, count).of[budget->statistic]);
-	free(values);
-	free(all);
 	return (struct budget_result){ *budget, count, value,
 		                       runs ? (double)count / (double)runs : NAN };
 }
@@ -194,7 +192,7 @@ static struct ruling rule_window(const struct metric_window *window,
 	double high = figure_places(window->description.slope_high);
 	bool within = is_within(budget, value), is_sum = budget->statistic == STAT_SUM;
 	/* A crash takes the rest of the capture's coverage with it. */
-	if (strcmp(budget->series, NAME_CRASHES) == 0 && result->count && !within)
+	if (budget->own_traits & METRIC_OF_DEATHS && result->count && !within)
 		return rule_value(budget, value);
 	if (isnan(value) || !is_half_covered(window))
 		return rule_unmeasured(window, result);
@@ -228,8 +226,8 @@ static struct ruling rule_window(const struct metric_window *window,
 
 const char *budget_scene(const struct judge *judge, const struct figure *budget)
 {
-	return budget->is_metric && strcmp(budget->series, NAME_CRASHES) != 0 ? judge->options.scene
-	                                                                      : NULL;
+	return budget->is_metric && !(budget->own_traits & METRIC_OF_DEATHS) ? judge->options.scene
+	                                                                     : NULL;
 }
 
 /* Into the summary, or else as a record. `subject` is stolen. Both may be NULL. */
@@ -315,9 +313,7 @@ void budgets_hold_nothing(struct judge *judge)
 		struct ruling ruling = budget->is_metric
 		                               ? rule_window(&empty, &none)
 		                               : rule_launches(&judge->options, NULL, &none);
-		const char *app;
-		json_t *unused;
-		json_object_foreach(judge->options.apps, app, unused) {
+		key_foreach(app, judge->options.apps) {
 			if (!budget->is_metric || json_object_get(judge->metric_apps, app))
 				continue;
 			write_verdict(judge, &none, ruling, json_pack("{ss}", "app", app), NULL);

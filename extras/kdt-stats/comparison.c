@@ -1,7 +1,6 @@
 /* How the sides of a comparison differ, the verdict, and its record. */
 #include <math.h>
 
-#include "common/ndjson/field.h"
 #include "extras/kdt-stats/judge.h"
 #include "extras/kdt-stats/math/inference.h"
 
@@ -51,7 +50,7 @@ struct evidence {
 
 static bool is_in_rounds(const struct group *group, const char *build, unsigned rounds)
 {
-	/* The differences are held in memory, so far more runs than kdt ab makes are no experiment.
+	/* The differences are held in memory, so it must not have far more runs than kdt ab makes.
 	 */
 	return !group->outside_rounds && group->last_round.count == rounds &&
 	       group->set.launches.count + group->set.passes.count <= 4 * ROUNDS_MAX_RUNS &&
@@ -131,8 +130,10 @@ static struct slow_tail tail_past(struct sorted old, struct sorted new, size_t a
 /* A run that became much worse may have lost records for it, so partial values are tried too. */
 static void weigh_tail(struct evidence *e, bool with_partial, double threshold)
 {
-	struct sorted old = values_of(&e->difference, SIDE_OLD, 0, e->figure->sign, with_partial);
-	struct sorted new = values_of(&e->difference, SIDE_NEW, 0, e->figure->sign, with_partial);
+	AUTO_FREE struct sorted old =
+		values_of(&e->difference, SIDE_OLD, 0, e->figure->sign, with_partial);
+	AUTO_FREE struct sorted new =
+		values_of(&e->difference, SIDE_NEW, 0, e->figure->sign, with_partial);
 	if (with_partial)
 		e->partial_percent = as_percent(median_difference(old, new), old);
 	else if (old.count && new.count)
@@ -144,14 +145,13 @@ static void weigh_tail(struct evidence *e, bool with_partial, double threshold)
 		if (other.p < e->strongest.p)
 			e->strongest = other;
 	}
-	free(old.values);
-	free(new.values);
 }
 
 /* Fills in all but their figures and bases, with Holm's correction for their number. */
 static void weigh(struct evidence *all, size_t count, struct pair pair, double threshold)
 {
-	double *shifts = xcalloc(2 * count, sizeof *shifts), *tails = shifts + count;
+	AUTO_FREE double *shifts = xcalloc(count, sizeof *shifts);
+	AUTO_FREE double *tails = xcalloc(count, sizeof *tails);
 	for (size_t i = 0; i < count; i++) {
 		struct evidence *e = &all[i];
 		const struct difference *d = &e->difference;
@@ -170,7 +170,6 @@ static void weigh(struct evidence *all, size_t count, struct pair pair, double t
 		all[i].difference.corrected = figure_digits(shifts[i]);
 		all[i].tail_corrected = figure_digits(tails[i]);
 	}
-	free(shifts);
 }
 
 /*
@@ -332,7 +331,7 @@ static const char *method_of(const struct difference *d)
 /* With `evidence`, it has a slow tail. */
 static json_t *difference_json(const struct difference *d, const struct evidence *e)
 {
-	bool in_ms = e == NULL || figure_in_ms(e->figure);
+	bool in_ms = e == NULL || figure_is_in(e->figure, "ms");
 	struct estimate ms = in_ms ? d->shift : (struct estimate){ NAN, NAN, NAN };
 	json_t *tail = NULL;
 	if (e && !isnan(e->tail.p))
@@ -482,7 +481,7 @@ static void write_comparison(struct judge *judge, struct pair pair)
 {
 	const struct stats_options *options = &judge->options;
 	const struct group *old = pair.sides[SIDE_OLD], *new = pair.sides[SIDE_NEW];
-	struct evidence *all = xcalloc(options->on.count, sizeof *all);
+	AUTO_FREE struct evidence *all = xcalloc(options->on.count, sizeof *all);
 	size_t count = gather(judge, pair, all);
 	struct difference total =
 		options->on_given ? difference_of(pair, NAME_TOTAL, false) : all->difference;
@@ -513,7 +512,6 @@ static void write_comparison(struct judge *judge, struct pair pair)
 	if (!options->on_metric || !add_blame(record, &judge->profiles, pair, true))
 		add_blame(record, &judge->profiles, pair, false);
 	json_object_set_new(record, "framework", field_ref(shared, "framework"));
-	free(all);
 
 	json_auto_t *subject = old || new ? group_subject(json_object(), new ? new : old) : NULL;
 	json_t *warnings = warnings_of_groups(old, new);
@@ -525,7 +523,7 @@ static void write_comparison(struct judge *judge, struct pair pair)
 void comparisons_write(struct judge *judge)
 {
 	const struct stats_options *options = &judge->options;
-	pair_list pairs = pair_groups(&judge->groups);
+	AUTO_FREE pair_list pairs = pair_groups(&judge->groups);
 	if (pairs.count == 0 && options->key && judge->groups.all.count)
 		complain(STATUS_DONE, "no %s has %s=%s or %s=%s; kdt-tap --label sets a label",
 		         options->on_metric ? "run" : "launch", options->key,
@@ -535,5 +533,4 @@ void comparisons_write(struct judge *judge)
 		write_comparison(judge, (struct pair){ 0 });
 	list_foreach(struct pair, pair, &pairs)
 		write_comparison(judge, *pair);
-	free(pairs.items);
 }

@@ -43,6 +43,7 @@ bool figure_read(struct figure *figure, char *label)
 		*colon = '\0';
 	*figure = (struct figure){ series, label, .mark = name_of_mark(series),
 		                   .info = metric_info(name_without_scope(series)) };
+	figure->own_traits = metric_info(series)->traits;
 	figure->is_total = strcmp(series, NAME_TOTAL) == 0;
 	figure->is_metric =
 		!figure->is_total && !figure->mark && phase_of_key(series) == PHASE_COUNT;
@@ -70,15 +71,9 @@ json_t *figure_add_name(json_t *result, const struct figure *figure)
 	                  figure->experimental);
 }
 
-/* Whether it is in that unit. A slope is in its unit per second. */
-static bool is_in(const struct figure *figure, const char *unit)
+bool figure_is_in(const struct figure *figure, const char *unit)
 {
 	return figure->unit && strcmp(figure->unit, unit) == 0 && figure->statistic != STAT_SLOPE;
-}
-
-bool figure_in_ms(const struct figure *figure)
-{
-	return is_in(figure, "ms");
 }
 
 struct phrase phrase(const char *format, ...)
@@ -127,7 +122,7 @@ static struct phrase amount_of(const char *unit)
 
 static struct phrase format(const struct figure *figure, double value, int digits)
 {
-	if (is_in(figure, "level") && value >= 0 && value <= THERMAL_CRITICAL &&
+	if (figure_is_in(figure, "level") && value >= 0 && value <= THERMAL_CRITICAL &&
 	    fmod(value, THERMAL_FAIR) == 0)
 		return phrase("%s", thermal_name((enum thermal_level)value));
 	struct phrase amount = amount_of(figure->unit);
@@ -179,7 +174,8 @@ bool quantity_read(struct figure *budget, const char *text)
 {
 	for (int level = THERMAL_NOMINAL; level <= THERMAL_CRITICAL; level += THERMAL_FAIR) {
 		budget->limit = level;
-		if (is_in(budget, "level") && strcmp(text, format(budget, level, 0).text) == 0)
+		if (figure_is_in(budget, "level") &&
+		    strcmp(text, format(budget, level, 0).text) == 0)
 			return true;
 	}
 	char *symbol;

@@ -5,9 +5,6 @@
 #include "common/base/status.h"
 #include "common/engine/runs.h"
 
-#define NAME_CRASHES "app.crashes"
-#define NAME_THERMAL "thermal.state"
-
 /* As in total, uikitInit, mark.feed or frame.fps:p5. */
 struct figure {
 	char *series;
@@ -17,6 +14,7 @@ struct figure {
 	const char *mark;   /* or NULL */
 	const char *unit;   /* NULL for a metric that was not measured */
 	const struct metric_info *info;
+	unsigned own_traits; /* of its name as it was given, so none with a scope */
 	enum statistic statistic;
 	double sign; /* 1 if more is worse, else -1 */
 	bool is_metric, is_total, experimental;
@@ -36,7 +34,8 @@ void figure_free(struct figure *figure);
 /* Sets the name, stat, unit, better and experimental of a result, and returns it. */
 json_t *figure_add_name(json_t *result, const struct figure *figure);
 
-bool figure_in_ms(const struct figure *figure);
+/* Whether it is in that unit. A slope is in its unit per second. */
+bool figure_is_in(const struct figure *figure, const char *unit);
 
 /* A part of a message. What does not fit is cut. */
 struct phrase {

@@ -2,13 +2,12 @@
 #include <math.h>
 
 #include "common/kdebug/thermal.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-stats/judge.h"
 
 #define MAX_START_SECONDS 10
 
 /* A capture of metrics, opened. */
-struct gauges {
+struct metric_watch {
 	struct recording recording;
 	const char *heat; /* its first thermal state, or NULL */
 	json_t *origins;  /* for each app that is judged, what stands for it as a launch would */
@@ -19,7 +18,12 @@ struct gauges {
 static const char *first_thermal_state(struct recording *recording)
 {
 	const struct measurement *first = NULL;
-	recording_load(recording, recording_track(recording, NAME_THERMAL, NULL));
+	const struct metric_track *track = NULL;
+	for (size_t i = 0; i < recording->tracks.count; i++)
+		if (recording->tracks.items[i]->info->traits & METRIC_OF_HEAT)
+			track = recording_track(recording, recording->tracks.items[i]->metric,
+			                        NULL);
+	recording_load(recording, track);
 	array_foreach(const struct measurement, at, recording->measurements, recording->count)
 		if (at->value >= 0 && at->value <= THERMAL_CRITICAL &&
 		    (!first || at->time < first->time))
@@ -29,7 +33,7 @@ static const char *first_thermal_state(struct recording *recording)
 	return thermal_name((enum thermal_level)first->value);
 }
 
-static json_t *origins_of(struct judge *judge, const struct gauges *watch)
+static json_t *origins_of(struct judge *judge, const struct metric_watch *watch)
 {
 	const struct metric_capture *capture = watch->recording.capture;
 	const struct intern *texts = &judge->metrics.texts;
@@ -54,7 +58,7 @@ static json_t *origins_of(struct judge *judge, const struct gauges *watch)
 
 /* To be judged, captures around a reconnection are one, and only the followed app's time counts. */
 static void each_watch(struct judge *judge, bool judged,
-                       void (*visit)(struct judge *, struct gauges *))
+                       void (*visit)(struct judge *, struct metric_watch *))
 {
 	for (size_t i = 0; i < judge->metrics.captures.count; i++) {
 		const struct metric_capture *capture = judge->metrics.captures.items[i];
@@ -64,7 +68,7 @@ static void each_watch(struct judge *judge, bool judged,
 		/* A try that failed before its first reading is a capture of nothing. */
 		if (!capture->has_metric || (capture->cut && !capture->has_reading))
 			continue;
-		struct gauges watch;
+		struct metric_watch watch;
 		recording_open(&watch.recording, &judge->metrics, capture);
 		watch.scene = (uint16_t)intern_find(&judge->metrics.scenes, judge->options.scene);
 		watch.heat = first_thermal_state(&watch.recording);
@@ -77,7 +81,7 @@ static void each_watch(struct judge *judge, bool judged,
 	}
 }
 
-static void describe_watch(struct judge *judge, struct gauges *watch)
+static void describe_watch(struct judge *judge, struct metric_watch *watch)
 {
 	struct recording *recording = &watch->recording;
 	bool writes = !recording->capture->baseline && !judge->options.trend;
@@ -121,14 +125,14 @@ static void set_value(const struct stats_options *options, struct runs *runs, si
 }
 
 /* The capture is one run of the app, or each of its passes through --scene is. */
-static void add_runs(struct judge *judge, struct gauges *watch, const json_t *origin)
+static void add_runs(struct judge *judge, struct metric_watch *watch, const json_t *origin)
 {
 	const struct stats_options *options = &judge->options;
 	struct recording *recording = &watch->recording;
 	const struct metric_capture *capture = recording->capture;
 	/* In a capture that was cut short, only a pass that another follows is a whole run. */
 	bool is_cut = capture->cut && !capture->deaths && !metrics_has_unknown_exit(capture);
-	LIST(uint32_t) passes = { 0 };
+	AUTO_FREE LIST(uint32_t) passes = { 0 };
 	for (uint32_t i = 0; watch->scene && i + is_cut < recording->passes.count; i++)
 		if (recording->passes.items[i].scene == watch->scene)
 			list_add(&passes, i);
@@ -161,7 +165,6 @@ static void add_runs(struct judge *judge, struct gauges *watch, const json_t *or
 		run->profile = profiles_of_pass(&judge->profiles, origin, number, capture->baseline,
 		                                run->seconds);
 	}
-	free(passes.items);
 }
 
 /* A trace has the thermal state unasked, which does not make launches a capture of metrics. */
@@ -176,7 +179,7 @@ static bool is_only_launches(const struct recording *recording, const struct fig
 	       recording->tracks.count;
 }
 
-static void run_watch(struct judge *judge, struct gauges *watch)
+static void run_watch(struct judge *judge, struct metric_watch *watch)
 {
 	bool is_run = false;
 	list_foreach(const struct figure, figure, &judge->options.on)
@@ -199,21 +202,18 @@ void gauges_describe(struct judge *judge)
 			figure->unit = field_text(judge->names, figure->series);
 }
 
-/* Whether it is of a trend's latest point. One that was cut short is no run, and goes by its day.
- */
+/* Whether it is of a trend's latest point. One that was cut short is no run, so its day tells. */
 static bool is_latest(const struct groups *groups, const struct metric_capture *capture)
 {
-	for (size_t i = 0; i < groups->all.count; i++) {
-		const struct runs *passes = &groups->all.items[i]->set.passes;
-		array_foreach(const struct run, run, passes->all, passes->count)
+	list_foreach(const struct group, group, &groups->all)
+		array_foreach(const struct run, run, group->set.passes.all, group->set.passes.count)
 			if (run->capture == capture)
 				return true;
-	}
 	double day = floor(capture->host_time / DAY_SECONDS);
 	return capture->cut && !(day < floor(groups->latest_time / DAY_SECONDS));
 }
 
-static void hold_track(struct judge *judge, struct gauges *watch, struct figure *budget,
+static void hold_track(struct judge *judge, struct metric_watch *watch, struct figure *budget,
                        const struct metric_track *track, const json_t *origin)
 {
 	struct recording *recording = &watch->recording;
@@ -230,7 +230,7 @@ static void hold_track(struct judge *judge, struct gauges *watch, struct figure 
 	budget_hold_window(judge, budget, recording, &window, watch->heat, subject);
 }
 
-static void hold_watch(struct judge *judge, struct gauges *watch)
+static void hold_watch(struct judge *judge, struct metric_watch *watch)
 {
 	if (judge->options.trend && !is_latest(&judge->groups, watch->recording.capture))
 		return;

@@ -4,19 +4,15 @@
 
 #include "common/engine/metrics.h"
 #include "common/engine/repeats.h"
-#include "common/ndjson/field.h"
-#include "common/schema/phase.h"
 
 /* A new string of a value, so that 42, 42.0 and "42" are one version; null for null. */
 static json_t *as_text(json_t *value)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	if (value == NULL || json_is_null(value) || json_is_string(value))
 		return value ? json_incref(value) : json_null();
 	record_format(&text, value);
-	json_t *string = json_string(text.data);
-	buf_free(&text);
-	return string;
+	return json_string(text.data);
 }
 
 json_t *identity_name(const json_t *origin)
@@ -43,9 +39,7 @@ struct identity identity_of(const struct stats_options *options, const json_t *o
 	struct identity id = { SIDE_NONE, json_object(),
 		               as_text(json_object_get(json_object_get(origin, "device"), "model")),
 		               .cold = field_true(origin, "cold") };
-	const char *key;
-	json_t *unused;
-	json_object_foreach(options->by, key, unused) {
+	key_foreach(key, options->by) {
 		json_t *value = identity_value(origin, key);
 		if (options->key == NULL || strcmp(key, options->key) != 0)
 			id.subject = fingerprint_join(id.subject, fingerprint_of(value));
@@ -67,26 +61,17 @@ struct identity identity_of(const struct stats_options *options, const json_t *o
 	return id;
 }
 
-struct groups groups_open(const struct stats_options *options)
-{
-	struct groups groups = { options, .absent_keys = json_copy(options->by) };
-	if (options->axis)
-		json_object_set_new(groups.absent_keys, options->axis, json_true());
-	return groups;
-}
-
 void groups_free(struct groups *groups)
 {
-	for (size_t i = 0; i < groups->all.count; i++) {
-		struct group *group = groups->all.items[i];
+	list_foreach(struct group, group, &groups->all) {
 		json_decref(group->id.by);
 		json_decref(group->id.model);
 		json_decref(group->best);
 		json_decref(group->until);
 		run_set_free(&group->set);
 	}
-	free((void *)groups->all.items);
-	map_clear(&groups->index, free);
+	free(groups->all.items);
+	map_clear(&groups->numbers, NULL);
 	map_clear(&groups->seen[false], NULL);
 	map_clear(&groups->seen[true], NULL);
 	map_clear(&groups->on_both_sides, NULL);
@@ -106,20 +91,20 @@ void groups_note_keys(struct groups *groups, const json_t *origin)
 	}
 }
 
+/* Valid until the next call. */
 static struct group *find_group(struct groups *groups, const json_t *origin, bool baseline)
 {
 	struct identity id = identity_of(groups->options, origin, baseline);
 	uint64_t key = fingerprint_join(fingerprint_join(fingerprint_of(id.by), id.subject),
 	                                fingerprint_join(fingerprint_of(id.model), baseline));
-	struct group *group = map_obtain(&groups->index, key, sizeof *group);
-	if (group->id.by) {
+	size_t number = map_number(&groups->numbers, key);
+	if (number < groups->all.count) {
 		json_decref(id.by);
 		json_decref(id.model);
 	} else {
-		group->id = id;
-		list_add(&groups->all, group);
+		list_add(&groups->all, (struct group){ .id = id, .until = json_object() });
 	}
-	return group;
+	return &groups->all.items[number];
 }
 
 /* Gives the run its point: of a trend, or else its round of kdt ab. */
@@ -149,11 +134,8 @@ static void place_run(struct groups *groups, struct group *group, struct run *ru
 /* Each part outweighs all that follow it. Speed plays no part. */
 static int completeness(const struct run *run)
 {
-	int measured = 0;
-	for (int i = 0; i < PHASE_COUNT; i++)
-		measured += run->measured >> i & 1;
-	return run->required_complete * 10000 + measured * 100 + run->usable * 2 +
-	       !run->host_dropped;
+	return run->required_complete * 10000 + __builtin_popcount(run->measured) * 100 +
+	       run->usable * 2 + !run->host_dropped;
 }
 
 static void note_best(struct group *group, json_t *launch, const struct run *run)
@@ -176,10 +158,8 @@ struct run *groups_add_launch(struct groups *groups, json_t *launch, bool baseli
 		group->repeats++;
 		return NULL;
 	}
-	if (until && json_object_size(group->until) < LAUNCH_MAX_MARKS) {
-		group->until = group->until ? group->until : json_object();
+	if (until && json_object_size(group->until) < LAUNCH_MAX_MARKS)
 		json_object_set_new(group->until, until, json_true());
-	}
 	struct run *run = run_set_add(&group->set, launch, &groups->options->rules);
 	if (run == NULL)
 		return NULL;
@@ -207,12 +187,10 @@ static void add_if_absent(struct groups *groups, const char *app, bool has_metri
 {
 	const struct stats_options *options = groups->options;
 	bool lacks_launches = options->gates_launches;
-	for (size_t i = 0; i < groups->all.count; i++) {
-		const struct group *group = groups->all.items[i];
+	list_foreach(const struct group, group, &groups->all)
 		if (group->has_launch && (field_is(group->set.shared, "app", app) ||
 		                          json_object_get(group->set.processes, app)))
 			lacks_launches = false;
-	}
 	if (!lacks_launches && (has_metrics || !options->on_metric))
 		return;
 	json_auto_t *origin = json_pack("{ss s{}}", "app", app, "labels");
@@ -232,13 +210,11 @@ static bool is_in_set(const struct run *run, const void *fingerprints)
 
 void groups_settle(struct groups *groups, const json_t *metric_apps)
 {
-	const char *app;
-	json_t *unused;
-	json_object_foreach(groups->options->apps, app, unused)
+	key_foreach(app, groups->options->apps)
 		add_if_absent(groups, app, json_object_get(metric_apps, app));
-	for (size_t i = 0; i < groups->all.count; i++) {
-		struct run_set *set = &groups->all.items[i]->set;
-		groups->all.items[i]->on_both_sides =
+	list_foreach(struct group, group, &groups->all) {
+		struct run_set *set = &group->set;
+		group->on_both_sides =
 			runs_remove(&set->launches, is_in_set, &groups->on_both_sides) +
 			runs_remove(&set->passes, is_in_set, &groups->on_both_sides);
 		run_set_settle(set, NULL);
@@ -288,13 +264,12 @@ static void pair_leftovers(pair_list *pairs)
 
 pair_list pair_groups(const struct groups *groups)
 {
-	pair_list pairs = { 0 }, *by_subject = xcalloc(groups->all.count, sizeof *by_subject);
+	pair_list pairs = { 0 };
+	AUTO_FREE pair_list *by_subject = xcalloc(groups->all.count, sizeof *by_subject);
 	struct map subjects = { 0 };
-	for (size_t i = 0; i < groups->all.count; i++) {
-		struct group *group = groups->all.items[i];
+	list_foreach(struct group, group, &groups->all)
 		if (group->id.side != SIDE_NONE)
 			pair_by_model(&by_subject[map_number(&subjects, group->id.subject)], group);
-	}
 	array_foreach(pair_list, some, by_subject, subjects.count) {
 		pair_leftovers(some);
 		list_foreach(struct pair, pair, some)
@@ -302,7 +277,6 @@ pair_list pair_groups(const struct groups *groups)
 				list_add(&pairs, *pair);
 		free(some->items);
 	}
-	free(by_subject);
 	map_clear(&subjects, NULL);
 	return pairs;
 }
@@ -340,11 +314,9 @@ static void trim_sides(struct pair pair, struct runs *runs[2], enum condition co
 {
 	uint64_t known[2] = { count_with(runs[0], condition, NULL),
 		              count_with(runs[1], condition, NULL) };
-	const char *value;
-	json_t *unused;
 	if (known[0] == 0 || known[1] == 0)
 		return;
-	json_object_foreach(values, value, unused) {
+	key_foreach(value, values) {
 		uint64_t counts[2] = { count_with(runs[0], condition, value),
 			               count_with(runs[1], condition, value) };
 		for (int side = 0; side < 2; side++) {

@@ -32,8 +32,8 @@ struct group {
 
 struct groups {
 	const struct stats_options *options;
-	LIST(struct group *) all; /* in the order of their first runs */
-	struct map index;
+	LIST(struct group) all; /* in the order of their first runs */
+	struct map numbers;
 	struct map seen[2], on_both_sides; /* sets of fingerprints; seen[true] is the baseline's */
 	json_t *absent_keys;               /* those of --by that no record has had, as keys */
 	struct intern points;              /* the values of the trend's key */
@@ -58,7 +58,6 @@ json_t *identity_value(const json_t *origin, const char *key);
 /* The app, or else the process; borrowed. */
 json_t *identity_name(const json_t *origin);
 
-struct groups groups_open(const struct stats_options *options);
 void groups_free(struct groups *groups);
 
 /* Notes which keys of --by the origin has. */

@@ -2,7 +2,6 @@
 #include "extras/kdt-stats/judge.h"
 
 #include "common/base/out.h"
-#include "common/ndjson/field.h"
 
 enum {
 	MAX_LINE = 300 /* of a list on stderr; a longer message would be cut */
@@ -16,7 +15,10 @@ struct waiting_record {
 
 void judge_open(struct judge *judge)
 {
-	judge->groups = groups_open(&judge->options);
+	judge->groups.options = &judge->options;
+	judge->groups.absent_keys = json_copy(judge->options.by);
+	if (judge->options.axis)
+		json_object_set_new(judge->groups.absent_keys, judge->options.axis, json_true());
 	judge->profiles.of_metrics = judge->options.on_metric;
 	judge->profiles.scene = judge->options.scene;
 	judge->names = json_object();
@@ -55,7 +57,7 @@ struct basis judge_basis(const struct judge *judge, const struct figure *figure)
 		               .absent_key = absent_key(judge) };
 }
 
-PRINTF_LIKE(2, 3) static void warn(json_t *warnings, const char *format, ...)
+void warnings_add(json_t *warnings, const char *format, ...)
 {
 	char text[1024];
 	va_list args;
@@ -68,7 +70,7 @@ PRINTF_LIKE(2, 3) static void warn(json_t *warnings, const char *format, ...)
 static void warn_of_count(json_t *warnings, const char *what, size_t count)
 {
 	if (count)
-		warn(warnings, "%s: %zu", what, count);
+		warnings_add(warnings, "%s: %zu", what, count);
 }
 
 json_t *warnings_of_input(const struct judge *judge)
@@ -76,16 +78,18 @@ json_t *warnings_of_input(const struct judge *judge)
 	const struct stats_options *options = &judge->options;
 	json_t *warnings = json_array();
 	if (absent_key(judge))
-		warn(warnings, "no record has the key %s of --by; kdt-tap --label sets a label",
-		     absent_key(judge));
+		warnings_add(warnings,
+		             "no record has the key %s of --by; kdt-tap --label sets a label",
+		             absent_key(judge));
 	if (options->scene && options->gates && !options->on_metric && !options->budget_metric)
-		warn(warnings,
-		     "--scene selects metrics, and no verdict rests on one; give --on or a budget");
+		warnings_add(warnings, "--scene selects metrics, and no verdict rests on one; give "
+		                       "--on or a budget");
 	warn_of_count(warnings, "metric records that repeat earlier ones count once",
 	              judge->repeats);
 	if (judge->profiles.overflowed)
-		warn(warnings,
-		     "there are too many distinct stacks, so blame leaves the later runs out");
+		warnings_add(
+			warnings,
+			"there are too many distinct stacks, so blame leaves the later runs out");
 	return warnings;
 }
 
@@ -98,9 +102,10 @@ json_t *warnings_of_groups(const struct group *old, const struct group *new)
 	json_auto_t *version = identity_value(shared, "version");
 	/* The commonest mistake in a gate: the new build was never installed. */
 	if (json_is_string(version) && json_is_string(identity_name(shared)))
-		warn(warnings,
-		     "both sides have the same app version, %s; was the new build installed?",
-		     json_string_value(version));
+		warnings_add(
+			warnings,
+			"both sides have the same app version, %s; was the new build installed?",
+			json_string_value(version));
 	warn_of_count(warnings, "launch records that repeat earlier ones count once",
 	              a->repeats + b->repeats);
 	warn_of_count(warnings, "runs that are the same on both sides count on neither",
@@ -111,14 +116,15 @@ json_t *warnings_of_groups(const struct group *old, const struct group *new)
 	              a->set.damaged_windows + b->set.damaged_windows);
 	for (int i = 0; i < PHASE_COUNT; i++)
 		if ((a->set.absorbed | b->set.absorbed) >> i & 1)
-			warn(warnings,
-			     "some runs measured %s and others did not; their %s may hold it, and "
-			     "is left out",
-			     phase_info[i].key, phase_info[PHASE_SCENE_CREATION].key);
+			warnings_add(warnings,
+			             "some runs measured %s and others did not; their %s may hold "
+			             "it, and "
+			             "is left out",
+			             phase_info[i].key, phase_info[PHASE_SCENE_CREATION].key);
 	if (a->set.too_many_marks || b->set.too_many_marks)
-		warn(warnings,
-		     "the launches have over %d names of marks, and the rest are left out",
-		     LAUNCH_MAX_MARKS);
+		warnings_add(warnings,
+		             "the launches have over %d names of marks, and the rest are left out",
+		             LAUNCH_MAX_MARKS);
 	return warnings;
 }
 
@@ -146,12 +152,11 @@ static struct buf begin_line(const json_t *subject)
 
 void judge_warn(const json_t *subject, const json_t *warnings)
 {
-	struct buf line = begin_line(subject);
+	AUTO_FREE struct buf line = begin_line(subject);
 	buf_add_text(&line, "warning: ");
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		complain(STATUS_DONE, "%s%s", line.data,
 		         json_string_value(json_array_get(warnings, i)));
-	buf_free(&line);
 }
 
 static bool is_untold(struct judge *judge, const char *text)
@@ -161,7 +166,7 @@ static bool is_untold(struct judge *judge, const char *text)
 
 static void tell_keys(const char *what, json_t *object)
 {
-	struct buf list = { 0 };
+	AUTO_FREE struct buf list = { 0 };
 	for (void *at = json_object_iter(object); at;) {
 		buf_printf(&list, "%s%s", list.size ? ", " : "", json_object_iter_key(at));
 		at = json_object_iter_next(object, at);
@@ -170,7 +175,6 @@ static void tell_keys(const char *what, json_t *object)
 			list.size = 0;
 		}
 	}
-	buf_free(&list);
 }
 
 void judge_tell(struct judge *judge, const json_t *subject, const struct ruling *ruling)
@@ -179,7 +183,7 @@ void judge_tell(struct judge *judge, const json_t *subject, const struct ruling 
 		return;
 	status_raise(ruling->verdict == VERDICT_REGRESSION ? STATUS_NO : STATUS_UNSURE);
 	bool is_over = ruling->is_of_budget && ruling->reason == VERDICT_REASON_NONE;
-	struct buf line = begin_line(subject);
+	AUTO_FREE struct buf line = begin_line(subject);
 	buf_printf(&line, "%s: %s", is_over ? "over budget" : verdict_name(ruling->verdict),
 	           ruling->message);
 	if (!judge->options.quiet && is_untold(judge, line.data)) {
@@ -187,7 +191,6 @@ void judge_tell(struct judge *judge, const json_t *subject, const struct ruling 
 			buf_printf(&line, "; %s", ruling->next.text);
 		complain(STATUS_DONE, "%s", line.data);
 	}
-	buf_free(&line);
 	if (ruling->reason != VERDICT_REASON_NOT_MEASURED || judge->told_names)
 		return;
 	judge->told_names = true;
@@ -210,12 +213,11 @@ void judge_write(struct judge *judge, json_t *record, json_t *warnings)
 		record_emit(record);
 		return;
 	}
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	record_format(&text, record);
 	struct waiting_record *waiting = spool_push(&judge->waiting, sizeof *waiting + text.size);
 	waiting->size = text.size - 1;
 	waiting->verdict = has_verdict ? judge->verdicts : 0;
 	memcpy(waiting->text, text.data, text.size);
-	buf_free(&text);
 	json_decref(record);
 }

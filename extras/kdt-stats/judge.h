@@ -31,9 +31,11 @@ void judge_finish(struct judge *judge);
 /* A basis with no runs yet. */
 struct basis judge_basis(const struct judge *judge, const struct figure *figure);
 
-/* A warning tells what was left out or looks odd. Both return a new array. A group may be NULL. */
+/* A warning tells what was left out or looks odd. These two return a new array. A group may be
+ * NULL. */
 json_t *warnings_of_input(const struct judge *judge);
 json_t *warnings_of_groups(const struct group *old, const struct group *new);
+void warnings_add(json_t *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* These two write to stderr. `subject` is a result record, or NULL. */
 void judge_warn(const json_t *subject, const json_t *warnings);

@@ -3,7 +3,6 @@
 
 #include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-stats/trend/trend.h"
 
 struct stats {
@@ -185,8 +184,8 @@ static void write_results(struct judge *judge)
 {
 	const struct stats_options *options = &judge->options;
 	struct groups *groups = &judge->groups;
-	for (size_t i = 0; i < groups->all.count; i++) {
-		const struct columns *table = &groups->all.items[i]->set.launches.usable;
+	list_foreach(const struct group, group, &groups->all) {
+		const struct columns *table = &group->set.launches.usable;
 		array_foreach(const struct column, column, table->all, table->count)
 			if (column->values.count)
 				json_object_set_new(judge->names, column->name, json_string("ms"));
@@ -198,14 +197,12 @@ static void write_results(struct judge *judge)
 		judge_warn(NULL, warnings);
 	if (options->trend)
 		trends_write(judge);
-	for (size_t i = 0; i < groups->all.count; i++) {
-		struct group *group = groups->all.items[i];
+	list_foreach(struct group, group, &groups->all)
 		if (group->has_launch && !(options->baseline && group->id.side == SIDE_OLD))
 			write_summary(judge, group);
-	}
-	for (size_t i = 0; i < groups->all.count; i++)
-		if (groups->all.items[i]->has_launch)
-			budgets_hold_group(judge, groups->all.items[i], NULL);
+	list_foreach(struct group, group, &groups->all)
+		if (group->has_launch)
+			budgets_hold_group(judge, group, NULL);
 	gauges_hold(judge);
 	budgets_hold_nothing(judge);
 	if (options->compares)

@@ -83,21 +83,17 @@ static void read_compare(struct stats_options *options)
 		cli_wrong("--compare %s: the two values are the same", optarg);
 }
 
-/* Adds a figure to `on`, or else to the budgets. It takes the label. */
+/* Takes the label. */
 static struct figure *add_figure(struct stats_options *options, const char *option, char *label)
 {
-	struct figure figure;
-	bool is_on = strcmp(option, "on") == 0, is_good = figure_read(&figure, label);
-	if (is_on)
-		list_add(&options->on, figure);
-	else
-		list_add(&options->budgets, figure);
-	if (!is_good)
+	figure_list *list = strcmp(option, "on") == 0 ? &options->on : &options->budgets;
+	list_add(list, (struct figure){ 0 });
+	if (!figure_read(list_last(list), label))
 		cli_wrong("--%s %s: give a name, which may end in :min, :p5, :median, :mean, :p90, "
 		          ":p95, :max, :sum or :slope",
 		          option, optarg);
-	json_object_set_new(options->rules.wanted, figure.series, json_true());
-	return is_on ? list_last(&options->on) : list_last(&options->budgets);
+	json_object_set_new(options->rules.wanted, list_last(list)->series, json_true());
+	return list_last(list);
 }
 
 /* The last one that is given holds. */
@@ -151,7 +147,8 @@ static bool allow(struct stats_options *options, const char *word)
 
 static void read_allow(struct stats_options *options)
 {
-	char *words = xstrdup(optarg), *rest = words;
+	AUTO_FREE char *words = xstrdup(optarg);
+	char *rest = words;
 	for (const char *word; (word = strsep(&rest, ",")) != NULL;) {
 		if (strcmp(word, "length") == 0)
 			options->allows_length = true;
@@ -160,7 +157,6 @@ static void read_allow(struct stats_options *options)
 			          "thermal and length, with commas between",
 			          optarg);
 	}
-	free(words);
 }
 
 /* The last key so far waits in `axis`. */
@@ -245,6 +241,7 @@ static void complete(struct stats_options *options)
 			!figure->is_metric && (options->compares || options->trend);
 	}
 	list_foreach(const struct figure, budget, &options->budgets) {
+		options->budget_traits |= budget->own_traits;
 		options->budget_metric |= budget->is_metric;
 		options->gates_launches |= !budget->is_metric;
 	}
@@ -298,14 +295,6 @@ void options_free(struct stats_options *options)
 bool options_select(const struct stats_options *options, const char *app)
 {
 	return json_object_size(options->apps) == 0 || (app && json_object_get(options->apps, app));
-}
-
-bool options_have_budget(const struct stats_options *options, const char *series)
-{
-	list_foreach(const struct figure, budget, &options->budgets)
-		if (strcmp(budget->series, series) == 0)
-			return true;
-	return false;
 }
 
 void options_add_until(struct stats_options *options, const char *mark)

@@ -2,7 +2,7 @@
 #ifndef KDT_STATS_OPTIONS_H
 #define KDT_STATS_OPTIONS_H
 
-#include "common/base/list.h"
+#include "common/ndjson/field.h"
 #include "extras/kdt-stats/figure.h"
 
 enum side {
@@ -10,6 +10,8 @@ enum side {
 	SIDE_NEW,
 	SIDE_NONE, /* no comparison was asked for, or --compare does not name this run's value */
 };
+
+typedef LIST(struct figure) figure_list;
 
 struct stats_options {
 	json_t *by, *apps; /* those of --by and --app, as keys */
@@ -19,8 +21,9 @@ struct stats_options {
 	const char *values[2]; /* its values, by side; with --baseline, the file and NULL */
 	const char *titles[2]; /* what the record calls each side; by default, those */
 	const char *scene, *since;
-	LIST(struct figure) on, budgets; /* `on` is never empty */
-	enum side held_side;             /* budgets are for the build under test alone */
+	figure_list on, budgets; /* `on` is never empty */
+	unsigned budget_traits;  /* the own_traits of them all */
+	enum side held_side;     /* budgets are for the build under test alone */
 	double threshold;
 	size_t min_runs;
 	struct launch_rules rules;
@@ -37,8 +40,6 @@ void options_free(struct stats_options *options);
 
 /* Whether --app leaves it in. `app` may be NULL. */
 bool options_select(const struct stats_options *options, const char *app);
-
-bool options_have_budget(const struct stats_options *options, const char *series);
 
 /* Lets comparisons and trends rest on the mark too, unless --on has said what they rest on. */
 void options_add_until(struct stats_options *options, const char *mark);

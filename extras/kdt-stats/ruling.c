@@ -150,9 +150,7 @@ static struct phrase list_values(const struct basis *basis, enum side side,
                                  enum condition condition)
 {
 	struct phrase list = { "" };
-	const char *value;
-	json_t *unused;
-	json_object_foreach(basis->sides[side].conditions[condition], value, unused)
+	key_foreach(value, basis->sides[side].conditions[condition])
 		phrase_add(&list, " and ", value);
 	return list;
 }
@@ -215,9 +213,7 @@ static bool heat_decides(const struct basis *basis, enum verdict_reason given)
 	                   new->values.usable >= basis->options->min_runs;
 	/* Runs of an unknown state are most likely in that of their side's others. */
 	bool shares_state = false;
-	const char *state;
-	json_t *unused;
-	json_object_foreach(old->conditions[CONDITION_THERMAL], state, unused)
+	key_foreach(state, old->conditions[CONDITION_THERMAL])
 		shares_state |= json_object_get(new->conditions[CONDITION_THERMAL], state) != NULL;
 	if (is_unlike(basis, CONDITION_THERMAL) && (too_few || !shares_state))
 		return true;
@@ -253,15 +249,12 @@ static bool length_decides(const struct basis *basis, const struct ruling *given
 
 static struct ruling rule_unlike(const struct basis *basis, const struct ruling *given)
 {
-	struct buf how = { 0 };
+	AUTO_FREE struct buf how = { 0 };
 	struct phrase words = compare_labs(basis, &how);
-	if (how.size) {
-		struct ruling ruling = ruling_unsure(UNLIKE_SIDES, "%s", how.data);
-		ruling.next = phrase("measure both builds alike, or accept it with --allow %s",
-		                     words.text);
-		buf_free(&how);
-		return ruling;
-	}
+	struct phrase next =
+		phrase("measure both builds alike, or accept it with --allow %s", words.text);
+	if (how.size)
+		return ruling_advise(UNLIKE_SIDES, next.text, "%s", how.data);
 	/* What a trend has found, it has found in spite of them. */
 	if (basis->is_of_one_point && mixes_versions(basis, SIDE_NEW) &&
 	    given->verdict == VERDICT_PASS)
@@ -326,7 +319,7 @@ static struct ruling overrule(const struct basis *basis, struct ruling given)
 {
 	const struct basis_side *side = &basis->sides[SIDE_NEW];
 	struct run_counts old = basis->sides[SIDE_OLD].values, new = side->values;
-	if (side->death && !options_have_budget(basis->options, NAME_CRASHES))
+	if (side->death && !(basis->options->budget_traits & METRIC_OF_DEATHS))
 		return ruling_of(VERDICT_REGRESSION, VERDICT_REASON_APP_DIED, NULL, "the app %s",
 		                 side->death);
 	struct ruling ruling = rule_failures(basis, &given);

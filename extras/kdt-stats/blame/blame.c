@@ -64,14 +64,10 @@ static bool is_sampled(const struct blame_account *account)
 /* Of a row. Unless it is `tested`, it has no interval and no p. */
 static struct shift_test growth_of(const struct ledger *ledger, const double *ms, bool tested)
 {
-	struct sorted a = quantile_sorted(ms, ledger->old);
-	struct sorted b = quantile_sorted(ms + ledger->old, ledger->count - ledger->old);
-	struct shift_test growth =
-		tested ? test_shift(a, b)
-		       : (struct shift_test){ .shift.value = median_difference(a, b) };
-	free(a.values);
-	free(b.values);
-	return growth;
+	AUTO_FREE struct sorted a = quantile_sorted(ms, ledger->old);
+	AUTO_FREE struct sorted b = quantile_sorted(ms + ledger->old, ledger->count - ledger->old);
+	return tested ? test_shift(a, b)
+	              : (struct shift_test){ .shift.value = median_difference(a, b) };
 }
 
 static double shift_of(const struct ledger *ledger, const double *ms)
@@ -116,12 +112,12 @@ static bool measure_growth(struct blame_search *self)
 static void find_suspects(struct blame_search *self)
 {
 	const struct ledger *ledger = self->ledger;
-	LIST(double *) rows = { 0 };
+	AUTO_FREE LIST(double *) rows = { 0 };
 	list_foreach(const struct blame_account, account, &ledger->accounts)
 		if (account->ms)
 			list_add(&rows, account->ms);
-	double *p = permute_test(rows.items, rows.count, ledger->old, ledger->count,
-	                         ledger->least_ms / 2);
+	AUTO_FREE double *p = permute_test(rows.items, rows.count, ledger->old, ledger->count,
+	                                   ledger->least_ms / 2);
 	size_t row = 0;
 	list_foreach(const struct blame_account, account, &ledger->accounts)
 		if (account->ms && p[row++] < BLAME_ALPHA)
@@ -130,8 +126,6 @@ static void find_suspects(struct blame_search *self)
 			                           .whole_shift = shift_of(ledger, account->ms) });
 	list_foreach(struct suspect, suspect, &self->suspects)
 		self->by_account[suspect->account - ledger->accounts.items] = suspect;
-	free((void *)rows.items);
-	free(p);
 }
 
 /* Sums the stacks that are left for each suspect in them, or for the innermost large one. */
@@ -274,7 +268,7 @@ static struct finding describe_growth(const struct blame_search *self,
 	const struct blame_account *account = suspect->account;
 	struct finding finding = { account, suspect->shift, suspect->p,
 		                   .at_least = account->at_least };
-	struct growth_part *parts = xcalloc(ledger->entries.count, sizeof *parts);
+	AUTO_FREE struct growth_part *parts = xcalloc(ledger->entries.count, sizeof *parts);
 	double runs[2] = { 0, 0 };
 	size_t count = 0;
 	for (size_t run = 0; run < ledger->count; run++)
@@ -285,18 +279,17 @@ static struct finding describe_growth(const struct blame_search *self,
 		parts[count] = (struct growth_part){ ms, entry, posting_for(self, i, suspect), 0 };
 		count += parts[count].posting != NULL;
 	}
-	if (narrow(ledger, parts, count, BY_PHASE)) {
-		finding.phase = parts->entry->cost.phase;
-		narrow(ledger, parts, narrow(ledger, parts, count, BY_LIBRARY), BY_LEAF);
-		if (parts->entry->cost.frame_count)
-			finding.beneath = parts->entry->cost.beneath;
-		for (size_t way = BY_CALLER; way < BY_CALLER + MAX_CALLERS; way++)
-			count = narrow(ledger, parts, count, way);
-		narrow(ledger, parts, count, BY_LINE);
-		finding.entry = parts->entry;
-		finding.posting = parts->posting;
-	}
-	free(parts);
+	if (narrow(ledger, parts, count, BY_PHASE) == 0)
+		return finding;
+	finding.phase = parts->entry->cost.phase;
+	narrow(ledger, parts, narrow(ledger, parts, count, BY_LIBRARY), BY_LEAF);
+	if (parts->entry->cost.frame_count)
+		finding.beneath = parts->entry->cost.beneath;
+	for (size_t way = BY_CALLER; way < BY_CALLER + MAX_CALLERS; way++)
+		count = narrow(ledger, parts, count, way);
+	narrow(ledger, parts, count, BY_LINE);
+	finding.entry = parts->entry;
+	finding.posting = parts->posting;
 	return finding;
 }
 
@@ -503,10 +496,10 @@ static json_t *finding_json(const struct ledger *ledger, const struct finding *f
 static bool explain(const struct ledger *ledger, json_t *list, int sign)
 {
 	struct finding all[2 * MAX_FINDINGS];
-	struct blame_search self = {
-		ledger, .by_account = xcalloc(ledger->accounts.count, sizeof(struct suspect *)),
-		.taken = xcalloc(ledger->entries.count, sizeof(bool))
-	};
+	AUTO_FREE bool *taken = xcalloc(ledger->entries.count, sizeof(bool));
+	AUTO_FREE struct suspect **by_account =
+		xcalloc(ledger->accounts.count, sizeof(struct suspect *));
+	struct blame_search self = { ledger, .by_account = by_account, .taken = taken };
 	bool shrank = measure_growth(&self);
 	if (self.cap > 0)
 		find_suspects(&self);
@@ -525,8 +518,6 @@ static bool explain(const struct ledger *ledger, json_t *list, int sign)
 	for (size_t i = 0; i < kept; i++)
 		json_array_append_new(list, finding_json(ledger, &all[i], sign));
 	free(self.suspects.items);
-	free((void *)self.by_account);
-	free(self.taken);
 	return shrank;
 }
 
@@ -555,20 +546,20 @@ bool blame_between(json_t *result, const struct profiles *profiles, struct blame
 {
 	struct ledger ledger;
 	bool has_evidence = ledger_open(&ledger, profiles, &old, &new);
-	json_t *blame = has_evidence ? json_array() : NULL,
-	       *credit = has_evidence ? json_array() : NULL;
-	const char *by = ledger.by_image ? "image" : "function";
-	bool shrank = has_evidence && explain(&ledger, blame, 1);
+	if (has_evidence)
+		record_add(result, "{s[] s[] ss}", "blame", "credit", "blameBy",
+		           ledger.by_image ? "image" : "function");
+	else
+		record_add(result, "{sn sn sn}", "blame", "credit", "blameBy");
+	bool shrank = has_evidence && explain(&ledger, json_object_get(result, "blame"), 1);
 	set_runs(json_object_get(result, "old"), &ledger, 0, ledger.old);
 	set_runs(json_object_get(result, "new"), &ledger, ledger.old, ledger.count);
 	ledger_close(&ledger);
 	/* What shrank is what grew on the way back. */
 	if (shrank) {
 		ledger_open(&ledger, profiles, &new, &old);
-		explain(&ledger, credit, -1);
+		explain(&ledger, json_object_get(result, "credit"), -1);
 		ledger_close(&ledger);
 	}
-	record_add(result, "{so? so? ss?}", "blame", blame, "credit", credit, "blameBy",
-	           has_evidence ? by : NULL);
 	return has_evidence;
 }

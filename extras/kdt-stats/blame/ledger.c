@@ -81,12 +81,11 @@ static double read_run(struct ledger *ledger, size_t run, double scale)
  */
 static void keep_alike(struct ledger *ledger, const double *named, size_t from, size_t to)
 {
-	struct sorted all = quantile_sorted(named + from, to - from);
+	AUTO_FREE struct sorted all = quantile_sorted(named + from, to - from);
 	size_t best = all.count > MIN_RUNS ? all.count - MIN_RUNS : 0;
 	for (size_t run = from; all.count && run < to; run++)
 		if (fabs(named[run] - all.values[best]) > MAX_NAMING_GAP / 2)
 			ledger->known[EVIDENCE_STACKS][run] = false;
-	free(all.values);
 }
 
 /* How many runs have that evidence, on the side that has fewer. */
@@ -300,8 +299,7 @@ static void fill_rows(struct ledger *ledger)
 				ms[entry->run] += entry->cost.ms;
 		}
 	}
-	/* What a full list left out may have taken as long as its last item, so it grew at least.
-	 */
+	/* What a full list left out may have taken as long as its last item. */
 	list_foreach(struct blame_account, account, &ledger->accounts) {
 		for (size_t run = 0; account->ms && run < ledger->old; run++) {
 			double unlisted = ledger->runs[run]->lists[account->evidence].unlisted_ms;

@@ -18,12 +18,6 @@ enum {
 	MAX_READER_BYTES = 26 << 20, /* then it starts anew, and a function is stored again */
 };
 
-/* Some of a name. */
-struct name_part {
-	const char *text;
-	size_t size;
-};
-
 static bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -52,9 +46,9 @@ static const char *after_wrapper(const char *name)
 
 /*
  * A compiler numbers blocks, closures and outlined pieces anew in each build, so they go by the
- * part of their name that is their parent's. For an ordinary function, that is all of it.
+ * part of their name that is their parent's. For an ordinary function, this copies all of it.
  */
-static struct name_part parent_of(const char *name)
+static char *parent_of(const char *name)
 {
 	static const char *const suffixes[] = { " (.", " [clone .", ".cold", ".llvm.", ".__uniq." };
 	for (const char *inner; strchr(name, ' ') && (inner = after_wrapper(name)) != NULL;)
@@ -74,7 +68,7 @@ static struct name_part parent_of(const char *name)
 	if (end - name > RUST_HASH_BYTES && starts_with(end - RUST_HASH_BYTES, "::h") &&
 	    strspn(end - RUST_HASH_BYTES + 3, DIGITS "abcdef") == RUST_HASH_BYTES - 3)
 		end -= RUST_HASH_BYTES;
-	return (struct name_part){ name, (size_t)(end - name) };
+	return xprintf("%.*s", (int)(end - name), name);
 }
 
 /* C++ has $_1, 'lambda1' and {lambda()#1}; mangled Swift has fU1_, fu1_, TY1_ and TQ1_. */
@@ -90,17 +84,15 @@ static bool numbers_follow(const char *name, size_t size)
 }
 
 /* Without the numbers that may be left in it, such as a lambda's. */
-static uint64_t hash_name(struct name_part name)
+static uint64_t hash_name(const char *name)
 {
 	uint64_t hash = HASH_START;
-	for (size_t at = 0; at < name.size;) {
-		size_t plain = strcspn(name.text + at, DIGITS);
-		if (plain >= name.size - at)
-			return hash_bytes(hash, name.text + at, name.size - at);
-		size_t digits = strspn(name.text + at + plain, DIGITS);
-		bool dropped = numbers_follow(name.text, at + plain);
-		hash = hash_bytes(hash, name.text + at, plain + (dropped ? 0 : digits));
-		at += plain + digits;
+	for (size_t at = 0, digits; name[at]; at += digits) {
+		size_t plain = strcspn(name + at, DIGITS);
+		digits = strspn(name + at + plain, DIGITS);
+		bool counts = digits && !numbers_follow(name, at + plain);
+		hash = hash_bytes(hash, name + at, plain + (counts ? digits : 0));
+		at += plain;
 	}
 	return hash;
 }
@@ -142,12 +134,10 @@ void profiles_read(const struct profiles *self, store_ref ref, size_t skip, void
 		memset(to, 0, size);
 }
 
-/* `texts` are all but its name. */
-static store_ref add_texts(struct profiles *self, struct texts_head head, struct name_part name,
+static store_ref add_texts(struct profiles *self, struct texts_head head,
                            const char *const texts[CULPRIT_TEXT_COUNT])
 {
 	buf_add(&self->scratch, &head, sizeof head);
-	buf_add(&self->scratch, name.text, name.size);
 	for (size_t i = 0; i < CULPRIT_TEXT_COUNT; i++)
 		buf_add(&self->scratch, texts[i] ? texts[i] : "",
 		        texts[i] ? strlen(texts[i]) + 1 : 1);
@@ -160,18 +150,12 @@ json_t *profiles_text(const struct profiles *self, store_ref culprit, enum culpr
 {
 	struct texts_head head;
 	profiles_read(self, culprit, 0, &head, sizeof head);
-	char *texts = xcalloc((size_t)head.size + CULPRIT_TEXT_COUNT, 1), *text = texts;
+	AUTO_FREE char *texts = xcalloc((size_t)head.size + CULPRIT_TEXT_COUNT, 1);
+	const char *text = texts;
 	profiles_read(self, culprit, sizeof head, texts, (size_t)head.size);
 	for (enum culprit_text i = 0; i < which; i++)
 		text += strlen(text) + 1;
-	json_t *json = record_text(*text ? text : NULL);
-	free(texts);
-	return json;
-}
-
-static struct name_part whole_name(const char *name)
-{
-	return (struct name_part){ name ? name : "", name ? strlen(name) : 0 };
+	return record_text(*text ? text : NULL);
 }
 
 static void add_cost(struct profiles *self, struct run_profile *profile, struct cost cost,
@@ -210,9 +194,10 @@ static struct cost_frame add_item(struct profiles *self, const json_t *item, boo
 	} else {
 		texts[CULPRIT_IMAGE] = item_image(item);
 	}
+	texts[CULPRIT_NAME] = name;
 	uint64_t key = hash_text(HASH_START + phase_in(item, "phase"), name);
 	key = hash_text(hash_text(key, texts[CULPRIT_FILE]), texts[CULPRIT_WOKEN_BY]);
-	store_ref ref = add_texts(self, (struct texts_head){ 0 }, whole_name(name), texts);
+	store_ref ref = add_texts(self, (struct texts_head){ 0 }, texts);
 	return (struct cost_frame){ .function = { key, .texts = ref } };
 }
 
@@ -253,7 +238,7 @@ static void read_list(struct profiles *self, struct run_profile *profile, const 
 /* Of something in the record's capture, given its fingerprint. */
 static uint64_t key_in(const json_t *record, uint64_t what)
 {
-	return fingerprint_join(fingerprint_of(json_object_get(record, "captureId")), what);
+	return fingerprint_join(fingerprint_field(record, "captureId"), what);
 }
 
 static uint64_t run_key(const json_t *record, bool baseline)
@@ -327,15 +312,15 @@ static struct culprit function_of(struct profiles *self, const struct code_funct
 	if (culprit->texts)
 		return *culprit;
 	bool named = function->naming == NAMED_BY_SYMBOL;
-	struct name_part name = named && code_is_charged(function) ? parent_of(function->name)
-	                                                           : whole_name(function->name);
+	const char *name = function->name ? function->name : "";
+	AUTO_FREE char *parent = named && code_is_charged(function) ? parent_of(name) : NULL;
 	const char *texts[CULPRIT_TEXT_COUNT] = {
-		[CULPRIT_FILE] = function->file, [CULPRIT_ALIASES] = function->aliases
+		parent ? parent : name, [CULPRIT_FILE] = function->file,
+		[CULPRIT_ALIASES] = function->aliases
 	};
-	*culprit =
-		(struct culprit){ hash_name(name),
-		                  add_texts(self, (struct texts_head){ 0 }, name, texts),
-		                  (uint8_t)function->naming, named && is_callers(function->name) };
+	*culprit = (struct culprit){ hash_name(texts[CULPRIT_NAME]),
+		                     add_texts(self, (struct texts_head){ 0 }, texts),
+		                     (uint8_t)function->naming, named && is_callers(name) };
 	return *culprit;
 }
 
@@ -345,10 +330,10 @@ static store_ref image_of(struct profiles *self, const struct code_image *image)
 	if (culprit->texts)
 		return culprit->texts;
 	const char *name = image->name ? image->name : image->uuid;
-	const char *texts[CULPRIT_TEXT_COUNT] = { [CULPRIT_IMAGE] = name };
+	const char *texts[CULPRIT_TEXT_COUNT] = { name, [CULPRIT_IMAGE] = name };
 	struct texts_head head = { hash_text(HASH_START, name),
 		                   image->uuid ? hash_text(HASH_START, image->uuid) : 0, 0 };
-	return culprit->texts = add_texts(self, head, whole_name(name), texts);
+	return culprit->texts = add_texts(self, head, texts);
 }
 
 static void read_stack(struct profiles *self, struct run_profile *profile,
@@ -368,7 +353,7 @@ static void read_stack(struct profiles *self, struct run_profile *profile,
 	self->reader.forgets_names = true;
 	size_t count = stack_read(&self->reader, stack);
 	const struct stack_frame *all = self->reader.frames;
-	struct cost_frame *frames = xmalloc(count * sizeof *frames);
+	AUTO_FREE struct cost_frame *frames = xmalloc(count * sizeof *frames);
 	cost.fingerprint = fingerprint_of(stack->json);
 	for (size_t i = 0; i < count; i++) {
 		struct cost_frame frame = { function_of(self, all[i].function),
@@ -383,22 +368,21 @@ static void read_stack(struct profiles *self, struct run_profile *profile,
 		                    frame.function.naming == NAMED_BY_SYMBOL;
 	}
 	add_cost(self, profile, cost, frames);
-	free(frames);
 }
 
 void profiles_note_target(struct profiles *self, const json_t *target, const json_t *capture)
 {
 	if (!self->of_metrics)
 		return;
-	uint64_t process = key_in(capture, fingerprint_of(json_object_get(target, "pid")));
+	uint64_t process = key_in(capture, fingerprint_field(target, "pid"));
 	uint64_t *app = map_obtain(&self->apps, process, sizeof *app);
-	*app = fingerprint_of(json_object_get(target, "app"));
+	*app = fingerprint_field(target, "app");
 }
 
 struct run_profile *profiles_of_pass(struct profiles *self, const json_t *origin, uint32_t pass,
                                      bool baseline, double seconds)
 {
-	uint64_t app = fingerprint_of(json_object_get(origin, "app"));
+	uint64_t app = fingerprint_field(origin, "app");
 	struct run_profile *profile = map_get(&self->by_run, pass_key(origin, app, pass, baseline));
 	/* Stored results may lack the `target` records. */
 	if (profile == NULL)
@@ -412,8 +396,7 @@ struct run_profile *profiles_of_pass(struct profiles *self, const json_t *origin
 static bool add_running_stack(struct profiles *self, const struct record *stack, bool baseline)
 {
 	const json_t *json = stack->json;
-	const uint64_t *app =
-		map_get(&self->apps, key_in(json, fingerprint_of(json_object_get(json, "pid"))));
+	const uint64_t *app = map_get(&self->apps, key_in(json, fingerprint_field(json, "pid")));
 	uint64_t pass = 0;
 	if (!field_true(json, "mainThread") ||
 	    (field_is(json, "state", "blocked") && !field_true(json, "hang")) ||

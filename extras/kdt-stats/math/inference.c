@@ -3,11 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/list.h"
 #include "common/schema/rounds.h"
 
 #define Z_95 1.959963984540054
-#define SIGN (UINT64_C(1) << 63)
 
 enum {
 	MAX_EXACT_PAIRS = 2500, /* 50 runs a side */
@@ -57,20 +55,21 @@ static double deviation_of_u(double m, double n, double ties)
 static double exact_tail(const size_t *ranks, size_t m, size_t n, size_t seen)
 {
 	size_t size;
-	double *chances = sum_chances(ranks, m + n, m, &size), below = 0, above = 0;
+	AUTO_FREE double *chances = sum_chances(ranks, m + n, m, &size);
+	double below = 0, above = 0;
 	for (size_t sum = 0; sum < size; sum++) {
 		below += sum <= seen ? chances[sum] : 0;
 		above += sum >= seen ? chances[sum] : 0;
 	}
-	free(chances);
 	return fmin(below, above);
 }
 
 /* `a` is the smaller sample. Ranks are doubled, so that the mean rank of a tie is whole. */
 static double rank_test(struct sorted a, struct sorted b)
 {
-	size_t *ranks = xcalloc(a.count + b.count, sizeof *ranks); /* of both, ascending */
-	double m = (double)a.count, n = (double)b.count, sum_of_a = 0, ties = 0, tail = 0.5;
+	AUTO_FREE size_t *ranks =
+		xcalloc(a.count + b.count, sizeof *ranks); /* of both, ascending */
+	double m = (double)a.count, n = (double)b.count, sum_of_a = 0, ties = 0;
 	for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
 		double value =
 			fmin(i < a.count ? a.values[i] : NAN, j < b.count ? b.values[j] : NAN);
@@ -85,13 +84,10 @@ static double rank_test(struct sorted a, struct sorted b)
 		sum_of_a += (double)ranks[first] * (double)(i - first_a);
 		ties += tied * tied * tied - tied;
 	}
-	double distance = fabs(sum_of_a - m * (m + n + 1)) / 2 - 0.5;
 	if (rank_is_exact(a.count, b.count))
-		tail = exact_tail(ranks, a.count, b.count, (size_t)sum_of_a);
-	else if (distance > 0)
-		tail = tail_normal(distance / deviation_of_u(m, n, ties));
-	free(ranks);
-	return fmin(1, 2 * tail);
+		return fmin(1, 2 * exact_tail(ranks, a.count, b.count, (size_t)sum_of_a));
+	double distance = fabs(sum_of_a - m * (m + n + 1)) / 2 - 0.5;
+	return distance > 0 ? 2 * tail_normal(distance / deviation_of_u(m, n, ties)) : 1;
 }
 
 /*
@@ -107,71 +103,49 @@ static int64_t rank_margin(size_t m, size_t n)
 	if (!rank_is_exact(m, n))
 		return (int64_t)floor(pairs / 2 - Z_95 * deviation_of_u((double)m, (double)n, 0) -
 		                      0.5);
-	size_t *ranks = xcalloc(m + n, sizeof *ranks), size;
+	size_t ranks[MAX_EXACT_PAIRS], size;
 	for (size_t i = 0; i < m + n; i++)
 		ranks[i] = 2 * (i + 1);
-	double *chances = sum_chances(ranks, m + n, m, &size), tail = 0;
+	AUTO_FREE double *chances = sum_chances(ranks, m + n, m, &size);
+	double tail = 0;
 	int64_t margin = -1;
 	for (size_t sum = m * (m + 1); sum < size; sum += 2) {
 		tail += chances[sum];
 		margin += tail <= RANK_ALPHA / 2 + 1e-12;
 	}
-	free(chances);
-	free(ranks);
 	return margin;
 }
 
 void rank_holm(double *p, size_t count)
 {
-	struct sorted tests = quantile_sorted(p, count);
+	AUTO_FREE struct sorted tests = quantile_sorted(p, count);
 	for (size_t i = 0; i < count; i++) {
 		double own = p[i];
 		for (size_t k = 0; k < tests.count && tests.values[k] <= own; k++)
 			p[i] = fmin(1, fmax(p[i], tests.values[k] * (double)(tests.count - k)));
 	}
-	free(tests.values);
 }
 
-/* Doubles as integers in the same order, so that a bisection ends on an exact one. */
-static uint64_t order_of(double value)
-{
-	uint64_t bits;
-	memcpy(&bits, &value, sizeof bits);
-	return bits & SIGN ? ~bits : bits | SIGN;
-}
-
-static double value_at(uint64_t order)
-{
-	uint64_t bits = order & SIGN ? order & ~SIGN : ~order;
-	double value;
-	memcpy(&value, &bits, sizeof value);
-	return value;
-}
-
-static uint64_t differences_up_to(struct sorted a, struct sorted b, double limit)
-{
-	uint64_t count = 0;
-	for (size_t i = 0, j = 0; i < a.count; i++) {
-		while (j < b.count && (double)(b.values[j] - a.values[i]) <= limit)
-			j++;
-		count += j;
-	}
-	return count;
-}
-
-/* The difference that has `index` others before it. */
+/* The difference that has `index` others before it. Both ends of the bisection are differences. */
 static double difference_at(struct sorted a, struct sorted b, uint64_t index)
 {
-	uint64_t low = order_of(b.values[0] - a.values[a.count - 1]);
-	uint64_t high = order_of(b.values[b.count - 1] - a.values[0]);
+	double low = b.values[0] - a.values[a.count - 1],
+	       high = b.values[b.count - 1] - a.values[0];
 	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-		if (differences_up_to(a, b, value_at(middle)) > index)
-			high = middle;
-		else
-			low = middle + 1;
+		double middle = fmin(fmax(low, low / 2 + high / 2), nextafter(high, low));
+		double below = low, above = high; /* the differences on either side of it */
+		uint64_t count = 0;
+		for (size_t i = 0, j = 0; i < a.count; i++) {
+			while (j < b.count && (double)(b.values[j] - a.values[i]) <= middle)
+				j++;
+			count += j;
+			below = j > 0 ? fmax(below, b.values[j - 1] - a.values[i]) : below;
+			above = j < b.count ? fmin(above, b.values[j] - a.values[i]) : above;
+		}
+		high = count > index ? below : high;
+		low = count > index ? low : above;
 	}
-	return value_at(low);
+	return low;
 }
 
 double median_difference(struct sorted a, struct sorted b)
@@ -210,7 +184,7 @@ double adjust_for_rounds(double p, unsigned rounds)
 
 struct shift_test test_in_rounds(const struct sorted *a, const struct sorted *b, unsigned rounds)
 {
-	LIST(double) all = { 0 };
+	AUTO_FREE LIST(double) all = { 0 };
 	double variance = 0, excess = 0;
 	for (unsigned round = 0; round < rounds; round++, a++, b++) {
 		for (size_t i = 0; i < a->count * b->count; i++) {
@@ -232,7 +206,6 @@ struct shift_test test_in_rounds(const struct sorted *a, const struct sorted *b,
 		test.shift.low = all.items[(size_t)margin];
 		test.shift.high = all.items[all.count - 1 - (size_t)margin];
 	}
-	free(all.items);
 	return test;
 }
 
@@ -299,13 +272,13 @@ static struct trimmed trim(const double *sorted, size_t count)
 		                 fmax(0, squares) / (double)(kept * (kept - 1)) };
 }
 
-/* A deal says of each run whether it is new. */
-static double yuen_t(const struct permute_row *row, const bool *deal, double noise)
+/* A deal has 1 for each run that is new, and 0 for the others. */
+static double yuen_t(const struct permute_row *row, const double *deal, double noise)
 {
 	double sides[2][PERMUTE_MAX_RUNS];
 	size_t counts[2] = { 0 };
 	for (size_t i = 0; i < row->count; i++) {
-		bool side = deal[row->values[i].run];
+		bool side = deal[row->values[i].run] > 0;
 		sides[side][counts[side]++] = row->values[i].value;
 	}
 	if (counts[0] < 2 || counts[1] < 2)
@@ -314,26 +287,29 @@ static double yuen_t(const struct permute_row *row, const bool *deal, double noi
 	return (b.mean - a.mean) / sqrt(a.squared_error + b.squared_error + noise * noise);
 }
 
-static void swap(bool *deal, size_t a, size_t b)
+void shuffle(double *values, size_t count, uint64_t *random)
 {
-	bool held = deal[a];
-	deal[a] = deal[b];
-	deal[b] = held;
+	for (; count > 1; count--) {
+		*random = *random * 6364136223846793005u + 1442695040888963407u;
+		size_t other = (size_t)((*random >> 32) * count >> 32);
+		double value = values[other];
+		values[other] = values[count - 1];
+		values[count - 1] = value;
+	}
 }
 
-/* To the next in lexicographic order, in which the true deal is the first. */
-static void advance(bool *deal, size_t runs)
+/* Of the `ways` to choose that many new runs, the one with that number. The first is the true one.
+ */
+static void number_deal(double *deal, size_t runs, double new, double ways, double number)
 {
-	size_t i = runs - 1, j = i;
-	while (i > 0 && deal[i - 1] >= deal[i])
-		i--;
-	if (i == 0)
-		return;
-	while (!deal[j])
-		j--;
-	swap(deal, i - 1, j);
-	for (j = runs - 1; i < j; i++, j--)
-		swap(deal, i, j);
+	for (; runs > 0; runs--) {
+		double as_new = ways * new / (double)runs;
+		bool is_new = number < as_new;
+		deal[runs - 1] = is_new;
+		new -= is_new;
+		number -= is_new ? 0 : as_new;
+		ways = is_new ? as_new : ways - as_new;
+	}
 }
 
 static int by_value(const void *left, const void *right)
@@ -350,12 +326,11 @@ static int by_t(const void *left, const void *right)
 
 double *permute_test(double *const *rows, size_t count, size_t old, size_t runs, double noise)
 {
-	struct permute_row *all = xcalloc(count, sizeof *all);
-	bool deal[PERMUTE_MAX_RUNS] = { false };
-	double ways = 1, so_far = 0, *p = xcalloc(count, sizeof *p);
+	AUTO_FREE struct permute_row *all = xcalloc(count, sizeof *all);
+	double deal[PERMUTE_MAX_RUNS] = { 0 }, ways = 1, so_far = 0, *p = xcalloc(count, sizeof *p);
 	uint64_t random = 0;
 	for (size_t run = old; run < runs; run++) {
-		deal[run] = true;
+		deal[run] = 1;
 		ways = ways * (double)(run + 1) / (double)(run - old + 1);
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -376,15 +351,13 @@ double *permute_test(double *const *rows, size_t count, size_t old, size_t runs,
 			row->exceeded += largest >= row->t;
 		}
 		if (ways <= MAX_DEALS)
-			advance(deal, runs);
+			number_deal(deal, runs, (double)(runs - old), ways, dealt + 1);
 		else
-			for (size_t i = runs; i > 1; i--)
-				swap(deal, i - 1, shuffle_pick(&random, i));
+			shuffle(deal, runs, &random);
 	}
 	for (size_t i = count; i-- > 0;) {
 		p[all[i].index] = so_far = fmax(so_far, (double)all[i].exceeded / deals);
 		free(all[i].values);
 	}
-	free(all);
 	return p;
 }

@@ -2,12 +2,14 @@
 #ifndef KDT_STATS_INFERENCE_H
 #define KDT_STATS_INFERENCE_H
 
+#include "common/base/list.h"
 #include "common/engine/statistics.h"
 
 enum {
 	PERMUTE_MAX_RUNS = 100, /* of both sides together */
 	MIN_LEVEL_POINTS = 2,   /* one is a bad night */
 	MIN_TREND_POINTS = 5,
+	MAX_TREND_POINTS = 5000, /* it bounds a record, and the search for changes */
 };
 
 /* From a sample a to a sample b. All is NaN if either is empty. */
@@ -55,12 +57,8 @@ double tail_student(double t, double degrees);
  */
 double *permute_test(double *const *rows, size_t count, size_t old, size_t runs, double noise);
 
-/* A number below `count`. The same input must give the same bytes everywhere, so not rand(). */
-static inline size_t shuffle_pick(uint64_t *random, size_t count)
-{
-	*random = *random * 6364136223846793005u + 1442695040888963407u;
-	return (size_t)((*random >> 32) * count >> 32);
-}
+/* The same input must give the same bytes everywhere, so this does not use rand(). */
+void shuffle(double *values, size_t count, uint64_t *random);
 
 /* The points from one up to another. */
 struct point_range {
@@ -69,17 +67,16 @@ struct point_range {
 
 /* A series of points, cut into levels. */
 struct levels {
-	double *points; /* a NaN is no point */
-	bool *outliers; /* they stand far from their level, and are no part of it */
-	size_t *starts; /* of each level, and then the number of points */
-	double *p;      /* of each start: Student's t, times the places where it could have been */
-	size_t last;    /* the number of the latest level */
+	const double *points;            /* a NaN is no point */
+	bool outliers[MAX_TREND_POINTS]; /* they stand far from their level, and are no part of it
+	                                  */
+	size_t starts[MAX_TREND_POINTS + 1]; /* of each level, and then the number of points */
+	double p[MAX_TREND_POINTS]; /* of each start: Student's t, times its possible places */
+	size_t last;                /* the number of the latest level */
 };
 
-/* Takes the array. A change must pass a permutation test, which assumes no distribution, and then a
- * t test. */
-struct levels levels_find(double *points, size_t count);
-void levels_free(struct levels *levels);
+/* Fills in zeroed levels. A change must pass a permutation test, and then a t test. */
+void levels_find(struct levels *levels, const double *points, size_t count);
 
 static inline struct point_range level_points(const struct levels *levels, size_t level)
 {
@@ -89,14 +86,11 @@ static inline struct point_range level_points(const struct levels *levels, size_
 /* The median of `values`, which are one for each point, without the outliers. */
 double levels_median(const struct levels *levels, const double *values, struct point_range stretch);
 
-/* Whether an earlier level surely differs from the last. */
-bool level_differs_from_last(const struct levels *levels, size_t level);
+/* Whether a level surely differs from a later one. */
+bool levels_differ(const struct levels *levels, size_t first, size_t last);
 
-/*
- * Whether the points from that level on have a sure trend, which a least-squares line fits as well
- * as their levels do. If so, gives the line's two ends.
- */
-bool level_drifts(const struct levels *levels, size_t level, double *first, double *last);
+/* Whether a line with a sure slope fits those levels as well as they do. Gives its two ends. */
+bool levels_drift(const struct levels *levels, size_t first, size_t last, double *from, double *to);
 
 /*
  * How many of the latest points all lie beyond the rest of their level, upward for a `sign` of 1:

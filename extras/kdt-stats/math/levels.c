@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "extras/kdt-stats/math/inference.h"
 
 #define ALPHA 0.005
@@ -22,57 +21,37 @@ enum {
 };
 
 struct segmentation {
-	double *x;      /* the points that count */
-	size_t *places; /* where each is in the caller's array */
-	bool *begins;   /* whether a level does; until make_levels */
+	double x[MAX_TREND_POINTS];      /* the points that count */
+	size_t places[MAX_TREND_POINTS]; /* where each is in the caller's array */
+	bool begins[MAX_TREND_POINTS];   /* whether a level does; until make_levels */
 	size_t count;
 	double largest; /* their scale */
 	bool logarithms;
-	double *sums, *squares; /* of the points before each index */
-	size_t *cuts;           /* where each level begins, and then `count` */
+	double sums[MAX_TREND_POINTS + 1], squares[MAX_TREND_POINTS + 1]; /* before each index */
+	size_t cuts[MAX_TREND_POINTS + 1]; /* where each level begins, and then `count` */
 	size_t levels;
 };
 
-/* Noise grows with the level, so positive points are judged by their logarithms. */
-static struct segmentation segmentation_of(const double *points, size_t count)
+/* A new one. Noise grows with the level, so positive points are judged by their logarithms. */
+static struct segmentation *segmentation_of(const struct levels *levels, size_t first, size_t last)
 {
-	struct segmentation s = { .x = xcalloc(count, sizeof *s.x),
-		                  .places = xcalloc(count, sizeof *s.places),
-		                  .begins = xcalloc(count, sizeof *s.begins),
-		                  .sums = xcalloc(count + 1, sizeof *s.sums),
-		                  .squares = xcalloc(count + 1, sizeof *s.squares),
-		                  .cuts = xcalloc(count + 1, sizeof *s.cuts),
-		                  .logarithms = true };
-	for (size_t i = 0; i < count; i++) {
-		if (isnan(points[i]))
+	struct segmentation *s = xcalloc(1, sizeof *s);
+	s->logarithms = true;
+	for (size_t i = levels->starts[first]; i < levels->starts[last + 1]; i++) {
+		if (isnan(levels->points[i]))
 			continue;
-		s.logarithms &= points[i] > 0;
-		s.largest = fmax(s.largest, fabs(points[i]));
-		s.places[s.count++] = i;
+		s->logarithms &= levels->points[i] > 0;
+		s->largest = fmax(s->largest, fabs(levels->points[i]));
+		s->begins[s->count] = i >= levels->starts[first + 1];
+		first += s->begins[s->count];
+		s->places[s->count++] = i;
 	}
-	s.largest = s.largest > 0 ? s.largest : 1;
-	for (size_t i = 0; i < s.count; i++) {
-		double x = points[s.places[i]] / s.largest;
-		s.x[i] = s.logarithms ? log(x) : x;
+	s->largest = s->largest > 0 ? s->largest : 1;
+	for (size_t i = 0; i < s->count; i++) {
+		double x = levels->points[s->places[i]] / s->largest;
+		s->x[i] = s->logarithms ? log(x) : x;
 	}
 	return s;
-}
-
-/* Of the points from that level on. */
-static struct segmentation segmentation_since(const struct levels *levels, size_t level)
-{
-	size_t from = levels->starts[level];
-	return segmentation_of(levels->points + from, levels->starts[levels->last + 1] - from);
-}
-
-static void segmentation_free(struct segmentation *s)
-{
-	free(s->x);
-	free(s->places);
-	free(s->begins);
-	free(s->sums);
-	free(s->squares);
-	free(s->cuts);
 }
 
 static double unscaled(const struct segmentation *s, double x)
@@ -86,10 +65,14 @@ struct arc {
 	double score;
 };
 
-/* `sums` are of the points before each index. Unless `inner`, an arc begins at the first point. */
-static struct arc best_arc(const double *sums, size_t count, bool inner)
+/* Unless `inner`, an arc begins at the first point. */
+static struct arc best_arc(const double *scores, size_t count, bool inner)
 {
 	struct arc best = { 0 };
+	double sums[MAX_TREND_POINTS + 1]; /* before each index */
+	sums[0] = 0;
+	for (size_t i = 0; i < count; i++)
+		sums[i + 1] = sums[i] + scores[i];
 	for (size_t size = MIN_LEVEL_POINTS; size + MIN_LEVEL_POINTS <= count;
 	     size += 1 + (inner ? size / 4 : 0)) {
 		double expected = sums[count] * (double)size / (double)count;
@@ -109,32 +92,22 @@ static struct arc best_arc(const double *sums, size_t count, bool inner)
  */
 static bool beats_chance(double *scores, size_t count, bool inner, double alpha, struct arc *arc)
 {
-	double *sums = xcalloc(count + 1, sizeof *sums), allowed = alpha * SHUFFLES;
+	double allowed = alpha * SHUFFLES;
 	uint64_t random = 1;
-	for (int shuffle = 0; shuffle <= SHUFFLES && allowed >= 0; shuffle++) {
-		for (size_t i = 0; i < count; i++)
-			sums[i + 1] = sums[i] + scores[i];
-		struct arc best = best_arc(sums, count, inner);
-		if (shuffle == 0)
-			*arc = best;
-		else if (best.score >= arc->score * (1 - 1e-9))
-			allowed--;
-		for (size_t i = count; i > 1; i--) {
-			size_t other = shuffle_pick(&random, i);
-			double score = scores[other];
-			scores[other] = scores[i - 1];
-			scores[i - 1] = score;
-		}
+	*arc = best_arc(scores, count, inner);
+	for (int i = 0; i < SHUFFLES && allowed >= 0; i++) {
+		shuffle(scores, count, &random);
+		allowed -= best_arc(scores, count, inner).score >= arc->score * (1 - 1e-9);
 	}
-	free(sums);
 	return allowed >= 0;
 }
 
 /* The most extreme point at either end counts as its neighbour in rank, so it decides nothing. */
 static bool find_split(const double *x, size_t count, struct sorted kept, struct arc *arc)
 {
-	double *scores = xcalloc(count, sizeof *scores);
-	size_t *places = xcalloc(count, sizeof *places), used = 0;
+	AUTO_FREE double *scores = xcalloc(count, sizeof *scores);
+	AUTO_FREE size_t *places = xcalloc(count, sizeof *places);
+	size_t used = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (x[i] < kept.values[0] || x[i] > kept.values[kept.count - 1])
 			continue;
@@ -145,8 +118,6 @@ static bool find_split(const double *x, size_t count, struct sorted kept, struct
 	bool found = beats_chance(scores, used, false,
 	                          ALPHA_SPLIT * fmin(3, fmax(1, 30 / (double)count)), arc);
 	arc->to = places[arc->to];
-	free(scores);
-	free(places);
 	return found;
 }
 
@@ -169,17 +140,13 @@ static struct sorted without_extremes(struct sorted all)
 /* Values find a far level of a few points at either end. Ranks find one that came and went. */
 static bool find_arc(const double *x, size_t count, struct arc *arc)
 {
-	struct sorted all = quantile_sorted(x, count);
-	double *ranks = xcalloc(count, sizeof *ranks);
+	AUTO_FREE struct sorted all = quantile_sorted(x, count);
+	AUTO_FREE double *ranks = xcalloc(count, sizeof *ranks);
 	for (size_t i = 0; i < count; i++)
 		ranks[i] = (double)(quantile_rank(all.values, count, x[i], false) +
 		                    quantile_rank(all.values, count, x[i], true));
-	bool found = find_split(x, count, all, arc) ||
-	             find_split(x, count, without_extremes(all), arc) ||
-	             beats_chance(ranks, count, true, ALPHA_ARC, arc);
-	free(ranks);
-	free(all.values);
-	return found;
+	return find_split(x, count, all, arc) || find_split(x, count, without_extremes(all), arc) ||
+	       beats_chance(ranks, count, true, ALPHA_ARC, arc);
 }
 
 static size_t level_end(const struct segmentation *s, size_t from)
@@ -207,12 +174,10 @@ static void segment(struct segmentation *s)
 /* From the steps between neighbours, which a few changes and outliers hardly touch. */
 static double step_sigma(const struct segmentation *s)
 {
-	double *steps = xcalloc(s->count, sizeof *steps);
+	AUTO_FREE double *steps = xcalloc(s->count, sizeof *steps);
 	for (size_t i = 1; i < s->count; i++)
 		steps[i - 1] = fabs(s->x[i] - s->x[i - 1]);
-	double sigma = quantile_median(steps, s->count - 1) * STEP_TO_SIGMA;
-	free(steps);
-	return fmax(sigma, MIN_RELATIVE_NOISE);
+	return fmax(quantile_median(steps, s->count - 1) * STEP_TO_SIGMA, MIN_RELATIVE_NOISE);
 }
 
 /*
@@ -221,7 +186,8 @@ static double step_sigma(const struct segmentation *s)
  */
 static void find_outliers(struct segmentation *s, double fence, bool *outliers)
 {
-	double *x = memcpy(xcalloc(s->count, sizeof *x), s->x, s->count * sizeof *x);
+	double x[MAX_TREND_POINTS];
+	memcpy(x, s->x, s->count * sizeof *x);
 	for (size_t i = 0; i < s->count; i++) {
 		size_t left = i > 0 ? i - 1 : 2, right = i + 1 < s->count ? i + 1 : i - 2;
 		double a = x[i] - x[left], b = x[i] - x[right];
@@ -233,7 +199,6 @@ static void find_outliers(struct segmentation *s, double fence, bool *outliers)
 		else
 			outliers[s->places[i]] = true;
 	}
-	free(x);
 }
 
 /* Moves each cut to where the fewest points are far from their side's median. */
@@ -361,126 +326,94 @@ static void prune(struct segmentation *s, double *p)
 	}
 }
 
-struct levels levels_find(double *points, size_t count)
+void levels_find(struct levels *levels, const double *points, size_t count)
 {
-	struct segmentation s = segmentation_of(points, count);
-	struct levels levels = { points, xcalloc(count, sizeof(bool)),
-		                 xcalloc(count + 2, sizeof(size_t)), xcalloc(count, sizeof(double)),
-		                 0 };
-	if (s.count >= MIN_TREND_POINTS) {
-		/* With the outliers, or else the nights of a second mode would seem to come in
-		 * runs. */
-		segment(&s);
-		double fence = OUTLIER_SIGMAS * step_sigma(&s);
-		settle_cuts(&s, fence);
-		find_outliers(&s, fence, levels.outliers);
-		find_strays(&s, fence, levels.outliers);
-		make_levels(&s, levels.outliers);
-		prune(&s, levels.p);
-	}
-	for (size_t i = 1; i < s.levels; i++)
-		levels.starts[++levels.last] = s.places[s.cuts[i]];
-	levels.starts[levels.last + 1] = count;
-	segmentation_free(&s);
-	return levels;
-}
-
-void levels_free(struct levels *levels)
-{
-	free(levels->points);
-	free(levels->outliers);
-	free(levels->starts);
-	free(levels->p);
-}
-
-/* Gives the levels that were found to a segmentation that begins at that one. */
-static void restore_levels(struct segmentation *s, const struct levels *levels, size_t level)
-{
-	size_t from = levels->starts[level];
-	for (size_t i = 0; i < s->count; i++) {
-		s->begins[i] = from + s->places[i] >= levels->starts[level + 1];
-		level += s->begins[i];
-	}
-	make_levels(s, levels->outliers + from);
+	levels->points = points;
+	levels->starts[1] = count;
+	AUTO_FREE struct segmentation *s = segmentation_of(levels, 0, 0);
+	if (s->count < MIN_TREND_POINTS)
+		return;
+	/* With the outliers, or else the nights of a second mode would seem to come in runs. */
+	segment(s);
+	double fence = OUTLIER_SIGMAS * step_sigma(s);
+	settle_cuts(s, fence);
+	find_outliers(s, fence, levels->outliers);
+	find_strays(s, fence, levels->outliers);
+	make_levels(s, levels->outliers);
+	prune(s, levels->p);
+	for (size_t i = 1; i < s->levels; i++)
+		levels->starts[++levels->last] = s->places[s->cuts[i]];
+	levels->starts[levels->last + 1] = count;
 }
 
 double levels_median(const struct levels *levels, const double *values, struct point_range stretch)
 {
-	double *kept = xcalloc(stretch.to - stretch.from, sizeof *kept);
+	double kept[MAX_TREND_POINTS];
 	for (size_t i = stretch.from; i < stretch.to; i++)
-		kept[i - stretch.from] = levels->outliers[i] ? NAN : values[i];
-	double median = quantile_median(kept, stretch.to - stretch.from);
-	free(kept);
-	return median;
+		kept[i] = levels->outliers[i] ? NAN : values[i];
+	return quantile_median(kept + stretch.from, stretch.to - stretch.from);
 }
 
-bool level_differs_from_last(const struct levels *levels, size_t level)
+bool levels_differ(const struct levels *levels, size_t first, size_t last)
 {
-	struct segmentation s = segmentation_since(levels, level);
-	restore_levels(&s, levels, level);
-	size_t first = s.cuts[1], last = s.cuts[s.levels - 1];
-	double t = t_of(s.sums[first], (double)first, s.sums[s.count] - s.sums[last],
-	                (double)(s.count - last), pooled_sigma(&s));
-	double p = tail_student(t, (double)(s.count - s.levels)) * (double)levels->last;
-	segmentation_free(&s);
+	AUTO_FREE struct segmentation *s = segmentation_of(levels, first, last);
+	make_levels(s, levels->outliers);
+	size_t old = s->cuts[1], new = s->cuts[s->levels - 1];
+	double t = t_of(s->sums[old], (double)old, s->sums[s->count] - s->sums[new],
+	                (double)(s->count - new), pooled_sigma(s));
 	/* Neighbours have passed a harder test already. */
-	return s.levels == 2 || p < ALPHA_LEVELS;
+	return s->levels == 2 ||
+	       tail_student(t, (double)(s->count - s->levels)) * (double)last < ALPHA_LEVELS;
 }
 
-bool level_drifts(const struct levels *levels, size_t level, double *first, double *last)
+bool levels_drift(const struct levels *levels, size_t first, size_t last, double *from, double *to)
 {
-	struct segmentation s = segmentation_since(levels, level);
-	double *order = xcalloc(s.count, sizeof *order), mean = 0, xx = 0, xy = 0;
-	for (size_t i = 0; i < s.count; i++)
-		order[i] = (double)i;
+	AUTO_FREE struct segmentation *s = segmentation_of(levels, first, last);
+	AUTO_FREE double *at = xcalloc(s->count, sizeof *at);
+	for (size_t i = 0; i < s->count; i++)
+		at[i] = (double)i;
 	/* The outliers count for the test, and not for the line. */
-	bool drifts = rank_correlation(order, s.x, s.count).p < ALPHA;
-	free(order);
-	restore_levels(&s, levels, level);
-	drifts &= s.count >= MIN_TREND_POINTS;
-	if (drifts) {
-		double count = (double)s.count, middle = s.sums[s.count] / count;
-		for (size_t i = 0; i < s.count; i++)
-			mean += (double)s.places[i] / count;
-		for (size_t i = 0; i < s.count; i++) {
-			double x = (double)s.places[i] - mean;
-			xx += x * x;
-			xy += x * s.x[i];
-		}
-		/* Akaike's criterion: the line has two parameters, and each change two more than a
-		 * level. */
-		drifts = cost(&s, 0, s.count) - xy * xy / xx <
-		         pow(pooled_sigma(&s), 2) * (count + 3 * (double)s.levels - 6);
-		*first = unscaled(&s, middle + xy / xx * ((double)s.places[0] - mean));
-		*last = unscaled(&s, middle + xy / xx * ((double)s.places[s.count - 1] - mean));
+	bool is_sure = rank_correlation(at, s->x, s->count).p < ALPHA;
+	make_levels(s, levels->outliers);
+	if (!is_sure || s->count < MIN_TREND_POINTS)
+		return false;
+	double count = (double)s->count, mean = 0, xx = 0, xy = 0;
+	for (size_t i = 0; i < s->count; i++) {
+		at[i] = (double)(s->places[i] - levels->starts[first]);
+		mean += at[i] / count;
 	}
-	segmentation_free(&s);
-	return drifts;
+	for (size_t i = 0; i < s->count; i++) {
+		xx += (at[i] - mean) * (at[i] - mean);
+		xy += (at[i] - mean) * s->x[i];
+	}
+	*from = unscaled(s, s->sums[s->count] / count + xy / xx * (at[0] - mean));
+	*to = unscaled(s, s->sums[s->count] / count + xy / xx * (at[s->count - 1] - mean));
+	/* Akaike's criterion: the line has two parameters, and each change two more than a level.
+	 */
+	return cost(s, 0, s->count) - xy * xy / xx <
+	       pow(pooled_sigma(s), 2) * (count + 3 * (double)s->levels - 6);
 }
 
 size_t level_far_points(const struct levels *levels, double sign, double share, double *usual,
                         double *far)
 {
-	struct segmentation s = segmentation_since(levels, levels->last);
-	double margin = s.count > MIN_LEVEL_POINTS ? FAR_SIGMAS * step_sigma(&s) : 0;
+	AUTO_FREE struct segmentation *s = segmentation_of(levels, levels->last, levels->last);
+	double margin = s->count > MIN_LEVEL_POINTS ? FAR_SIGMAS * step_sigma(s) : 0;
 	double nearest = INFINITY;
 	size_t found = 0;
-	for (size_t i = 0; i < s.count; i++)
-		s.x[i] *= sign;
-	for (size_t latest = 1; latest <= MAX_FAR_POINTS && latest + MIN_LEVEL_POINTS <= s.count;
-	     latest++) {
-		struct sorted before = quantile_sorted(s.x, s.count - latest);
-		nearest = fmin(nearest, s.x[s.count - latest]);
-		double median = unscaled(&s, sign * quantile(before.values, before.count, 0.5));
-		double value = unscaled(&s, sign * nearest);
+	for (size_t i = 0; i < s->count; i++)
+		s->x[i] *= sign;
+	for (size_t n = 1; n <= MAX_FAR_POINTS && n + MIN_LEVEL_POINTS <= s->count; n++) {
+		AUTO_FREE struct sorted before = quantile_sorted(s->x, s->count - n);
+		nearest = fmin(nearest, s->x[s->count - n]);
+		double median = unscaled(s, sign * quantile(before.values, before.count, 0.5));
+		double value = unscaled(s, sign * nearest);
 		if (nearest > quantile(before.values, before.count, FAR_QUANTILE) + margin &&
 		    sign * (value - median) > share * fabs(median)) {
-			found = latest;
+			found = n;
 			*usual = median;
 			*far = value;
 		}
-		free(before.values);
 	}
-	segmentation_free(&s);
 	return found;
 }

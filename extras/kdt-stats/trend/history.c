@@ -160,8 +160,8 @@ static struct history history_open(const struct groups *groups, const struct run
 				count == 0 || !(run->host_time < list_last(&history.points)->began);
 	while (first < count && !reaches_since(groups->options, history.points.items[first].name))
 		first++;
-	history.is_cut = count - first > HISTORY_MAX_POINTS;
-	drop_points(&history, history.is_cut ? count - HISTORY_MAX_POINTS : first);
+	history.is_cut = count - first > MAX_TREND_POINTS;
+	drop_points(&history, history.is_cut ? count - MAX_TREND_POINTS : first);
 	list_foreach(struct history_point, point, &history.points)
 		for (enum condition i = 0; i < CONDITION_COUNT; i++)
 			point->conditions.of[i] = usual_condition(point, i);
@@ -248,16 +248,13 @@ static size_t count_in_state(const struct history_point *points, size_t count, c
 }
 
 /* The coolest that a quarter of the runs have; NULL if none is known. */
-static const char *usual_heat(const struct history *history)
+static const char *usual_heat(const struct history_point *points, size_t count)
 {
-	size_t known = count_in_state(history->points.items, history->points.count, NULL);
-	for (int level = THERMAL_NOMINAL; known && level <= THERMAL_CRITICAL;
-	     level += THERMAL_FAIR) {
-		const char *state = thermal_name((enum thermal_level)level);
-		if (4 * count_in_state(history->points.items, history->points.count, state) >=
-		    known)
-			return state;
-	}
+	size_t known = count_in_state(points, count, NULL);
+	for (enum thermal_level level = 0; known && level <= THERMAL_CRITICAL;
+	     level += THERMAL_FAIR)
+		if (4 * count_in_state(points, count, thermal_name(level)) >= known)
+			return thermal_name(level);
 	return NULL;
 }
 
@@ -273,7 +270,7 @@ static bool went_wrong(const struct run *run)
  */
 static void match_heat(struct history *history)
 {
-	const char *usual = usual_heat(history);
+	const char *usual = usual_heat(history->points.items, history->points.count);
 	bool is_start = is_same_text(usual, thermal_name(THERMAL_NOMINAL));
 	list_foreach(struct history_point, point, &history->points) {
 		is_start = is_start && count_in_state(point, 1, usual) == 0;
@@ -341,19 +338,16 @@ void histories_keep_latest(const struct groups *groups, struct runs *runs)
 double *history_quantiles(const struct history *history, const char *column, bool with_partial,
                           double share)
 {
-	double *all = runs_values(history->runs, column, with_partial);
+	AUTO_FREE double *all = runs_values(history->runs, column, with_partial);
+	AUTO_FREE double *values = xcalloc(history->runs->count, sizeof *values);
 	double *quantiles = xcalloc(history->points.count, sizeof *quantiles);
-	double *values = xcalloc(history->runs->count, sizeof *values);
 	list_foreach(const struct history_point, point, &history->points) {
 		for (size_t k = 0; k < point->runs.count; k++)
 			values[k] = all[point->runs.items[k] - history->runs->all];
-		struct sorted sorted = quantile_sorted(values, point->runs.count);
+		AUTO_FREE struct sorted sorted = quantile_sorted(values, point->runs.count);
 		quantiles[point - history->points.items] =
 			quantile(sorted.values, sorted.count, share);
-		free(sorted.values);
 	}
-	free(values);
-	free(all);
 	return quantiles;
 }
 

@@ -26,41 +26,36 @@ static const char *find_suspect(const struct trend *trend, struct trend_shift sh
 	const char *suspect = NULL;
 	double furthest = 0;
 	for (int i = 0; i < PHASE_COUNT && !trend->figure->is_metric; i++) {
-		double *medians = history_quantiles(trend->history, phase_info[i].key, false, 0.5);
+		AUTO_FREE double *medians =
+			history_quantiles(trend->history, phase_info[i].key, false, 0.5);
 		double moved = levels_median(&trend->levels, medians, shift.new) -
 		               levels_median(&trend->levels, medians, shift.old);
 		if (moved * (shift.after - shift.before) > furthest) {
 			furthest = moved * (shift.after - shift.before);
 			suspect = phase_info[i].key;
 		}
-		free(medians);
 	}
 	return suspect;
 }
 
-/* A new object that names the point, and has those members too, which are stolen. */
-static json_t *at_point(const struct history_point *point, json_t *members)
+static json_t *point_json(const struct history_point *point)
 {
-	json_t *json = json_pack("{so so}", "at", record_text(point->name), "version",
-	                         record_text(point->conditions.of[CONDITION_VERSION]));
-	json_object_update_new(json, members);
-	return json;
+	return json_pack("{so so}", "at", record_text(point->name), "version",
+	                 record_text(point->conditions.of[CONDITION_VERSION]));
 }
 
-/* It ends with those members, which are stolen. */
-static json_t *shift_json(const struct trend *trend, struct trend_shift shift, json_t *members)
+static json_t *shift_json(const struct trend *trend, struct trend_shift shift)
 {
 	double size = shift.after - shift.before;
 	json_t *json =
-		json_pack("{so so so so so ss?}", "shiftMs",
-	                  figure_json(figure_in_ms(trend->figure) ? size : NAN), "shift",
-	                  figure_json(size), "shiftPercent", figure_json(trend_percent(shift)),
-	                  "before", figure_json(shift.before), "after", figure_json(shift.after),
-	                  "suspect", find_suspect(trend, shift));
+		record_add(point_json(&trend->points[shift.at]), "{so so so so so ss?}", "shiftMs",
+	                   figure_json(figure_is_in(trend->figure, "ms") ? size : NAN), "shift",
+	                   figure_json(size), "shiftPercent", figure_json(trend_percent(shift)),
+	                   "before", figure_json(shift.before), "after", figure_json(shift.after),
+	                   "suspect", find_suspect(trend, shift));
 	blame_between(json, &trend->judge->profiles, runs_to_blame(trend, shift.old, true),
 	              runs_to_blame(trend, shift.new, false));
-	json_object_update_new(json, members);
-	return at_point(&trend->points[shift.at], json);
+	return json;
 }
 
 /* Sets a member of one of the record's objects, which others may share. */
@@ -77,26 +72,29 @@ static void set_within(json_t *record, const char *object, const char *key, cons
 static void add_points(json_t *record, const struct trend *trend, bool is_regression)
 {
 	const struct levels *levels = &trend->levels;
-	json_t *points = json_object_get(record, "points"),
-	       *changes = json_object_get(record, "changes");
 	for (size_t i = 0; i < trend->count; i++) {
 		struct run_counts counts = history_count(trend->history, i, trend->figure->column);
-		json_t *point =
-			json_pack("{so so so sb}", "n", record_u64(counts.usable), "median",
-		                  figure_json(levels->points[i]), "failed",
-		                  record_u64(counts.failed), "outlier", levels->outliers[i]);
-		json_array_append_new(points, at_point(&trend->points[i], point));
+		json_t *point = record_add(
+			point_json(&trend->points[i]), "{so so so sb}", "n",
+			record_u64(counts.usable), "median", figure_json(levels->points[i]),
+			"failed", record_u64(counts.failed), "outlier", levels->outliers[i]);
+		json_array_append_new(json_object_get(record, "points"), point);
 	}
 	for (size_t i = 1; i <= levels->last; i++) {
-		json_t *test = json_pack("{so so?}", "p", figure_chance(levels->p[i]), "lab",
-		                         trend_lab_words(trend, i));
-		json_array_append_new(changes,
-		                      shift_json(trend, trend_shift(levels, i - 1, i), test));
+		unsigned changes = trend_lab_changes(trend, i);
+		json_t *change = shift_json(trend, trend_shift(levels, i - 1, i));
+		json_t *lab = changes ? json_array() : json_null();
+		for (unsigned c = 0; c < LAB_COUNT; c++)
+			if (changes >> c & 1)
+				json_array_append_new(
+					lab, json_string(condition_words[lab_conditions[c]]));
+		record_add(change, "{so so}", "p", figure_chance(levels->p[i]), "lab", lab);
+		json_array_append_new(json_object_get(record, "changes"), change);
 	}
-	if (trend->worsening.sure && is_regression) {
-		json_t *kind = json_pack("{ss}", "kind", trend->worsening.kind);
-		json_object_set_new(record, "worsening", shift_json(trend, trend->worsening, kind));
-	}
+	if (trend->worsening.sure && is_regression)
+		json_object_set_new(record, "worsening",
+		                    record_add(shift_json(trend, trend->worsening), "{ss}", "kind",
+		                               trend->worsening.kind));
 	set_within(record, "device", "udid", trend->history->only.of[CONDITION_PHONE]);
 	set_within(record, "by", "preset", trend->history->only.of[CONDITION_PRESET]);
 }
@@ -107,13 +105,11 @@ static json_t *new_record(const struct judge *judge, const struct group *group,
 {
 	const struct stats_options *options = &judge->options;
 	json_t *record = group_subject(json_pack("{ss}", "type", record_name(RECORD_TREND)), group);
-	json_t *rest =
-		json_pack("{ss? so so sf s[] s[] sn}", "key",
+	ruling_add(figure_add_name(record, figure), ruling);
+	return record_add(record, "{ss? so so sf s[] s[] sn}", "key",
 	                  judge->groups.recordings ? "recording" : options->axis, "scene",
 	                  record_text(options->scene), "since", record_text(options->since),
 	                  "thresholdPercent", options->threshold, "points", "changes", "worsening");
-	json_object_update_new(ruling_add(figure_add_name(record, figure), ruling), rest);
-	return record;
 }
 
 /* For a name or an app that no run has, so that a report of the others is no pass. */
@@ -129,35 +125,26 @@ static void write_nothing(struct judge *judge, const struct group *group,
 	judge_write(judge, record, json_array());
 }
 
-/* A spare or a retired phone withholds nothing, nor does all that --since has passed. */
-static bool is_left_out(const struct stats_options *options, const struct history *history,
-                        enum verdict verdict)
-{
-	return (history->is_relieved && verdict != VERDICT_REGRESSION) ||
-	       (options->since && !history->points.count && !history->unplaced &&
-	        json_object_size(options->apps) == 0);
-}
-
 static void write_trend(struct judge *judge, const struct group *group, const struct figure *figure,
                         const struct history *history)
 {
-	struct trend trend = trend_of(judge, figure, history,
-	                              history_quantiles(history, figure->column, false, 0.5));
-	struct ruling ruling = trend_rule(&trend);
-	if (!is_left_out(&judge->options, history, ruling.verdict)) {
-		json_t *record =
-			stamp_from(group->set.shared, new_record(judge, group, figure, &ruling));
-		json_t *warnings = warnings_of_groups(NULL, group);
-		add_points(record, &trend, ruling.verdict == VERDICT_REGRESSION);
-		if (history->is_cut)
-			json_array_append_new(warnings,
-			                      json_sprintf("only the latest %d points are followed",
-			                                   HISTORY_MAX_POINTS));
-		judge_warn(record, warnings);
-		judge_tell(judge, record, &ruling);
-		judge_write(judge, record, warnings);
-	}
-	levels_free(&trend.levels);
+	const struct stats_options *options = &judge->options;
+	AUTO_FREE double *medians = history_quantiles(history, figure->column, false, 0.5);
+	AUTO_FREE struct trend *trend = trend_new(judge, figure, history, medians);
+	struct ruling ruling = trend_rule(trend);
+	/* A spare or a retired phone withholds nothing, nor does all that --since has passed. */
+	if ((history->is_relieved && ruling.verdict != VERDICT_REGRESSION) ||
+	    (options->since && !trend->count && !history->unplaced &&
+	     !json_object_size(options->apps)))
+		return;
+	json_t *record = stamp_from(group->set.shared, new_record(judge, group, figure, &ruling));
+	json_t *warnings = warnings_of_groups(NULL, group);
+	add_points(record, trend, ruling.verdict == VERDICT_REGRESSION);
+	if (history->is_cut)
+		warnings_add(warnings, "only the latest %d points are followed", MAX_TREND_POINTS);
+	judge_warn(record, warnings);
+	judge_tell(judge, record, &ruling);
+	judge_write(judge, record, warnings);
 }
 
 static void write_group(struct judge *judge, struct group *group, const struct figure *figure)
@@ -178,14 +165,14 @@ void trends_write(struct judge *judge)
 	const struct groups *groups = &judge->groups;
 	list_foreach(const struct figure, figure, &judge->options.on) {
 		size_t verdicts = judge->verdicts;
-		for (size_t i = 0; i < groups->all.count; i++)
-			write_group(judge, groups->all.items[i], figure);
+		list_foreach(struct group, group, &groups->all)
+			write_group(judge, group, figure);
 		if (judge->verdicts == verdicts)
 			write_nothing(judge, NULL, figure);
 	}
 	/* Earlier points would water down what a budget says of the present. */
-	for (size_t i = 0; i < groups->all.count; i++) {
-		histories_keep_latest(groups, &groups->all.items[i]->set.launches);
-		histories_keep_latest(groups, &groups->all.items[i]->set.passes);
+	list_foreach(struct group, group, &groups->all) {
+		histories_keep_latest(groups, &group->set.launches);
+		histories_keep_latest(groups, &group->set.passes);
 	}
 }

@@ -5,9 +5,10 @@
 #include "extras/kdt-stats/judge.h"
 #include "extras/kdt-stats/math/inference.h"
 
-enum {
-	HISTORY_MAX_POINTS = 5000 /* the latest; it bounds the record and the search for changes */
-};
+#define LAB_COUNT 3
+
+/* A change that comes with one of these is the lab's. */
+extern const enum condition lab_conditions[LAB_COUNT];
 
 struct history_point {
 	LIST(const struct run *) runs;
@@ -65,9 +66,9 @@ struct trend {
 	struct trend_shift worsening; /* of the latest level, by over the threshold */
 };
 
-/* Takes the values, one for each point. End it with levels_free. */
-struct trend trend_of(const struct judge *judge, const struct figure *figure,
-                      const struct history *history, double *values);
+/* A new trend, which the caller frees. It borrows the values, one for each point. */
+struct trend *trend_new(const struct judge *judge, const struct figure *figure,
+                        const struct history *history, const double *values);
 
 struct ruling trend_rule(const struct trend *trend);
 struct ruling trend_rule_no_point(const char *since);
@@ -78,8 +79,8 @@ struct trend_shift trend_shift(const struct levels *levels, size_t old, size_t n
 /* Infinite from a level of 0. */
 double trend_percent(struct trend_shift shift);
 
-/* A new array of the words for what else changed where that level began; NULL if nothing did. */
-json_t *trend_lab_words(const struct trend *trend, size_t level);
+/* A bit for each of lab_conditions that changed too, where that level began. */
+unsigned trend_lab_changes(const struct trend *trend, size_t level);
 
 /* Writes every `trend` record. It then leaves the groups only the runs that budgets hold. */
 void trends_write(struct judge *judge);

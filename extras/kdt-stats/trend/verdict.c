@@ -13,7 +13,8 @@ enum {
 	DRIFT_END_PARTS = 5 /* a drift is explained by its first and last fifth */
 };
 
-static const enum condition lab[] = { CONDITION_PRESET, CONDITION_OS, CONDITION_PHONE };
+const enum condition lab_conditions[LAB_COUNT] = { CONDITION_PRESET, CONDITION_OS,
+	                                           CONDITION_PHONE };
 
 struct trend_shift trend_shift(const struct levels *levels, size_t old, size_t new)
 {
@@ -59,7 +60,18 @@ static bool is_new_condition(const struct trend *trend, size_t from, size_t poin
 	return known && !trend->judge->options.allows[condition];
 }
 
-json_t *trend_lab_words(const struct trend *trend, size_t level)
+/* A bit for each of lab_conditions that is new at one of the points from `first` to `last`. */
+static unsigned new_conditions(const struct trend *trend, size_t from, size_t first, size_t last)
+{
+	unsigned bits = 0;
+	for (size_t point = first; point <= last; point++)
+		for (unsigned c = 0; c < LAB_COUNT; c++)
+			bits |= (unsigned)is_new_condition(trend, from, point, lab_conditions[c])
+			        << c;
+	return bits;
+}
+
+unsigned trend_lab_changes(const struct trend *trend, size_t level)
 {
 	const double *values = trend->levels.points;
 	struct trend_shift step = trend_shift(&trend->levels, level - 1, level);
@@ -68,83 +80,57 @@ json_t *trend_lab_words(const struct trend *trend, size_t level)
 		first = neighbour(trend, before, false) + 1;
 	if ((step.after - values[step.at]) / (step.after - step.before) > DOUBTFUL_SHARE)
 		last = neighbour(trend, step.at, true);
-	json_auto_t *words = json_array();
-	for (size_t c = 0; c < COUNT_OF(lab); c++) {
-		size_t point = first;
-		while (point <= last && !is_new_condition(trend, step.old.from, point, lab[c]))
-			point++;
-		if (point <= last)
-			json_array_append_new(words, json_string(condition_words[lab[c]]));
-	}
-	return json_array_size(words) ? json_incref(words) : NULL;
-}
-
-/* The first level that no change of the lab's parts from that one. */
-static size_t first_comparable(const struct trend *trend, size_t level)
-{
-	for (; level > 0; level--) {
-		json_auto_t *words = trend_lab_words(trend, level);
-		if (words)
-			break;
-	}
-	return level;
+	return new_conditions(trend, step.old.from, first, last);
 }
 
 /* The longest drift for the worse that ends in level `last`, or else its shift from the best. */
 static struct trend_shift find_worsening(const struct trend *trend, size_t last)
 {
-	struct levels levels = trend->levels;
-	size_t first = first_comparable(trend, last), end = levels.starts[last + 1];
+	const struct levels *levels = &trend->levels;
+	size_t first = last, end = levels->starts[last + 1];
+	while (first > 0 && !trend_lab_changes(trend, first))
+		first--;
 	struct trend_shift worst = { 0 };
-	levels.last = last;
 	for (size_t level = first; level <= last; level++) {
-		size_t from = levels.starts[level],
+		size_t from = levels->starts[level],
 		       part = (end - from + DRIFT_END_PARTS - 1) / DRIFT_END_PARTS;
 		struct trend_shift drift = {
 			"drift", { from, from + part }, { end - part, end }, from, .sure = true
 		};
-		if (level_drifts(&levels, level, &drift.before, &drift.after) &&
+		if (levels_drift(levels, level, last, &drift.before, &drift.after) &&
 		    is_too_bad(trend, drift))
 			return drift;
 	}
 	for (size_t level = first; level < last; level++) {
-		struct trend_shift shift = trend_shift(&levels, level, last);
+		struct trend_shift shift = trend_shift(levels, level, last);
 		if (!is_too_bad(trend, shift))
 			continue;
-		shift.sure = level_differs_from_last(&levels, level);
+		shift.sure = levels_differ(levels, level, last);
 		bool is_milder =
 			worst.kind && trend->figure->sign * (shift.before - worst.before) > 0;
 		if (shift.sure == worst.sure ? is_milder : worst.sure)
 			continue;
 		/* It has been too bad since the earliest change after which every level is. */
 		for (size_t since = last;
-		     since > level && is_too_bad(trend, trend_shift(&levels, level, since));
-		     since--)
-			shift.at = levels.starts[since];
+		     since > level && is_too_bad(trend, trend_shift(levels, level, since)); since--)
+			shift.at = levels->starts[since];
 		worst = shift;
 	}
 	return worst;
 }
 
-struct trend trend_of(const struct judge *judge, const struct figure *figure,
-                      const struct history *history, double *values)
+struct trend *trend_new(const struct judge *judge, const struct figure *figure,
+                        const struct history *history, const double *values)
 {
-	struct trend trend = { judge,
-		               figure,
-		               history,
-		               history->points.items,
-		               history->points.count,
-		               .levels = levels_find(values, history->points.count) };
-	for (size_t i = 0; i < trend.count; i++)
-		trend.usable += isnan(values[i]) ? 0 : 1;
-	if (trend.usable)
-		trend.worsening = find_worsening(&trend, trend.levels.last);
+	struct trend *trend = xmalloc(sizeof *trend);
+	*trend = (struct trend){ judge, figure, history, history->points.items,
+		                 .count = history->points.count };
+	levels_find(&trend->levels, values, trend->count);
+	for (size_t i = 0; i < trend->count; i++)
+		trend->usable += isnan(values[i]) ? 0 : 1;
+	if (trend->usable)
+		trend->worsening = find_worsening(trend, trend->levels.last);
 	return trend;
-}
-
-static struct phrase point_name(const struct trend *trend, size_t point)
-{
-	return phrase("%s", trend->points[point].name);
 }
 
 /* As in "from 200 ms to 220 ms (+10.0%)". */
@@ -162,13 +148,12 @@ static struct ruling rule_worse(const struct trend *trend, struct trend_shift sh
 	const struct history_point *point = &trend->points[shift.at];
 	const char *version = point->conditions.of[CONDITION_VERSION];
 	bool tells_version = version && (point->key >= 0 || strcmp(version, point->name) != 0);
-	struct ruling ruling =
-		ruling_fail("%s %s %s%s, %s", trend->figure->words,
-	                    strcmp(shift.kind, "drift") == 0 ? "has drifted for the worse since"
-	                                                     : "got worse at",
-	                    point_name(trend, shift.at).text,
-	                    tells_version ? phrase(" (version %.80s)", version).text : "",
-	                    shift_in_words(trend, shift).text);
+	struct ruling ruling = ruling_fail(
+		"%s %s %.159s%s, %s", trend->figure->words,
+		strcmp(shift.kind, "drift") == 0 ? "has drifted for the worse since"
+						 : "got worse at",
+		point->name, tells_version ? phrase(" (version %.80s)", version).text : "",
+		shift_in_words(trend, shift).text);
 	ruling.next = phrase("mend it, or accept it with --since %.100s",
 	                     trend->points[shift.new.from].name);
 	return ruling;
@@ -179,28 +164,28 @@ static struct ruling rule_lab(const struct trend *trend)
 {
 	const char *name = trend->figure->words;
 	for (size_t level = trend->levels.last; level > 0; level--) {
-		json_auto_t *words = trend_lab_words(trend, level);
-		if (words == NULL)
-			continue;
+		static const char *const words[LAB_COUNT] = { "preset", "OS build", "phone" };
+		unsigned changes = trend_lab_changes(trend, level);
 		struct phrase list = { "" };
-		for (size_t i = 0; i < json_array_size(words); i++) {
-			const char *word = json_string_value(json_array_get(words, i));
-			phrase_add(&list, " and ", strcmp(word, "os") == 0 ? "OS build" : word);
-		}
+		if (changes == 0)
+			continue;
+		for (unsigned c = 0; c < LAB_COUNT; c++)
+			if (changes >> c & 1)
+				phrase_add(&list, " and ", words[c]);
 		struct trend_shift step = trend_shift(&trend->levels, level - 1, level);
-		struct phrase at = point_name(trend, step.at), next = phrase(LAB_ADVICE, at.text);
+		const char *at = trend->points[step.at].name;
+		struct phrase next = phrase(LAB_ADVICE, at);
 		if (trend->figure->sign * (step.after - step.before) > 0)
 			return ruling_advise(UNLIKE_SIDES, next.text,
-			                     "%s got worse at %s, %s, when the %s changed too",
-			                     name, at.text, shift_in_words(trend, step).text,
-			                     list.text);
+			                     "%s got worse at %.159s, %s, when the %s changed too",
+			                     name, at, shift_in_words(trend, step).text, list.text);
 		struct trend_shift hidden = find_worsening(trend, level - 1);
 		if (hidden.kind)
-			return ruling_advise(UNLIKE_SIDES, next.text,
-			                     "%s got worse at %s, %s, and the %s changed at %s",
-			                     name, point_name(trend, hidden.at).text,
-			                     shift_in_words(trend, hidden).text, list.text,
-			                     at.text);
+			return ruling_advise(
+				UNLIKE_SIDES, next.text,
+				"%s got worse at %.159s, %s, and the %s changed at %.159s", name,
+				trend->points[hidden.at].name, shift_in_words(trend, hidden).text,
+				list.text, at);
 	}
 	return ruling_pass("%s is not over %g%% worse than at any earlier level", name,
 	                   trend->judge->options.threshold);
@@ -228,16 +213,16 @@ static struct ruling rule_latest(const struct trend *trend, struct ruling pass)
 	for (size_t i = 1; i < far; i++)
 		shift.at = neighbour(trend, shift.at, false);
 	if (shift.kind || far)
-		return ruling_unsure(UNCONFIRMED, "%s went %s at %s, which may be %s",
+		return ruling_unsure(UNCONFIRMED, "%s went %s at %.159s, which may be %s",
 		                     trend->figure->words, shift_in_words(trend, shift).text,
-		                     point_name(trend, shift.at).text,
+		                     trend->points[shift.at].name,
 		                     far == 1 ? "one bad point" : "chance");
 	if (history->days_missed > 0)
 		return ruling_advise(
 			NOT_MEASURED,
 			"see why it is no longer measured, or accept it with a later --since",
-			"its latest point, %s, is %.0f days behind the rest of the input",
-			point_name(trend, trend->count - 1).text, history->days_missed);
+			"its latest point, %.159s, is %.0f days behind the rest of the input",
+			trend->points[trend->count - 1].name, history->days_missed);
 	if (history->unplaced)
 		return ruling_advise(NOT_MEASURED, "give --by a key that every run has",
 		                     "%zu runs have no %s, and may be the latest",
@@ -256,10 +241,10 @@ static struct ruling rule_levels(const struct trend *trend)
 	if (trend->worsening.sure)
 		return rule_worse(trend, trend->worsening);
 	if (isnan(trend->levels.points[latest]) && trend->points[latest].had_unlike)
-		return ruling_advise(
-			UNLIKE_SIDES, HEAT_ADVICE,
-			"the latest point, %s, was measured in another thermal state than usual",
-			point_name(trend, latest).text);
+		return ruling_advise(UNLIKE_SIDES, HEAT_ADVICE,
+		                     "the latest point, %.159s, was measured in another thermal "
+		                     "state than usual",
+		                     trend->points[latest].name);
 	/* A level that looks fine says nothing of a build that no longer gives values. */
 	if (isnan(trend->levels.points[latest]))
 		return ruling_unsure(NOT_MEASURED, "no run of the latest point has a usable %s",
@@ -274,16 +259,15 @@ static struct ruling rule_levels(const struct trend *trend)
 	return ruling.verdict == VERDICT_PASS ? rule_latest(trend, ruling) : ruling;
 }
 
-/* Whether these other values of the points, which it takes, are a regression. */
-static bool is_worse_with(const struct trend *trend, double *values)
+/* Whether these other values of the points, which it frees, are a regression. */
+static bool is_worse_with(const struct trend *trend, double *taken)
 {
-	if (memcmp(values, trend->levels.points, trend->count * sizeof *values) == 0) {
-		free(values);
+	AUTO_FREE double *values = taken;
+	if (memcmp(values, trend->levels.points, trend->count * sizeof *values) == 0)
 		return trend->worsening.sure;
-	}
-	struct trend other = trend_of(trend->judge, trend->figure, trend->history, values);
-	levels_free(&other.levels);
-	return other.worsening.sure;
+	AUTO_FREE struct trend *other =
+		trend_new(trend->judge, trend->figure, trend->history, values);
+	return other->worsening.sure;
 }
 
 static double median_around(const struct trend *trend, size_t point, bool after)
@@ -301,11 +285,9 @@ static double *without_lab(const struct trend *trend, size_t *latest)
 {
 	double *values = xcalloc(trend->count, sizeof *values), steps = 0;
 	for (size_t i = 0; i < trend->count; i++) {
-		bool changes = false;
-		for (size_t c = 0; c < COUNT_OF(lab); c++)
-			changes |= is_new_condition(trend, 0, i, lab[c]);
 		double before = median_around(trend, i, false);
-		double step = changes ? median_around(trend, i, true) - before : 0;
+		double step =
+			new_conditions(trend, 0, i, i) ? median_around(trend, i, true) - before : 0;
 		if (trend->figure->sign * step > 0 && fabs(step) < MAX_SMALL_STEP * fabs(before)) {
 			steps += step;
 			*latest = i;
