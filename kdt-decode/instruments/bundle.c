@@ -119,8 +119,7 @@ static bool has_pc_bias(const struct bundle_run *run)
 	const struct sample_row *samples = run->rows[ROWS_SAMPLES].items;
 	size_t at = 0, count = run->rows[ROWS_SAMPLES].count;
 	uint64_t addresses[MAX_FRAMES];
-	rows_foreach(const struct sample_row, raw, run, ROWS_RAW_SAMPLES)
-	{
+	rows_foreach(const struct sample_row, raw, run, ROWS_RAW_SAMPLES) {
 		while (at < count && samples[at].head.time < raw->head.time)
 			at++;
 		if (at < count && compare_samples(&samples[at], raw) == 0 &&
@@ -139,27 +138,27 @@ static uint64_t run_length(const struct bundle_run *run)
 	array_foreach(const struct row_list, list, run->rows, ROW_KIND_COUNT)
 		if (list->count && row_at(list, list->count - 1)->time > last)
 			last = row_at(list, list->count - 1)->time;
-	rows_foreach(const struct interval_row, row, run,
-	             ROWS_PERIODS) if (row->duration < NO_TIME - row->head.time &&
-	                               row->head.time + row->duration > last) last =
-		row->head.time + row->duration;
+	rows_foreach(const struct interval_row, row, run, ROWS_PERIODS)
+		if (row->duration < NO_TIME - row->head.time &&
+		    row->head.time + row->duration > last)
+			last = row->head.time + row->duration;
 	return last ? last : NO_TIME;
 }
 
 static uint64_t hash_run(const struct bundle_run *run)
 {
 	uint64_t hash = hash_u64(HASH_START, run->number);
-	rows_foreach(const struct event_row, row, run, ROWS_EVENTS) hash =
-		hash_u64(hash, row->event.ticks ^ row->event.tid << 32);
-	rows_foreach(const struct interval_row, row, run, ROWS_PERIODS) hash =
-		hash_u64(hash, row->duration);
+	rows_foreach(const struct event_row, row, run, ROWS_EVENTS)
+		hash = hash_u64(hash, row->event.ticks ^ row->event.tid << 32);
+	rows_foreach(const struct interval_row, row, run, ROWS_PERIODS)
+		hash = hash_u64(hash, row->duration);
 	/* A run that has either keeps the id that it has in stored results. */
 	if (run->rows[ROWS_EVENTS].count || run->rows[ROWS_PERIODS].count)
 		return hash;
-	rows_foreach(const struct sample_row, row, run, ROWS_SAMPLES) hash =
-		hash_u64(hash, row->head.time ^ row->tid << 32);
-	rows_foreach(const struct signpost_row, row, run, ROWS_SIGNPOSTS) hash =
-		hash_u64(hash, row->head.time);
+	rows_foreach(const struct sample_row, row, run, ROWS_SAMPLES)
+		hash = hash_u64(hash, row->head.time ^ row->tid << 32);
+	rows_foreach(const struct signpost_row, row, run, ROWS_SIGNPOSTS)
+		hash = hash_u64(hash, row->head.time);
 	return hash;
 }
 
@@ -205,8 +204,7 @@ static json_t *capture_json(const struct bundle_run *run, int32_t launched)
 static void write_threads(const struct bundle_run *run)
 {
 	struct map seen = { 0 };
-	rows_foreach(struct event_row, row, run, ROWS_EVENTS)
-	{
+	rows_foreach(struct event_row, row, run, ROWS_EVENTS) {
 		if (row->head.pid == NO_PID || map_get(&seen, row->event.tid))
 			continue;
 		map_put(&seen, row->event.tid, row);
@@ -243,8 +241,7 @@ static size_t write_hangs(const struct bundle_run *run, size_t next, uint64_t ti
 static void write_samples(struct bundle_run *run)
 {
 	size_t next_hang = 0;
-	rows_foreach(const struct sample_row, sample, run, ROWS_SAMPLES)
-	{
+	rows_foreach(const struct sample_row, sample, run, ROWS_SAMPLES) {
 		const void *main_tid = map_get(&run->main_threads, (uint64_t)sample->head.pid);
 		struct recorded_row row = recorded(run, sample->head, sample->weight);
 		uint32_t sites[MAX_FRAMES];
@@ -289,8 +286,7 @@ static void write_events(const struct bundle_run *run, struct writer *writer, in
 	bool mapped = false;
 	if (run->lost_events && last_ticks)
 		record_emit(record_gap("input", 0, last_ticks));
-	rows_foreach(const struct event_row, row, run, ROWS_EVENTS)
-	{
+	rows_foreach(const struct event_row, row, run, ROWS_EVENTS) {
 		while (next < signpost_count && signposts[next].head.time < row->head.time)
 			write_signpost(run, &signposts[next++], launched);
 		writer_event(writer, &row->event);
@@ -319,8 +315,7 @@ static void write_run(struct bundle_run *run, struct writer *writer)
 		emit(RECORD_WINDOW, "{ss so sn sb si}", "state", "open", "run",
 		     record_u64(run->number), "app", "warmup", false, "ticks", 0);
 	write_faults(run->bundle);
-	rows_foreach(const struct interval_row, period, run, ROWS_PERIODS)
-	{
+	rows_foreach(const struct interval_row, period, run, ROWS_PERIODS) {
 		struct recorded_row row = recorded(run, period->head, period->duration);
 		write_period(&row, period->name);
 	}

@@ -504,10 +504,9 @@ void run_read_code(struct bundle_run *run, const struct buf *template)
 		if (process->name)
 			map_put(&run->process_names, slot->key, (void *)process->name);
 	}
-	rows_foreach(const struct event_row, row, run,
-	             ROWS_EVENTS) if (row->head.pid != NO_PID &&
-	                              id_subclass(row->event.id) == SUBCLASS_IMAGE)
-		take_image_event(run, process_of(run, row->head.pid), &row->event);
+	rows_foreach(const struct event_row, row, run, ROWS_EVENTS)
+		if (row->head.pid != NO_PID && id_subclass(row->event.id) == SUBCLASS_IMAGE)
+			take_image_event(run, process_of(run, row->head.pid), &row->event);
 }
 
 void run_write_mappings(const struct bundle_run *run, int32_t pid)
