@@ -138,17 +138,6 @@ static void end_stackshot(struct decoder *decoder)
 	*pieces = (struct stackshot_pieces){ 0 };
 }
 
-static void on_header(void *writer, const struct trace_header *header)
-{
-	writer_clock(writer, header);
-}
-
-static void on_thread(void *writer, uint64_t tid, int32_t pid, const char *name)
-{
-	(void)writer;
-	write_thread(tid, pid, name);
-}
-
 static void on_stackshot(void *writer, const uint8_t *bytes, size_t size, uint64_t offset)
 {
 	stackshot_decode(writer, bytes, size, offset);
@@ -162,8 +151,8 @@ static void on_fault(void *writer, const char *why, uint64_t offset)
 
 void decoder_start(struct decoder *decoder)
 {
-	decoder->trace.sink = (struct trace_sink){ &decoder->writer, writer_events, on_header,
-		                                   on_thread,        on_stackshot,  on_fault };
+	decoder->trace.sink = (struct trace_sink){ &decoder->writer, writer_events, writer_clock,
+		                                   write_thread,     on_stackshot,  on_fault };
 	trace_restart(&decoder->trace, false);
 	decoder->lost_step = decoder->has_log_lead = false;
 	writer_begin(&decoder->writer);

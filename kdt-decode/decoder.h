@@ -30,8 +30,7 @@ struct decoder {
 	struct trace trace;
 	struct stackshot_pieces stackshot;
 	bool lost_step; /* after a hole, bytes may come from the middle of anything */
-	/* The log's clock goes on while the phone sleeps, and so leads the trace's by some ticks.
-	 */
+	/* The log's clock runs on in sleep, and so leads the trace's by some ticks. */
 	bool has_log_lead;
 	uint64_t log_lead;
 

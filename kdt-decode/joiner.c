@@ -239,8 +239,7 @@ static void take_drop(struct decoder *decoder, const struct record *record)
 		decoder_lose(decoder, "host");
 }
 
-/* With `lastSeq` a filter can tell, when a slot's timer ends, whether it has had all of the slot.
- */
+/* With `lastSeq` a filter can tell, when a slot ends, whether it has had all of it. */
 static void pass_on(const struct decoder *decoder, const struct record *record)
 {
 	if (decoder->device_net_seq &&
@@ -270,8 +269,7 @@ void joiner_take(void *context, const struct record *record)
 		if (writer->open_gap && strcmp(writer->open_gap, "input") == 0)
 			writer_close_gap(writer, 0);
 	} else if (type == RECORD_GAP && field_is(record->json, "cause", "host")) {
-		writer->open_gap =
-			NULL; /* input that is decoded already brings the gap for its drop */
+		writer->open_gap = NULL; /* decoded input brings the gap for its drop */
 	} else if (record_is_damage(record)) {
 		note_damage(decoder);
 	}

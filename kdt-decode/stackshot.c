@@ -97,7 +97,7 @@ static void write_task(const struct stackshot *shot, struct stackshot_task task)
 	memcpy(name, task.pid_and_name + 4, NAME_BYTES);
 	name[text_whole(name, strlen(name))] = '\0';
 	list_foreach(uint64_t, tid, &shot->tids)
-		write_thread(*tid, pid, name);
+		write_thread(NULL, *tid, pid, name);
 	if (pid == 0)
 		return;
 	list_foreach(struct kcdata_item, cache, &shot->caches)

@@ -263,8 +263,7 @@ size_t zstd_read(struct zstd_file *file, char *to, size_t capacity)
 		if (file->lost ? file->binary : file->ended)
 			return 0;
 		if (file->lost) {
-			/* No JSON has a NUL. One with no line end is a capture that is cut short.
-			 */
+			/* No JSON has a NUL. With no line end, the capture is cut short. */
 			buf_add(plain, "\0\n", file->ended ? 1 : 2);
 			file->lost = false;
 		} else {

@@ -92,8 +92,9 @@ void write_mapping(const struct mapping *mapping)
 	     "sharedCache", mapping->is_cache);
 }
 
-void write_thread(uint64_t tid, int32_t pid, const char *name)
+void write_thread(void *context, uint64_t tid, int32_t pid, const char *name)
 {
+	(void)context;
 	emit(RECORD_THREAD, "{so si so}", "tid", record_u64(tid), "pid", (int)pid, "process",
 	     record_text(name && *name ? name : NULL));
 }
@@ -126,8 +127,9 @@ void writer_begin(struct writer *writer)
 	writer->continuity = (struct continuity){ 0 };
 }
 
-void writer_clock(struct writer *writer, const struct trace_header *header)
+void writer_clock(void *context, const struct trace_header *header)
 {
+	struct writer *writer = context;
 	bool instant = header->ticks && header->unix_micros;
 	struct timebase timebase = writer->fixed.numer ? writer->fixed : header->timebase;
 	if (writer->has_clock || timebase.numer == 0)

@@ -47,8 +47,8 @@ struct mapping {
 
 void write_mapping(const struct mapping *mapping);
 
-/* `name` may be NULL or empty. */
-void write_thread(uint64_t tid, int32_t pid, const char *name);
+/* As a struct trace_sink's, with no use for the context. `name` may be NULL or empty. */
+void write_thread(void *context, uint64_t tid, int32_t pid, const char *name);
 
 struct writer {
 	bool *classes;    /* by subclass, whether it is kept; NULL for all */
@@ -69,7 +69,7 @@ void writer_name(struct writer *writer, uint32_t id, const char *name);
 void writer_begin(struct writer *writer);
 
 /* A `clock`, unless the capture has one already. */
-void writer_clock(struct writer *writer, const struct trace_header *header);
+void writer_clock(void *writer, const struct trace_header *header);
 
 /* Records as they are on the wire, one as a struct, and one that was decoded already. */
 void writer_events(void *writer, const uint8_t *bytes, size_t count);

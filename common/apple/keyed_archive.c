@@ -6,6 +6,7 @@
 #include "common/apple/bplist.h"
 #include "common/base/base64.h"
 #include "common/base/list.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/number.h"
@@ -18,7 +19,6 @@ enum {
 
 /* A member of an object, by its offsets in the JSON text. */
 struct json_member {
-	const char *key; /* set when the object ends, since the text moves until then */
 	uint32_t start, key_size, end;
 };
 
@@ -168,59 +168,40 @@ static void quote_key(struct buf *to, size_t start)
 	}
 }
 
-static int compare_keys(const struct json_member *a, const struct json_member *b)
+static bool may_repeat(const char *text, const struct json_member *members, size_t count)
 {
-	return a->key_size == b->key_size ? memcmp(a->key, b->key, a->key_size)
-	                                  : ORDER(a->key_size, b->key_size);
-}
-
-static int by_place(const void *first, const void *second)
-{
-	const struct json_member *a = first, *b = second;
-	return ORDER(a->key, b->key);
-}
-
-static int by_key(const void *first, const void *second)
-{
-	int order = compare_keys(first, second);
-	return order ? order : by_place(first, second);
-}
-
-/* Most objects are small, and for those this is quicker than sorting. */
-static bool may_repeat(const struct json_member *members, size_t count)
-{
-	for (size_t i = 1; i < count; i++)
-		for (size_t j = 0; j < i; j++)
-			if (count > MAX_PAIRWISE || compare_keys(&members[i], &members[j]) == 0)
+	if (count > MAX_PAIRWISE) {
+		struct map keys = { 0 };
+		array_foreach(const struct json_member, each, members, count)
+			map_number(&keys,
+			           hash_bytes(HASH_START, text + each->start, each->key_size));
+		bool are_fewer = keys.count < count;
+		map_clear(&keys, NULL);
+		return are_fewer;
+	}
+	for (const struct json_member *a = members + 1; a < members + count; a++)
+		for (const struct json_member *b = members; b < a; b++)
+			if (a->key_size == b->key_size &&
+			    memcmp(text + a->start, text + b->start, a->key_size) == 0)
 				return true;
 	return false;
 }
 
-/* Where a key repeats, its last value takes the place of its first. The members end the text. */
-static void merge_repeats(struct buf *text, struct json_member *members, size_t count)
+/* Where a key repeats, its last value takes the place of its first, as in a jansson object. */
+static void merge_repeats(struct buf *text, const struct json_member *members, size_t count)
 {
-	size_t start = members->start, kept = 1;
-	array_foreach(struct json_member, member, members, count)
-		member->key = text->data + member->start;
-	if (!may_repeat(members, count))
-		return;
-	sort(members, count, sizeof *members, by_key);
-	for (size_t i = 1; i < count; i++) {
-		if (compare_keys(&members[kept - 1], &members[i]) == 0)
-			members[i].key = members[--kept].key;
-		members[kept++] = members[i];
+	json_auto_t *by_key = json_object();
+	const char *key;
+	json_t *member;
+	array_foreach(const struct json_member, each, members, count) {
+		member = json_stringn_nocheck(text->data + each->start, each->end - each->start);
+		text->data[each->start + each->key_size] = '\0';
+		json_object_set_new_nocheck(by_key, text->data + each->start, member);
 	}
-	if (kept == count)
-		return;
-	struct buf merged = { 0 };
-	sort(members, kept, sizeof *members, by_place);
-	array_foreach(struct json_member, member, members, kept) {
-		buf_add_text(&merged, merged.size ? "," : "");
-		buf_add(&merged, text->data + member->start, member->end - member->start);
-	}
-	text->size = start;
-	buf_add(text, merged.data, merged.size);
-	buf_free(&merged);
+	text->size = members->start;
+	json_object_foreach(by_key, key, member)
+		buf_printf(text, "%s,", json_string_value(member));
+	text->size--;
 }
 
 bool keyed_archive_spend(struct keyed_archive_budget *budget, uint64_t values, uint64_t bytes,
@@ -321,15 +302,16 @@ HOT bool end_member(struct archive_walk *walk, size_t start, struct bplist_objec
 	put(walk->to, ":");
 	if (!spend(walk, 0, key_size - 2) || !write_hot_value(walk, value))
 		return false;
-	list_add(&walk->members, (struct json_member){ NULL, (uint32_t)start, (uint32_t)key_size,
+	list_add(&walk->members, (struct json_member){ (uint32_t)start, (uint32_t)key_size,
 	                                               (uint32_t)walk->to->size });
 	return true;
 }
 
 static bool end_object(struct archive_walk *walk, size_t first)
 {
-	if (walk->members.count - first > 1)
-		merge_repeats(walk->to, walk->members.items + first, walk->members.count - first);
+	size_t count = walk->members.count - first;
+	if (count > 1 && may_repeat(walk->to->data, &walk->members.items[first], count))
+		merge_repeats(walk->to, &walk->members.items[first], count);
 	walk->members.count = first;
 	return put(walk->to, "}");
 }

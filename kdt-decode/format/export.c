@@ -1,4 +1,7 @@
-/* The XML that `xctrace export --xpath` writes. Each run in it is a capture. */
+/*
+ * The XML that `xctrace export --xpath` writes. Each element in a row becomes a value, which a
+ * later one may refer to; each row becomes a record; and each run is a capture.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -68,97 +71,52 @@ static const struct export_tag {
 	{ "text-addresses", VALUE_ADDRESSES },
 };
 
-enum cell_use {
-	CELL_UNUSED,
-	CELL_TIME,
-	CELL_LENGTH, /* a duration, or a sample's weight */
-	CELL_PROCESS,
-	CELL_THREAD,
-	CELL_TEXT, /* the period, the thread's state, the kind of hang or the hitch's cause */
-	CELL_SYSTEM,
-	CELL_STACK,
-	CELL_USE_COUNT,
-};
-
 /* Only the first table of a file is sure to have a schema, so each has its usual columns here. */
 static const struct export_table {
 	const char *name;
 	enum record_type gives;
-	struct export_column {
-		const char *mnemonic;
-		const char *tag; /* NULL if it varies, or the cell may be empty */
-		enum cell_use use;
-	} columns[9];
+	const char *mnemonics[9];
+	const char *tags[9]; /* NULL if it varies, or the cell may be empty */
 } tables[] = {
 	{ "life-cycle-period",
 	  RECORD_PERIOD,
-	  { { "start", "start-time", CELL_TIME },
-	    { "group", "string", CELL_UNUSED },
-	    { "lane", NULL, CELL_UNUSED },
-	    { "duration", "duration", CELL_LENGTH },
-	    { "process", "process", CELL_PROCESS },
-	    { "period", "app-period", CELL_TEXT },
-	    { "narrative", NULL, CELL_UNUSED } } },
+	  { "start", "group", "lane", "duration", "process", "period", "narrative" },
+	  { "start-time", "string", NULL, "duration", "process", "app-period" } },
 	{ "time-profile",
 	  RECORD_BACKTRACE,
-	  { { "time", "sample-time", CELL_TIME },
-	    { "thread", "thread", CELL_THREAD },
-	    { "process", "process", CELL_PROCESS },
-	    { "core", NULL, CELL_UNUSED },
-	    { "thread-state", "thread-state", CELL_TEXT },
-	    { "weight", "weight", CELL_LENGTH },
-	    { "stack", NULL, CELL_STACK } } },
+	  { "time", "thread", "process", "core", "thread-state", "weight", "stack" },
+	  { "sample-time", "thread", "process", NULL, "thread-state", "weight" } },
 	{ "cpu-profile",
 	  RECORD_BACKTRACE,
-	  { { "time", "sample-time", CELL_TIME },
-	    { "thread", "thread", CELL_THREAD },
-	    { "process", "process", CELL_PROCESS },
-	    { "core", NULL, CELL_UNUSED },
-	    { "thread-state", "thread-state", CELL_TEXT },
-	    { "weight", "cycle-weight", CELL_LENGTH },
-	    { "stack", NULL, CELL_STACK } } },
+	  { "time", "thread", "process", "core", "thread-state", "weight", "stack" },
+	  { "sample-time", "thread", "process", NULL, "thread-state", "cycle-weight" } },
 	{ "potential-hangs",
 	  RECORD_HANG,
-	  { { "start", "start-time", CELL_TIME },
-	    { "duration", "duration", CELL_LENGTH },
-	    { "hang-type", "hang-type", CELL_TEXT },
-	    { "thread", "thread", CELL_THREAD },
-	    { "process", "process", CELL_PROCESS } } },
+	  { "start", "duration", "hang-type", "thread", "process" },
+	  { "start-time", "duration", "hang-type", "thread", "process" } },
 	{ "hitches",
 	  RECORD_HITCH,
-	  { { "start", "start-time", CELL_TIME },
-	    { "duration", "duration", CELL_LENGTH },
-	    { "process", "process", CELL_PROCESS },
-	    { "is-system", "boolean", CELL_SYSTEM },
-	    { "swap-id", NULL, CELL_UNUSED },
-	    { "label", "string", CELL_UNUSED },
-	    { "display", NULL, CELL_UNUSED },
-	    { "narrative-description", NULL, CELL_TEXT } } },
+	  { "start", "duration", "process", "is-system", "swap-id", "label", "display",
+	    "narrative-description" },
+	  { "start-time", "duration", "process", "boolean", NULL, "string" } },
 };
 
-/* A process or a thread. */
-struct export_owner {
-	int32_t pid;
-	const char *name; /* or NULL */
-	uint64_t tid;
-	int is_main;                  /* 1, 0, or -1 if it is unknown */
-	struct export_owner *process; /* of a thread; or NULL */
-};
-
-/* A <binary> and a <source> are each a frame with only their part filled in. */
-struct export_frame {
-	struct site site; /* with the address as it is stored */
+/* A process, a thread, a binary, a source or a frame. What it lacks is NULL. */
+struct export_item {
+	uint64_t number;  /* its pid, tid, load address, line, or address as it is stored */
+	const char *name; /* of a binary or a source, its path */
+	const char *uuid;
+	struct export_item *owner; /* a thread's process, or a frame's binary */
+	struct export_item *source;
+	uint32_t hash;  /* of a frame's name */
+	int8_t is_main; /* 1, 0, or -1 if it is unknown */
 	bool is_arm;
-	uint32_t hash;
-	/* As the innermost frame and as a caller: its site's number, in the capture of that count.
-	 */
-	uint32_t numbers[2], captures[2];
 };
 
 struct export_stack {
 	uint64_t hash; /* of its frames' addresses and names */
 	size_t count;
-	struct export_frame *frames[]; /* innermost first */
+	struct export_item *frames[]; /* innermost first */
 };
 
 /* { 0 } is an empty cell. */
@@ -167,15 +125,14 @@ struct export_value {
 	union {
 		uint64_t number;
 		const char *text;
-		struct export_owner *owner;
-		struct export_frame *frame;
+		struct export_item *item;
 		struct export_stack *stack;
 	};
 };
 
 /* What the start of the file holds of one run. */
 struct run_preview {
-	uint64_t hash, rows, last_time;
+	uint64_t hash, last_time;
 	json_t *tables, *process;
 	int32_t pid;
 	bool has_several_pids;
@@ -188,8 +145,8 @@ struct export_file {
 	bool previewed_all;
 	uint64_t last_hash; /* for the ids of runs that lie beyond the preview */
 
-	struct recorded_run recording;
-	uint32_t captures;
+	json_t *capture;  /* NULL before the first table */
+	struct map sites; /* numbers those of the capture */
 	uint64_t run, faults;
 	bool is_damaged;
 };
@@ -263,18 +220,17 @@ static bool read_number(const char **text, uint64_t *number)
 }
 
 /* "Shop (940)" is the only place that has a process's name. */
-static void name_process(struct export_owner *process, char *fmt)
+static const char *name_of_process(char *fmt)
 {
 	char *bracket = fmt ? strrchr(fmt, '(') : NULL;
-	if (bracket && bracket > fmt + 1 && bracket[-1] == ' ') {
-		bracket[-1] = '\0';
-		process->name = fmt;
-	}
-	process->pid = NO_PID;
+	if (bracket == NULL || bracket <= fmt + 1 || bracket[-1] != ' ')
+		return NULL;
+	bracket[-1] = '\0';
+	return fmt;
 }
 
 /* "NAME 0x7 (Shop, pid: 940)". A main thread may go by "main", or by its process's name. */
-static int is_main_thread(const char *fmt)
+static int8_t is_main_thread(const char *fmt)
 {
 	const char *process = fmt ? strrchr(fmt, '(') : NULL;
 	if (begins_with(fmt, "Main Thread"))
@@ -284,26 +240,34 @@ static int is_main_thread(const char *fmt)
 	return may_be ? -1 : 0;
 }
 
-static void begin_frame(struct export_pass *self, struct export_value *value,
-                        const char **attributes)
+static uint64_t hash_name(const char *name)
 {
-	struct export_frame *frame = value->frame = pool_take(&self->pool, sizeof *frame);
-	struct site *site = &frame->site;
+	return name ? hash_bytes(HASH_START, name, strlen(name)) : 0;
+}
+
+static void begin_item(struct export_pass *self, struct export_value *value,
+                       const char **attributes)
+{
+	struct export_item *item = value->item = pool_take(&self->pool, sizeof *item);
 	const char *name = xml_attribute(attributes, "name");
-	uint64_t line;
 	if (value->type == VALUE_FRAME) {
-		site->function = keep_text(self, name);
-		frame->hash = name ? (uint32_t)hash_bytes(HASH_START, name, strlen(name)) : 0;
-		if (!attribute_u64(attributes, "addr", &site->address))
+		item->name = keep_text(self, name);
+		item->hash = (uint32_t)hash_name(name);
+		if (!attribute_u64(attributes, "addr", &item->number))
 			value->type = VALUE_DAMAGED;
 	} else if (value->type == VALUE_BINARY) {
 		const char *path = xml_attribute(attributes, "path");
-		site->image = keep_text(self, path && *path ? path : name);
-		frame->is_arm = begins_with(xml_attribute(attributes, "arch"), "arm64");
-		if (attribute_u64(attributes, "load-addr", &site->load_address))
-			site->uuid = keep_text(self, xml_attribute(attributes, "UUID"));
-	} else if (attribute_u64(attributes, "line", &line) && line <= UINT32_MAX) {
-		site->line = (uint32_t)line;
+		item->name = keep_text(self, path && *path ? path : name);
+		item->is_arm = begins_with(xml_attribute(attributes, "arch"), "arm64");
+		if (attribute_u64(attributes, "load-addr", &item->number))
+			item->uuid = keep_text(self, xml_attribute(attributes, "UUID"));
+	} else if (value->type == VALUE_SOURCE) {
+		attribute_u64(attributes, "line", &item->number);
+	} else if (value->type == VALUE_THREAD) {
+		item->is_main = is_main_thread(xml_attribute(attributes, "fmt"));
+	} else {
+		item->name = name_of_process(keep_text(self, xml_attribute(attributes, "fmt")));
+		item->number = (uint64_t)NO_PID;
 	}
 }
 
@@ -322,74 +286,61 @@ static void begin_value(struct export_pass *self, struct open_element *element,
 			*value = page[id % PAGE_IDS];
 		return;
 	}
-	const char *fmt = xml_attribute(attributes, "fmt");
 	element->has_id = attribute_u64(attributes, "id", &element->id);
 	value->type = (uint8_t)tags[value->tag - 1].type;
-	if (value->type == VALUE_PROCESS) {
-		value->owner = pool_take(&self->pool, sizeof *value->owner);
-		name_process(value->owner, keep_text(self, fmt));
-	} else if (value->type == VALUE_THREAD) {
-		value->owner = pool_take(&self->pool, sizeof *value->owner);
-		value->owner->is_main = is_main_thread(fmt);
-	} else if (value->type == VALUE_STACK) {
+	if (value->type == VALUE_STACK) {
 		/* Bare addresses have one name, the innermost's: "main <- (8 other frames)". */
-		char *name = keep_text(self, fmt),
-		     *arrow = name ? strstr(name, " \xe2\x86\x90 (") : NULL;
+		char *name = keep_text(self, xml_attribute(attributes, "fmt"));
+		char *arrow = name ? strstr(name, " \xe2\x86\x90 (") : NULL;
 		if (arrow)
 			*arrow = '\0';
 		value->text = name;
 	} else if (value->type == VALUE_FRAME || value->type == VALUE_BINARY ||
-	           value->type == VALUE_SOURCE) {
-		begin_frame(self, value, attributes);
+	           value->type == VALUE_SOURCE || value->type == VALUE_THREAD ||
+	           value->type == VALUE_PROCESS) {
+		begin_item(self, value, attributes);
 	}
 }
 
 static void take_child(struct export_value *parent, struct export_value child)
 {
-	if (child.type == VALUE_DAMAGED) {
+	if (child.type == VALUE_DAMAGED)
 		parent->type = VALUE_DAMAGED;
-	} else if (parent->type == VALUE_PROCESS && has_tag(child, "pid")) {
-		parent->owner->pid = child.number <= INT32_MAX ? (int32_t)child.number : NO_PID;
-	} else if (parent->type == VALUE_THREAD && has_tag(child, "tid")) {
-		parent->owner->tid = child.number;
-	} else if (parent->type == VALUE_THREAD && child.type == VALUE_PROCESS) {
-		parent->owner->process = child.owner;
-	} else if (parent->type == VALUE_SOURCE && child.type == VALUE_TEXT) {
-		parent->frame->site.file = child.text;
-	} else if (parent->type == VALUE_FRAME && child.type == VALUE_SOURCE) {
-		parent->frame->site.file = child.frame->site.file;
-		parent->frame->site.line = child.frame->site.line;
-	} else if (parent->type == VALUE_FRAME && child.type == VALUE_BINARY) {
-		parent->frame->site.image = child.frame->site.image;
-		parent->frame->site.uuid = child.frame->site.uuid;
-		parent->frame->site.load_address = child.frame->site.load_address;
-		parent->frame->is_arm = child.frame->is_arm;
-	}
+	else if (parent->type == VALUE_PROCESS && has_tag(child, "pid"))
+		parent->item->number = child.number <= INT32_MAX ? child.number : (uint64_t)NO_PID;
+	else if (parent->type == VALUE_THREAD && has_tag(child, "tid"))
+		parent->item->number = child.number;
+	else if (parent->type == VALUE_SOURCE && child.type == VALUE_TEXT)
+		parent->item->name = child.text;
+	else if (parent->type == VALUE_FRAME && child.type == VALUE_SOURCE)
+		parent->item->source = child.item;
+	else if ((parent->type == VALUE_FRAME && child.type == VALUE_BINARY) ||
+	         (parent->type == VALUE_THREAD && child.type == VALUE_PROCESS))
+		parent->item->owner = child.item;
 }
 
-static struct export_frame *bare_frame(struct export_pass *self, uint64_t address, const char *name)
+static struct export_item *bare_frame(struct export_pass *self, uint64_t address, const char *name)
 {
-	uint64_t hash = name ? hash_bytes(HASH_START, name, strlen(name)) : 0;
-	struct export_frame *frame = map_get(&self->bare_frames, hash ^ address);
+	uint64_t hash = hash_name(name);
+	struct export_item *frame = map_get(&self->bare_frames, hash ^ address);
 	if (frame == NULL) {
 		frame = pool_take(&self->pool, sizeof *frame);
-		frame->site = (struct site){ .address = address, .function = name };
-		frame->hash = (uint32_t)hash;
+		*frame = (struct export_item){ address, name, .hash = (uint32_t)hash };
 		map_put(&self->bare_frames, hash ^ address, frame);
 	}
 	return frame;
 }
 
-static void add_frame(struct export_stack *stack, struct export_frame *frame)
+static void add_frame(struct export_stack *stack, struct export_item *frame)
 {
 	stack->frames[stack->count++] = frame;
-	stack->hash = (stack->hash ^ frame->hash ^ frame->site.address) * HASH_START;
+	stack->hash = (stack->hash ^ frame->hash ^ frame->number) * HASH_START;
 }
 
 /* NULL if the frames are too many. */
 static struct export_stack *new_stack(struct export_pass *self, size_t frames)
 {
-	size_t size = sizeof(struct export_stack) + frames * sizeof(struct export_frame *);
+	size_t size = sizeof(struct export_stack) + frames * sizeof(struct export_item *);
 	return frames > MAX_CHILDREN ? NULL : pool_take(&self->pool, size);
 }
 
@@ -421,12 +372,11 @@ static struct export_stack *stack_of(struct export_pass *self, const struct expo
 	struct export_stack *stack = new_stack(self, frames);
 	array_foreach(const struct export_value, child, children, stack ? count : 0) {
 		if (child->type == VALUE_FRAME)
-			add_frame(stack, child->frame);
+			add_frame(stack, child->item);
 		for (size_t i = 0; child->type == VALUE_STACK && i < child->stack->count; i++) {
-			struct export_frame *frame = child->stack->frames[i];
-			add_frame(stack, stack->count
-			                         ? frame
-			                         : bare_frame(self, frame->site.address, name));
+			struct export_item *frame = child->stack->frames[i];
+			add_frame(stack,
+			          stack->count ? frame : bare_frame(self, frame->number, name));
 		}
 	}
 	return stack;
@@ -467,7 +417,7 @@ static struct run_preview *preview_of(struct export_file *file, uint64_t run)
 	if (preview == NULL && file->previews.count < MAX_RUNS) {
 		preview = map_obtain(&file->previews, run, sizeof *preview);
 		*preview =
-			(struct run_preview){ HASH_START, .tables = json_object(), .pid = NO_PID };
+			(struct run_preview){ HASH_START, NO_TIME, json_object(), .pid = NO_PID };
 	}
 	return preview;
 }
@@ -487,63 +437,61 @@ static void preview_table(struct run_preview *preview, const char *name)
 }
 
 /* The hash is of values and not of bytes, so that line ends and encodings do not change an id. */
-static void preview_row(struct export_pass *self, const struct export_value *cells,
-                        const char *fault)
+static void preview_row(struct export_pass *self, const struct export_value *cells, bool is_sound)
 {
-	const struct export_node *node = &self->node;
-	const struct export_owner *process = cells[CELL_PROCESS].owner,
-				  *thread = cells[CELL_THREAD].owner;
+	const struct export_item *process = cells[CELL_PROCESS].item;
 	uint64_t time = cells[CELL_TIME].number, length = cells[CELL_LENGTH].number;
-	struct run_preview *preview = preview_of(self->file, node->run);
+	struct run_preview *preview = preview_of(self->file, self->node.run);
 	if (preview == NULL)
 		return;
-	json_t *count = json_object_get(preview->tables, node->schema);
+	json_t *count = json_object_get(preview->tables, self->node.schema);
 	json_integer_set(count, json_integer_value(count) + 1);
-	uint64_t hash =
-		hash_prefix(hash_u64(hash_u64(preview->hash, time), length), cells[CELL_TEXT].text);
+
+	uint64_t hash = hash_u64(hash_u64(preview->hash, time), length);
+	hash = hash_prefix(hash, cells[CELL_TEXT].text);
 	if (process)
-		hash = hash_prefix(hash_u64(hash, (uint64_t)process->pid), process->name);
-	hash = hash_u64(hash, thread ? thread->tid : 0);
+		hash = hash_prefix(hash_u64(hash, process->number), process->name);
+	hash = hash_u64(hash, cells[CELL_THREAD].item ? cells[CELL_THREAD].item->number : 0);
 	hash = hash_u64(hash, cells[CELL_STACK].stack ? cells[CELL_STACK].stack->hash : 0);
 	self->file->last_hash = preview->hash = hash;
-	if (node->table == NULL || fault)
+	if (!is_sound)
 		return;
-	uint64_t end = node->table->gives == RECORD_BACKTRACE ? time : time + length;
-	preview->rows++;
-	preview->last_time = end > preview->last_time ? end : preview->last_time;
-	if (process == NULL || process->pid == NO_PID)
-		return;
-	if (preview->pid == NO_PID) {
-		preview->pid = process->pid;
+
+	uint64_t end = self->node.table->gives == RECORD_BACKTRACE ? time : time + length;
+	int32_t pid = process ? (int32_t)process->number : NO_PID;
+	if (preview->last_time == NO_TIME || end > preview->last_time)
+		preview->last_time = end;
+	if (pid != NO_PID && preview->pid == NO_PID) {
+		preview->pid = pid;
 		preview->process = record_text(process->name);
 	}
-	preview->has_several_pids |= process->pid != preview->pid;
+	preview->has_several_pids |= pid != NO_PID && pid != preview->pid;
 }
 
 static void end_capture(struct export_file *file)
 {
 	file_end(file->input, !file->is_damaged);
-	json_decref(file->recording.capture);
+	json_decref(file->capture);
+	map_clear(&file->sites, NULL);
 	file->is_damaged = false;
 }
 
 static void begin_capture(struct export_file *file, uint64_t run)
 {
 	const struct run_preview *preview = map_get(&file->previews, run);
+	uint64_t hash = hash_u64(preview ? preview->hash : file->last_hash, run);
 	bool one = preview && preview->pid != NO_PID && !preview->has_several_pids;
 	bool all = preview && file->previewed_all;
-	json_t *capture = file_capture("xctrace-export",
-	                               hash_u64(preview ? preview->hash : file->last_hash, run));
-	record_add(capture, "{so sb sO? so so sO?}", "run", record_u64(run), "lossMarkers", false,
-	           "process", one ? preview->process : NULL, "pid",
-	           pid_json(one ? preview->pid : NO_PID), "seconds",
-	           seconds_json(all && preview->rows ? preview->last_time : NO_TIME), "tables",
-	           all ? preview->tables : NULL);
-	if (file->captures++)
+	if (file->capture)
 		end_capture(file);
 	file->run = run;
-	file->recording = (struct recorded_run){ .capture = capture };
-	recording_begin(&file->recording, &file->input->decoder.writer);
+	file->capture = file_capture("xctrace-export", hash);
+	record_add(file->capture, "{so sb sO? so so sO?}", "run", record_u64(run), "lossMarkers",
+	           false, "process", one ? preview->process : NULL, "pid",
+	           pid_json(one ? preview->pid : NO_PID), "seconds",
+	           seconds_json(all ? preview->last_time : NO_TIME), "tables",
+	           all ? preview->tables : NULL);
+	recording_begin(file->capture, &file->input->decoder.writer);
 }
 
 static void reject_row(struct export_pass *self, const char *why)
@@ -559,60 +507,62 @@ static void reject_row(struct export_pass *self, const char *why)
 	file->is_damaged = true;
 }
 
-static void write_sample(struct export_file *file, const struct recorded_row *row,
-                         const struct export_stack *stack)
+/* The site is written when it is first met. */
+static size_t site_id(struct export_file *file, const struct export_item *frame, bool is_return)
 {
-	uint32_t sites[MAX_CHILDREN];
-	size_t count = stack ? stack->count : 0;
-	for (size_t i = 0; i < count; i++) {
-		struct export_frame *frame = stack->frames[i];
-		bool is_return = i > 0;
-		if (frame->captures[is_return] != file->captures) {
-			struct site site = frame->site;
-			site.is_return = is_return;
-			if (!is_return && frame->is_arm)
-				site.address &= ~UINT64_C(3); /* Instruments stores the PC plus 1 */
-			frame->captures[is_return] = file->captures;
-			frame->numbers[is_return] = write_site(&file->recording, &site);
-		}
-		sites[i] = frame->numbers[is_return];
-	}
-	write_backtrace(row, sites, count);
+	static const struct export_item none;
+	size_t known = file->sites.count;
+	size_t id = map_number(&file->sites, (uintptr_t)frame + is_return);
+	if (id < known)
+		return id;
+	const struct export_item *binary = frame->owner ? frame->owner : &none;
+	const struct export_item *source = frame->source ? frame->source : &none;
+	uint32_t line = source->number <= UINT32_MAX ? (uint32_t)source->number : 0;
+	/* Instruments stores the PC plus 1. */
+	uint64_t address = frame->number - (!is_return && binary->is_arm ? frame->number % 4 : 0);
+	write_site(id, &(struct site){ address, is_return, line, frame->name, source->name,
+	                               binary->name, binary->uuid, binary->number });
+	return id;
 }
 
-static void write_row(struct export_pass *self, const struct export_value *cells, const char *fault)
+static void write_row(struct export_pass *self, const struct export_value *cells)
 {
-	const struct export_owner *process = cells[CELL_PROCESS].owner,
-				  *thread = cells[CELL_THREAD].owner;
-	const char *text = cells[CELL_TEXT].text;
+	struct export_file *file = self->file;
+	const struct export_item *process = cells[CELL_PROCESS].item;
+	const struct export_item *thread = cells[CELL_THREAD].item;
+	const struct export_stack *stack = cells[CELL_STACK].stack;
+	const char *name = process ? process->name : NULL, *text = cells[CELL_TEXT].text;
 	enum record_type type = self->node.table->gives;
 	struct recorded_row row = {
 		.time = cells[CELL_TIME].number,
 		.length = cells[CELL_LENGTH].tag ? cells[CELL_LENGTH].number : NO_TIME,
-		.pid = process ? process->pid : NO_PID,
-		.process = process ? process->name : NULL,
-		.tid = thread ? thread->tid : 0,
-		.main_thread = thread ? thread->is_main : -1,
-		.running = text && strcmp(text, "Running") == 0,
-		.in_cycles = has_tag(cells[CELL_LENGTH], "cycle-weight"),
+		.tid = thread ? thread->number : 0,
+		.pid = process ? (int32_t)process->number : NO_PID,
+		.name = text,
 	};
-	if (fault || (row.length == NO_TIME && type != RECORD_PERIOD))
-		reject_row(self, fault ? fault : "it has no length");
-	else if (type == RECORD_PERIOD)
-		write_period(&row, text);
-	else if (type == RECORD_BACKTRACE)
-		write_sample(self->file, &row, cells[CELL_STACK].stack);
-	else if (type == RECORD_HANG)
-		write_finding(&self->file->recording, type, &row,
-		              json_pack("{so? so}", "tid", thread ? record_u64(row.tid) : NULL,
-		                        "kind", record_text(text)));
-	else
-		write_finding(&self->file->recording, type, &row,
-		              json_pack("{so? so}", "system",
-		                        cells[CELL_SYSTEM].tag
-		                                ? json_boolean(cells[CELL_SYSTEM].number)
-		                                : NULL,
-		                        "description", record_text(text)));
+	if (type == RECORD_PERIOD) {
+		write_period(&row, name);
+	} else if (row.length == NO_TIME) {
+		reject_row(self, "it has no length");
+	} else if (type == RECORD_BACKTRACE) {
+		size_t sites[MAX_CHILDREN], count = 0;
+		for (; stack && count < stack->count; count++)
+			sites[count] = site_id(file, stack->frames[count], count > 0);
+		row.sample.main_thread = (int8_t)(thread ? thread->is_main : -1);
+		row.sample.running = text && strcmp(text, "Running") == 0;
+		row.sample.in_cycles = has_tag(cells[CELL_LENGTH], "cycle-weight");
+		write_backtrace(&row, name, sites, count);
+	} else if (type == RECORD_HANG) {
+		json_t *tid = thread ? record_u64(row.tid) : json_null();
+		json_t *fields = json_pack("{so so}", "tid", tid, "kind", record_text(text));
+		write_finding(&row, name, type, fields, file->capture);
+	} else {
+		struct export_value is_system = cells[CELL_NUMBER];
+		json_t *fields = json_pack("{so? so}", "system",
+		                           is_system.tag ? json_boolean(is_system.number) : NULL,
+		                           "description", record_text(text));
+		write_finding(&row, name, type, fields, file->capture);
+	}
 }
 
 /* At its first row, or else at its end. */
@@ -624,24 +574,25 @@ static void begin_table(struct export_pass *self)
 	node->has_begun = true;
 	if (self->is_preview)
 		preview_table(preview_of(self->file, node->run), node->schema);
-	else if (self->file->captures == 0 || node->run != self->file->run)
+	else if (self->file->capture == NULL || node->run != self->file->run)
 		begin_capture(self->file, node->run);
 }
 
 /* Takes a table with no schema for the one whose usual columns its first row has. */
 static void recognize(struct export_node *node, const struct export_value *row, size_t count)
 {
-	for (size_t t = 0; t < COUNT_OF(tables) && node->table == NULL; t++) {
-		const struct export_column *columns = tables[t].columns;
+	array_foreach(const struct export_table, table, tables, COUNT_OF(tables)) {
 		size_t i = 0;
-		for (; i < count && columns[i].mnemonic &&
-		       (!columns[i].tag || has_tag(row[i], columns[i].tag));
-		     i++)
-			node->uses[i] = columns[i].use;
-		if (i == count && columns[i].mnemonic == NULL) {
-			node->table = &tables[t];
-			node->schema = tables[t].name;
+		for (; i < count && table->mnemonics[i]; i++) {
+			if (table->tags[i] && !has_tag(row[i], table->tags[i]))
+				break;
+			node->uses[i] = cell_use_of(table->mnemonics[i]);
+		}
+		if (i == count && table->mnemonics[i] == NULL) {
+			node->table = table;
+			node->schema = table->name;
 			node->column_count = count;
+			return;
 		}
 	}
 }
@@ -650,10 +601,10 @@ static void recognize(struct export_node *node, const struct export_value *row, 
 static const char *take_cells(const struct export_pass *self, struct export_value *cells,
                               const struct export_value *row, size_t count)
 {
-	static const enum value_type types[] = {
+	static const enum value_type types[CELL_USE_COUNT] = {
 		[CELL_TIME] = VALUE_NUMBER,     [CELL_LENGTH] = VALUE_NUMBER,
 		[CELL_PROCESS] = VALUE_PROCESS, [CELL_THREAD] = VALUE_THREAD,
-		[CELL_TEXT] = VALUE_TEXT,       [CELL_SYSTEM] = VALUE_NUMBER,
+		[CELL_TEXT] = VALUE_TEXT,       [CELL_NUMBER] = VALUE_NUMBER,
 		[CELL_STACK] = VALUE_STACK,
 	};
 	if (self->overflowed)
@@ -670,8 +621,8 @@ static const char *take_cells(const struct export_pass *self, struct export_valu
 		    (row[i].type == VALUE_NUMBER && row[i].number >= EXACT_LIMIT))
 			return "a cell is of an unknown form, or refers to nothing";
 	}
-	if (cells[CELL_PROCESS].owner == NULL && cells[CELL_THREAD].owner)
-		cells[CELL_PROCESS].owner = cells[CELL_THREAD].owner->process;
+	if (cells[CELL_PROCESS].item == NULL && cells[CELL_THREAD].item)
+		cells[CELL_PROCESS].item = cells[CELL_THREAD].item->owner;
 	return cells[CELL_TIME].tag ? NULL : "its table has no column of times";
 }
 
@@ -683,9 +634,11 @@ static void end_row(struct export_pass *self, const struct export_value *row, si
 	begin_table(self);
 	const char *fault = self->node.table ? take_cells(self, cells, row, count) : NULL;
 	if (self->is_preview)
-		preview_row(self, cells, fault);
+		preview_row(self, cells, self->node.table && fault == NULL);
+	else if (fault)
+		reject_row(self, fault);
 	else if (self->node.table)
-		write_row(self, cells, fault);
+		write_row(self, cells);
 }
 
 /* The number in /run[2]; else 1. */
@@ -711,25 +664,25 @@ static void begin_schema(struct export_node *node, const char *name)
 
 static void add_column(struct export_node *node, const char *mnemonic)
 {
-	const struct export_column *column = node->table->columns;
-	while (column->mnemonic && strcmp(column->mnemonic, mnemonic) != 0)
-		column++;
+	const char *const *usual = node->table->mnemonics;
+	while (*usual && strcmp(*usual, mnemonic) != 0)
+		usual++;
 	if (node->column_count < MAX_COLUMNS)
-		node->uses[node->column_count++] = column->use;
+		node->uses[node->column_count++] = *usual ? cell_use_of(mnemonic) : CELL_UNUSED;
 }
 
-static void on_open(void *context, const char *name, const char **attributes)
+static void on_open(struct xml *xml, const char *name, const char **attributes)
 {
-	struct export_pass *self = context;
-	struct open_element *element = &self->open[self->xml.depth - 1];
+	struct export_pass *self = xml->context;
+	struct open_element *element = &self->open[xml->depth - 1];
 	*element = (struct open_element){ .value.type = VALUE_UNREAD,
 		                          .first_child = self->child_count };
-	if (self->xml.depth > ROW_DEPTH) {
+	if (xml->depth > ROW_DEPTH) {
 		element->value.tag = tag_of(name);
 		if (element->value.tag)
 			begin_value(self, element, attributes);
-	} else if (self->xml.depth == 1 && strcmp(name, ROOT) != 0) {
-		self->xml.why = "this XML is no export of xctrace";
+	} else if (xml->depth == 1 && strcmp(name, ROOT) != 0) {
+		xml->why = "this XML is no export of xctrace";
 	} else if (strcmp(name, "node") == 0) {
 		self->node =
 			(struct export_node){ .run = run_of(xml_attribute(attributes, "xpath")) };
@@ -738,10 +691,10 @@ static void on_open(void *context, const char *name, const char **attributes)
 	}
 }
 
-static void on_close(void *context, const char *name, const char *text)
+static void on_close(struct xml *xml, const char *name, const char *text)
 {
-	struct export_pass *self = context;
-	unsigned depth = self->xml.depth;
+	struct export_pass *self = xml->context;
+	unsigned depth = xml->depth;
 	struct open_element *element = &self->open[depth - 1];
 	if (element->value.tag && !element->is_ref)
 		end_value(self, element, text);
@@ -753,7 +706,7 @@ static void on_close(void *context, const char *name, const char *text)
 	else if (depth < ROW_DEPTH && strcmp(name, "node") == 0)
 		begin_table(self);
 	if (self->pool.bytes > MAX_KEPT_BYTES)
-		self->xml.why = "its distinct values take over 512 MiB; export a shorter recording";
+		xml->why = "its distinct values take over 512 MiB; export a shorter recording";
 	self->child_count = element->first_child;
 	self->overflowed =
 		depth > ROW_DEPTH && (self->overflowed || self->child_count == MAX_CHILDREN);
@@ -778,7 +731,7 @@ static bool read_pass(struct export_file *file, bool is_preview)
 	};
 	const char *why =
 		is_preview ? peek(&self.xml, reader, PREVIEW_BYTES) : xml_read(&self.xml, reader);
-	if (!is_preview && file->captures == 0)
+	if (!is_preview && file->capture == NULL)
 		begin_capture(file, 1);
 	if (!is_preview && why && !reader->stopped) {
 		reject(NULL, NULL, "line %" PRIu64 ": %s", xml_line(&self.xml), why);
@@ -809,19 +762,18 @@ static bool read_document(struct input_file *input)
 	return whole;
 }
 
-static void stop_at_root(void *xml, const char *name, const char **attributes)
+static void stop_at_root(struct xml *xml, const char *name, const char **attributes)
 {
 	(void)attributes;
-	((struct xml *)xml)->why = strcmp(name, ROOT) == 0 ? ROOT : "another root";
+	xml->why = strcmp(name, ROOT) == 0 ? ROOT : "another root";
 }
 
-static bool is_export(struct reader *reader)
+bool is_export(struct reader *reader)
 {
-	struct xml xml = { &xml, .open = stop_at_root };
-	/* JSON must not wait for more bytes. Those above 127 may be a byte order mark, for expat.
-	 */
+	struct xml xml = { .open = stop_at_root };
+	/* JSON must not wait for more bytes. A byte order mark is left to expat. */
 	unsigned char first = (unsigned char)reader->at[strspn(reader->at, BLANKS)];
-	if (first != '<' && first <= 127)
+	if (first != '<' && first != 0xef && first != 0xfe && first != 0xff)
 		return false;
 	peek(&xml, reader, PROBE_BYTES);
 	/* XML that fails before its root is taken too, so that the cause is told. */
@@ -839,11 +791,9 @@ static bool skip_blanks(struct reader *reader)
 }
 
 /* Several may have been joined with cat. What else follows the root element is no data. */
-static void read_exports(struct input_file *file)
+void read_exports(struct input_file *file)
 {
 	skip_blanks(file->reader);
 	while (read_document(file) && skip_blanks(file->reader) && is_export(file->reader))
 		continue;
 }
-
-const struct format export_format = { is_export, read_exports };

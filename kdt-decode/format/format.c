@@ -45,22 +45,12 @@ static bool begin_message(struct input_file *file, const char *kind)
 	return false;
 }
 
-static bool is_stackshot(struct reader *reader)
-{
-	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_STACKSHOT;
-}
-
 static void read_stackshot(struct input_file *file)
 {
 	struct reader *reader = file->reader;
 	bool whole = begin_message(file, "stackshot") &&
 	             stackshot_decode(&file->decoder.writer, reader->at, reader_size(reader), 0);
 	file_end(file, whole && !file->archive.lost);
-}
-
-static bool is_plist(struct reader *reader)
-{
-	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_PLIST;
 }
 
 static void read_plist(struct input_file *file)
@@ -124,11 +114,6 @@ static void take_message(struct input_file *file, struct dtx_stream *stream,
 		*previous = stream->count;
 }
 
-static bool is_dtx(struct reader *reader)
-{
-	return magic_of(reader->at, reader_size(reader), NULL) == MAGIC_DTX;
-}
-
 static void read_dtx(struct input_file *file)
 {
 	struct reader *reader = file->reader;
@@ -157,23 +142,29 @@ static void read_dtx(struct input_file *file)
 	file_end(file, decoder_end_trace(&file->decoder) && whole && !file->archive.lost);
 }
 
-static const struct format *const formats[] = {
-	&kdebug_format,
-	&(const struct format){ is_stackshot, read_stackshot },
-	&(const struct format){ is_dtx, read_dtx },
-	&(const struct format){ is_plist, read_plist },
-	&export_format,
-	&bare_format,
+/* A format is known by its magic number, or else by a probe of its own. */
+static const struct format {
+	enum magic magic;
+	bool (*probe)(struct reader *reader);
+	void (*read)(struct input_file *file);
+} formats[] = {
+	{ .probe = is_kdebug, .read = read_kdebug },
+	{ .magic = MAGIC_STACKSHOT, .read = read_stackshot },
+	{ .magic = MAGIC_DTX, .read = read_dtx },
+	{ .magic = MAGIC_PLIST, .read = read_plist },
+	{ .probe = is_export, .read = read_exports },
+	{ .probe = is_bare, .read = read_kdebug },
 };
 
 static bool probe(void *context, struct reader *reader)
 {
 	struct input_file *file = context;
-	file->format = file->is_bare ? &bare_format : NULL;
-	for (size_t i = 0; file->format == NULL && i < COUNT_OF(formats); i++)
-		if (formats[i]->probe(reader))
-			file->format = formats[i];
-	return file->format != NULL;
+	enum magic magic = magic_of(reader->at, reader_size(reader), NULL);
+	file->read = file->is_bare ? read_kdebug : NULL;
+	for (size_t i = 0; file->read == NULL && i < COUNT_OF(formats); i++)
+		if (formats[i].probe ? formats[i].probe(reader) : formats[i].magic == magic)
+			file->read = formats[i].read;
+	return file->read != NULL;
 }
 
 static void read_file(void *context, struct reader *reader)
@@ -182,7 +173,7 @@ static void read_file(void *context, struct reader *reader)
 	joiner_finish(&file->decoder);
 	file->reader = reader;
 	file->archive.binary = true;
-	file->format->read(file);
+	file->read(file);
 }
 
 static bool is_packed(void *context, struct reader *packed)

@@ -11,19 +11,18 @@ struct input_file {
 	struct decoder decoder; /* first, so that a file serves as its context */
 	const char *source;     /* --source, or NULL */
 	bool is_bare;           /* --bare */
-	const struct format *format;
+	void (*read)(struct input_file *file);
 	struct reader *reader;
 	struct zstd_file archive; /* that the reader's bytes come from; else an empty one */
 };
 
-struct format {
-	/* Sees 8 bytes or the whole file. It may read ahead, and consumes nothing. */
-	bool (*probe)(struct reader *reader);
-	/* Writes one capture or more. */
-	void (*read)(struct input_file *file);
-};
+/* A probe sees 8 bytes or the whole file, and consumes nothing. A reader writes captures. */
+bool is_kdebug(struct reader *reader);
+bool is_bare(struct reader *reader);
+void read_kdebug(struct input_file *file);
 
-extern const struct format kdebug_format, bare_format, export_format;
+bool is_export(struct reader *reader);
+void read_exports(struct input_file *file);
 
 /* For a filter whose context is a struct input_file. */
 extern const struct binary_input format_input;

@@ -36,8 +36,7 @@ static bool at_header(struct reader *reader)
 	return reader_need(reader, EVENT_BYTES) && is_header(reader->at);
 }
 
-/* Up to the end of the bytes, or the next header. Version 3 has chunks, and no header among them.
- */
+/* Up to the end of the bytes, or the next header. Version 3 has none among its chunks. */
 static void feed_trace(struct trace *trace, struct reader *reader)
 {
 	do {
@@ -106,12 +105,12 @@ static bool read_trace(struct input_file *file, bool has_header)
 }
 
 /* Version 0 is bare records. Each header that follows begins a capture of its own. */
-static void read_files(struct input_file *file)
+void read_kdebug(struct input_file *file)
 {
 	static const char *const kinds[] = { "kdebug-records", "kdebug-v1", "kdebug-v2",
 		                             "kdebug-v3" };
 	struct reader *reader = file->reader;
-	int version = file->format == &bare_format ? 0 : version_of(reader->at);
+	int version = file->is_bare ? 0 : version_of(reader->at);
 	for (;; version = version_of(reader->at)) {
 		file_begin(file, kinds[version], telling_size(reader, version));
 		file_end(file, read_trace(file, version != 0));
@@ -120,13 +119,13 @@ static void read_files(struct input_file *file)
 	}
 }
 
-static bool is_kdebug(struct reader *reader)
+bool is_kdebug(struct reader *reader)
 {
 	return reader_size(reader) >= 4 && version_of(reader->at);
 }
 
 /* The top of a time is zeros, which no text has. After that, only the records' sense tells. */
-static bool is_bare(struct reader *reader)
+bool is_bare(struct reader *reader)
 {
 	if (reader_size(reader) < MAGIC_SIZE || le16(reader->at + 6) != 0)
 		return false;
@@ -136,6 +135,3 @@ static bool is_bare(struct reader *reader)
 			return false;
 	return size >= MIN_BARE_BYTES;
 }
-
-const struct format kdebug_format = { is_kdebug, read_files };
-const struct format bare_format = { is_bare, read_files };

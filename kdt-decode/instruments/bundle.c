@@ -10,49 +10,55 @@ enum {
 	MAX_TEMPLATE_BYTES = 64 << 20
 };
 
-static struct row_head *row_at(const struct row_list *list, size_t place)
+static struct recorded_row *row_at(const struct row_list *list, size_t place)
 {
 	return (void *)((char *)list->items + place * list->row_size);
 }
 
 static int by_time(const void *first, const void *second)
 {
-	const struct row_head *a = first, *b = second;
+	const struct recorded_row *a = first, *b = second;
 	return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->place, b->place);
 }
 
+/* NO_TIME if it has no length. */
+static uint64_t row_end(const struct recorded_row *row)
+{
+	return row->length < NO_TIME - row->time ? row->time + row->length : NO_TIME;
+}
+
 /* These three order by time too, and are 0 for two rows that tell of the same thing. */
+static int compare_samples(const void *first, const void *second)
+{
+	const struct recorded_row *a = first, *b = second;
+	return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->tid, b->tid);
+}
+
 static int compare_events(const void *first, const void *second)
 {
 	const struct event_row *a = first, *b = second;
-	int order = ORDER(a->head.time, b->head.time);
-	return order ? order : memcmp(&a->event, &b->event, sizeof a->event);
-}
-
-static int compare_samples(const void *first, const void *second)
-{
-	const struct sample_row *a = first, *b = second;
-	int order = ORDER(a->head.time, b->head.time);
-	return order ? order : ORDER(a->tid, b->tid);
+	int order = compare_samples(a, b);
+	order = order ? order : memcmp(&a->row.event, &b->row.event, sizeof a->row.event);
+	return order ? order : memcmp(a->args, b->args, sizeof a->args);
 }
 
 static int compare_signposts(const void *first, const void *second)
 {
 	const struct signpost_row *a = first, *b = second;
-	int order = ORDER(a->head.time, b->head.time);
-	order = order ? order : ORDER(a->head.pid, b->head.pid);
+	int order = ORDER(a->row.time, b->row.time);
+	order = order ? order : ORDER(a->row.pid, b->row.pid);
 	order = order ? order : ORDER(a->kind, b->kind);
-	return order ? order : strcmp(a->name, b->name);
+	return order ? order : strcmp(a->row.name, b->row.name);
 }
 
 /* Tables overlap. Of the rows that `compare` finds equal, the first that was read stays. */
 static void drop_copies(struct row_list *list, int (*compare)(const void *, const void *))
 {
-	struct row_head *last = NULL;
+	struct recorded_row *last = NULL;
 	size_t kept = 0;
 	sort(list->items, list->count, list->row_size, compare);
 	for (size_t i = 0; i < list->count; i++) {
-		const struct row_head *row = row_at(list, i);
+		const struct recorded_row *row = row_at(list, i);
 		if (last == NULL || compare(last, row) != 0)
 			last = memmove(row_at(list, kept++), row, list->row_size);
 		else if (row->place < last->place)
@@ -64,12 +70,12 @@ static void drop_copies(struct row_list *list, int (*compare)(const void *, cons
 /* Equal for a Begin and an End that may be a pair. */
 static int compare_intervals(const struct signpost_row *a, const struct signpost_row *b)
 {
-	int32_t a_pid = a->is_system_wide ? NO_PID : a->head.pid;
-	int32_t b_pid = b->is_system_wide ? NO_PID : b->head.pid;
+	int32_t a_pid = a->is_system_wide ? NO_PID : a->row.pid;
+	int32_t b_pid = b->is_system_wide ? NO_PID : b->row.pid;
 	int order = ORDER(a->identifier, b->identifier);
 	order = order ? order : ORDER(a_pid, b_pid);
 	order = order ? order : ORDER(a->is_derived, b->is_derived);
-	order = order ? order : strcmp(a->name, b->name);
+	order = order ? order : strcmp(a->row.name, b->row.name);
 	order = order ? order : strcmp(a->subsystem, b->subsystem);
 	return order ? order : strcmp(a->category, b->category);
 }
@@ -82,7 +88,7 @@ static int by_interval(const void *first, const void *second)
 
 /*
  * Instruments gives a length to intervals whose End it never saw, so the pairs are made here. A
- * Begin gets its `end`, and an End that stays is one that had no Begin.
+ * Begin gets its length, and an End that stays is one that had no Begin.
  */
 static void pair_signposts(struct row_list *list)
 {
@@ -92,7 +98,7 @@ static void pair_signposts(struct row_list *list)
 	for (size_t i = 0; i < list->count; i++) {
 		if (rows[i].kind == SIGNPOST_END && open &&
 		    compare_intervals(open, &rows[i]) == 0) {
-			open->end = rows[i].head.time;
+			open->row.length = rows[i].row.time - open->row.time;
 			open = NULL;
 			continue;
 		}
@@ -116,15 +122,15 @@ static void put_in_order(struct row_list rows[ROW_KIND_COUNT])
 /* The first raw sample that has a row in the profile shows it. */
 static bool has_pc_bias(const struct bundle_run *run)
 {
-	const struct sample_row *samples = run->rows[ROWS_SAMPLES].items;
+	const struct recorded_row *samples = run->rows[ROWS_SAMPLES].items;
 	size_t at = 0, count = run->rows[ROWS_SAMPLES].count;
 	uint64_t addresses[MAX_FRAMES];
-	rows_foreach(const struct sample_row, raw, run, ROWS_RAW_SAMPLES) {
-		while (at < count && samples[at].head.time < raw->head.time)
+	rows_foreach(const struct recorded_row, raw, run, ROWS_RAW_SAMPLES) {
+		while (at < count && samples[at].time < raw->time)
 			at++;
 		if (at < count && compare_samples(&samples[at], raw) == 0 &&
-		    run_stack(run, samples[at].stack, addresses) > 0)
-			return addresses[0] == raw->weight + 1;
+		    run_stack(run, &samples[at], addresses) > 0)
+			return addresses[0] == raw->length + 1;
 	}
 	return false;
 }
@@ -138,27 +144,26 @@ static uint64_t run_length(const struct bundle_run *run)
 	array_foreach(const struct row_list, list, run->rows, ROW_KIND_COUNT)
 		if (list->count && row_at(list, list->count - 1)->time > last)
 			last = row_at(list, list->count - 1)->time;
-	rows_foreach(const struct interval_row, row, run, ROWS_PERIODS)
-		if (row->duration < NO_TIME - row->head.time &&
-		    row->head.time + row->duration > last)
-			last = row->head.time + row->duration;
+	rows_foreach(const struct recorded_row, row, run, ROWS_PERIODS)
+		if (row_end(row) != NO_TIME && row_end(row) > last)
+			last = row_end(row);
 	return last ? last : NO_TIME;
 }
 
 static uint64_t hash_run(const struct bundle_run *run)
 {
 	uint64_t hash = hash_u64(HASH_START, run->number);
-	rows_foreach(const struct event_row, row, run, ROWS_EVENTS)
-		hash = hash_u64(hash, row->event.ticks ^ row->event.tid << 32);
-	rows_foreach(const struct interval_row, row, run, ROWS_PERIODS)
-		hash = hash_u64(hash, row->duration);
+	rows_foreach(const struct event_row, event, run, ROWS_EVENTS)
+		hash = hash_u64(hash, event->row.time ^ event->row.tid << 32);
+	rows_foreach(const struct recorded_row, row, run, ROWS_PERIODS)
+		hash = hash_u64(hash, row->length);
 	/* A run that has either keeps the id that it has in stored results. */
 	if (run->rows[ROWS_EVENTS].count || run->rows[ROWS_PERIODS].count)
 		return hash;
-	rows_foreach(const struct sample_row, row, run, ROWS_SAMPLES)
-		hash = hash_u64(hash, row->head.time ^ row->tid << 32);
-	rows_foreach(const struct signpost_row, row, run, ROWS_SIGNPOSTS)
-		hash = hash_u64(hash, row->head.time);
+	rows_foreach(const struct recorded_row, row, run, ROWS_SAMPLES)
+		hash = hash_u64(hash, row->time ^ row->tid << 32);
+	rows_foreach(const struct signpost_row, signpost, run, ROWS_SIGNPOSTS)
+		hash = hash_u64(hash, signpost->row.time);
 	return hash;
 }
 
@@ -182,33 +187,26 @@ static const char *process_name(const struct bundle_run *run, int32_t pid)
 	return name && *name ? name : NULL;
 }
 
-static struct recorded_row recorded(const struct bundle_run *run, struct row_head head,
-                                    uint64_t length)
+static json_t *capture_json(const struct bundle_run *run)
 {
-	return (struct recorded_row){ head.time, length, head.pid,
-		                      .process = process_name(run, head.pid) };
-}
-
-static json_t *capture_json(const struct bundle_run *run, int32_t launched)
-{
-	int32_t pid = launched != NO_PID ? launched : only_pid(&run->rows[ROWS_SAMPLES]);
+	bool is_launch = run->launched != NO_PID;
+	int32_t pid = is_launch ? run->launched : only_pid(&run->rows[ROWS_SAMPLES]);
 	return record_add(file_capture("instruments", hash_run(run)), "{ss so sb sb so so so sO}",
-	                  "mode", launched != NO_PID ? "controlled-launch" : "passive-observation",
-	                  "run", record_u64(run->number), "lossMarkers", false, "experimental",
-	                  true, "pid", pid_json(pid), "process",
-	                  record_text(process_name(run, pid)), "seconds",
-	                  seconds_json(run_length(run)), "tables", run->tables);
+	                  "mode", is_launch ? "controlled-launch" : "passive-observation", "run",
+	                  record_u64(run->number), "lossMarkers", false, "experimental", true,
+	                  "pid", pid_json(pid), "process", record_text(process_name(run, pid)),
+	                  "seconds", seconds_json(run_length(run)), "tables", run->tables);
 }
 
 /* Only those that have records: the rest of what ran on that machine is nobody's business. */
 static void write_threads(const struct bundle_run *run)
 {
 	struct map seen = { 0 };
-	rows_foreach(struct event_row, row, run, ROWS_EVENTS) {
-		if (row->head.pid == NO_PID || map_get(&seen, row->event.tid))
-			continue;
-		map_put(&seen, row->event.tid, row);
-		write_thread(row->event.tid, row->head.pid, process_name(run, row->head.pid));
+	for (size_t i = 0; i < run->rows[ROWS_EVENTS].count; i++) {
+		const struct recorded_row *row = row_at(&run->rows[ROWS_EVENTS], i);
+		size_t known = seen.count;
+		if (row->pid != NO_PID && map_number(&seen, row->tid) == known)
+			write_thread(NULL, row->tid, row->pid, process_name(run, row->pid));
 	}
 	map_clear(&seen, NULL);
 }
@@ -225,14 +223,12 @@ static void write_faults(struct bundle *bundle)
 /* From `next` on, those that have ended by then. Returns the first that has not. */
 static size_t write_hangs(const struct bundle_run *run, size_t next, uint64_t time)
 {
-	const struct interval_row *hangs = run->rows[ROWS_HANGS].items;
-	for (; next < run->rows[ROWS_HANGS].count; next++) {
-		struct recorded_row row = recorded(run, hangs[next].head, hangs[next].duration);
-		if (time != NO_TIME && (time < row.time || time - row.time < row.length))
-			break;
-		write_finding(&run->recording, RECORD_HANG, &row,
-		              json_pack("{so so sb}", "tid", record_u64(hangs[next].tid), "kind",
-		                        record_text(hangs[next].name), "experimental", true));
+	const struct row_list *hangs = &run->rows[ROWS_HANGS];
+	for (; next < hangs->count && row_end(row_at(hangs, next)) <= time; next++) {
+		const struct recorded_row *row = row_at(hangs, next);
+		json_t *fields = json_pack("{so so sb}", "tid", record_u64(row->tid), "kind",
+		                           record_text(row->name), "experimental", true);
+		write_finding(row, process_name(run, row->pid), RECORD_HANG, fields, run->capture);
 	}
 	return next;
 }
@@ -240,16 +236,13 @@ static size_t write_hangs(const struct bundle_run *run, size_t next, uint64_t ti
 /* The hangs come among them: kdt-stacks names a hang from the samples just before it. */
 static void write_samples(struct bundle_run *run)
 {
-	size_t next_hang = 0;
-	rows_foreach(const struct sample_row, sample, run, ROWS_SAMPLES) {
-		const void *main_tid = map_get(&run->main_threads, (uint64_t)sample->head.pid);
-		struct recorded_row row = recorded(run, sample->head, sample->weight);
-		uint32_t sites[MAX_FRAMES];
-		row.tid = sample->tid;
-		row.main_thread = main_tid ? le64(main_tid) == sample->tid : -1;
-		row.running = sample->running;
-		next_hang = write_hangs(run, next_hang, row.time);
-		write_backtrace(&row, sites, run_sites(run, sample, sites));
+	size_t next_hang = 0, sites[MAX_FRAMES];
+	rows_foreach(struct recorded_row, row, run, ROWS_SAMPLES) {
+		const void *main_tid = map_get(&run->main_threads, (uint64_t)row->pid);
+		row->sample.main_thread = (int8_t)(main_tid ? le64(main_tid) == row->tid : -1);
+		next_hang = write_hangs(run, next_hang, row->time);
+		size_t count = run_sites(run, row, sites);
+		write_backtrace(row, process_name(run, row->pid), sites, count);
 	}
 	write_hangs(run, next_hang, NO_TIME);
 }
@@ -259,25 +252,26 @@ static json_t *text_or_null(const char *text)
 	return record_text(*text ? text : NULL);
 }
 
-static void write_signpost(const struct bundle_run *run, const struct signpost_row *row,
-                           int32_t launched)
+static void write_signpost(const struct bundle_run *run, const struct signpost_row *signpost)
 {
-	bool begins = row->kind == SIGNPOST_BEGIN;
-	uint64_t time = row->head.time, end = begins ? row->end : time;
-	int32_t pid = row->head.pid;
-	if (row->kind != SIGNPOST_EVENT)
-		emit(RECORD_SIGNPOST, "{so so so? so so so so? so?}", "pid", pid_json(pid),
-		     "process", record_text(process_name(run, pid)), "tid",
+	const struct recorded_row *row = &signpost->row;
+	bool begins = signpost->kind == SIGNPOST_BEGIN;
+	uint64_t end = begins ? row_end(row) : row->time;
+	if (signpost->kind != SIGNPOST_EVENT)
+		emit(RECORD_SIGNPOST, "{so so so? so so so so? so?}", "pid", pid_json(row->pid),
+		     "process", record_text(process_name(run, row->pid)), "tid",
 		     row->tid ? record_u64(row->tid) : NULL, "name", text_or_null(row->name),
-		     "subsystem", text_or_null(row->subsystem), "category",
-		     text_or_null(row->category), "ticks", begins ? record_u64(time) : NULL,
-		     "endTicks", end == NO_TIME ? NULL : record_u64(end));
-	else if (pid == launched && pid != NO_PID && *row->name)
-		record_emit(app_mark(row->name, record_u64(time), pid, row->tid, "signpost"));
+		     "subsystem", text_or_null(signpost->subsystem), "category",
+		     text_or_null(signpost->category), "ticks",
+		     begins ? record_u64(row->time) : NULL, "endTicks",
+		     end == NO_TIME ? NULL : record_u64(end));
+	else if (row->pid == run->launched && row->pid != NO_PID && *row->name)
+		record_emit(
+			app_mark(row->name, record_u64(row->time), row->pid, row->tid, "signpost"));
 }
 
 /* A table that is lost held some kinds of record, of any time: before the last one, or after. */
-static void write_events(const struct bundle_run *run, struct writer *writer, int32_t launched)
+static void write_events(const struct bundle_run *run, struct writer *writer)
 {
 	const struct row_list *events = &run->rows[ROWS_EVENTS];
 	const struct signpost_row *signposts = run->rows[ROWS_SIGNPOSTS].items;
@@ -286,18 +280,21 @@ static void write_events(const struct bundle_run *run, struct writer *writer, in
 	bool mapped = false;
 	if (run->lost_events && last_ticks)
 		record_emit(record_gap("input", 0, last_ticks));
-	rows_foreach(const struct event_row, row, run, ROWS_EVENTS) {
-		while (next < signpost_count && signposts[next].head.time < row->head.time)
-			write_signpost(run, &signposts[next++], launched);
-		writer_event(writer, &row->event);
+	rows_foreach(const struct event_row, each, run, ROWS_EVENTS) {
+		const struct recorded_row *row = &each->row;
+		struct event event = { row->time, row->tid, { 0 }, row->event.id, row->event.cpu };
+		memcpy(event.args, each->args, sizeof event.args);
+		while (next < signpost_count && signposts[next].row.time < row->time)
+			write_signpost(run, &signposts[next++]);
+		writer_event(writer, &event);
 		/* dyld's marker begins a program, and with it an empty list of images. */
-		if (!mapped && row->event.id == ID_DYLD_START && row->head.pid == launched) {
-			run_write_mappings(run, launched);
+		if (!mapped && event.id == ID_DYLD_START && row->pid == run->launched) {
+			run_write_mappings(run, row->pid);
 			mapped = true;
 		}
 	}
 	while (next < signpost_count)
-		write_signpost(run, &signposts[next++], launched);
+		write_signpost(run, &signposts[next++]);
 	if (run->lost_events)
 		record_emit(record_gap("input", last_ticks, 0));
 }
@@ -305,23 +302,20 @@ static void write_events(const struct bundle_run *run, struct writer *writer, in
 /* Samples come before the events, so that kdt-stacks has them all when their launch is written. */
 static void write_run(struct bundle_run *run, struct writer *writer)
 {
-	/* The one process whose life Instruments has followed. */
-	int32_t launched = only_pid(&run->rows[ROWS_PERIODS]);
-	json_auto_t *capture = capture_json(run, launched);
-	run->recording.capture = capture;
-	recording_begin(&run->recording, writer);
+	int32_t launched = run->launched = only_pid(&run->rows[ROWS_PERIODS]);
+	json_auto_t *capture = capture_json(run);
+	run->capture = capture;
+	recording_begin(capture, writer);
 	write_threads(run);
 	if (launched != NO_PID)
 		emit(RECORD_WINDOW, "{ss so sn sb si}", "state", "open", "run",
 		     record_u64(run->number), "app", "warmup", false, "ticks", 0);
 	write_faults(run->bundle);
-	rows_foreach(const struct interval_row, period, run, ROWS_PERIODS) {
-		struct recorded_row row = recorded(run, period->head, period->duration);
-		write_period(&row, period->name);
-	}
+	rows_foreach(const struct recorded_row, row, run, ROWS_PERIODS)
+		write_period(row, process_name(run, row->pid));
 	write_samples(run);
 	write_faults(run->bundle);
-	write_events(run, writer, launched);
+	write_events(run, writer);
 	if (launched != NO_PID)
 		emit(RECORD_WINDOW, "{ss so si ss so}", "state", "close", "run",
 		     record_u64(run->number), "pid", (int)launched, "reason", "recorded",
@@ -334,8 +328,9 @@ void bundle_decode(struct bundle *bundle, struct writer *writer)
 	json_auto_t *names = json_array(), *faults = json_object();
 	const char *fault = bundle->list(bundle->context, "corespace", names);
 	bundle->faults = faults;
+	bundle->folder = "";
 	bool has_template =
-		!fault && bundle_read(bundle, xstrdup("form.template"), MAX_TEMPLATE_BYTES, false);
+		!fault && bundle_read(bundle, "form.template", MAX_TEMPLATE_BYTES, false);
 	struct buf template = bundle->file;
 	bool has_run = false;
 	bundle->file = (struct buf){ 0 };
@@ -345,7 +340,7 @@ void bundle_decode(struct bundle *bundle, struct writer *writer)
 		if (strncmp(name, "run", 3) != 0 || !parse_u64(name + 3, 10, &number) ||
 		    number > INT32_MAX)
 			continue;
-		struct bundle_run run = { .bundle = bundle, .number = (uint32_t)number };
+		struct bundle_run run = { bundle, (uint32_t)number, .tables = json_object() };
 		run_read_tables(&run, name);
 		put_in_order(run.rows);
 		run.has_pc_bias = has_pc_bias(&run);

@@ -14,11 +14,11 @@ struct bundle {
 	/* Adds the names of the folders in a folder to an array, in order. */
 	const char *(*list)(const void *context, const char *path, json_t *names);
 
-	json_t *faults; /* by path, those that are still to be told */
-	/* The file in hand. Whoever keeps its bytes takes them over. */
-	char *path;
-	struct buf file;
-	bool is_cut; /* so that it lacks its checksum */
+	json_t *faults;     /* by path, those that are still to be told */
+	const char *folder; /* in hand: empty, or with its slash */
+	char *path;         /* of the file in hand */
+	struct buf file;    /* its bytes; whoever keeps them takes them over */
+	bool is_cut;        /* so that it lacks its checksum */
 };
 
 void bundle_decode(struct bundle *bundle, struct writer *writer);
@@ -29,38 +29,16 @@ enum {
 	MAX_FRAMES = 1024
 };
 
-/* Each kind of row begins so. Times are nanoseconds from the run's start. */
-struct row_head {
-	uint64_t time;
-	uint32_t place; /* among its kind, as they were read */
-	int32_t pid;    /* NO_PID if the bundle does not tell */
-};
-
+/* A row of any other kind is a struct recorded_row alone. */
 struct event_row {
-	struct row_head head;
-	struct event event;
-};
-
-/* One of Instruments' own answers: a period of the app's life, or a hang. */
-struct interval_row {
-	struct row_head head;
-	uint64_t duration; /* or NO_TIME */
-	const char *name;  /* NULL if the run lacks that string */
-	uint64_t tid;      /* of a hang */
-};
-
-struct sample_row {
-	struct row_head head;
-	uint64_t tid, weight;
-	uint32_t stack; /* for run_stack() */
-	bool running;
+	struct recorded_row row;
+	uint64_t args[4];
 };
 
 struct signpost_row {
-	struct row_head head;
-	uint64_t end; /* or NO_TIME */
-	uint64_t tid, identifier;
-	const char *name, *subsystem, *category; /* never NULL */
+	struct recorded_row row;
+	uint64_t identifier;
+	const char *subsystem, *category; /* never NULL, and nor is the name */
 	enum signpost_kind {
 		SIGNPOST_BEGIN,
 		SIGNPOST_END,
@@ -76,7 +54,7 @@ enum row_kind {
 	ROWS_HANGS,
 	ROWS_SAMPLES,
 	ROWS_SIGNPOSTS,
-	ROWS_RAW_SAMPLES, /* the first few of time-sample, with the PC in `weight` */
+	ROWS_RAW_SAMPLES, /* the first few of time-sample, with the PC in `length` */
 	ROWS_NONE,        /* of a table that fills a map */
 	ROW_KIND_COUNT,
 };
@@ -89,16 +67,16 @@ struct row_list {
 #define rows_foreach(type, row, run, kind) \
 	array_foreach(type, row, (type *)(run)->rows[kind].items, (run)->rows[kind].count)
 
-/* With only `bundle` and `number` set, it is an empty run. */
+/* With only `bundle`, `number` and `tables` set, it is an empty run. */
 struct bundle_run {
 	struct bundle *bundle;
 	uint32_t number;
-	struct recorded_run recording;
+	json_t *capture;
+	int32_t launched; /* the one process whose life Instruments has followed; else NO_PID */
 
-	/* What rows refer to by number. Where a file is cut short, its first entries still serve.
-	 */
+	/* What rows refer to by number. Of a file that is cut, the first entries serve. */
 	struct buf texts; /* each string, with its NUL */
-	LIST(uint32_t) text_starts;
+	LIST(uint32_t) starts;
 	struct buf array_index, array_data;
 
 	struct row_list rows[ROW_KIND_COUNT];
@@ -110,6 +88,7 @@ struct bundle_run {
 
 	struct map processes; /* their images and symbols, by pid */
 	struct map archives;  /* of symbols, by a hash of the UUID */
+	struct map sites;     /* numbers those that have been written */
 	struct pool pool;
 	uint64_t running_time; /* the run's length; 0 if unknown */
 	bool has_pc_bias;      /* this version of Instruments adds 1 to the PC of each sample */
@@ -120,16 +99,17 @@ struct bundle_run {
 void bundle_fault(struct bundle *bundle, const char *path, const char *why);
 
 /*
- * Makes the file the one in hand, notes any fault, and returns whether it can be used. `path` is
- * stolen. A file that is not `needed` may be absent, and is of no use if it is cut.
+ * Makes a file of `folder` the one in hand, notes any fault, and returns whether it can be used.
+ * One that is not `needed` may be absent, and is of no use if it is cut.
  */
-bool bundle_read(struct bundle *bundle, char *path, size_t limit, bool needed);
+bool bundle_read(struct bundle *bundle, const char *name, size_t limit, bool needed);
 
 /* `name` is that of the run's folder. */
 void run_read_tables(struct bundle_run *run, const char *name);
 
 /* A sample's addresses as stored, innermost first. -1 if the run lacks a part, or has too many. */
-int run_stack(const struct bundle_run *run, uint32_t stack, uint64_t addresses[MAX_FRAMES]);
+int run_stack(const struct bundle_run *run, const struct recorded_row *row,
+              uint64_t addresses[MAX_FRAMES]);
 
 void run_free_tables(struct bundle_run *run);
 
@@ -139,8 +119,7 @@ void run_free_tables(struct bundle_run *run);
 void run_read_code(struct bundle_run *run, const struct buf *template);
 
 /* The numbers of a sample's sites, each written when it is first met. Returns their count. */
-size_t run_sites(struct bundle_run *run, const struct sample_row *sample,
-                 uint32_t sites[MAX_FRAMES]);
+size_t run_sites(struct bundle_run *run, const struct recorded_row *row, size_t sites[MAX_FRAMES]);
 
 void run_write_mappings(const struct bundle_run *run, int32_t pid);
 void run_free_code(struct bundle_run *run);

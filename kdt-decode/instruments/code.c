@@ -12,8 +12,7 @@ enum {
 	MAX_IMAGES = 16384,
 	MAX_ARCHIVE_BYTES = 64 << 20,
 	MAX_SITES = 2000000,
-	MAX_STEPS =
-		50000000, /* objects visited and bytes copied: a shared one counts at each use */
+	MAX_STEPS = 50000000, /* objects visited and bytes copied, at each use */
 	CPU_ARM64 = 0x0100000c,
 	NAME_BYTES = 16,
 
@@ -57,9 +56,7 @@ struct bundle_process {
 	LIST(struct bundle_image) images;
 	bool is_announced; /* form.template lists no images, so they are those of dyld's records */
 	struct extents segments;
-	struct extents functions,
-		lines;    /* up to Instruments 11, which lists each sampled address */
-	struct map sites; /* by address */
+	struct extents functions, lines; /* only up to Instruments 11 */
 };
 
 /* symbols/stores/UUID.symbolsarchive: the functions of an image that were sampled, by offset. */
@@ -67,13 +64,6 @@ struct symbols_archive {
 	struct buf file;
 	struct extents functions, inlined_calls, lines;
 	size_t segment_count; /* 0 if the bundle has no such file */
-};
-
-struct written_site {
-	const struct bundle_image *image;
-	bool is_return;
-	uint32_t number;
-	struct written_site *older; /* at the same address */
 };
 
 /* Of those with one start the shortest is last, and so is found first. */
@@ -448,9 +438,11 @@ static struct symbols_archive *archive_of(struct bundle_run *run, const struct b
 	uint64_t key = hash_bytes(HASH_START, image->uuid, UUID_BYTES);
 	bool is_known = map_get(&run->archives, key) != NULL;
 	struct symbols_archive *archive = map_obtain(&run->archives, key, sizeof *archive);
-	if (is_known ||
-	    !bundle_read(bundle, xprintf("symbols/stores/%s.symbolsarchive", image->uuid_text),
-	                 MAX_ARCHIVE_BYTES, false))
+	if (is_known)
+		return archive;
+	char *name = pool_keep(&run->pool, xprintf("%s.symbolsarchive", image->uuid_text));
+	bundle->folder = "symbols/stores/";
+	if (!bundle_read(bundle, name, MAX_ARCHIVE_BYTES, false))
 		return archive;
 	archive->file = bundle->file;
 	bundle->file = (struct buf){ 0 };
@@ -473,13 +465,14 @@ static const char *archive_segment(const struct symbols_archive *archive, const 
 }
 
 /* dyld gives no size, so only an image that has an archive can hold an address. */
-static void take_image_event(struct bundle_run *run, struct bundle_process *process,
-                             const struct event *event)
+static void take_image_event(struct bundle_run *run, const struct event_row *event)
 {
+	struct bundle_process *process = process_of(run, event->row.pid);
+	uint32_t id = event->row.event.id;
 	process->is_announced |= process->images.count == 0;
 	if (!process->is_announced || process->images.count == MAX_IMAGES)
 		return;
-	if (event->id == ID_IMAGE_MAP_A || event->id == ID_IMAGE_UNMAP_A) {
+	if (id == ID_IMAGE_MAP_A || id == ID_IMAGE_UNMAP_A) {
 		uint8_t uuid[UUID_BYTES];
 		put_le(uuid, 8, event->args[0]);
 		put_le(uuid + 8, 8, event->args[1]);
@@ -488,8 +481,8 @@ static void take_image_event(struct bundle_run *run, struct bundle_process *proc
 		const char *text = archive_segment(archive, "__TEXT");
 		image->is_arm64 = text && le32(archive->file.data + 68) == CPU_ARM64;
 		add_segment(process, "__TEXT", event->args[2], text ? le64(text + 8) : 0);
-	} else if ((event->id == ID_IMAGE_MAP_B || event->id == ID_IMAGE_UNMAP_B) &&
-	           process->images.count && list_last(&process->images)->path == NULL) {
+	} else if ((id == ID_IMAGE_MAP_B || id == ID_IMAGE_UNMAP_B) && process->images.count &&
+	           list_last(&process->images)->path == NULL) {
 		list_last(&process->images)->path = map_get(&run->trace_strings, event->args[1]);
 	}
 }
@@ -504,9 +497,9 @@ void run_read_code(struct bundle_run *run, const struct buf *template)
 		if (process->name)
 			map_put(&run->process_names, slot->key, (void *)process->name);
 	}
-	rows_foreach(const struct event_row, row, run, ROWS_EVENTS)
-		if (row->head.pid != NO_PID && id_subclass(row->event.id) == SUBCLASS_IMAGE)
-			take_image_event(run, process_of(run, row->head.pid), &row->event);
+	rows_foreach(const struct event_row, event, run, ROWS_EVENTS)
+		if (event->row.pid != NO_PID && id_subclass(event->row.event.id) == SUBCLASS_IMAGE)
+			take_image_event(run, event);
 }
 
 void run_write_mappings(const struct bundle_run *run, int32_t pid)
@@ -576,45 +569,43 @@ static struct site site_at(struct bundle_run *run, struct bundle_process *proces
 	return site;
 }
 
-/* Of an address as stored. NULL if it would be one too many. */
-static const struct written_site *site_of(struct bundle_run *run, struct row_head sample,
-                                          uint64_t address, bool is_return)
+/* Of an address as stored. MAX_SITES if it would be one too many. */
+static size_t site_id(struct bundle_run *run, const struct recorded_row *row, uint64_t address,
+                      bool is_return)
 {
-	struct bundle_process *process = process_of(run, sample.pid);
+	struct bundle_process *process = process_of(run, row->pid);
 	const struct extent *segment =
-		segment_at(process, address - (is_return || run->has_pc_bias), sample.time);
+		segment_at(process, address - (is_return || run->has_pc_bias), row->time);
 	const struct bundle_image *image = segment ? &process->images.items[segment->number] : NULL;
 	if (!is_return)
 		address = image && image->is_arm64 ? address & ~UINT64_C(3)
 		                                   : address - run->has_pc_bias;
-	struct written_site *newest = map_get(&process->sites, address);
-	for (const struct written_site *site = newest; site; site = site->older)
-		if (site->image == image && site->is_return == is_return)
-			return site;
-	if (run->recording.sites == MAX_SITES)
-		return NULL;
-	struct site site = site_at(run, process, segment, address, is_return);
-	struct written_site *written = pool_take(&run->pool, sizeof *written);
-	*written = (struct written_site){ image, is_return, write_site(&run->recording, &site),
-		                          newest };
-	map_put(&process->sites, address, written);
-	return written;
+	/* One address is another site in another image, and as a return address. */
+	uint64_t owner = (image ? (uintptr_t)image : (uintptr_t)process) + is_return;
+	uint64_t key = address ^ owner * HASH_START;
+	size_t known = run->sites.count;
+	if (known == MAX_SITES && map_get(&run->sites, key) == NULL)
+		return MAX_SITES;
+	size_t id = map_number(&run->sites, key);
+	if (id == known) {
+		struct site site = site_at(run, process, segment, address, is_return);
+		write_site(id, &site);
+	}
+	return id;
 }
 
-size_t run_sites(struct bundle_run *run, const struct sample_row *sample,
-                 uint32_t sites[MAX_FRAMES])
+size_t run_sites(struct bundle_run *run, const struct recorded_row *row, size_t sites[MAX_FRAMES])
 {
 	uint64_t addresses[MAX_FRAMES];
-	int count = run_stack(run, sample->stack, addresses);
+	int count = run_stack(run, row, addresses);
 	for (int i = 0; i < count; i++) {
-		const struct written_site *site = site_of(run, sample->head, addresses[i], i > 0);
-		if (site == NULL) {
+		sites[i] = site_id(run, row, addresses[i], i > 0);
+		if (sites[i] == MAX_SITES) {
 			bundle_fault(run->bundle, "time-profile",
 			             "its stacks have over 2000000 distinct frames; later samples "
 			             "lack theirs");
 			return 0;
 		}
-		sites[i] = site->number;
 	}
 	return count < 0 ? 0 : (size_t)count;
 }
@@ -627,7 +618,6 @@ void run_free_code(struct bundle_run *run)
 		free(process->segments.items);
 		free(process->functions.items);
 		free(process->lines.items);
-		map_clear(&process->sites, NULL);
 	}
 	map_foreach(&run->archives, slot) {
 		struct symbols_archive *archive = slot->value;
@@ -638,5 +628,6 @@ void run_free_code(struct bundle_run *run)
 	}
 	map_clear(&run->processes, free);
 	map_clear(&run->archives, free);
+	map_clear(&run->sites, NULL);
 	pool_free(&run->pool);
 }

@@ -8,9 +8,39 @@
 #include "common/ndjson/number.h"
 #include "common/schema/quality.h"
 
-void recording_begin(const struct recorded_run *recording, struct writer *writer)
+enum cell_use cell_use_of(const char *mnemonic)
 {
-	record_emit(json_incref(recording->capture));
+	static const char *const mnemonics[CELL_USE_COUNT][8] = {
+		[CELL_TIME] = { "time", "start" },
+		[CELL_LENGTH] = { "duration", "weight" },
+		[CELL_PROCESS] = { "process" },
+		[CELL_THREAD] = { "thread", "start-thread" },
+		[CELL_TEXT] = { "name", "period", "hang-type", "thread-state", "process-name",
+		                "raw-string", "narrative-description" },
+		[CELL_NUMBER] = { "identifier", "main-thread", "raw-string-id", "is-system" },
+		[CELL_STACK] = { "stack", "cp-user-callstack" },
+		[CELL_SUBSYSTEM] = { "subsystem" },
+		[CELL_CATEGORY] = { "category" },
+		[CELL_TYPE] = { "event-type" },
+		[CELL_SCOPE] = { "scope" },
+		[CELL_CORE] = { "core-index" },
+		[CELL_CLASS] = { "class" },
+		[CELL_SUBCLASS] = { "subclass" },
+		[CELL_CODE] = { "code" },
+		[CELL_FUNCTION] = { "function" },
+	};
+	if (strncmp(mnemonic, "arg", 3) == 0 && mnemonic[3] >= '1' && mnemonic[3] <= '5')
+		return CELL_ARGUMENTS + mnemonic[3] - '1';
+	for (enum cell_use use = 0; use < CELL_USE_COUNT; use++)
+		for (const char *const *known = mnemonics[use]; *known; known++)
+			if (strcmp(*known, mnemonic) == 0)
+				return use;
+	return CELL_UNUSED;
+}
+
+void recording_begin(json_t *capture, struct writer *writer)
+{
+	record_emit(json_incref(capture));
 	emit(RECORD_CLOCK, "{si si sn sn}", "numer", 1, "denom", 1, "ticks", "unixTime");
 	writer_begin(writer);
 	writer->has_clock = true;
@@ -22,28 +52,29 @@ json_t *seconds_json(uint64_t time)
 	return time == NO_TIME ? json_null() : record_rounded((double)time / 1e9, 9);
 }
 
-static json_t *row_record(enum record_type type, const struct recorded_row *row, json_t *fields)
+static json_t *row_record(const struct recorded_row *row, const char *process,
+                          enum record_type type, json_t *fields)
 {
 	json_t *record = json_pack("{ss so so}", "type", record_name(type), "pid",
-	                           pid_json(row->pid), "process", record_text(row->process));
+	                           pid_json(row->pid), "process", record_text(process));
+	json_t *ms = row->length == NO_TIME ? NULL : record_rounded((double)row->length / 1e6, 6);
 	json_object_update_new(record, fields);
-	return record_add(record, "{so so?}", "ticks", record_u64(row->time), "ms",
-	                  row->length == NO_TIME ? NULL
-	                                         : record_rounded((double)row->length / 1e6, 6));
+	return record_add(record, "{so so?}", "ticks", record_u64(row->time), "ms", ms);
 }
 
-void write_period(const struct recorded_row *row, const char *name)
+void write_period(const struct recorded_row *row, const char *process)
 {
-	record_emit(row_record(RECORD_PERIOD, row, json_pack("{so}", "name", record_text(name))));
+	json_t *fields = json_pack("{so}", "name", record_text(row->name));
+	record_emit(row_record(row, process, RECORD_PERIOD, fields));
 }
 
-void write_finding(const struct recorded_run *recording, enum record_type type,
-                   const struct recorded_row *row, json_t *fields)
+void write_finding(const struct recorded_row *row, const char *process, enum record_type type,
+                   json_t *fields, json_t *capture)
 {
-	json_t *record = row_record(type, row, fields);
+	json_t *record = row_record(row, process, type, fields);
 	record_add(record, "{so ss ss}", "traceSeconds", seconds_json(row->time), "quality",
 	           quality_name(QUALITY_CANDIDATE), "measuredBy", "instruments");
-	record_emit(capture_stamp(&(struct capture){ .record = recording->capture }, record));
+	record_emit(capture_stamp(&(struct capture){ .record = capture }, record));
 }
 
 const char *public_path(const char *path)
@@ -52,18 +83,17 @@ const char *public_path(const char *path)
 	return system ? system : path_last_part(path);
 }
 
-uint32_t write_site(struct recorded_run *recording, const struct site *site)
+void write_site(size_t id, const struct site *site)
 {
 	/* Instruments names a stripped function by its address. */
 	bool has_name = site->function && *site->function && strncmp(site->function, "0x", 2) != 0;
-	emit(RECORD_SITE, "{so so sb so so so? so so so?}", "id", record_u64(recording->sites),
-	     "address", json_sprintf("0x%" PRIx64, site->address), "return", site->is_return,
-	     "function", record_text(has_name ? site->function : NULL), "file",
+	emit(RECORD_SITE, "{so so sb so so so? so so so?}", "id", record_u64(id), "address",
+	     json_sprintf("0x%" PRIx64, site->address), "return", site->is_return, "function",
+	     record_text(has_name ? site->function : NULL), "file",
 	     record_text(path_last_part(site->file)), "line",
 	     site->line ? record_u64(site->line) : NULL, "path",
 	     record_text(public_path(site->image)), "uuid", record_text(site->uuid), "loadAddress",
 	     site->uuid ? json_sprintf("0x%" PRIx64, site->load_address) : NULL);
-	return recording->sites++;
 }
 
 static void add_count(struct buf *line, const char *before, uint64_t value)
@@ -74,7 +104,8 @@ static void add_count(struct buf *line, const char *before, uint64_t value)
 }
 
 /* There may be millions, so no tree is built. */
-void write_backtrace(const struct recorded_row *row, const uint32_t *sites, size_t count)
+void write_backtrace(const struct recorded_row *row, const char *process, const size_t *sites,
+                     size_t count)
 {
 	static const char *const truths[] = { "null", "false", "true" };
 	static struct buf line;
@@ -84,14 +115,14 @@ void write_backtrace(const struct recorded_row *row, const uint32_t *sites, size
 		buf_add_text(&line, ",\"pid\":null");
 	else
 		add_count(&line, ",\"pid\":", (uint64_t)row->pid);
-	buf_add_text(&line, row->process ? ",\"process\":" : ",\"process\":null");
-	if (row->process)
-		text_quote(&line, row->process, strlen(row->process));
+	buf_add_text(&line, process ? ",\"process\":" : ",\"process\":null");
+	if (process)
+		text_quote(&line, process, strlen(process));
 	add_count(&line, ",\"tid\":", row->tid);
 	buf_add_text(&line, ",\"mainThread\":");
-	buf_add_text(&line, truths[row->main_thread + 1]);
-	buf_add_text(&line, row->running ? ",\"running\":true" : ",\"running\":false");
-	add_count(&line, row->in_cycles ? ",\"cycles\":" : ",\"ns\":", row->length);
+	buf_add_text(&line, truths[row->sample.main_thread + 1]);
+	buf_add_text(&line, row->sample.running ? ",\"running\":true" : ",\"running\":false");
+	add_count(&line, row->sample.in_cycles ? ",\"cycles\":" : ",\"ns\":", row->length);
 	buf_add_text(&line, ",\"sites\":[");
 	for (size_t i = 0; i < count; i++)
 		add_count(&line, i ? "," : "", sites[i]);
@@ -105,11 +136,16 @@ uint64_t hash_u64(uint64_t hash, uint64_t number)
 	return hash_bytes(hash, bytes, sizeof bytes);
 }
 
+void *pool_keep(struct pool *pool, void *block)
+{
+	list_add(&pool->blocks, block);
+	return block;
+}
+
 void *pool_take(struct pool *pool, size_t size)
 {
 	pool->bytes += size + 4 * sizeof(void *);
-	list_add(&pool->blocks, xcalloc(1, size));
-	return *list_last(&pool->blocks);
+	return pool_keep(pool, xcalloc(1, size));
 }
 
 char *pool_text(struct pool *pool, const void *text, size_t limit)

@@ -8,24 +8,53 @@
 
 #define NO_TIME UINT64_MAX
 
-/* One run, as a capture. */
-struct recorded_run {
-	json_t *capture;
-	uint32_t sites; /* written so far */
+/* What a column is for, in whichever table. */
+enum cell_use {
+	CELL_UNUSED,
+	CELL_TIME,
+	CELL_LENGTH,
+	CELL_PROCESS,
+	CELL_THREAD,
+	CELL_TEXT,
+	CELL_NUMBER,
+	CELL_STACK,
+	CELL_SUBSYSTEM,
+	CELL_CATEGORY,
+	CELL_TYPE,
+	CELL_SCOPE,
+	CELL_CORE,
+	CELL_CLASS,
+	CELL_SUBCLASS,
+	CELL_CODE,
+	CELL_FUNCTION,
+	CELL_ARGUMENTS,
+	CELL_TID = CELL_ARGUMENTS + 4,
+	CELL_USE_COUNT,
 };
 
-/* A row of any table. Times are nanoseconds, and a text is NULL if it is unknown. */
+enum cell_use cell_use_of(const char *mnemonic);
+
+/* A row of any table. Times are nanoseconds from the run's start. */
 struct recorded_row {
-	uint64_t time, length; /* of a sample, the length is its weight */
-	int32_t pid;
-	const char *process;
-	/* Only of a sample: */
+	uint64_t time;
+	uint64_t length; /* a duration, or a sample's weight; NO_TIME if it has none */
 	uint64_t tid;
-	int main_thread; /* 1, 0, or -1 if it is unknown */
-	bool running, in_cycles;
+	int32_t pid;    /* NO_PID if it is unknown */
+	uint32_t place; /* among a bundle's rows of its kind, as they were read */
+	union {
+		const char *name; /* of a period, a hang or a signpost; may be NULL */
+		struct recorded_sample {
+			uint32_t stack;     /* for run_stack() */
+			int8_t main_thread; /* 1, 0, or -1 if it is unknown */
+			bool running, in_cycles;
+		} sample;
+		struct {
+			uint32_t id, cpu;
+		} event;
+	};
 };
 
-/* A distinct frame of the samples' stacks. */
+/* A distinct frame of the samples' stacks. A text is NULL if it is unknown. */
 struct site {
 	uint64_t address;
 	bool is_return; /* so the call is just before it */
@@ -37,19 +66,19 @@ struct site {
 };
 
 /* Writes the `capture`, and a clock of nanoseconds whatever --timebase says. */
-void recording_begin(const struct recorded_run *recording, struct writer *writer);
+void recording_begin(json_t *capture, struct writer *writer);
 
-void write_period(const struct recorded_row *row, const char *name);
+/* In these, `process` is the name of the row's, or NULL. */
+void write_period(const struct recorded_row *row, const char *process);
 
 /* A `hang` or a `hitch`. `fields` is stolen. */
-void write_finding(const struct recorded_run *recording, enum record_type type,
-                   const struct recorded_row *row, json_t *fields);
+void write_finding(const struct recorded_row *row, const char *process, enum record_type type,
+                   json_t *fields, json_t *capture);
 
-/* Returns the site's number. */
-uint32_t write_site(struct recorded_run *recording, const struct site *site);
-
-/* A sample, with its sites innermost first. */
-void write_backtrace(const struct recorded_row *row, const uint32_t *sites, size_t count);
+/* A sample, with the ids of its sites innermost first. */
+void write_backtrace(const struct recorded_row *row, const char *process, const size_t *sites,
+                     size_t count);
+void write_site(size_t id, const struct site *site);
 
 /* null for NO_TIME. */
 json_t *seconds_json(uint64_t time);
@@ -66,6 +95,9 @@ struct pool {
 	size_t bytes;
 };
 
+/* Takes a block from malloc over, and returns it. */
+void *pool_keep(struct pool *pool, void *block);
+
 /* All zeros. */
 void *pool_take(struct pool *pool, size_t size);
 
@@ -76,9 +108,9 @@ void pool_free(struct pool *pool);
 /* xml.c: a document, element by element. Set the first three; a handler may be NULL. */
 struct xml {
 	void *context;
-	void (*open)(void *context, const char *element, const char **attributes);
+	void (*open)(struct xml *xml, const char *element, const char **attributes);
 	/* `text` is what stands after its last child, or else all that it holds. */
-	void (*close)(void *context, const char *element, const char *text);
+	void (*close)(struct xml *xml, const char *element, const char *text);
 
 	unsigned depth;  /* of the element in hand; the root's is 1 */
 	const char *why; /* a handler sets this static text to end the parse with that fault */

@@ -9,10 +9,10 @@
 #include "kdt-decode/unpack.h"
 
 #define NONE UINT64_MAX
-#define NO_ARRAY UINT32_MAX
+#define UNKNOWN "unknown layout: "
 
 enum {
-	MAX_DESCRIPTION_BYTES = 1 << 20,
+	MAX_SCHEMA_BYTES = 1 << 20,
 	MAX_STRINGS_BYTES = 64 << 20,
 	MAX_DATA_BYTES = 256 << 20,
 	MAX_COLUMNS = 64,
@@ -55,13 +55,13 @@ PRINTF_LIKE(2, 3) static bool refuse(struct bundle *bundle, const char *format, 
 }
 
 /* A file is one zlib stream, or else plain. */
-bool bundle_read(struct bundle *bundle, char *path, size_t limit, bool needed)
+bool bundle_read(struct bundle *bundle, const char *name, size_t limit, bool needed)
 {
 	free(bundle->path);
 	buf_free(&bundle->file);
-	bundle->path = path;
+	bundle->path = xprintf("%s%s", bundle->folder, name);
 	bundle->is_cut = false;
-	const char *fault = bundle->read(bundle->context, path, limit, &bundle->file);
+	const char *fault = bundle->read(bundle->context, bundle->path, limit, &bundle->file);
 	if (fault)
 		return (needed || fault != bundle_absent) && refuse(bundle, "%s", fault);
 	struct buf packed = bundle->file;
@@ -76,7 +76,7 @@ bool bundle_read(struct bundle *bundle, char *path, size_t limit, bool needed)
 		return refuse(bundle, "the zlib data is damaged");
 	bundle->is_cut = result == INFLATED_CUT;
 	if (bundle->is_cut)
-		bundle_fault(bundle, path, "it is cut short");
+		bundle_fault(bundle, bundle->path, "it is cut short");
 	return needed || !bundle->is_cut;
 }
 
@@ -98,31 +98,21 @@ static bool parse_xml(struct bundle *bundle, struct xml *xml)
 
 static void add_string(struct bundle_run *run, const char *text)
 {
-	list_add(&run->text_starts, (uint32_t)run->texts.size);
+	list_add(&run->starts, (uint32_t)run->texts.size);
 	buf_add(&run->texts, text, strlen(text) + 1);
 }
 
-struct strings_xml {
-	struct xml xml;
-	struct bundle_run *run;
-};
-
-static void on_string(void *context, const char *element, const char *text)
+static void on_string(struct xml *xml, const char *element, const char *text)
 {
-	const struct strings_xml *strings = context;
-	if (strings->xml.depth == STRING_DEPTH)
-		add_string(strings->run, strcmp(element, "string") == 0 ? text : "");
+	if (xml->depth == STRING_DEPTH)
+		add_string(xml->context, strcmp(element, "string") == 0 ? text : "");
 }
 
 /* They are a plist, binary or in XML. */
-static void read_strings(struct bundle_run *run, char *path)
+static void take_strings(struct bundle_run *run, struct bundle *bundle)
 {
-	struct bundle *bundle = run->bundle;
-	if (!bundle_read(bundle, path, MAX_STRINGS_BYTES, true))
-		return;
 	if (magic_of(bundle->file.data, bundle->file.size, NULL) != MAGIC_PLIST) {
-		struct strings_xml strings = { { &strings, .close = on_string }, run };
-		parse_xml(bundle, &strings.xml);
+		parse_xml(bundle, &(struct xml){ run, .close = on_string });
 		return;
 	}
 	json_auto_t *list = decode_plist(bundle);
@@ -132,12 +122,12 @@ static void read_strings(struct bundle_run *run, char *path)
 	}
 }
 
-static void read_arrays(struct bundle *bundle, char *path, struct buf *to)
+static void read_arrays(struct bundle *bundle, const char *name, struct buf *to)
 {
-	if (!bundle_read(bundle, path, MAX_DATA_BYTES, true))
+	if (!bundle_read(bundle, name, MAX_DATA_BYTES, true))
 		return;
 	if (bundle->file.size < 4 || le32(bundle->file.data) != ARRAYS_MAGIC) {
-		refuse(bundle, "unknown layout: it does not begin with 0x01234567");
+		refuse(bundle, UNKNOWN "it does not begin with 0x01234567");
 		return;
 	}
 	*to = bundle->file;
@@ -179,9 +169,10 @@ static int32_t pid_at(const struct bundle_run *run, uint64_t number)
 }
 
 /* The low half of each piece is an array of addresses. */
-int run_stack(const struct bundle_run *run, uint32_t stack, uint64_t addresses[MAX_FRAMES])
+int run_stack(const struct bundle_run *run, const struct recorded_row *row,
+              uint64_t addresses[MAX_FRAMES])
 {
-	struct number_array pieces = array_at(run, stack);
+	struct number_array pieces = array_at(run, row->sample.stack);
 	size_t count = 0;
 	if (pieces.numbers == NULL || pieces.count > MAX_FRAMES)
 		return -1;
@@ -195,31 +186,6 @@ int run_stack(const struct bundle_run *run, uint32_t stack, uint64_t addresses[M
 	return (int)count;
 }
 
-/* What a column is for, in whichever table. */
-enum role {
-	TIME,
-	NAME,
-	SUBSYSTEM,
-	PROCESS,
-	DURATION,
-	TEXT,
-	THREAD,
-	CATEGORY,
-	TYPE,
-	SCOPE,
-	NUMBER,
-	STRING,
-	STACK,
-	CORE,
-	CLASS,
-	SUBCLASS,
-	CODE,
-	FUNCTION,
-	ARGUMENTS,
-	TID = ARGUMENTS + 4,
-	ROLE_COUNT,
-};
-
 struct store_column {
 	char name[NAME_CAPACITY];
 	uint32_t first_bit, bits;
@@ -230,304 +196,194 @@ struct store_table {
 	const struct store_schema *schema; /* NULL for a table that is only counted */
 	char name[NAME_CAPACITY];
 	struct store_column columns[MAX_COLUMNS];
-	const struct store_column *roles[ROLE_COUNT];
+	const struct store_column *used[CELL_USE_COUNT];
 	size_t column_count, row_size;
 	uint64_t row_count; /* as described */
 	bool has_tagged_stacks;
 
-	/* The row in hand, and its thread if it has one. */
-	const char *row;
-	const char *thread; /* the address of its tid */
-	uint64_t tid;
-	int32_t pid;
+	const char *bytes;  /* of the row in hand */
+	const char *thread; /* the address of its tid; NULL if it has no thread */
 };
 
 /* As stored; 0 if the table lacks the column. One that starts inside a byte has 50 bits at most. */
-static uint64_t stored(const struct store_table *table, enum role role)
+static uint64_t stored(const struct store_table *table, enum cell_use use)
 {
-	const struct store_column *column = table->roles[role];
+	const struct store_column *column = table->used[use];
 	uint8_t bytes[8] = { 0 };
 	if (column == NULL)
 		return 0;
 	uint32_t shift = column->first_bit % 8;
-	memcpy(bytes, table->row + column->first_bit / 8, (shift + column->bits + 7) / 8);
+	memcpy(bytes, table->bytes + column->first_bit / 8, (shift + column->bits + 7) / 8);
 	return le64(bytes) >> shift & NONE >> (64 - column->bits);
 }
 
 /* NONE for an empty cell, which has all its bits set, and if the table lacks the column. */
-static uint64_t cell(const struct store_table *table, enum role role)
+static uint64_t cell(const struct store_table *table, enum cell_use use)
 {
-	uint64_t value = stored(table, role);
-	return table->roles[role] && value != NONE >> (64 - table->roles[role]->bits) ? value
-	                                                                              : NONE;
+	const struct store_column *column = table->used[use];
+	uint64_t value = stored(table, use);
+	return column && value != NONE >> (64 - column->bits) ? value : NONE;
 }
 
-/* `otherwise` if the run has no such string. */
-static const char *text_of(const struct store_table *table, enum role role, const char *otherwise)
+/* `absent` if the run has no such string. */
+static const char *text_of(const struct store_table *table, enum cell_use use, const char *absent)
 {
 	const struct bundle_run *run = table->run;
-	uint64_t number = cell(table, role);
-	return number < run->text_starts.count ? run->texts.data + run->text_starts.items[number]
-	                                       : otherwise;
+	uint64_t number = cell(table, use);
+	return number < run->starts.count ? run->texts.data + run->starts.items[number] : absent;
 }
 
-static bool text_is(const struct store_table *table, enum role role, const char *wanted)
+static bool text_is(const struct store_table *table, enum cell_use use, const char *wanted)
 {
-	return strcmp(text_of(table, role, "?"), wanted) == 0;
+	return strcmp(text_of(table, use, "?"), wanted) == 0;
 }
 
 static const struct {
 	size_t size, limit;
 } row_kinds[ROW_KIND_COUNT] = {
 	[ROWS_EVENTS] = { sizeof(struct event_row), 3000000 },
-	[ROWS_PERIODS] = { sizeof(struct interval_row), 100000 },
-	[ROWS_HANGS] = { sizeof(struct interval_row), 100000 },
-	[ROWS_SAMPLES] = { sizeof(struct sample_row), 6000000 },
+	[ROWS_PERIODS] = { sizeof(struct recorded_row), 100000 },
+	[ROWS_HANGS] = { sizeof(struct recorded_row), 100000 },
+	[ROWS_SAMPLES] = { sizeof(struct recorded_row), 6000000 },
 	[ROWS_SIGNPOSTS] = { sizeof(struct signpost_row), 3000000 },
-	[ROWS_RAW_SAMPLES] = { sizeof(struct sample_row), SIZE_MAX },
+	[ROWS_RAW_SAMPLES] = { sizeof(struct recorded_row), SIZE_MAX },
 	[ROWS_NONE] = { 0, SIZE_MAX },
 };
 
-/* Copies a row of that kind, and gives it the head of the row in hand. Returns the copy's. */
-static struct row_head *append(const struct store_table *table, enum row_kind kind, const void *row)
+/* Takes a copy of a row of that kind. Returns true. */
+static bool append(const struct store_table *table, enum row_kind kind, const void *row)
 {
 	struct row_list *list = &table->run->rows[kind];
 	size_t size = list->row_size = row_kinds[kind].size;
 	list->items = xgrow(list->items, &list->room, list->count + 1, size);
-	struct row_head *head = memcpy((char *)list->items + list->count * size, row, size);
-	*head = (struct row_head){ stored(table, TIME), (uint32_t)list->count++, table->pid };
-	return head;
+	return memcpy((char *)list->items + list->count++ * size, row, size);
 }
 
 /* Older tables have the thread's id in a column too. */
-static bool add_event(struct store_table *table)
+static bool add_event(const struct store_table *table, struct recorded_row row)
 {
-	uint64_t class = stored(table, CLASS), subclass = stored(table, SUBCLASS);
-	uint64_t code = stored(table, CODE), function = stored(table, FUNCTION),
-		 tid = cell(table, TID);
-	if (tid != NONE && tid != table->tid) {
-		table->tid = tid;
-		table->pid = NO_PID;
-	} else if (tid == NONE && table->thread == NULL && cell(table, THREAD) != NONE) {
-		return false;
-	}
+	uint64_t class = stored(table, CELL_CLASS), subclass = stored(table, CELL_SUBCLASS);
+	uint64_t code = stored(table, CELL_CODE), function = stored(table, CELL_FUNCTION);
+	uint64_t core = cell(table, CELL_CORE), tid = cell(table, CELL_TID);
 	if (class == 0 || class > 0xff || subclass > 0xff || code > 0x3fff || function > 3 ||
-	    cell(table, TIME) == NONE || cell(table, CORE) == NONE)
+	    core == NONE || (tid == NONE && !table->thread && cell(table, CELL_THREAD) != NONE))
 		return false;
-	struct event event = { .ticks = stored(table, TIME),
-		               .tid = table->tid,
-		               .id = (uint32_t)(class << 24 | subclass << 16 | code << 2 |
-		                                function),
-		               .cpu = (uint32_t)stored(table, CORE) };
+	if (tid != NONE && tid != row.tid) {
+		row.tid = tid;
+		row.pid = NO_PID;
+	}
+	row.event.id = (uint32_t)(class << 24 | subclass << 16 | code << 2 | function);
+	row.event.cpu = (uint32_t)core;
+	struct event_row event = { .row = row };
 	for (unsigned i = 0; i < COUNT_OF(event.args); i++)
-		event.args[i] = stored(table, ARGUMENTS + i);
-	return append(table, ROWS_EVENTS, &(struct event_row){ .event = event });
+		event.args[i] = stored(table, CELL_ARGUMENTS + i);
+	return append(table, ROWS_EVENTS, &event);
 }
 
-static bool add_period(struct store_table *table)
+/* One whose name or process the run lacks is at fault, and is kept all the same. */
+static bool add_period(const struct store_table *table, struct recorded_row row)
 {
-	struct interval_row period = { .duration = cell(table, DURATION),
-		                       text_of(table, TEXT, NULL) };
-	if (cell(table, TIME) == NONE || text_is(table, TEXT, ""))
-		return false;
-	append(table, ROWS_PERIODS, &period);
-	return period.name && (table->pid != NO_PID || cell(table, PROCESS) == NONE);
+	return !text_is(table, CELL_TEXT, "") && append(table, ROWS_PERIODS, &row) && row.name &&
+	       (row.pid != NO_PID || cell(table, CELL_PROCESS) == NONE);
 }
 
-static bool add_hang(struct store_table *table)
+static bool add_hang(const struct store_table *table, struct recorded_row row)
 {
-	struct interval_row hang = { .duration = cell(table, DURATION),
-		                     text_of(table, TEXT, NULL),
-		                     table->tid };
-	return cell(table, TIME) != NONE && hang.duration != NONE && table->thread &&
-	       append(table, ROWS_HANGS, &hang);
+	return row.length != NO_TIME && table->thread && append(table, ROWS_HANGS, &row);
 }
 
 /* A sample whose stack cannot be read still weighs. */
-static bool add_sample(struct store_table *table)
+static bool add_sample(const struct store_table *table, struct recorded_row row)
 {
-	uint64_t weight = cell(table, NUMBER), stack = cell(table, STACK), addresses[MAX_FRAMES];
-	if (cell(table, TIME) == NONE || weight == 0 || weight >= EXACT_LIMIT ||
-	    text_of(table, TYPE, NULL) == NULL || table->thread == NULL)
+	uint64_t stack = cell(table, CELL_STACK), addresses[MAX_FRAMES];
+	if (row.length == 0 || row.length >= EXACT_LIMIT || !row.name || !table->thread)
 		return false;
 	if (table->has_tagged_stacks) {
 		struct number_array tagged = array_at(table->run, stack);
 		stack = tagged.count ? number_at(tagged, 0) : NONE;
 	}
-	struct sample_row sample = { .tid = table->tid,
-		                     weight,
-		                     stack < NO_ARRAY ? (uint32_t)stack : NO_ARRAY,
-		                     text_is(table, TYPE, "Running") };
-	append(table, ROWS_SAMPLES, &sample);
-	return cell(table, STACK) == NONE || run_stack(table->run, sample.stack, addresses) >= 0;
+	row.sample = (struct recorded_sample){ stack < UINT32_MAX ? (uint32_t)stack : UINT32_MAX,
+		                               .running = strcmp(row.name, "Running") == 0 };
+	append(table, ROWS_SAMPLES, &row);
+	return cell(table, CELL_STACK) == NONE || run_stack(table->run, &row, addresses) >= 0;
 }
 
-static bool add_raw_sample(struct store_table *table)
+static bool add_raw_sample(const struct store_table *table, struct recorded_row row)
 {
-	struct number_array stack = array_at(table->run, cell(table, STACK));
-	if (table->run->rows[ROWS_RAW_SAMPLES].count < RAW_SAMPLES_KEPT && stack.count > 1 &&
-	    table->thread)
-		append(table, ROWS_RAW_SAMPLES,
-		       &(struct sample_row){ .tid = table->tid, .weight = number_at(stack, 1) });
-	return true;
+	struct number_array stack = array_at(table->run, cell(table, CELL_STACK));
+	if (row.place >= RAW_SAMPLES_KEPT || stack.count < 2 || !table->thread)
+		return true;
+	row.length = number_at(stack, 1);
+	return append(table, ROWS_RAW_SAMPLES, &row);
 }
 
-/* NULL if the row makes no sense. */
-static struct signpost_row *append_signpost(struct store_table *table, enum signpost_kind kind)
+/* A table with no column of types has Instruments' own intervals. */
+static bool add_signpost(const struct store_table *table, struct recorded_row row)
 {
+	bool is_derived = table->used[CELL_TYPE] == NULL;
+	bool begins = is_derived || text_is(table, CELL_TYPE, "Begin");
+	bool ends = text_is(table, CELL_TYPE, "End");
+	bool is_event = text_is(table, CELL_TYPE, "Event") || text_is(table, CELL_CLASS, "Point");
+	row.name = cell(table, CELL_TEXT) == NONE ? "" : row.name;
+	row.place |= (uint32_t)is_derived << 31; /* after the signpost that it was made of */
 	struct signpost_row signpost = {
-		.end = NO_TIME,
-		.tid = table->tid,
-		.identifier = stored(table, NUMBER),
-		.name = text_of(table, NAME, cell(table, NAME) == NONE ? "" : NULL),
-		.subsystem = text_of(table, SUBSYSTEM, ""),
-		.category = text_of(table, CATEGORY, ""),
-		.kind = kind,
-		.is_system_wide = text_is(table, SCOPE, "System"),
+		.row = row,
+		.identifier = stored(table, CELL_NUMBER),
+		.subsystem = text_of(table, CELL_SUBSYSTEM, ""),
+		.category = text_of(table, CELL_CATEGORY, ""),
+		.kind = is_event ? SIGNPOST_EVENT : (ends ? SIGNPOST_END : SIGNPOST_BEGIN),
+		.is_derived = is_derived,
+		.is_system_wide = text_is(table, CELL_SCOPE, "System"),
 	};
-	if (cell(table, TIME) == NONE || signpost.name == NULL)
-		return NULL;
-	return (struct signpost_row *)append(table, ROWS_SIGNPOSTS, &signpost);
-}
-
-static bool add_signpost(struct store_table *table)
-{
-	static const char *const types[] = {
-		[SIGNPOST_BEGIN] = "Begin", [SIGNPOST_END] = "End", [SIGNPOST_EVENT] = "Event"
-	};
-	for (enum signpost_kind kind = 0; kind < COUNT_OF(types); kind++)
-		if (text_is(table, TYPE, types[kind]))
-			return append_signpost(table, kind);
-	return false;
-}
-
-static bool add_interval(struct store_table *table)
-{
-	struct signpost_row *signpost = append_signpost(
-		table, text_is(table, TYPE, "Point") ? SIGNPOST_EVENT : SIGNPOST_BEGIN);
-	if (signpost == NULL)
-		return false;
-	signpost->is_derived = true;
-	signpost->head.place |= UINT32_C(1) << 31; /* after the signpost that it was made of */
-	if (cell(table, DURATION) < NO_TIME - signpost->head.time)
-		signpost->end = signpost->head.time + cell(table, DURATION);
-	return true;
+	return (begins || ends || is_event) && row.name && append(table, ROWS_SIGNPOSTS, &signpost);
 }
 
 /* A pid that comes again has had an exec, and the later name is the app's. */
-static bool add_process(struct store_table *table)
+static bool add_process(const struct store_table *table, struct recorded_row row)
 {
-	const char *name = text_of(table, TEXT, NULL);
-	if (name == NULL || table->pid == NO_PID)
-		return cell(table, PROCESS) == NONE || cell(table, TEXT) == NONE;
-	map_put(&table->run->process_names, (uint64_t)table->pid, (void *)name);
+	if (row.name == NULL || row.pid == NO_PID)
+		return cell(table, CELL_PROCESS) == NONE || cell(table, CELL_TEXT) == NONE;
+	map_put(&table->run->process_names, (uint64_t)row.pid, (void *)row.name);
 	return true;
 }
 
-static bool add_thread(struct store_table *table)
+static bool add_thread(const struct store_table *table, struct recorded_row row)
 {
-	if (stored(table, NUMBER) == 1 && table->thread)
-		map_put(&table->run->main_threads, (uint64_t)table->pid, (void *)table->thread);
+	if (stored(table, CELL_NUMBER) == 1 && table->thread)
+		map_put(&table->run->main_threads, (uint64_t)row.pid, (void *)table->thread);
 	return true;
 }
 
 /* Each id comes again with an empty string, when it is released. */
-static bool add_trace_string(struct store_table *table)
+static bool add_trace_string(const struct store_table *table, struct recorded_row row)
 {
-	const char *text = text_of(table, STRING, "");
-	if (*text && map_get(&table->run->trace_strings, stored(table, NUMBER)) == NULL)
-		map_put(&table->run->trace_strings, stored(table, NUMBER), (void *)text);
+	uint64_t id = stored(table, CELL_NUMBER);
+	if (row.name && *row.name && map_get(&table->run->trace_strings, id) == NULL)
+		map_put(&table->run->trace_strings, id, (void *)row.name);
 	return true;
 }
 
-/* A column whose name starts with ? may be absent. */
 static const struct store_schema {
 	const char *name;
-	bool (*add)(struct store_table *table); /* false if the row makes no sense */
 	enum row_kind rows;
-	const char *columns[ROLE_COUNT];
+	bool (*add)(const struct store_table *, struct recorded_row); /* false for nonsense */
+	const char *columns; /* one with a ? may be absent */
 } schemas[] = {
-	{ "kdebug",
-	  add_event,
-	  ROWS_EVENTS,
-	  { [TIME] = "time",
-	    [THREAD] = "thread",
-	    [CORE] = "core-index",
-	    "class",
-	    "subclass",
-	    "code",
-	    "function",
-	    "arg1",
-	    "arg2",
-	    "arg3",
-	    "arg4",
-	    [TID] = "?arg5" } },
-	{ "life-cycle-period",
-	  add_period,
-	  ROWS_PERIODS,
-	  { [TIME] = "time", [PROCESS] = "?process", [DURATION] = "duration", [TEXT] = "period" } },
-	{ "potential-hangs",
-	  add_hang,
-	  ROWS_HANGS,
-	  { [TIME] = "time", [DURATION] = "duration", [TEXT] = "hang-type", [THREAD] = "thread" } },
-	{ "time-profile",
-	  add_sample,
-	  ROWS_SAMPLES,
-	  { [TIME] = "time",
-	    [THREAD] = "thread",
-	    [TYPE] = "thread-state",
-	    [NUMBER] = "weight",
-	    [STACK] = "stack" } },
-	{ "time-sample",
-	  add_raw_sample,
-	  ROWS_RAW_SAMPLES,
-	  { [TIME] = "time", [THREAD] = "thread", [STACK] = "?cp-user-callstack" } },
-	{ "os-signpost",
-	  add_signpost,
-	  ROWS_SIGNPOSTS,
-	  { [TIME] = "time",
-	    "name",
-	    "subsystem",
-	    "process",
-	    [THREAD] = "thread",
-	    "category",
-	    [TYPE] = "event-type",
-	    "scope",
-	    [NUMBER] = "identifier" } },
-	{ "os-signpost-interval",
-	  add_interval,
-	  ROWS_SIGNPOSTS,
-	  { [TIME] = "time",
-	    "name",
-	    "subsystem",
-	    "process",
-	    "duration",
-	    [THREAD] = "?start-thread",
-	    "?category",
-	    [TYPE] = "?class" } },
-	{ "region-of-interest",
-	  add_interval,
-	  ROWS_SIGNPOSTS,
-	  { [TIME] = "time",
-	    "?name",
-	    "?subsystem",
-	    "?process",
-	    "duration",
-	    [THREAD] = "?start-thread",
-	    "?category",
-	    [TYPE] = "class" } },
-	{ "process-info",
-	  add_process,
-	  ROWS_NONE,
-	  { [PROCESS] = "process", [TEXT] = "process-name" } },
-	{ "thread-info",
-	  add_thread,
-	  ROWS_NONE,
-	  { [THREAD] = "thread", [NUMBER] = "?main-thread" } },
-	{ "kdebug-strings",
-	  add_trace_string,
-	  ROWS_NONE,
-	  { [NUMBER] = "raw-string-id", [STRING] = "raw-string" } },
+	{ "kdebug", ROWS_EVENTS, add_event,
+	  "time thread core-index class subclass code function arg1 arg2 arg3 arg4 ?arg5" },
+	{ "life-cycle-period", ROWS_PERIODS, add_period, "time duration period ?process" },
+	{ "potential-hangs", ROWS_HANGS, add_hang, "time duration hang-type thread" },
+	{ "time-profile", ROWS_SAMPLES, add_sample, "time thread thread-state weight stack" },
+	{ "time-sample", ROWS_RAW_SAMPLES, add_raw_sample, "time thread ?cp-user-callstack" },
+	{ "os-signpost", ROWS_SIGNPOSTS, add_signpost,
+	  "time name subsystem process thread category event-type scope identifier" },
+	{ "os-signpost-interval", ROWS_SIGNPOSTS, add_signpost,
+	  "time name subsystem process ?start-thread ?category duration ?class" },
+	{ "region-of-interest", ROWS_SIGNPOSTS, add_signpost,
+	  "time ?name ?subsystem ?process ?start-thread ?category duration class" },
+	{ "process-info", ROWS_NONE, add_process, "process process-name" },
+	{ "thread-info", ROWS_NONE, add_thread, "thread ?main-thread" },
+	{ "kdebug-strings", ROWS_NONE, add_trace_string, "raw-string-id raw-string" },
 };
 
 static void set_name(char to[NAME_CAPACITY], const char *name)
@@ -541,7 +397,7 @@ static bool take_spec(struct store_table *table, struct bundle *bundle)
 	json_auto_t *spec = decode_plist(bundle);
 	const char *name = field_text(spec, "schemaName");
 	if (name == NULL)
-		return spec && refuse(bundle, "unknown layout: it has no schemaName");
+		return spec && refuse(bundle, UNKNOWN "it has no schemaName");
 	set_name(table->name, name);
 	for (size_t i = 0; i < COUNT_OF(schemas); i++)
 		if (strcmp(name, schemas[i].name) == 0)
@@ -575,18 +431,17 @@ static bool add_field(struct store_table *table, struct bundle *bundle, const js
 	const char *name = field_text(field, "_name");
 	uint64_t type;
 	if (name == NULL || !field_u64(field, "_type", &type))
-		return refuse(bundle, "unknown layout: a field has no _name or no _type");
+		return refuse(bundle, UNKNOWN "a field has no _name or no _type");
 	if (type >= COUNT_OF(field_types) || field_types[type].bytes == 0)
-		return refuse(bundle, "unknown layout: the field %.40s of %s has type %" PRIu64,
-		              name, table->name, type);
+		return refuse(bundle, UNKNOWN "the field %.40s of %s has type %" PRIu64, name,
+		              table->name, type);
 	for (const struct store_column *part = field_types[type].parts; part->bits; part++) {
 		if (table->column_count == MAX_COLUMNS)
-			return refuse(bundle, "unknown layout: %s has over %d columns", table->name,
+			return refuse(bundle, UNKNOWN "%s has over %d columns", table->name,
 			              MAX_COLUMNS);
 		struct store_column *column = &table->columns[table->column_count++];
-		*column =
-			(struct store_column){ "", part->first_bit + 8 * (uint32_t)table->row_size,
-			                       part->bits };
+		column->first_bit = part->first_bit + 8 * (uint32_t)table->row_size;
+		column->bits = part->bits;
 		set_name(column->name, *part->name ? part->name : name);
 	}
 	table->row_size += field_types[type].bytes;
@@ -601,8 +456,7 @@ static bool take_descriptor(struct store_table *table, struct bundle *bundle)
 	const json_t *fields = json_object_get(descriptor, "_fields");
 	if (json_array_size(fields) == 0 ||
 	    !field_u64(json_object_get(descriptor, "_props"), "next_event_id", &table->row_count))
-		return root &&
-		       refuse(bundle, "unknown layout: it has no _fields or no next_event_id");
+		return root && refuse(bundle, UNKNOWN "it has no _fields or no next_event_id");
 	for (size_t i = 0; i < json_array_size(fields); i++)
 		if (!add_field(table, bundle, json_object_get(json_array_get(fields, i), "$0")))
 			return false;
@@ -619,9 +473,9 @@ static bool take_descriptor(struct store_table *table, struct bundle *bundle)
 }
 
 /* schema.xml names the columns that are packed into the first field. */
-static void on_schema_element(void *context, const char *element, const char **attributes)
+static void on_schema_element(struct xml *xml, const char *element, const char **attributes)
 {
-	struct store_table *table = context;
+	struct store_table *table = xml->context;
 	const char *part = xml_attribute(attributes, "topologyField");
 	const char *name = xml_attribute(attributes, "mnemonic");
 	const char *type = xml_attribute(attributes, "engineeringType");
@@ -640,39 +494,54 @@ static bool check_layout(struct store_table *table, struct bundle *bundle)
 		return refuse(bundle, "it is cut short inside its header");
 	uint32_t row_size = le32(header + 16), block_rows = le32(header + 24);
 	if (le32(header) != ROWS_MAGIC || le32(header + 4) != ROWS_VERSION)
-		return refuse(bundle,
-		              "unknown layout: magic number 0x%08" PRIx32 ", version %" PRIu32,
+		return refuse(bundle, UNKNOWN "magic number 0x%08" PRIx32 ", version %" PRIu32,
 		              le32(header), le32(header + 4));
 	if (row_size != table->row_size)
-		return refuse(bundle,
-		              "unknown layout: rows of %" PRIu32 " bytes, for fields of %zu",
+		return refuse(bundle, UNKNOWN "rows of %" PRIu32 " bytes, for fields of %zu",
 		              row_size, table->row_size);
 	if (le32(header + 12) < ROWS_HEADER_BYTES ||
 	    (table->row_count > block_rows && le32(header + 20) != (uint64_t)row_size * block_rows))
-		return refuse(bundle, "unknown layout: the rows do not follow one another");
-	for (enum role role = 0; role < ROLE_COUNT; role++) {
-		const char *name = table->schema->columns[role];
-		for (size_t i = table->column_count; name && i-- > 0;)
-			if (strcmp(table->columns[i].name, name + (*name == '?')) == 0)
-				table->roles[role] = &table->columns[i];
-		if (name && *name != '?' && table->roles[role] == NULL)
-			return refuse(bundle, "unknown layout: %s has no column %s", table->name,
-			              name);
+		return refuse(bundle, UNKNOWN "the rows do not follow one another");
+	return true;
+}
+
+static bool find_columns(struct store_table *table, struct bundle *bundle)
+{
+	char columns[128], *rest = columns;
+	snprintf(columns, sizeof columns, "%s", table->schema->columns);
+	for (const char *word; (word = strsep(&rest, " ")) != NULL;) {
+		const char *name = word + (*word == '?');
+		size_t i = 0;
+		while (i < table->column_count && strcmp(table->columns[i].name, name) != 0)
+			i++;
+		if (i < table->column_count)
+			table->used[cell_use_of(name)] = &table->columns[i];
+		else if (*word != '?')
+			return refuse(bundle, UNKNOWN "%s has no column %s", table->name, name);
 	}
 	return true;
 }
 
 /* A thread is its tid and its process. A column of processes overrules the second. */
-static bool add_row(struct store_table *table, const char *row)
+static bool add_row(struct store_table *table, const char *bytes)
 {
-	table->row = row;
-	struct number_array thread = array_at(table->run, cell(table, THREAD));
+	const struct bundle_run *run = table->run;
+	enum row_kind kind = table->schema->rows;
+	table->bytes = bytes;
+	struct number_array thread = array_at(run, cell(table, CELL_THREAD));
 	table->thread = thread.count == 2 ? thread.numbers : NULL;
-	table->tid = table->thread ? number_at(thread, 0) : 0;
-	table->pid = pid_at(table->run, cell(table, PROCESS));
-	if (table->pid == NO_PID && table->thread)
-		table->pid = pid_at(table->run, number_at(thread, 1));
-	return table->schema->add(table);
+	struct recorded_row row = {
+		.time = stored(table, CELL_TIME),
+		.length = cell(table, CELL_LENGTH),
+		.tid = table->thread ? number_at(thread, 0) : 0,
+		.pid = pid_at(run, cell(table, CELL_PROCESS)),
+		.place = (uint32_t)run->rows[kind].count,
+		.name = text_of(table, CELL_TEXT, NULL),
+	};
+	if (row.pid == NO_PID && table->thread)
+		row.pid = pid_at(run, number_at(thread, 1));
+	bool needs_time = kind != ROWS_NONE && kind != ROWS_RAW_SAMPLES;
+	return (!needs_time || cell(table, CELL_TIME) != NONE) && table->schema->add(table, row);
 }
 
 /* bulkstore has the rows. */
@@ -683,7 +552,7 @@ static bool take_rows(struct store_table *table, struct bundle *bundle)
 	size_t before = list->count, present = 0, senseless = 0;
 	bool is_cut = bundle->is_cut;
 	bundle->is_cut = false; /* the faults here tell more */
-	if (!check_layout(table, bundle))
+	if (!check_layout(table, bundle) || !find_columns(table, bundle))
 		return false;
 	size_t at = le32(file->data + 12) < file->size ? le32(file->data + 12) : file->size;
 	for (; present < table->row_count && file->size - at >= table->row_size; present++) {
@@ -711,26 +580,22 @@ static bool take_rows(struct store_table *table, struct bundle *bundle)
 }
 
 /* Returns false if events may be lost with it. */
-static bool read_store(struct bundle_run *run, const char *folder)
+static bool read_store(struct bundle_run *run, struct bundle *bundle)
 {
-	struct bundle *bundle = run->bundle;
 	struct store_table table = { .run = run };
-	if (!bundle_read(bundle, xprintf("%s/spec.plist", folder), MAX_DESCRIPTION_BYTES, true) ||
+	if (!bundle_read(bundle, "spec.plist", MAX_SCHEMA_BYTES, true) ||
 	    !take_spec(&table, bundle))
 		return false;
-	bool whole = bundle_read(bundle, xprintf("%s/bulkstore_descriptor", folder),
-	                         MAX_DESCRIPTION_BYTES, true) &&
+	bool whole = bundle_read(bundle, "bulkstore_descriptor", MAX_SCHEMA_BYTES, true) &&
 	             take_descriptor(&table, bundle);
 	if (table.schema == NULL) {
 		json_object_del(bundle->faults, bundle->path); /* nothing is lost with it */
 		return true;
 	}
 	if (whole && table.row_count)
-		whole = bundle_read(bundle, xprintf("%s/schema.xml", folder), MAX_DESCRIPTION_BYTES,
-		                    true) &&
+		whole = bundle_read(bundle, "schema.xml", MAX_SCHEMA_BYTES, true) &&
 		        parse_xml(bundle, &(struct xml){ &table, .open = on_schema_element }) &&
-		        bundle_read(bundle, xprintf("%s/bulkstore", folder), MAX_DATA_BYTES,
-		                    true) &&
+		        bundle_read(bundle, "bulkstore", MAX_DATA_BYTES, true) &&
 		        take_rows(&table, bundle);
 	return whole || table.schema->rows != ROWS_EVENTS;
 }
@@ -739,35 +604,29 @@ void run_read_tables(struct bundle_run *run, const char *name)
 {
 	struct bundle *bundle = run->bundle;
 	json_auto_t *names = json_array();
-	char *stores = xprintf("corespace/%s/core/stores", name);
-	char *uniquing = xprintf("corespace/%s/core/uniquing", name);
+	char *stores = pool_keep(&run->pool, xprintf("corespace/%s/core/stores", name));
 	const char *fault = bundle->list(bundle->context, stores, names);
-	size_t count = fault ? 0 : json_array_size(names);
-	run->tables = json_object();
 	if (fault && fault != bundle_absent)
 		bundle_fault(bundle, stores, fault);
-	if (count) {
-		read_strings(run, xprintf("%s/strings", uniquing));
-		read_arrays(bundle, xprintf("%s/arrayUniquer/integeruniquer.index", uniquing),
-		            &run->array_index);
-		read_arrays(bundle, xprintf("%s/arrayUniquer/integeruniquer.data", uniquing),
-		            &run->array_data);
+	if (fault || json_array_size(names) == 0)
+		return;
+	bundle->folder = pool_keep(&run->pool, xprintf("corespace/%s/core/uniquing/", name));
+	if (bundle_read(bundle, "strings", MAX_STRINGS_BYTES, true))
+		take_strings(run, bundle);
+	read_arrays(bundle, "arrayUniquer/integeruniquer.index", &run->array_index);
+	read_arrays(bundle, "arrayUniquer/integeruniquer.data", &run->array_data);
+	for (size_t i = 0; i < json_array_size(names); i++) {
+		const char *store = json_string_value(json_array_get(names, i));
+		bundle->folder = pool_keep(&run->pool, xprintf("%s/%s/", stores, store));
+		run->lost_events |= !read_store(run, bundle);
 	}
-	for (size_t i = 0; i < count; i++) {
-		char *folder =
-			xprintf("%s/%s", stores, json_string_value(json_array_get(names, i)));
-		run->lost_events |= !read_store(run, folder);
-		buf_free(&bundle->file);
-		free(folder);
-	}
-	free(stores);
-	free(uniquing);
+	buf_free(&bundle->file);
 }
 
 void run_free_tables(struct bundle_run *run)
 {
 	buf_free(&run->texts);
-	free(run->text_starts.items);
+	free(run->starts.items);
 	buf_free(&run->array_index);
 	buf_free(&run->array_data);
 	map_clear(&run->process_names, NULL);

@@ -29,7 +29,7 @@ static void on_open(void *context, const char *element, const char **attributes)
 	if (++xml->depth > XML_MAX_DEPTH)
 		xml->why = "the XML is nested over 16 deep";
 	else if (xml->open)
-		xml->open(xml->context, element, attributes);
+		xml->open(xml, element, attributes);
 	end_event(xml);
 }
 
@@ -39,7 +39,7 @@ static void on_close(void *context, const char *element)
 	if (xml->why)
 		return;
 	if (xml->close)
-		xml->close(xml->context, element, xml->text.size ? xml->text.data : "");
+		xml->close(xml, element, xml->text.size ? xml->text.data : "");
 	xml->is_whole = --xml->depth == 0;
 	end_event(xml);
 }

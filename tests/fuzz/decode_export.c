@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	char *text = memcpy(xcalloc(size + 1, 1), bytes, size);
 	struct reader reader = { text, text + size, .ended = true };
 	reject_quietly = true;
-	export_format.read(&(struct input_file){ .reader = &reader });
+	read_exports(&(struct input_file){ .reader = &reader });
 	assert(reader.at <= reader.end);
 	fuzz_take_output(check);
 	free(text);
