@@ -73,8 +73,8 @@ static void explain(const struct profiler *profiler, const struct filter *filter
 		complain(STATUS_DONE, "the trace lacks the timer's own records (subclass 0x2503), "
 		                      "which give the period, so its samples have no time");
 	if (profiler->writer.had_image)
-		symbols_report_unused(&profiler->symbols);
-	else if (profiler->symbols.roots.count)
+		symbols_report_unused(profiler->tally.symbols);
+	else if (profiler->tally.symbols->roots.count)
 		complain(STATUS_DONE,
 		         "--symbols is not used: no sample is in a known image, since the "
 		         "trace has neither dyld's records nor a stackshot");
@@ -87,7 +87,8 @@ int main(int argc, char *argv[])
 		RECORD_GAP,     RECORD_DROP,    RECORD_WINDOW, RECORD_REJECTED,
 		RECORD_MARK,    RECORD_HANG,    RECORD_FRAME,  RECORD_LAUNCH,
 	};
-	static struct profiler profiler; /* static, since its symbols last until the program ends */
+	static struct symbols symbols = { .names.timeout_seconds = 20 }; /* never freed */
+	struct profiler profiler;
 	struct filter filter = {
 		.context = &profiler,
 		.event = profiler_event,
@@ -95,21 +96,18 @@ int main(int argc, char *argv[])
 		.finish = profiler_finish,
 		.attributes = true,
 	};
-	struct name_table *names = &profiler.symbols.names;
 	for (size_t i = 0; i < COUNT_OF(handled); i++)
 		filter.on[handled[i]] = profiler_record;
-	profiler_start(&profiler, &filter.capture);
-	profiler.selection.pid = NO_PID;
-	names->timeout_seconds = 20;
+	profiler_start(&profiler, &filter.capture, &symbols);
 	for (int key; (key = filter_option(&filter, &cli, argc, argv)) != -1;) {
 		if (key == KEY_SYMBOLS)
-			symbols_add(&profiler.symbols, optarg);
+			symbols_add(&symbols, optarg);
 		else if (key == KEY_DEMANGLER)
-			names->command = optarg;
+			symbols.names.command = optarg;
 		else if (key == KEY_NO_ADVICE)
-			names->no_advice = true;
+			symbols.names.no_advice = true;
 		else if (key == KEY_TOOL_TIMEOUT)
-			names->timeout_seconds = cli_real(0.001, 3600);
+			symbols.names.timeout_seconds = cli_real(0.001, 3600);
 		else if (key == KEY_EACH)
 			profiler.tally.each = true;
 		else if (key == KEY_PID)
@@ -119,6 +117,8 @@ int main(int argc, char *argv[])
 	}
 	filter_run(&filter, argc - optind, argv + optind);
 	explain(&profiler, &filter);
-	tool_stop(&names->symbolizer);
+	map_clear(&profiler.writer.listed, NULL);
+	buf_free(&profiler.writer.line);
+	tool_stop(&symbols.names.symbolizer);
 	return out_finish();
 }

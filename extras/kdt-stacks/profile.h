@@ -129,7 +129,6 @@ struct recent_samples {
 
 struct profiler {
 	struct selection selection;
-	struct symbols symbols;
 	struct sampler sampler;
 	struct tally tally;
 	struct stack_writer writer;
@@ -177,7 +176,8 @@ json_t *frame_json(const struct frame *frame, size_t site);
 void stall_name(json_t *record, const struct stack_table *table, uint64_t length);
 
 /* profiler.c: it must not move once it has started. The other three are a filter's callbacks. */
-void profiler_start(struct profiler *profiler, const struct capture *capture);
+void profiler_start(struct profiler *profiler, const struct capture *capture,
+                    struct symbols *symbols);
 void profiler_event(void *profiler, const struct event_line *line, struct owner *owner);
 void profiler_record(void *profiler, const struct record *record);
 void profiler_finish(void *profiler);

@@ -65,7 +65,10 @@ static void recent_trim(struct recent_samples *recent, size_t bytes)
 		image_list_release(held->sample.process.images);
 		free(held);
 	}
-	if (recent->first > recent->list.count / 2) {
+	if (bytes == 0) {
+		free((void *)recent->list.items);
+		*recent = (struct recent_samples){ 0 };
+	} else if (recent->first > recent->list.count / 2) {
 		recent->list.count -= recent->first;
 		memmove((void *)recent->list.items, (void *)(recent->list.items + recent->first),
 		        recent->list.count * sizeof(struct held_sample *));
@@ -202,7 +205,7 @@ static void name_stall(struct profiler *self, json_t *record, const struct recen
                        uint64_t tid, struct interval ticks)
 {
 	struct launch_times stall = { .main_tid = tid, .ticks = ticks };
-	struct tally tally = { &self->sampler, &self->symbols, .launch = &stall };
+	struct tally tally = { &self->sampler, self->tally.symbols, .launch = &stall };
 	size_t first = recent->list.count;
 	while (first > recent->first &&
 	       recent->list.items[first - 1]->sample.stack.ticks >= ticks.from)
@@ -212,7 +215,7 @@ static void name_stall(struct profiler *self, json_t *record, const struct recen
 		if (sample->tid == tid && tally_touches_launch(&tally, sample))
 			tally_add(&tally, sample);
 	}
-	symbols_settle(&self->symbols);
+	symbols_settle(self->tally.symbols);
 	stall_name(record, &tally.inside, ticks.to - ticks.from);
 	table_clear(&tally.inside);
 	table_clear(&tally.outside);
@@ -358,11 +361,14 @@ static void take_launch(struct profiler *self, const struct record *record)
 		write_outside(self);
 }
 
-void profiler_start(struct profiler *profiler, const struct capture *capture)
+void profiler_start(struct profiler *profiler, const struct capture *capture,
+                    struct symbols *symbols)
 {
-	profiler->sampler = (struct sampler){ capture, &profiler->symbols.names, on_sample,
-		                              .context = profiler };
-	profiler->tally = (struct tally){ &profiler->sampler, .symbols = &profiler->symbols };
+	*profiler = (struct profiler){
+		.selection.pid = NO_PID,
+		.sampler = { capture, &symbols->names, on_sample, .context = profiler },
+		.tally = { &profiler->sampler, .symbols = symbols },
+	};
 	sampler_reset(&profiler->sampler);
 }
 
@@ -398,7 +404,8 @@ void profiler_finish(void *profiler)
 	for (size_t i = 0; i < HOLD_QUEUES; i++)
 		spool_free(&self->held[i]);
 	sampler_reset(&self->sampler);
-	self->tally.hangs.count = 0;
+	free(self->tally.hangs.items);
+	memset(&self->tally.hangs, 0, sizeof self->tally.hangs);
 	self->window_open = self->has_samples = false;
 	self->released_ticks = 0;
 }
