@@ -120,6 +120,11 @@ const char *intern_text(const struct intern *intern, uint32_t id)
 	return id ? json_string_value(json_array_get(intern->texts, id - 1)) : NULL;
 }
 
+const char *intern_keep(struct intern *intern, const char *text)
+{
+	return intern_text(intern, intern_add(intern, text));
+}
+
 void intern_free(struct intern *intern)
 {
 	json_decref(intern->ids);

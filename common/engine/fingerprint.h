@@ -36,6 +36,9 @@ struct intern {
 uint32_t intern_add(struct intern *intern, const char *text);
 const char *intern_text(const struct intern *intern, uint32_t id);
 
+/* Adds it, and returns the copy that lasts. */
+const char *intern_keep(struct intern *intern, const char *text);
+
 /* 0 if the text has not been added. */
 uint32_t intern_find(const struct intern *intern, const char *text);
 void intern_free(struct intern *intern);

@@ -181,13 +181,6 @@ static struct metric_capture *find_capture(struct metrics *metrics, const struct
 	return capture ? capture : metrics_capture(metrics, json, open, baseline);
 }
 
-/* As text_at, but it lasts as long as the metrics. */
-static const char *keep_at(struct metrics *metrics, const struct metric_text *text,
-                           enum metric_key key)
-{
-	return intern_text(&metrics->texts, intern_add(&metrics->texts, text_at(text, key)));
-}
-
 /* NULL if it is one too many. */
 static struct metric_track *find_track(struct metrics *metrics, const struct metric_text *text)
 {
@@ -198,10 +191,10 @@ static struct metric_track *find_track(struct metrics *metrics, const struct met
 		return track;
 	const struct source_info *source = source_info(source_named(text_at(text, KEY_SOURCE)));
 	track = map_obtain(&metrics->track_index, key, sizeof *track);
-	track->metric = keep_at(metrics, text, KEY_METRIC);
-	track->scope = keep_at(metrics, text, KEY_SCOPE);
-	track->app = keep_at(metrics, text, KEY_APP);
-	track->unit = keep_at(metrics, text, KEY_UNIT);
+	track->metric = intern_keep(&metrics->texts, text_at(text, KEY_METRIC));
+	track->scope = intern_keep(&metrics->texts, text_at(text, KEY_SCOPE));
+	track->app = intern_keep(&metrics->texts, text_at(text, KEY_APP));
+	track->unit = intern_keep(&metrics->texts, text_at(text, KEY_UNIT));
 	track->info = metric_info(track->metric);
 	track->source = source->period > 0 ? source : source_info(SOURCE_UNKNOWN);
 	track->index = (uint32_t)metrics->tracks.count;

@@ -182,7 +182,7 @@ const struct conditions *conditions_of(const json_t *origin)
 		[CONDITION_VERSION] = field_text(origin, "version"),
 	} };
 	for (int i = 0; i < CONDITION_COUNT; i++)
-		read.of[i] = intern_text(&texts, intern_add(&texts, read.of[i]));
+		read.of[i] = intern_keep(&texts, read.of[i]);
 	uint64_t key = hash_bytes(HASH_START, &read, sizeof read);
 	return memcpy(map_obtain(&known, key, sizeof read), &read, sizeof read);
 }

@@ -32,9 +32,8 @@ uint64_t store_add(struct store *store, const void *bytes, size_t size)
 {
 	if (store->latest.size > MAX_IN_MEMORY && !store->in_memory)
 		write_latest(store);
-	uint64_t offset = store->written + store->latest.size;
 	buf_add(&store->latest, bytes, size);
-	return offset;
+	return store_size(store) - size;
 }
 
 void store_read(const struct store *store, uint64_t offset, void *to, size_t size)
@@ -50,9 +49,29 @@ void store_read(const struct store *store, uint64_t offset, void *to, size_t siz
 		       size - in_file);
 }
 
+const char *store_take(struct store_reader *reader, size_t size)
+{
+	struct buf *block = &reader->block;
+	if (reader->taken + size > block->size) {
+		reader->offset += reader->taken;
+		uint64_t left = store_size(reader->store) - reader->offset;
+		if (left < size) {
+			buf_free(block);
+			return NULL;
+		}
+		size_t ahead = (size_t)(left < size + MAX_IN_MEMORY ? left : size + MAX_IN_MEMORY);
+		block->size = reader->taken = 0;
+		store_read(reader->store, reader->offset, buf_reserve(block, ahead), ahead);
+		block->size = ahead;
+	}
+	reader->taken += size;
+	return block->data + reader->taken - size;
+}
+
 void store_free(struct store *store)
 {
 	if (store->file)
 		fclose(store->file);
 	buf_free(&store->latest);
+	*store = (struct store){ 0 };
 }

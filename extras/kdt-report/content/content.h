@@ -4,9 +4,7 @@
 
 #include "common/schema/capture.h"
 #include "common/schema/verdict.h"
-#include "extras/kdt-report/model/activity.h"
-#include "extras/kdt-report/model/parts.h"
-#include "extras/kdt-report/model/profile.h"
+#include "extras/kdt-report/model/model.h"
 #include "extras/kdt-report/page/page.h"
 
 /* launch.c */

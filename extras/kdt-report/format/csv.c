@@ -1,6 +1,4 @@
 /* The CSV format (RFC 4180): one header for all records, and a row for each value. */
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 /* Each is the name of a field. Scripts count on their places: add only at the end. */
@@ -112,10 +110,8 @@ static void write_items(const struct record *record)
 	static const char *const lists[][2] = {
 		{ "blame", "blame" }, { "on", "on" }, { "changes", "change" }, { "points", "point" }
 	};
-	size_t i;
-	json_t *item;
 	for (size_t k = 0; k < COUNT_OF(lists); k++)
-		json_array_foreach(json_object_get(record->json, lists[k][0]), i, item)
+		item_foreach(json_object_get(record->json, lists[k][0]), i, item)
 			write_row(record_add(cells_of(item), "{ss}", "type", lists[k][1]), item,
 			          record->json);
 	const struct ranked_member *marks =

@@ -1,6 +1,4 @@
 /* A document in chapters, and the two formats that are nothing but one: Markdown and HTML. */
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 #define CUT_NOTE "\n*Cut here to fit a comment. `--format html` has the rest.*\n\n"
@@ -29,26 +27,32 @@ struct page *chapter_page(struct chapter *chapter)
 {
 	struct buf *text = &chapter->page.text;
 	if (text->size)
-		spool_text(&chapter->earlier, text->data, text->size);
+		store_add(&chapter->earlier, text->data, text->size);
 	text->size = 0;
 	return &chapter->page;
 }
 
 bool chapter_has_text(const struct chapter *chapter)
 {
-	return chapter->page.text.size || chapter->earlier.count;
+	return chapter->page.text.size || store_size(&chapter->earlier);
 }
 
 void chapter_flush(struct chapter *chapter)
 {
-	for (; chapter->earlier.count; spool_pop(&chapter->earlier))
-		write_text(spool_front(&chapter->earlier));
+	char block[BUFSIZ];
+	uint64_t end = store_size(&chapter->earlier);
+	for (uint64_t at = 0; at < end; at += sizeof block) {
+		size_t size = end - at < sizeof block ? (size_t)(end - at) : sizeof block;
+		store_read(&chapter->earlier, at, block, size);
+		out_write(block, size);
+	}
+	store_free(&chapter->earlier);
 	page_flush(&chapter->page);
 }
 
 void chapter_free(struct chapter *chapter)
 {
-	spool_free(&chapter->earlier);
+	store_free(&chapter->earlier);
 	buf_free(&chapter->page.text);
 }
 
@@ -107,11 +111,10 @@ void document_add_activity(struct report *report)
 static void show_checks(struct page *page, struct results *results)
 {
 	gate_show(page, results->checks, results->doubt);
-	for (size_t i = 0; page->graphic && i < json_array_size(results->checks); i++) {
-		const json_t *check = json_array_get(results->checks, i);
-		if (record_type_of(check) == RECORD_COMPARISON && results->profile.stacks.count)
+	item_foreach(results->checks, i, check)
+		if (page->graphic && record_type_of(check) == RECORD_COMPARISON &&
+		    results->profile.stacks.count)
 			functions_show_growth(page, &results->profile, check);
-	}
 }
 
 /* Beside a matrix or a table of verdicts, each group's own summary is detail. */
@@ -128,13 +131,12 @@ static void show_summaries(const struct report *report, bool each)
 		matrix_show(page, ordered);
 	else if (page->graphic && !results->compares && json_array_size(ordered) > 1)
 		matrix_show_runs(page, ordered);
-	for (size_t i = 0; each && i < json_array_size(ordered); i++) {
-		const json_t *summary = json_array_get(ordered, i);
+	item_foreach(each ? ordered : NULL, i, summary) {
 		double runs = field_number(summary, "runs");
 		bool is_empty = results->compares && runs == 0;
 		/* The summary of a single run says what its launch does. */
 		bool is_said = (results->sets.count || results->described) && !(runs > 1) &&
-		               !json_array_size(json_object_get(summary, "warnings"));
+		               !field_count(summary, "warnings");
 		page->folded = detail || field_text(summary, "side");
 		if (page->all || ((page->graphic || !detail) && !is_empty && !is_said))
 			summary_show(page_of(report, CHAPTER_SUMMARIES), summary);
@@ -148,7 +150,7 @@ static void show_launches(const struct report *report)
 	struct results *results = report->results;
 	struct page *page = page_of(report, CHAPTER_LAUNCHES);
 	bool brief = results->compares || phrase_spread(results->own_summaries);
-	size_t count = results->launches.count,
+	size_t count = results->launch_count,
 	       typical = brief || page->all ? 0 : results->sets.count;
 	for (size_t i = 0; i < typical; i++) {
 		const json_t *total =
@@ -162,8 +164,8 @@ static void show_launches(const struct report *report)
 	page->folded = true;
 	if (page->graphic)
 		page_open(page, "Every launch", phrase("%zu", count), TONE_PLAIN, NULL);
-	while (count--) {
-		json_auto_t *launch = results_next_launch(results);
+	struct store_reader reader = { .store = &results->launches };
+	for (json_t *launch; (launch = results_next_launch(&reader)) != NULL; json_decref(launch)) {
 		launch_show(page_of(report, CHAPTER_LAUNCHES), launch, NULL);
 		phrase_release();
 	}
@@ -229,17 +231,18 @@ static size_t fitting(const char *text, size_t room)
 /* Writes at most `room` bytes of a chapter, and returns how many. */
 static size_t write_within(struct chapter *chapter, size_t room)
 {
-	struct buf text = { 0 };
 	chapter_page(chapter);
-	for (; text.size <= room && chapter->earlier.count; spool_pop(&chapter->earlier))
-		buf_add_text(&text, spool_front(&chapter->earlier));
-	if (text.size > room) {
-		text.size = fitting(text.data, room - strlen(CUT_NOTE));
-		buf_add_text(&text, CUT_NOTE);
+	uint64_t size = store_size(&chapter->earlier);
+	if (size <= room) {
+		chapter_flush(chapter);
+		return (size_t)size;
 	}
-	out_write(text.data, text.size);
-	free(text.data);
-	return text.size;
+	char *text = xcalloc(room + 1, 1);
+	store_read(&chapter->earlier, 0, text, room);
+	size_t kept = fitting(text, room - strlen(CUT_NOTE));
+	out_printf("%.*s" CUT_NOTE, (int)kept, text);
+	free(text);
+	return kept + strlen(CUT_NOTE);
 }
 
 /* The chapters are in the order of their weight, and each has the worst first. */

@@ -2,8 +2,8 @@
 #ifndef KDT_REPORT_FORMAT_H
 #define KDT_REPORT_FORMAT_H
 
+#include "common/base/out.h"
 #include "common/cli/filter.h"
-#include "common/engine/runs.h"
 #include "extras/kdt-report/content/content.h"
 
 /* A row NAME stands for `const struct report_format format_NAME`, in a file of this folder. */
@@ -47,7 +47,7 @@ struct step_input {
 struct report {
 	const struct report_format *format;
 	const char *path; /* NULL for stdout */
-	FILE *file;
+	FILE *file;       /* where the report waits until it is whole */
 	const char *title;
 	bool all, brief, by_time, optional;
 	bool stored;        /* all input is in files, so nobody waits for a result */
@@ -76,13 +76,6 @@ REPORT_FORMATS(ROW)
 void dispatch(struct report *outputs, size_t output_count, bool gates, int count,
               char *const inputs[]);
 
-/* A file that cannot be written, or is one of the inputs, is wrong usage. */
-void output_check(const char *path, int count, char *const inputs[]);
-
-/* Between these two the report waits in `file`, and the one at `path` is as it was. */
-void output_open(struct report *report);
-void output_close(struct report *report);
-
 /* The results of the whole input, collected once for the formats that are written at its end. */
 struct results {
 	/* Arrays of records. `checks` has each comparison, trend and budget. */
@@ -90,7 +83,8 @@ struct results {
 	struct map image_names, set_names;
 	LIST(struct launch_set) sets;
 	json_t *own_summaries; /* after results_settle: one for each set */
-	struct spool launches; /* their lines */
+	struct store launches; /* their lines, each after its size */
+	size_t launch_count;
 	struct profile profile;
 	struct spans spans;
 	struct inventory inventory;
@@ -115,14 +109,11 @@ void results_add(struct results *results, const struct record *result);
 void results_settle(struct results *results);
 void results_free(struct results *results);
 
-/* A new reference to the next launch. After the last comes the first again. */
-json_t *results_next_launch(struct results *results);
+/* A new reference to the next of `launches`; NULL after the last. */
+json_t *results_next_launch(struct store_reader *reader);
 
 /* Those of kdt-stats, if it has judged or summarised the launches; else our own. */
 const json_t *results_summaries(const struct results *results);
-
-/* Adds a copy of the text, with a NUL. */
-void spool_text(struct spool *spool, const char *text, size_t size);
 
 enum chapter_id {
 	CHAPTER_VERDICT,
@@ -142,7 +133,7 @@ enum chapter_id {
 
 struct chapter {
 	struct page page;
-	struct spool earlier; /* the text before the page's own */
+	struct store earlier; /* the text before the page's own */
 };
 
 /* The page to write the next section on. */

@@ -1,6 +1,4 @@
 /* The JUnit format: a test case for each verdict, and for each step of a check of the phone. */
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 struct test_case {
@@ -69,8 +67,7 @@ static void add_checks(struct test_suite *suite, const json_t *checks)
 	json_auto_t *ranked = checks_ranked(checks);
 	const char **places = checks_places(ranked);
 	const void *mark = phrase_mark();
-	for (size_t i = 0; i < json_array_size(ranked); i++) {
-		const json_t *check = json_array_get(ranked, i);
+	item_foreach(ranked, i, check) {
 		struct page page = { .style = &page_text };
 		check_show(&page, check);
 		struct test_case test = {
@@ -117,9 +114,9 @@ static void end(struct report *report)
 		add_case(suite, (struct test_case){ "kdt", "input", VERDICT_INCONCLUSIVE,
 		                                    .message = results->doubt });
 	add_checks(suite, results->checks);
-	for (size_t i = 0; i < json_array_size(results->listed); i++)
-		if (record_type_of(json_array_get(results->listed, i)) == RECORD_CHECK)
-			add_step(suite, json_array_get(results->listed, i));
+	item_foreach(results->listed, i, step)
+		if (record_type_of(step) == RECORD_CHECK)
+			add_step(suite, step);
 	add_attribute(&counts, "name", phrase("%s", report->title ? report->title : "kdt"));
 	buf_printf(&counts, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", suite->tests,
 	           suite->failures, suite->errors);

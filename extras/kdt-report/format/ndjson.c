@@ -1,5 +1,4 @@
 /* The NDJSON format: the results and the signs of trouble as they came, without the capture. */
-#include "common/base/out.h"
 #include "extras/kdt-report/format/format.h"
 
 static void on_record(struct report *report)

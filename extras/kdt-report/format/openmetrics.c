@@ -3,10 +3,7 @@
  * no timestamps, and no set of labels twice. What was not measured has no sample.
  */
 #include <ctype.h>
-#include <math.h>
 
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 /* Their names, less "kdt_", and their help. */
@@ -40,9 +37,7 @@ static const char *labelled(const char *labels, const char *name, const char *va
 		return labels;
 	for (; *value; value++)
 		buf_printf(&text, "%s%c", strchr("\\\"", *value) ? "\\" : "", *value);
-	labels = phrase_join(labels, ",", phrase("%s=\"%s\"", name, text.data));
-	buf_free(&text);
-	return labels;
+	return phrase_join(labels, ",", phrase("%s=\"%s\"", name, phrase_take(&text)));
 }
 
 /* Any other byte than a small letter or a digit becomes _XX, so two keys never share a name. */
@@ -125,8 +120,7 @@ static void add_summary(struct report *report, const json_t *summary)
 
 static void add_check(struct report *report, const json_t *check)
 {
-	const json_t *points = json_object_get(check, "points");
-	const json_t *latest = json_array_get(points, json_array_size(points) - 1);
+	const json_t *latest = field_item(check, "points", field_count(check, "points") - 1);
 	const char *labels = labelled(labels_of(check), "kind", phrase_field(check, "type", NULL));
 	const char *unit = verdict_unit(check);
 	labels = labelled(labels, "check", check_name(check));
@@ -186,9 +180,8 @@ static void end(struct report *report)
 {
 	struct results *results = report->results;
 	json_auto_t *checks = checks_ranked(results->checks);
-	const json_t *summaries = results_summaries(results);
-	for (size_t i = 0; i < json_array_size(summaries); i++)
-		add_summary(report, json_array_get(summaries, i));
+	item_foreach(results_summaries(results), i, summary)
+		add_summary(report, summary);
 	/* From the best to the worst, so that of two checks with one name the worse stays. */
 	for (size_t i = json_array_size(checks); i-- > 0;)
 		add_check(report, json_array_get(checks, i));

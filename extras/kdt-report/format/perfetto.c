@@ -1,8 +1,4 @@
 /* The Perfetto format. No time is ever moved from one clock to another. */
-#include <math.h>
-
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 /* In microseconds, the unit of the trace. */
@@ -221,11 +217,9 @@ static void add_part(struct perfetto *self, const json_t *launch, size_t index)
 static void add_loss(struct perfetto *self, const json_t *launch)
 {
 	enum tone tone;
-	size_t i;
-	json_t *gap;
 	open_thread(self, TRACK_LOSS, "source quality");
 	emit(self, "i", launch_source_quality(launch, &tone), 0, 0, NULL);
-	json_array_foreach(json_object_get(launch, "gaps"), i, gap) {
+	item_foreach(json_object_get(launch, "gaps"), i, gap) {
 		double start = field_number(gap, "startMs"), ms = field_number(gap, "ms");
 		/* Viewers drop an event that begins before 0. Its true start stays in `args`. */
 		emit(self, isnan(start + ms) ? "i" : "X", "gap", fmax(start, 0) * MS,
@@ -249,9 +243,8 @@ static void add_launch(struct perfetto *self, const json_t *launch, bool all)
 	for (const struct ranked_member *mark = marks; mark->name; mark++)
 		emit(self, "i", phrase("%s", mark->name), mark->rank * MS, 0, NULL);
 
-	size_t i;
-	json_t *wait, *waits = json_object_get(json_object_get(launch, "why"), "waits");
-	json_array_foreach(json_object_get(waits, "items"), i, wait) {
+	const json_t *waits = field_in(launch, "why", "waits");
+	item_foreach(json_object_get(waits, "items"), i, wait) {
 		if (i == 0)
 			open_thread(self, TRACK_WAITS, "longest waits");
 		emit(self, "X", phrase_field(wait, "call", phrase_field(wait, "doing", "wait")),
@@ -266,15 +259,13 @@ static void add_statistic(struct perfetto *self, const struct record *record)
 	const json_t *judged =
 		record->type == RECORD_SUMMARY ? json_object_get(json, "budget") : json;
 	const char *name = phrase("%s of %s", record_name(record->type), group_title(json));
-	size_t i;
-	json_t *blame;
 	phrase_list(&name, phrase_field(json, "name", NULL));
 	open_process(self, name, "no clock");
 	self->tid = TRACK_TOTAL;
 	emit(self, "i",
 	     phrase_join(phrase_field(judged, "verdict", name), ": ", verdict_reason(judged)), 0, 0,
 	     as_args(json_is_object(total) ? total : json));
-	json_array_foreach(json_object_get(json, "blame"), i, blame) {
+	item_foreach(json_object_get(json, "blame"), i, blame) {
 		self->tid++;
 		emit(self, "i", phrase("blame: %s", blame_text(json, blame)), 0, 0, NULL);
 	}
@@ -352,8 +343,8 @@ static void on_result(struct report *report)
 		const json_t *requests = json_object_get(record->json, "requests");
 		if (json_array_size(requests) == 0)
 			add_request(self, record->json, record->json);
-		for (size_t i = 0; i < json_array_size(requests); i++)
-			add_request(self, record->json, json_array_get(requests, i));
+		item_foreach(requests, i, request)
+			add_request(self, record->json, request);
 	} else if (type == RECORD_SUMMARY || type == RECORD_COMPARISON || type == RECORD_BUDGET ||
 	           type == RECORD_TREND) {
 		add_statistic(self, record);

@@ -1,8 +1,6 @@
 /* The two formats that other profilers read. They hold every stack of the input. */
-#include <math.h>
 #include <zlib.h>
 
-#include "common/base/out.h"
 #include "extras/kdt-report/format/format.h"
 
 /* Not the shared results, which lack other apps' stacks. */
@@ -331,8 +329,6 @@ static void add_header(struct pprof *self, const json_t *comparisons)
 {
 	double samples = 0, stackless = 0;
 	bool timed = false;
-	size_t i, k;
-	json_t *comparison, *blame;
 	list_foreach(struct subject *, subject, &self->profile->subjects) {
 		samples += (*subject)->samples;
 		stackless += (*subject)->stackless;
@@ -345,9 +341,9 @@ static void add_header(struct pprof *self, const json_t *comparisons)
 	add_number(&self->out, FIELD_DEFAULT_TYPE, string_of(self, timed ? "cpu" : "samples"));
 	add_comment(self, phrase("sampled, and summed over the input; %s with no stack",
 	                         phrase_share(samples > 0 ? stackless / samples : NAN)));
-	json_array_foreach(comparisons, i, comparison) {
+	item_foreach(comparisons, i, comparison) {
 		add_comment(self, comparison_headline(comparison));
-		json_array_foreach(json_object_get(comparison, "blame"), k, blame)
+		item_foreach(json_object_get(comparison, "blame"), k, blame)
 			add_comment(self, phrase("blame: %s", blame_text(comparison, blame)));
 	}
 }

@@ -6,13 +6,10 @@
  * On a terminal, a live view is redrawn below the log. It changes no mode of the terminal, so there
  * is nothing to restore, however the program ends.
  */
-#include <math.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
-#include "common/base/out.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 #define ERASE_BELOW "\r\033[J"

@@ -1,33 +1,30 @@
-#include "extras/kdt-report/model/activity.h"
-
-#include <math.h>
-#include <string.h>
-
-#include "common/ndjson/field.h"
-#include "extras/kdt-report/text/phrase.h"
+/* The clock and the metrics of one capture. */
+#include "extras/kdt-report/model/model.h"
 
 /* A record may come this much later than its window says, and still follow the one before. */
 #define JITTER_SECONDS 0.5
 /* No clock of a host gives more; sums of such times stay finite. */
 #define MAX_SECONDS 1e12
 
-static char *copy_phrase(const char *text)
+static const char *keep(struct activity *activity, const char *text)
 {
-	return xstrdup(phrase("%s", text ? text : ""));
+	return intern_keep(&activity->texts, phrase("%s", text ? text : ""));
 }
 
-static struct series *series_new(const struct metric_track *track, uint32_t pid)
+static struct series *series_new(struct activity *activity, const struct metric_track *track,
+                                 uint32_t pid)
 {
 	struct series *series = xcalloc(1, sizeof *series);
 	series->track = track;
-	series->metric = copy_phrase(track->metric);
-	series->scope = copy_phrase(track->scope);
-	series->unit = copy_phrase(track->unit);
-	series->subject = copy_phrase(track->app || !pid ? track->app : phrase("pid %u", pid));
+	series->metric = keep(activity, track->metric);
+	series->scope = keep(activity, track->scope);
+	series->unit = keep(activity, track->unit);
+	series->subject = keep(activity, track->app || !pid ? track->app : phrase("pid %u", pid));
 	series->state = track->info->traits & METRIC_STATE;
 	series->bytes = strcmp(series->unit, "bytes/s") == 0 ? 0 : NAN;
 	series->point.to = series->valued_to = NAN;
 	series->pid = pid;
+	series->id = (unsigned)activity->series_count;
 	return series;
 }
 
@@ -72,15 +69,13 @@ static void series_add(struct series *series, const struct metric_line *line, do
 	series->point = point;
 	series->records++;
 	free(series->reason);
-	series->reason = line->reason ? copy_phrase(line->reason) : NULL;
+	series->reason = line->reason ? xstrdup(phrase("%s", line->reason)) : NULL;
 	series->quality = line->quality;
 	series->skipped_slots = line->skipped_slots;
 	series->closed = line->closed_time;
 	series->experimental = line->track->experimental;
-	if (line->track->app == NULL && reading->pid != series->pid) {
-		free(series->subject);
-		series->subject = xstrdup("several processes");
-	}
+	if (line->track->app == NULL && reading->pid != series->pid)
+		series->subject = "several processes";
 	series->pid = reading->pid;
 }
 
@@ -222,8 +217,8 @@ struct series *activity_add_metric(struct activity *activity, const struct metri
 	if (index == MAX_SERIES || (activity->capture && activity->capture != line->capture))
 		return NULL;
 	if (index == activity->series_count) {
-		activity->series[index] = series_new(line->track, reading->pid);
-		activity->series[index]->id = (unsigned)activity->series_count++;
+		activity->series[index] = series_new(activity, line->track, reading->pid);
+		activity->series_count++;
 		activity->capture = line->capture;
 	}
 	struct series *series = activity->series[index];
@@ -273,16 +268,10 @@ const char *activity_heading(const struct activity *activity, size_t index)
 void activity_free(struct activity *activity)
 {
 	for (size_t i = 0; i < activity->series_count; i++) {
-		struct series *series = activity->series[i];
-		free(series->metric);
-		free(series->scope);
-		free(series->subject);
-		free(series->unit);
-		free(series->reason);
-		free(series);
+		free(activity->series[i]->reason);
+		free(activity->series[i]);
 	}
-	for (size_t i = 0; i < activity->trouble.count; i++)
-		free((char *)activity->trouble.kinds[i].kind);
+	intern_free(&activity->texts);
 	recording_close(&activity->recording);
 	timeline_free(&activity->timeline);
 	json_decref(activity->origin);

@@ -1,8 +1,5 @@
-#include "extras/kdt-report/model/parts.h"
-
-#include "common/ndjson/field.h"
-#include "common/schema/quality.h"
-#include "extras/kdt-report/text/phrase.h"
+/* The phases and the total of a record, and what they say of a launch. */
+#include "extras/kdt-report/model/model.h"
 
 const char *part_key(size_t part)
 {
@@ -36,21 +33,14 @@ const char *launch_part_note(const json_t *launch, size_t index)
 {
 	const json_t *part = part_of(launch, index),
 		     *overlap = json_object_get(part, "lossOverlap");
-	bool checked = json_is_number(json_object_get(json_object_get(launch, "sourceQuality"),
-	                                              "deviceLostEventMarkerCount"));
+	bool checked =
+		json_is_number(field_in(launch, "sourceQuality", "deviceLostEventMarkerCount"));
 	if (quality_of(part) != QUALITY_MISSING)
 		return part_note(part);
 	return phrase_join(part_note(part), field_text(part, "reason") ? ", " : ": ",
 	                   json_is_true(overlap)               ? "may have been lost"
 	                   : json_is_false(overlap) && checked ? "no loss seen there"
 	                                                       : NULL);
-}
-
-bool part_is_usable(const json_t *launch, size_t index)
-{
-	const json_t *part = part_of(launch, index);
-	return index == PART_TOTAL ? launch_total_is_usable(part)
-	                           : quality_of(part) == QUALITY_CANDIDATE;
 }
 
 int launch_lacks(const json_t *launch)
@@ -84,8 +74,7 @@ static bool is_measured(const json_t *part)
 bool launch_is_of_tool(const json_t *record)
 {
 	const json_t *failed = json_object_get(record, "failed");
-	bool lossy = json_array_size(json_object_get(record, "gaps")) ||
-	             json_number_value(json_object_get(record, "lossMarkerRate")) > 0;
+	bool lossy = field_count(record, "gaps") || field_number(record, "lossMarkerRate") > 0;
 	if (!json_is_null(json_object_get(record, "framework")) || field_text(record, "app") ||
 	    json_is_true(failed) || json_number_value(failed) > 0 || lossy)
 		return false;
@@ -104,9 +93,7 @@ bool launch_is_empty(const json_t *launch)
 
 const char *launch_group(const json_t *launch)
 {
-	const char *name = phrase_app(launch, "unknown app");
-	phrase_list(&name, field_true(launch, "cold") ? "cold" : NULL);
-	phrase_list(&name, phrase_named("version", launch, "version"));
-	phrase_list(&name, phrase_origin(launch));
-	return name;
+	return phrase_joined(", ", phrase_app(launch, "unknown app"),
+	                     field_true(launch, "cold") ? "cold" : NULL,
+	                     phrase_named("version", launch, "version"), phrase_origin(launch));
 }

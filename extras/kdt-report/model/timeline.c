@@ -1,10 +1,5 @@
 /* What happened in a capture besides its metrics: its events and its trouble. */
-#include <math.h>
-#include <string.h>
-
-#include "common/ndjson/field.h"
-#include "extras/kdt-report/model/activity.h"
-#include "extras/kdt-report/text/phrase.h"
+#include "extras/kdt-report/model/model.h"
 
 #define MAX_MS 1e15
 
@@ -12,10 +7,11 @@ enum {
 	HALF = MAX_LISTED / 2
 };
 
-/* In a store, its four texts follow it, each with a NUL. An empty one stands for NULL. */
+/* Its texts follow it in the store, each with a NUL. An empty one stands for NULL. */
 struct stored_event {
 	double from, to, ms;
-	uint32_t partial, text_size;
+	uint16_t kind, partial;
+	uint32_t text_size;
 };
 
 static void keep(struct timeline *timeline, struct timeline_event event)
@@ -24,31 +20,27 @@ static void keep(struct timeline *timeline, struct timeline_event event)
 	struct buf texts = { 0 };
 	for (size_t i = 0; i < COUNT_OF(all); i++)
 		buf_printf(&texts, "%s%c", all[i] ? all[i] : "", '\0');
-	struct stored_event stored = { event.from, event.to, event.ms, event.partial,
-		                       (uint32_t)texts.size };
+	struct stored_event stored = { event.from,           event.to,      event.ms,
+		                       (uint16_t)event.kind, event.partial, (uint32_t)texts.size };
 	store_add(&timeline->events[event.kind], &stored, sizeof stored);
 	store_add(&timeline->events[event.kind], texts.data, texts.size);
 	timeline->counts[event.kind]++;
 	buf_free(&texts);
 }
 
-bool timeline_next(struct timeline_reader *reader, struct timeline_event *event)
+bool timeline_next(struct store_reader *reader, struct timeline_event *event)
 {
-	const struct store *store = &reader->timeline->events[reader->kind];
 	const char **all[] = { &event->name, &event->function, &event->detail, &event->scene };
 	struct stored_event stored;
-	if (reader->index++ == reader->timeline->counts[reader->kind]) {
-		buf_free(&reader->texts);
+	const char *at = store_take(reader, sizeof stored);
+	if (at == NULL)
 		return false;
-	}
-	store_read(store, reader->offset, &stored, sizeof stored);
-	char *text = buf_reserve(&reader->texts, stored.text_size);
-	store_read(store, reader->offset + sizeof stored, text, stored.text_size);
-	reader->offset += sizeof stored + stored.text_size;
-	*event = (struct timeline_event){ reader->kind, stored.from, stored.to,
+	memcpy(&stored, at, sizeof stored);
+	*event = (struct timeline_event){ stored.kind, stored.from, stored.to,
 		                          .partial = stored.partial, .ms = stored.ms };
-	for (size_t i = 0; i < COUNT_OF(all); i++, text += strlen(text) + 1)
-		*all[i] = *text ? text : NULL;
+	at = store_take(reader, stored.text_size);
+	for (size_t i = 0; i < COUNT_OF(all); i++, at += strlen(at) + 1)
+		*all[i] = *at ? at : NULL;
 	return true;
 }
 
@@ -93,14 +85,13 @@ static struct timeline_line life_line(const json_t *life, double time)
 {
 	const json_t *exit = json_object_get(life, "exit");
 	bool killed = field_text(exit, "cause") && !field_is(exit, "cause", "voluntary");
-	const char *text = phrase_app(life, "unknown app");
-	phrase_list(&text, phrase_named("pid", life, "pid"));
-	phrase_list(&text, phrase_named("generation", life, "generation"));
-	if (field_is(life, "event", "observed-running") ||
-	    field_is(life, "event", "observed-rebound"))
-		phrase_list(&text, field_true(life, "foreground") ? "in the foreground" : NULL);
-	phrase_list(&text, phrase_named("exit cause", exit, "cause"));
-	phrase_list(&text, phrase_experimental(exit));
+	bool runs = field_is(life, "event", "observed-running") ||
+	            field_is(life, "event", "observed-rebound");
+	const char *text = phrase_joined(
+		", ", phrase_app(life, "unknown app"), phrase_named("pid", life, "pid"),
+		phrase_named("generation", life, "generation"),
+		runs && field_true(life, "foreground") ? "in the foreground" : NULL,
+		phrase_named("exit cause", exit, "cause"), phrase_experimental(exit));
 	return (struct timeline_line){ phrase_field(life, "event", NO_VALUE),
 		                       phrase_join(text, ": ", phrase_field(exit, "text", NULL)),
 		                       killed ? TONE_BAD : TONE_STRONG, time };
@@ -109,20 +100,17 @@ static struct timeline_line life_line(const json_t *life, double time)
 /* Where its function is, or else what is known of its cause. */
 static const char *stall_detail(const json_t *record)
 {
-	const char *text = phrase_source(phrase_field(record, "image", NULL),
-	                                 phrase_field(record, "file", NULL),
-	                                 json_number_value(json_object_get(record, "line")));
+	const char *source =
+		phrase_source(phrase_field(record, "image", NULL),
+	                      phrase_field(record, "file", NULL), field_number(record, "line"));
 	const char *aliases = phrase_items(json_object_get(record, "aliases"), 2);
-	phrase_list(&text, phrase_named("in", record, "in"));
-	phrase_list(&text,
-	            aliases ? phrase("in doubt: it shares its address with %s", aliases) : NULL);
-	phrase_list(&text, field_true(record, "duringLaunch") ? "during the launch" : NULL);
-	phrase_list(&text, phrase_named("cause", record, "cause"));
 	const char *kind = phrase_field(record, "kind", phrase_field(record, "description", ""));
-	phrase_list(&text, *kind ? kind : NULL);
-	phrase_list(&text, field_is(record, "measuredBy", "instruments") ? "measured by Instruments"
-	                                                                 : NULL);
-	return text;
+	return phrase_joined(
+		", ", source, phrase_named("in", record, "in"),
+		phrase_maybe("in doubt: it shares its address with %s", aliases),
+		field_true(record, "duringLaunch") ? "during the launch" : NULL,
+		phrase_named("cause", record, "cause"), *kind ? kind : NULL,
+		field_is(record, "measuredBy", "instruments") ? "measured by Instruments" : NULL);
 }
 
 static struct timeline_line add_stall(struct timeline *timeline, enum event_kind kind,
@@ -146,11 +134,9 @@ static struct timeline_line add_stall(struct timeline *timeline, enum event_kind
 		timeline->experimental[kind] |= field_true(record, "experimental");
 	}
 	const char *text = phrase("%s%s ms", event.partial ? "over " : "", phrase_ms(record, "ms"));
-	text = phrase_join(text, " in ", event.function);
-	phrase_list(&text, event.name);
-	phrase_list(&text, phrase_named("pid", record, "pid"));
-	phrase_list(&text, event.detail);
-	phrase_list(&text, phrase_experimental(record));
+	text = phrase_joined(", ", phrase_join(text, " in ", event.function), event.name,
+	                     phrase_named("pid", record, "pid"), event.detail,
+	                     phrase_experimental(record));
 	return (struct timeline_line){ what, text, TONE_WARN, time };
 }
 
@@ -170,13 +156,12 @@ struct timeline_line timeline_add(struct timeline *timeline, const struct record
 {
 	const json_t *json = record->json;
 	struct timeline_line line = { 0 };
+	bool is_big = field_true(json, "bigJank");
 	/* Late frames may come several a second: they are drawn and counted, and not listed. */
 	if (record->type == RECORD_HITCH)
 		return add_stall(timeline, EVENT_JANK, "hitch", json, time);
-	if (record->type == RECORD_FRAME && field_true(json, "bigJank"))
-		return add_stall(timeline, EVENT_JANK, "big jank", json, time);
-	if (record->type == RECORD_FRAME && field_true(json, "jank"))
-		return add_stall(timeline, EVENT_JANK, "jank", json, time);
+	if (record->type == RECORD_FRAME && (is_big || field_true(json, "jank")))
+		return add_stall(timeline, EVENT_JANK, is_big ? "big jank" : "jank", json, time);
 	if (record->type == RECORD_HANG)
 		line = add_stall(timeline, EVENT_HANG, "hang", json, time);
 	else if (record->type == RECORD_LIFE)
@@ -247,22 +232,21 @@ static const char *dropped_amount(const json_t *drop)
 static struct notice notice_of_end(const json_t *end, bool told)
 {
 	const json_t *error = json_object_get(end, "error");
+	const char *message = told ? NULL : phrase_field(error, "message", "no message given");
 	struct notice notice = { .tone = TONE_BAD };
-	if (field_is(end, "reason", "error")) {
+	if (field_is(end, "reason", "error"))
 		notice.kind = phrase_join(
 			phrase("the capture failed (%s)", phrase_field(error, "kind", "error")),
-			": ", told ? NULL : phrase_field(error, "message", "no message given"));
-	} else if (field_true(end, "unreadable")) {
+			": ", message);
+	else if (field_true(end, "unreadable"))
 		notice.kind = "a file could not be read";
-	} else if (field_is(end, "reason", "truncated")) {
+	else if (field_is(end, "reason", "truncated"))
 		notice.kind = "the capture is truncated: the results cover only its start";
-	} else if (field_is(end, "reason", "reconnect")) {
-		notice.kind = "the connection broke: the tap set out to reconnect";
-		notice.tone = TONE_WARN;
-	} else if (field_true(end, "interrupted")) {
-		notice.kind = "a signal cut the input short";
-		notice.tone = TONE_WARN;
-	}
+	else if (field_is(end, "reason", "reconnect"))
+		notice = (struct notice){ "the connection broke: the tap set out to reconnect",
+			                  .tone = TONE_WARN };
+	else if (field_true(end, "interrupted"))
+		notice = (struct notice){ "a signal cut the input short", .tone = TONE_WARN };
 	return notice;
 }
 
@@ -300,24 +284,27 @@ const char *notice_text(const struct notice *notice)
 }
 
 /* NULL if it is new, and `most` kinds are known. */
-static struct notice *find_kind(struct notice_counts *counts, const char *kind, enum tone tone,
+static struct notice *find_kind(struct activity *activity, const char *kind, enum tone tone,
                                 size_t most)
 {
+	struct notice_counts *counts = &activity->trouble;
 	array_foreach(struct notice, known, counts->kinds, counts->count)
 		if (strcmp(known->kind, kind) == 0)
 			return known;
 	if (counts->count >= most)
 		return NULL;
-	counts->kinds[counts->count] = (struct notice){ xstrdup(kind), .tone = tone };
+	counts->kinds[counts->count] =
+		(struct notice){ intern_keep(&activity->texts, kind), .tone = tone };
 	return &counts->kinds[counts->count++];
 }
 
-void notice_count(struct notice_counts *counts, struct notice *notice)
+void activity_add_notice(struct activity *activity, struct notice *notice)
 {
 	/* The last two places are for the rest, and for the end of a broken capture. */
 	size_t most = MAX_NOTICE_KINDS - (notice->tone == TONE_BAD ? 1 : 2);
-	struct notice *known = find_kind(counts, notice->kind, notice->tone, most);
+	struct notice *known = find_kind(activity, notice->kind, notice->tone, most);
 	if (known == NULL)
-		known = find_kind(counts, "trouble of other kinds", notice->tone, MAX_NOTICE_KINDS);
+		known = find_kind(activity, "trouble of other kinds", notice->tone,
+		                  MAX_NOTICE_KINDS);
 	notice->count = ++known->count;
 }

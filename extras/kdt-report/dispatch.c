@@ -1,11 +1,7 @@
 /* Takes the records, and hands each to the format of every output that may have it. */
-#include <math.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "common/base/out.h"
 #include "common/engine/repeats.h"
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 enum {
@@ -303,7 +299,7 @@ static void take_notice(struct dispatcher *self, const struct record *record, st
 	if (activity->origin == NULL && record->type == RECORD_END)
 		activity->origin =
 			json_incref(is_stamped ? record->json : self->filter.capture.record);
-	notice_count(&activity->trouble, &notice);
+	activity_add_notice(activity, &notice);
 	self->has_trouble = true;
 	self->at.notice = notice;
 	take_step(self, STEP_NOTICE);
@@ -455,11 +451,8 @@ static void finish(struct dispatcher *self, bool gates)
 		status_raise(results->doubt ? STATUS_UNSURE : STATUS_DONE);
 	}
 	take_step(self, STEP_END);
-	array_foreach(struct report, report, self->outputs, self->output_count) {
-		if (report->path)
-			output_close(report);
+	array_foreach(struct report, report, self->outputs, self->output_count)
 		free(report->state);
-	}
 	explain_emptiness(self);
 	phrase_release();
 	results_free(results);
@@ -517,8 +510,6 @@ void dispatch(struct report *outputs, size_t output_count, bool gates, int count
 		report->results = &self.results;
 		report->at = &self.at;
 		self.collects |= report->format->posted;
-		if (report->path)
-			output_open(report);
 	}
 	take_step(&self, STEP_BEGIN);
 	filter_run(&self.filter, count, inputs);

@@ -1,8 +1,4 @@
 /* What the posted formats are drawn from. */
-#include <math.h>
-#include <string.h>
-
-#include "common/ndjson/field.h"
 #include "extras/kdt-report/format/format.h"
 
 enum {
@@ -18,21 +14,15 @@ void results_init(struct results *results)
 	results->own_summaries = json_array();
 }
 
-void spool_text(struct spool *spool, const char *text, size_t size)
-{
-	char *copy = memcpy(spool_push(spool, size + 1), text, size);
-	copy[size] = '\0';
-}
-
-json_t *results_next_launch(struct results *results)
+json_t *results_next_launch(struct store_reader *reader)
 {
 	json_error_t error;
-	char *line = xstrdup(spool_front(&results->launches));
-	spool_pop(&results->launches);
-	spool_text(&results->launches, line, strlen(line));
-	json_t *launch = parse_object(line, strlen(line), &error);
-	free(line);
-	return launch;
+	size_t size;
+	const char *head = store_take(reader, sizeof size);
+	if (head == NULL)
+		return NULL;
+	memcpy(&size, head, sizeof size);
+	return parse_object(store_take(reader, size), size, &error);
 }
 
 /* The index of its set. */
@@ -54,7 +44,9 @@ void results_add(struct results *results, const struct record *result)
 		results->in_series |= field_is(json, "mode", "controlled-launch") ||
 		                      field_text(json, "measuredBy");
 		run_set_add(&results->sets.items[index].runs, json, &(struct launch_rules){ 0 });
-		spool_text(&results->launches, result->text, result->size);
+		store_add(&results->launches, &result->size, sizeof result->size);
+		store_add(&results->launches, result->text, result->size);
+		results->launch_count++;
 	} else if (type == RECORD_IMAGE && !field_true(json, "symbols")) {
 		const char *name = phrase_field(json, "uuid", phrase_field(json, "image", ""));
 		if (results->image_names.count < MAX_IMAGES &&
@@ -120,12 +112,12 @@ static void keep_sampled_images(struct results *results)
 
 void results_settle(struct results *results)
 {
+	struct store_reader reader = { .store = &results->launches };
 	if (results->hides_stacks)
 		keep_sampled_images(results);
 	list_foreach(struct launch_set, set, &results->sets)
 		json_array_append_new(results->own_summaries, summary_of(&set->runs));
-	for (size_t left = results->launches.count; left; left--) {
-		json_auto_t *launch = results_next_launch(results);
+	for (json_t *launch; (launch = results_next_launch(&reader)) != NULL; json_decref(launch)) {
 		size_t index = set_of(results, launch);
 		json_t *summary = json_array_get(results->own_summaries, index);
 		json_object_set_new(summary, "cold", field_ref(launch, "cold"));
@@ -153,7 +145,7 @@ void results_free(struct results *results)
 	free(results->sets.items);
 	map_clear(&results->set_names, NULL);
 	map_clear(&results->image_names, NULL);
-	spool_free(&results->launches);
+	store_free(&results->launches);
 	profile_free(&results->profile);
 	inventory_free(&results->inventory);
 	spans_free(&results->spans);
