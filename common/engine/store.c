@@ -23,7 +23,8 @@ static void write_latest(struct store *store)
 		store->latest.size = 0;
 		return;
 	}
-	complain(STATUS_DONE, "cannot write a temporary file (%s), so memory will grow; set TMPDIR",
+	complain(STATUS_DONE,
+	         "cannot write a temporary file (%s); using memory instead, so set TMPDIR",
 	         strerror(errno));
 	store->in_memory = true;
 }
