@@ -126,8 +126,9 @@ bool loss_step_back(struct loss *loss, struct timebase timebase, uint64_t from, 
 		         "are left out, and their time counts as a gap");
 	loss->met_disorder = true;
 	uint64_t end = from > loss->last_ticks ? from : loss->last_ticks;
-	const struct gap *last = loss->gaps.count ? list_last(&loss->gaps) : NULL;
-	if (last == NULL || last->ticks.from > to || last->ticks.to < end)
+	struct interval last =
+		loss->gaps.count ? list_last(&loss->gaps)->ticks : (struct interval){ 0 };
+	if (last.from > to || last.to < end)
 		loss_add(loss, (struct gap){ { to, end }, GAP_INPUT });
 	return true;
 }
