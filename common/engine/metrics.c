@@ -147,7 +147,7 @@ struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *re
 	struct metric_capture *capture = map_get(&metrics->capture_index, print + baseline);
 	if (capture)
 		return capture;
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	json_auto_t *stamp = stamp_from(origin, json_object());
 	record_format(&text, stamp);
 	capture = map_obtain(&metrics->capture_index, print + baseline, sizeof *capture);
@@ -163,7 +163,6 @@ struct metric_capture *metrics_capture(struct metrics *metrics, const json_t *re
 	capture->seconds = capture->host_time = capture->began = NAN;
 	capture->trace_from = capture->trace_to = NAN;
 	list_add(&metrics->captures, capture);
-	buf_free(&text);
 	return capture;
 }
 

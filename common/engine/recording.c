@@ -174,10 +174,9 @@ void recording_open(struct recording *recording, struct metrics *metrics,
                     const struct metric_capture *capture)
 {
 	json_error_t error;
-	char *text = xmalloc(capture->stamp_size);
+	AUTO_FREE char *text = xmalloc(capture->stamp_size);
 	store_read(&metrics->store, capture->stamp_offset, text, capture->stamp_size);
 	json_t *stamp = parse_object(text, capture->stamp_size, &error);
-	free(text);
 	*recording = (struct recording){ metrics, capture, .stamp = stamp ? stamp : json_object() };
 	metrics_flush(metrics);
 	read_blocks(recording);
@@ -221,11 +220,10 @@ static bool is_away(const struct recording *self, const struct measurement *read
 static double period_of(const struct measurement *all, size_t count,
                         const struct source_info *source)
 {
-	double *steps = xcalloc(count, sizeof *steps);
+	AUTO_FREE double *steps = xcalloc(count, sizeof *steps);
 	for (size_t i = 0; i < count; i++)
 		steps[i] = i && all[i].time > all[i - 1].time ? all[i].time - all[i - 1].time : NAN;
 	double median = quantile_median(steps, count);
-	free(steps);
 	return isnan(median) ? source->period : fmin(median, source->longest_period);
 }
 
@@ -320,7 +318,7 @@ static double full_sum_of(const struct metric_window *window, double covered, bo
 static struct metric_window window_of(const struct recording *self, size_t from, size_t to,
                                       double seconds, double silent_seconds)
 {
-	struct observation *values = xcalloc(to - from, sizeof *values);
+	AUTO_FREE struct observation *values = xcalloc(to - from, sizeof *values);
 	struct metric_window window = { .seconds = seconds,
 		                        .silent_seconds = silent_seconds,
 		                        .pid = from < to ? self->measurements[from].pid : 0 };
@@ -348,7 +346,6 @@ static struct metric_window window_of(const struct recording *self, size_t from,
 		}
 	}
 	window.description = describe(values, count);
-	free(values);
 	double *of = window.description.of;
 	if (weights > 0)
 		of[STAT_MEAN] = weighted / weights;

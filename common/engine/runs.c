@@ -107,7 +107,7 @@ bool launch_is_run(const json_t *launch)
 
 struct column *columns_find(const struct columns *table, const char *name)
 {
-	array_foreach(struct column, column, table->all, table->count)
+	list_foreach(struct column, column, table)
 		if (strcmp(column->name, name) == 0)
 			return column;
 	return NULL;
@@ -118,9 +118,8 @@ struct column *columns_add(struct columns *table, const char *name)
 	struct column *column = columns_find(table, name);
 	if (column)
 		return column;
-	table->all = xgrow(table->all, &table->capacity, table->count + 1, sizeof *table->all);
-	table->all[table->count] = (struct column){ .name = xstrdup(name) };
-	return &table->all[table->count++];
+	list_add(table, (struct column){ .name = xstrdup(name) });
+	return list_last(table);
 }
 
 void column_set(struct column *column, size_t run, double value)
@@ -136,15 +135,9 @@ double column_at(const struct column *column, size_t run)
 	return column && run < column->values.count ? column->values.items[run] : NAN;
 }
 
-struct sorted column_sorted(const struct column *column)
-{
-	return column ? quantile_sorted(column->values.items, column->values.count)
-	              : quantile_sorted(NULL, 0);
-}
-
 static void columns_remove(struct columns *table, const bool *goes)
 {
-	array_foreach(struct column, column, table->all, table->count) {
+	list_foreach(struct column, column, table) {
 		size_t kept = 0;
 		for (size_t i = 0; i < column->values.count; i++)
 			if (!goes[i])
@@ -155,11 +148,11 @@ static void columns_remove(struct columns *table, const bool *goes)
 
 static void columns_free(struct columns *table)
 {
-	array_foreach(struct column, column, table->all, table->count) {
+	list_foreach(struct column, column, table) {
 		free(column->name);
 		free(column->values.items);
 	}
-	free(table->all);
+	free(table->items);
 }
 
 const char *const condition_words[CONDITION_COUNT] = {
@@ -190,7 +183,7 @@ const struct conditions *conditions_of(const json_t *origin)
 json_t *runs_conditions(const struct runs *runs, enum condition condition, json_t *seen)
 {
 	for (size_t i = 0; runs && i < runs->count; i++) {
-		const char *value = runs->all[i].conditions->of[condition];
+		const char *value = runs->items[i].conditions->of[condition];
 		if (value && json_object_size(seen) < MAX_CONDITIONS)
 			json_object_set_new(seen, value, json_true());
 	}
@@ -201,15 +194,14 @@ size_t runs_remove(struct runs *runs, bool (*test)(const struct run *run, const 
                    const void *context)
 {
 	size_t kept = 0, before = runs->count;
-	bool *goes = xcalloc(before, sizeof *goes);
+	AUTO_FREE bool *goes = xcalloc(before, sizeof *goes);
 	for (size_t i = 0; i < before; i++) {
-		goes[i] = test(&runs->all[i], context);
+		goes[i] = test(&runs->items[i], context);
 		if (!goes[i])
-			runs->all[kept++] = runs->all[i];
+			runs->items[kept++] = runs->items[i];
 	}
 	columns_remove(&runs->usable, goes);
 	columns_remove(&runs->partial, goes);
-	free(goes);
 	runs->count = kept;
 	return before - kept;
 }
@@ -232,7 +224,7 @@ struct run_counts runs_count(const struct runs *runs, const char *name)
 	const struct column *column = runs_column(runs, name);
 	struct run_counts counts = { 0 };
 	for (size_t i = 0; runs && i < runs->count; i++)
-		run_count(&counts, &runs->all[i], name, column_at(column, i));
+		run_count(&counts, &runs->items[i], name, column_at(column, i));
 	return counts;
 }
 
@@ -250,34 +242,33 @@ double *runs_values(const struct runs *runs, const char *name, bool with_partial
 json_t *runs_distribution(const struct runs *runs, const char *name, bool in_ms)
 {
 	const struct column *column = runs_column(runs, name);
-	struct sorted sorted = column_sorted(column);
+	AUTO_FREE double *by_run = runs_values(runs, name, false);
+	size_t count = runs ? runs->count : 0, outlier_count = 0;
+	AUTO_FREE struct sorted sorted = quantile_sorted(by_run, count);
 	struct spread spread = spread_of(sorted);
 	struct estimate median = spread.median;
-	size_t n = sorted.count, count = runs ? runs->count : 0, outlier_count = 0;
+	size_t n = sorted.count;
 	json_t *values = count <= MAX_LISTED ? json_array() : NULL, *outliers = json_array();
 	for (size_t i = 0; i < count; i++) {
-		double value = column_at(column, i);
+		double value = by_run[i];
 		if (values)
 			json_array_append_new(values, figure_json(value));
 		if (fabs(value - median.value) > spread.fence && outlier_count++ < MAX_LISTED)
 			json_array_append_new(
 				outliers, json_pack("{so so so}", "index", record_u64(i), "run",
-			                            figure_json(runs->all[i].number),
+			                            figure_json(runs->items[i].number),
 			                            in_ms ? "ms" : "value", figure_json(value)));
 	}
 	bool applies = column == NULL || !column->not_applicable || column->seen;
 	enum quality if_none = applies ? QUALITY_MISSING : QUALITY_NOT_APPLICABLE;
 	const double *all = sorted.values;
-	json_t *figures = json_pack(
-		"{ss so so so so so so so so? so so}", "quality",
-		quality_name(n ? QUALITY_CANDIDATE : if_none), "n", record_u64(n), "median",
-		figure_json(median.value), "mad", figure_json(spread.mad), "min",
-		figure_json(quantile(all, n, 0)), "max", figure_json(quantile(all, n, 1)), "ci95",
-		figure_pair(median.low, median.high), "quartiles",
-		figure_pair(quantile(all, n, 0.25), quantile(all, n, 0.75)), "values", values,
-		"outlierCount", record_u64(outlier_count), "outliers", outliers);
-	free(sorted.values);
-	return figures;
+	return json_pack("{ss so so so so so so so so? so so}", "quality",
+	                 quality_name(n ? QUALITY_CANDIDATE : if_none), "n", record_u64(n),
+	                 "median", figure_json(median.value), "mad", figure_json(spread.mad), "min",
+	                 figure_json(quantile(all, n, 0)), "max", figure_json(quantile(all, n, 1)),
+	                 "ci95", figure_pair(median.low, median.high), "quartiles",
+	                 figure_pair(quantile(all, n, 0.25), quantile(all, n, 0.75)), "values",
+	                 values, "outlierCount", record_u64(outlier_count), "outliers", outliers);
 }
 
 /* These three fill in the last of the runs. */
@@ -293,12 +284,12 @@ static void read_figure(struct runs *runs, const char *name, const json_t *figur
 	if (isnan(ms))
 		return;
 	column_set(usable ? column : columns_add(&runs->partial, name), runs->count - 1, ms);
-	runs->all[runs->count - 1].usable += usable;
+	list_last(runs)->usable += usable;
 }
 
 static void read_phases(struct runs *runs, const json_t *launch)
 {
-	struct run *run = &runs->all[runs->count - 1];
+	struct run *run = list_last(runs);
 	const json_t *stated =
 		json_object_get(json_object_get(launch, "coverage"), "requiredComplete");
 	bool complete = true;
@@ -316,17 +307,14 @@ static void read_phases(struct runs *runs, const json_t *launch)
 static void read_marks(struct run_set *set, json_t *marks, const struct launch_rules *rules)
 {
 	struct runs *runs = &set->launches;
-	const char *key;
-	json_t *value;
-	json_object_foreach(marks, key, value) {
-		char *name = xprintf(NAME_MARK_PREFIX "%s", key);
+	key_foreach(key, marks) {
+		AUTO_FREE char *name = xprintf(NAME_MARK_PREFIX "%s", key);
 		if (runs->usable.count <= PHASE_COUNT + LAUNCH_MAX_MARKS ||
 		    runs_column(runs, name) || json_object_get(rules->wanted, name))
 			column_set(columns_add(&runs->usable, name), runs->count - 1,
-			           launch_duration(value));
+			           launch_duration(json_object_get(marks, key)));
 		else
 			set->too_many_marks = true;
-		free(name);
 	}
 }
 
@@ -377,12 +365,11 @@ static struct run *add_run(struct run_set *set, struct runs *runs, const json_t 
 	if (json_object_size(set->processes) == 1)
 		json_object_set(set->shared, "process",
 		                json_object_iter_value(json_object_iter(set->processes)));
-	runs->all = xgrow(runs->all, &runs->capacity, runs->count + 1, sizeof *runs->all);
-	runs->all[runs->count] = (struct run){ .number = NAN,
-		                               .host_time = field_number(origin, "hostTime"),
-		                               .seconds = NAN,
-		                               .conditions = conditions_of(origin) };
-	return &runs->all[runs->count++];
+	list_add(runs, (struct run){ .number = NAN,
+	                             .host_time = field_number(origin, "hostTime"),
+	                             .seconds = NAN,
+	                             .conditions = conditions_of(origin) });
+	return list_last(runs);
 }
 
 /* NaN if it is negative. */
@@ -437,13 +424,13 @@ void run_set_settle(struct run_set *set, const struct run_set *beside)
 	struct column *scene = runs_column(runs, phase_info[PHASE_SCENE_CREATION].key);
 	unsigned callbacks = 0; /* a bit for each optional one that some run has measured */
 	for (size_t i = 0; i < runs->count; i++)
-		callbacks |= runs->all[i].measured;
+		callbacks |= runs->items[i].measured;
 	for (size_t i = 0; beside && i < beside->launches.count; i++)
-		callbacks |= beside->launches.all[i].measured;
+		callbacks |= beside->launches.items[i].measured;
 	for (int i = 0; i < PHASE_COUNT; i++)
 		callbacks &= phase_info[i].required ? ~(1u << i) : ~0u;
 	for (size_t i = 0; i < runs->count; i++) {
-		unsigned lacking = callbacks & ~(unsigned)runs->all[i].measured;
+		unsigned lacking = callbacks & ~(unsigned)runs->items[i].measured;
 		if (lacking && !isnan(column_at(scene, i))) {
 			column_set(scene, i, NAN);
 			set->absorbed |= lacking;
@@ -467,11 +454,11 @@ static json_t *share(size_t part, size_t whole)
 /* Whether the runs that trace more records a second also have more loss markers. */
 static json_t *loss_versus_load(const struct runs *launches)
 {
-	double *loads = xcalloc(2 * launches->count, sizeof *loads);
+	AUTO_FREE double *loads = xcalloc(2 * launches->count, sizeof *loads);
 	double *losses = loads + launches->count;
 	size_t n = 0;
 	bool varies = false;
-	array_foreach(struct run, run, launches->all, launches->count) {
+	list_foreach(struct run, run, launches) {
 		if (isnan(run->records_per_second) || isnan(run->loss_markers))
 			continue;
 		loads[n] = run->records_per_second;
@@ -480,18 +467,16 @@ static json_t *loss_versus_load(const struct runs *launches)
 	}
 	struct correlation trend = rank_correlation(loads, losses, n);
 	json_t *rises = json_boolean(trend.rho > 0 && trend.p < RANK_ALPHA);
-	json_t *figures = json_pack(
-		"{so so so so so?}", "n", record_u64(n), "medianRecordsPerSecond",
-		figure_json(quantile_median(loads, n)), "spearman", figure_json(trend.rho), "p",
-		figure_chance(trend.p), "rises", n >= MIN_CORRELATED && varies ? rises : NULL);
-	free(loads);
-	return figures;
+	return json_pack("{so so so so so?}", "n", record_u64(n), "medianRecordsPerSecond",
+	                 figure_json(quantile_median(loads, n)), "spearman", figure_json(trend.rho),
+	                 "p", figure_chance(trend.p), "rises",
+	                 n >= MIN_CORRELATED && varies ? rises : NULL);
 }
 
 static json_t *trust_of(const struct runs *launches)
 {
 	size_t complete = 0, checked = 0, marked = 0, unmarked = 0, host_checked = 0, dropped = 0;
-	array_foreach(struct run, run, launches->all, launches->count) {
+	list_foreach(struct run, run, launches) {
 		complete += run->required_complete;
 		checked += run->loss_markers >= 0;
 		marked += run->loss_markers > 0;
@@ -515,7 +500,7 @@ json_t *run_set_describe(const struct run_set *set, json_t *summary)
 	for (int i = 0; i < PHASE_COUNT; i++)
 		json_object_set_new(phases, phase_info[i].key,
 		                    runs_distribution(launches, phase_info[i].key, true));
-	array_foreach(struct column, column, launches->usable.all, launches->usable.count)
+	list_foreach(struct column, column, &launches->usable)
 		if (name_of_mark(column->name))
 			json_object_set_new(marks, name_of_mark(column->name),
 			                    runs_distribution(launches, column->name, true));
@@ -535,7 +520,7 @@ json_t *run_set_describe(const struct run_set *set, json_t *summary)
 
 static void runs_free(struct runs *runs)
 {
-	free(runs->all);
+	free(runs->items);
 	columns_free(&runs->usable);
 	columns_free(&runs->partial);
 }

@@ -57,8 +57,8 @@ struct column {
 };
 
 struct columns {
-	struct column *all;
-	size_t count, capacity;
+	struct column *items;
+	size_t count, room;
 };
 
 /* NULL if no run has it, unless it is added. Valid until the next columns_add. */
@@ -67,9 +67,8 @@ struct column *columns_add(struct columns *table, const char *name);
 
 void column_set(struct column *column, size_t run, double value);
 
-/* `column` may be NULL in these two. The caller frees the sorted values. */
+/* `column` may be NULL. */
 double column_at(const struct column *column, size_t run);
-struct sorted column_sorted(const struct column *column);
 
 /* What can change a result while the build stays the same, and the build's version. */
 enum condition {
@@ -111,8 +110,8 @@ struct run {
 
 /* { 0 } has none. */
 struct runs {
-	struct run *all;
-	size_t count, capacity;
+	struct run *items;
+	size_t count, room;
 	struct columns usable;
 	struct columns partial; /* and sums as they would be with no loss; these withhold a pass */
 };

@@ -57,10 +57,8 @@ struct sorted quantile_sorted(const double *values, size_t count)
 
 double quantile_median(const double *values, size_t count)
 {
-	struct sorted sorted = quantile_sorted(values, count);
-	double median = quantile(sorted.values, sorted.count, 0.5);
-	free(sorted.values);
-	return median;
+	AUTO_FREE struct sorted sorted = quantile_sorted(values, count);
+	return quantile(sorted.values, sorted.count, 0.5);
 }
 
 double quantile(const double *sorted, size_t count, double share)
@@ -107,13 +105,13 @@ struct spread spread_of(struct sorted sample)
 		median.low = sample.values[margin];
 		median.high = sample.values[sample.count - 1 - (size_t)margin];
 	}
-	double *distances = xcalloc(sample.count, sizeof *distances), sum = 0;
+	AUTO_FREE double *distances = xcalloc(sample.count, sizeof *distances);
+	double sum = 0;
 	for (size_t i = 0; i < sample.count; i++) {
 		distances[i] = fabs(sample.values[i] - median.value);
 		sum += distances[i];
 	}
 	double mad = quantile_median(distances, sample.count);
-	free(distances);
 	/* When most values are equal, the MAD is 0 and would flag all the rest. */
 	double sigma =
 		mad > 0 ? mad * MAD_TO_SIGMA : sum / (double)sample.count * MEAN_DISTANCE_TO_SIGMA;
@@ -128,26 +126,24 @@ double tail_normal(double z)
 /* Each value's doubled rank, less the mean of them. */
 static double *centred_ranks(const double *values, size_t count)
 {
-	struct sorted sorted = quantile_sorted(values, count);
+	AUTO_FREE struct sorted sorted = quantile_sorted(values, count);
 	double *ranks = xcalloc(count, sizeof *ranks);
 	for (size_t i = 0; i < count; i++)
 		ranks[i] = (double)(quantile_rank(sorted.values, sorted.count, values[i], false) +
 		                    quantile_rank(sorted.values, sorted.count, values[i], true)) -
 		           (double)count;
-	free(sorted.values);
 	return ranks;
 }
 
 struct correlation rank_correlation(const double *x, const double *y, size_t count)
 {
-	double *a = centred_ranks(x, count), *b = centred_ranks(y, count), aa = 0, ab = 0, bb = 0;
+	AUTO_FREE double *a = centred_ranks(x, count), *b = centred_ranks(y, count);
+	double aa = 0, ab = 0, bb = 0;
 	for (size_t i = 0; i < count; i++) {
 		aa += a[i] * a[i];
 		ab += a[i] * b[i];
 		bb += b[i] * b[i];
 	}
-	free(a);
-	free(b);
 	if (aa == 0 || bb == 0)
 		return (struct correlation){ NAN, NAN };
 	double rho = ab / sqrt(aa * bb);
@@ -312,7 +308,7 @@ static struct slope slope_of_process(const struct observation *all, size_t count
 static struct slope slope_of(struct observation *all, size_t count)
 {
 	size_t most = count / 2, processes = 0;
-	struct weighted_value *values = xcalloc(3 * most, sizeof *values);
+	AUTO_FREE struct weighted_value *values = xcalloc(3 * most, sizeof *values);
 	struct weighted_value *lows = values + most, *highs = lows + most;
 	double total = 0;
 	sort_if_needed(all, count, sizeof *all, by_process);
@@ -337,7 +333,6 @@ static struct slope slope_of(struct observation *all, size_t count)
 	for (size_t i = 0; i < processes; i++)
 		if (highs[i].seconds * PARTS >= total)
 			slope.high = fmax(slope.high, highs[i].value);
-	free(values);
 	return slope;
 }
 
@@ -349,7 +344,8 @@ struct description describe(struct observation *all, size_t count)
 	};
 	struct slope slope = slope_of(all, count);
 	struct description result = { count, .slope_low = slope.low, .slope_high = slope.high };
-	double *values = xcalloc(count, sizeof *values), sum = count ? 0 : NAN;
+	AUTO_FREE double *values = xcalloc(count, sizeof *values);
+	double sum = count ? 0 : NAN;
 	for (size_t i = 0; i < count; i++)
 		values[i] = all[i].value;
 	quantile_sort(values, count);
@@ -360,7 +356,6 @@ struct description describe(struct observation *all, size_t count)
 	result.of[STAT_MEAN] = sum / (double)count;
 	result.of[STAT_SUM] = sum;
 	result.of[STAT_SLOPE] = slope.value;
-	free(values);
 	return result;
 }
 
@@ -398,9 +393,8 @@ json_t *figure_chance(double p)
 
 json_t *figure_keys(json_t *object)
 {
-	const char *key;
-	json_t *keys = json_array(), *value;
-	json_object_foreach(object, key, value)
+	json_t *keys = json_array();
+	key_foreach(key, object)
 		json_array_append_new(keys, record_text(key));
 	return keys;
 }

@@ -54,14 +54,12 @@ static const struct report_format *format_named(const char *name)
 static const struct report_format *format_of_file(const char *path)
 {
 	const char *suffix = strrchr(path, '.');
-	struct buf known = { 0 };
+	AUTO_FREE struct buf known = { 0 };
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
 		if (formats[i]->suffix == NULL)
 			continue;
-		if (suffix && strcasecmp(suffix, formats[i]->suffix) == 0) {
-			buf_free(&known);
+		if (suffix && strcasecmp(suffix, formats[i]->suffix) == 0)
 			return formats[i];
-		}
 		buf_printf(&known, " %s", formats[i]->suffix);
 	}
 	cli_wrong("--report %s: give a name that ends in one of%s", path, known.data);
@@ -83,10 +81,8 @@ static bool is_stored(const char *path)
 
 static bool folder_is_writable(const char *path)
 {
-	char *copy = xstrdup(path);
-	bool writable = access(dirname(copy), W_OK | X_OK) == 0;
-	free(copy);
-	return writable;
+	AUTO_FREE char *copy = xstrdup(path);
+	return access(dirname(copy), W_OK | X_OK) == 0;
 }
 
 /* A file that cannot be written, or is one of the inputs, is wrong usage. */
@@ -161,7 +157,7 @@ static void output_close(struct report *report)
 int main(int argc, char *argv[])
 {
 	/* The first output is stdout, and gives the others their options. */
-	struct report *first = xcalloc((size_t)argc + 1, sizeof *first);
+	AUTO_FREE struct report *first = xcalloc((size_t)argc + 1, sizeof *first);
 	size_t count = 1;
 	bool gates = false;
 	first->format = &format_text;
@@ -203,6 +199,5 @@ int main(int argc, char *argv[])
 	dispatch(first, count, gates, argc - optind, argv + optind);
 	for (size_t i = 1; i < count; i++)
 		output_close(&first[i]);
-	free(first);
 	return out_finish();
 }

@@ -65,7 +65,7 @@ static struct budget_result of_launches(const struct figure *budget, const struc
 	                                       choice == WITH_PARTIAL || choice == WITH_ABSENT);
 	AUTO_FREE struct observation *all = xcalloc(runs, sizeof *all);
 	for (size_t i = 0; i < runs; i++) {
-		const struct run *run = &launches->all[i];
+		const struct run *run = &launches->items[i];
 		if (choice == COOL_RUNS && is_warm(run->conditions->of[CONDITION_THERMAL]))
 			continue;
 		if (choice == WITH_ABSENT || !isnan(values[i]))

@@ -76,7 +76,7 @@ static struct sorted values_of(const struct difference *d, enum side side, unsig
 	double *values = runs_values(runs, d->column, with_partial);
 	size_t count = 0;
 	for (size_t i = 0; runs && i < runs->count; i++)
-		if (!isnan(values[i]) && (round == 0 || runs->all[i].point == round))
+		if (!isnan(values[i]) && (round == 0 || runs->items[i].point == round))
 			values[count++] = sign * values[i];
 	quantile_sort(values, count);
 	return (struct sorted){ values, count };
@@ -399,7 +399,7 @@ static json_t *marks_json(struct pair pair)
 	for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
 		const struct runs *launches = group_runs(pair.sides[side], false);
 		for (size_t i = 0; launches && i < launches->usable.count; i++) {
-			const char *column = launches->usable.all[i].name,
+			const char *column = launches->usable.items[i].name,
 				   *mark = name_of_mark(column);
 			if (mark == NULL || json_object_get(marks, mark))
 				continue;
@@ -418,9 +418,9 @@ static struct blame_side runs_to_blame(struct group *group, bool of_metrics)
 	for (size_t i = runs ? runs->count : 0, room = BLAME_MAX_RUNS; room && i-- > 0;) {
 		bool is_usable = !isnan(column_at(runs_column(runs, NAME_TOTAL), i));
 		for (size_t k = 0; of_metrics && k < runs->usable.count; k++)
-			is_usable |= !isnan(column_at(&runs->usable.all[k], i));
-		if (is_usable && runs->all[i].profile)
-			side.runs[--room] = runs->all[i].profile;
+			is_usable |= !isnan(column_at(&runs->usable.items[k], i));
+		if (is_usable && runs->items[i].profile)
+			side.runs[--room] = runs->items[i].profile;
 	}
 	return side;
 }

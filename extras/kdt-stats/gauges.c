@@ -108,7 +108,7 @@ static void describe_watch(struct judge *judge, struct metric_watch *watch)
 static void set_value(const struct stats_options *options, struct runs *runs, size_t run,
                       const struct figure *figure, struct metric_window window)
 {
-	runs->all[run].seconds = window.seconds;
+	runs->items[run].seconds = window.seconds;
 	if (!budget_is_covered(figure, &window))
 		return;
 	column_set(columns_add(&runs->usable, figure->column), run,
@@ -144,7 +144,7 @@ static void add_runs(struct judge *judge, struct metric_watch *watch, const json
 	for (size_t i = 1; i < passes.count; i++)
 		groups_add_pass(&judge->groups, origin, capture);
 	/* A capture counts its failed launches once, however many passes it has. */
-	runs->all[first].failed = capture->failed > 0;
+	runs->items[first].failed = capture->failed > 0;
 	list_foreach(struct figure, figure, &options->on) {
 		const struct metric_track *track =
 			recording_track(recording, figure->series, field_text(origin, "app"));
@@ -159,7 +159,7 @@ static void add_runs(struct judge *judge, struct metric_watch *watch, const json
 			                       : recording_whole(recording));
 	}
 	for (size_t i = 0; i < measured; i++) {
-		struct run *run = &runs->all[first + i];
+		struct run *run = &runs->items[first + i];
 		uint32_t number =
 			passes.count ? recording->passes.items[passes.items[i]].number : 0;
 		run->profile = profiles_of_pass(&judge->profiles, origin, number, capture->baseline,
@@ -206,7 +206,7 @@ void gauges_describe(struct judge *judge)
 static bool is_latest(const struct groups *groups, const struct metric_capture *capture)
 {
 	list_foreach(const struct group, group, &groups->all)
-		array_foreach(const struct run, run, group->set.passes.all, group->set.passes.count)
+		list_foreach(const struct run, run, &group->set.passes)
 			if (run->capture == capture)
 				return true;
 	double day = floor(capture->host_time / DAY_SECONDS);

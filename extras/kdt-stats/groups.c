@@ -304,7 +304,8 @@ static uint64_t count_with(const struct runs *runs, enum condition condition, co
 {
 	uint64_t count = 0;
 	for (size_t i = 0; i < runs->count; i++)
-		count += is_selected(&runs->all[i], &(struct run_choice){ condition, value, NULL });
+		count += is_selected(&runs->items[i],
+		                     &(struct run_choice){ condition, value, NULL });
 	return count;
 }
 

@@ -96,7 +96,7 @@ json_t *group_subject(json_t *result, const struct group *group);
 /* The usable value of one of the runs, or NaN. */
 static inline double run_value(const struct runs *runs, const struct run *run, const char *column)
 {
-	return column_at(runs_column(runs, column), (size_t)(run - runs->all));
+	return column_at(runs_column(runs, column), (size_t)(run - runs->items));
 }
 
 /* Sides match by device model. If a subject is left with one model a side, those are a pair. */

@@ -186,7 +186,7 @@ static void write_results(struct judge *judge)
 	struct groups *groups = &judge->groups;
 	list_foreach(const struct group, group, &groups->all) {
 		const struct columns *table = &group->set.launches.usable;
-		array_foreach(const struct column, column, table->all, table->count)
+		list_foreach(const struct column, column, table)
 			if (column->values.count)
 				json_object_set_new(judge->names, column->name, json_string("ms"));
 	}

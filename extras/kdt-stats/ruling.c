@@ -79,12 +79,12 @@ void basis_add_group(struct basis *basis, enum side side, struct group *group)
 	const struct runs *runs = group_runs(group, basis->figure->is_metric);
 	const struct runs *launches = group_runs(group, false);
 	for (size_t i = 0; runs && i < runs->count; i++)
-		basis_add(basis, side, runs, &runs->all[i]);
+		basis_add(basis, side, runs, &runs->items[i]);
 	if (runs == launches || launches->count == 0)
 		return;
 	/* A run of metrics says only whether any launch in it failed. */
 	basis->sides[side].launches = (struct run_counts){ 0 };
-	array_foreach(const struct run, run, launches->all, launches->count)
+	list_foreach(const struct run, run, launches)
 		note_launch(&basis->sides[side], run, NAME_TOTAL,
 		            run_value(launches, run, NAME_TOTAL));
 }

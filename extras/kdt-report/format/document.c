@@ -237,11 +237,10 @@ static size_t write_within(struct chapter *chapter, size_t room)
 		chapter_flush(chapter);
 		return (size_t)size;
 	}
-	char *text = xcalloc(room + 1, 1);
+	AUTO_FREE char *text = xcalloc(room + 1, 1);
 	store_read(&chapter->earlier, 0, text, room);
 	size_t kept = fitting(text, room - strlen(CUT_NOTE));
 	out_printf("%.*s" CUT_NOTE, (int)kept, text);
-	free(text);
 	return kept + strlen(CUT_NOTE);
 }
 

@@ -107,7 +107,7 @@ static void end(struct report *report)
 {
 	const struct results *results = report->results;
 	struct test_suite *suite = report->state;
-	struct buf counts = { 0 };
+	AUTO_FREE struct buf counts = { 0 };
 	buf_add_text(&suite->xml, "");
 	/* The file must never look better than the exit status. */
 	if (results->doubt)
@@ -123,7 +123,6 @@ static void end(struct report *report)
 	out_printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites%s>\n"
 	           "  <testsuite%s skipped=\"0\">\n%s  </testsuite>\n</testsuites>\n",
 	           counts.data, counts.data, suite->xml.data);
-	buf_free(&counts);
 	buf_free(&suite->xml);
 	map_clear(&suite->names, free);
 }

@@ -356,7 +356,8 @@ static void add_flame(struct perfetto *self, const struct subject *subject)
 {
 	struct view view = view_of_subject(&self->profile, subject, VIEW_WHOLE);
 	struct call_tree tree = view_tree(&view, false, MAX_SLICES);
-	double *next = xcalloc(tree.count, sizeof *next); /* where each node's next child begins */
+	AUTO_FREE double *next =
+		xcalloc(tree.count, sizeof *next); /* where each node's next child begins */
 	open_process(self,
 	             phrase("sampled stacks of %s%s", subject->name,
 	                    subject->warmup ? ", warm-ups" : ""),
@@ -377,7 +378,6 @@ static void add_flame(struct perfetto *self, const struct subject *subject)
 			               "file", function ? function->file : NULL));
 		phrase_release();
 	}
-	free(next);
 	free(tree.nodes);
 	free(view.stacks);
 }

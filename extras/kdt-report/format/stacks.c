@@ -79,9 +79,9 @@ static void fold_stack(struct buf *line, const struct profile *profile,
 static void folded_write(const struct profile *profile, bool by_time)
 {
 	const struct profile_stack *stacks = profile->stacks.items;
-	double *weights = xcalloc(profile->stacks.count, sizeof *weights);
+	AUTO_FREE double *weights = xcalloc(profile->stacks.count, sizeof *weights);
 	struct map firsts = { 0 };
-	struct buf line = { 0 };
+	AUTO_FREE struct buf line = { 0 };
 	size_t groups = 0; /* two builds have the same process, so several are named */
 	list_foreach(struct subject *, subject, &profile->subjects)
 		groups += (*subject)->launches && !(*subject)->warmup;
@@ -100,9 +100,7 @@ static void folded_write(const struct profile *profile, bool by_time)
 		buf_printf(&line, " %.0f\n", weights[i]);
 		out_write(line.data, line.size);
 	}
-	buf_free(&line);
 	map_clear(&firsts, NULL);
-	free(weights);
 }
 
 /* The fields of Profile. Those of the other messages are numbered where they are written. */
@@ -289,13 +287,13 @@ static void add_labels(struct pprof *self, struct buf *sample, const struct stac
 		{ "scene", label_name(self->profile, context->scene) },
 		{ "hang", context->hang ? "true" : "" },
 	};
-	const char *key;
-	json_t *value;
+	json_t *labels = context->subject->labels;
 	for (size_t i = 0; i < COUNT_OF(own); i++)
 		if (*own[i][1])
 			add_texts(self, sample, 3, own[i][0], own[i][1]);
-	json_object_foreach(context->subject->labels, key, value)
-		add_texts(self, sample, 3, phrase("label.%s", key), phrase_of(value));
+	key_foreach(key, labels)
+		add_texts(self, sample, 3, phrase("label.%s", key),
+		          phrase_field(labels, key, NULL));
 }
 
 static void add_sample(struct pprof *self, const struct profile_stack *stack)

@@ -84,7 +84,7 @@ static void add_live_row(struct table *table, const struct series *series, struc
  */
 static void paint(const char *text, struct winsize size)
 {
-	struct buf frame = { 0 };
+	AUTO_FREE struct buf frame = { 0 };
 	int lines = 0;
 	buf_add_text(&frame, "\r\033[K");
 	for (const char *end; (end = strchr(text, '\n')) != NULL; text = end + 1) {
@@ -98,7 +98,6 @@ static void paint(const char *text, struct winsize size)
 	buf_printf(&frame, "\033[J\r\033[%dA", lines);
 	out_write(frame.data, frame.size);
 	out_flush();
-	buf_free(&frame);
 }
 
 static void draw_live(struct report *report)

@@ -17,7 +17,7 @@ struct stored_event {
 static void keep(struct timeline *timeline, struct timeline_event event)
 {
 	const char *all[] = { event.name, event.function, event.detail, event.scene };
-	struct buf texts = { 0 };
+	AUTO_FREE struct buf texts = { 0 };
 	for (size_t i = 0; i < COUNT_OF(all); i++)
 		buf_printf(&texts, "%s%c", all[i] ? all[i] : "", '\0');
 	struct stored_event stored = { event.from,           event.to,      event.ms,
@@ -25,7 +25,6 @@ static void keep(struct timeline *timeline, struct timeline_event event)
 	store_add(&timeline->events[event.kind], &stored, sizeof stored);
 	store_add(&timeline->events[event.kind], texts.data, texts.size);
 	timeline->counts[event.kind]++;
-	buf_free(&texts);
 }
 
 bool timeline_next(struct store_reader *reader, struct timeline_event *event)

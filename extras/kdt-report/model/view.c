@@ -84,7 +84,8 @@ struct view view_of_comparison(const struct profile *profile, const json_t *comp
 {
 	struct view view = empty_view(profile, true);
 	size_t count = profile->stacks.count;
-	double *ms = xcalloc(2 * count, sizeof *ms); /* the new side's, and then the old one's */
+	AUTO_FREE double *ms =
+		xcalloc(2 * count, sizeof *ms); /* the new side's, and then the old one's */
 	for (size_t side = 0; side < 2; side++) {
 		const json_t *runs = field_in(comparison, side == SIDE_NEW ? "new" : "old",
 		                              sides[side].in_launch ? "launches" : "passes");
@@ -94,7 +95,6 @@ struct view view_of_comparison(const struct profile *profile, const json_t *comp
 		add_to_view(&view, &profile->stacks.items[i],
 		            (double[]){ per_launch(ms[i], &sides[SIDE_NEW]),
 		                        per_launch(ms[count + i], &sides[SIDE_OLD]) });
-	free(ms);
 	return view;
 }
 
@@ -188,9 +188,9 @@ struct call_tree view_tree(const struct view *view, bool without_system, size_t 
 	for (size_t i = 0; i < view->count; i++)
 		room += view->stacks[i].stack->depth + 4; /* part, thread, library and blocked */
 	max_nodes = max_nodes < room ? max_nodes : room;
-	uint32_t *labels = xcalloc(room, sizeof *labels);
-	struct call_path *paths = xcalloc(view->count, sizeof *paths);
-	struct path_range *ranges = xcalloc(max_nodes, sizeof *ranges);
+	AUTO_FREE uint32_t *labels = xcalloc(room, sizeof *labels);
+	AUTO_FREE struct call_path *paths = xcalloc(view->count, sizeof *paths);
+	AUTO_FREE struct path_range *ranges = xcalloc(max_nodes, sizeof *ranges);
 	struct call_tree tree = { .nodes = xcalloc(max_nodes, sizeof *tree.nodes) };
 	for (size_t i = 0; i < view->count; i++) {
 		paths[i] = write_path(view, &view->stacks[i], without_system, labels + used);
@@ -201,9 +201,6 @@ struct call_tree view_tree(const struct view *view, bool without_system, size_t 
 	ranges[0].end = view->count;
 	for (double least = 0; !grow_tree(&tree, paths, ranges, max_nodes, least);)
 		least = fmax(2 * least, FIRST_LEAST);
-	free(ranges);
-	free(paths);
-	free(labels);
 	return tree;
 }
 
@@ -282,7 +279,7 @@ static void add_totals(const struct profile *profile, const struct view_stack *s
 
 struct function_cost *view_costs(const struct view *view, bool by_part, size_t *count)
 {
-	struct view_stack *stacks = xcalloc(view->count, sizeof *stacks);
+	AUTO_FREE struct view_stack *stacks = xcalloc(view->count, sizeof *stacks);
 	struct function_cost *costs = xcalloc(view->count, sizeof *costs);
 	struct map by_key = { 0 };
 	for (size_t i = 0; i < view->count; i++) {
@@ -299,6 +296,5 @@ struct function_cost *view_costs(const struct view *view, bool by_part, size_t *
 	add_totals(view->profile, stacks, view->count, &by_key);
 	qsort(costs, *count, sizeof *costs, by_part_and_weight);
 	map_clear(&by_key, NULL);
-	free(stacks);
 	return costs;
 }

@@ -132,7 +132,7 @@ static void drop_points(struct history *history, size_t count)
 static void gather_points(struct history *history, const struct groups *groups)
 {
 	struct map numbers = { 0 };
-	array_foreach(const struct run, run, history->runs->all, history->runs->count) {
+	list_foreach(const struct run, run, history->runs) {
 		if (!admits(history, run) || isnan(key_of(groups, run)))
 			continue;
 		size_t number = map_number(&numbers, (uint64_t)(int64_t)key_of(groups, run));
@@ -154,7 +154,7 @@ static struct history history_open(const struct groups *groups, const struct run
 	gather_points(&history, groups);
 	size_t count = history.points.count, first = 0;
 	/* Runs from before the key was in use cannot be the latest. */
-	array_foreach(const struct run, run, runs->all, runs->count)
+	list_foreach(const struct run, run, runs)
 		if (admits(&history, run) && isnan(key_of(groups, run)))
 			history.unplaced +=
 				count == 0 || !(run->host_time < list_last(&history.points)->began);
@@ -191,7 +191,7 @@ static json_t *side_by_side(const struct history *history, enum condition condit
 			const char *value = run->conditions->of[condition];
 			if (value && json_object_get(values, value) == NULL)
 				json_object_set_new(values, value,
-				                    json_integer(run - history->runs->all));
+				                    json_integer(run - history->runs->items));
 			is_shared |= value && !is_same_text(value, usual);
 		}
 		shared += is_shared;
@@ -214,7 +214,7 @@ static void split(history_list *all, size_t index, const struct groups *groups,
 	json_object_foreach(values, value, run) {
 		bool is_first = whole.only.of[condition] == NULL;
 		whole.only.of[condition] =
-			whole.runs->all[json_integer_value(run)].conditions->of[condition];
+			whole.runs->items[json_integer_value(run)].conditions->of[condition];
 		if (is_first)
 			all->items[index] = history_open(groups, whole.runs, whole.only);
 		else
@@ -343,7 +343,7 @@ double *history_quantiles(const struct history *history, const char *column, boo
 	double *quantiles = xcalloc(history->points.count, sizeof *quantiles);
 	list_foreach(const struct history_point, point, &history->points) {
 		for (size_t k = 0; k < point->runs.count; k++)
-			values[k] = all[point->runs.items[k] - history->runs->all];
+			values[k] = all[point->runs.items[k] - history->runs->items];
 		AUTO_FREE struct sorted sorted = quantile_sorted(values, point->runs.count);
 		quantiles[point - history->points.items] =
 			quantile(sorted.values, sorted.count, share);
