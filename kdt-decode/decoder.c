@@ -23,12 +23,11 @@ static void write_error_reply(const struct payload *payload, json_t *error)
 {
 	const char *words =
 		field_text(json_object_get(error, "NSUserInfo"), "NSLocalizedDescription");
-	char *reason = xprintf("the device answered with an error%s%s", words ? ": " : "",
-	                       words ? words : "");
+	AUTO_FREE char *reason = xprintf("the device answered with an error%s%s", words ? ": " : "",
+	                                 words ? words : "");
 	json_t *record = record_rejected(field_text(payload->origin, "source"), reason, error);
 	json_object_update_missing(record, payload->origin);
 	record_emit(record);
-	free(reason);
 }
 
 /* The line up to its value. It has room for most values, which are smaller as JSON. */
@@ -66,11 +65,10 @@ static void end_sample(const struct payload *payload, struct buf *line)
 /* `value` is stolen. */
 static void write_sample(const struct payload *payload, json_t *value)
 {
-	struct buf line = begin_sample(payload);
+	AUTO_FREE struct buf line = begin_sample(payload);
 	record_format(&line, value);
 	end_sample(payload, &line);
 	json_decref(value);
-	buf_free(&line);
 }
 
 bool payload_decode_plist(const struct payload *payload)
@@ -78,7 +76,7 @@ bool payload_decode_plist(const struct payload *payload)
 	static const char error_end[] =
 		",\"class\":\"NSError\"}"; /* the class is the last member */
 	const char *why;
-	struct buf line = begin_sample(payload);
+	AUTO_FREE struct buf line = begin_sample(payload);
 	size_t start = line.size;
 	bool whole = keyed_archive_write(&line, &(struct keyed_archive_budget){ 0 }, payload->bytes,
 	                                 payload->size, &why);
@@ -90,7 +88,6 @@ bool payload_decode_plist(const struct payload *payload)
 		                  keyed_archive_parse(line.data + start, line.size - start));
 	else
 		end_sample(payload, &line);
-	buf_free(&line);
 	return whole;
 }
 
@@ -266,7 +263,7 @@ bool payload_decode(struct decoder *decoder, const struct payload *payload)
 {
 	bool is_sample = true;
 	if (is_compressed(payload)) {
-		struct buf plain = { 0 };
+		AUTO_FREE struct buf plain = { 0 };
 		const char *why = unpack_lz4(&plain, payload->bytes, payload->size);
 		struct payload inner = *payload;
 		inner.type = DTX_DATA;
@@ -276,7 +273,6 @@ bool payload_decode(struct decoder *decoder, const struct payload *payload)
 			reject_unreadable(decoder, payload, why);
 		else
 			is_sample = payload_decode(decoder, &inner);
-		buf_free(&plain);
 	} else if (payload->size == 0 && payload->type == DTX_ERROR) {
 		write_error_reply(payload, NULL);
 	} else if (payload->size == 0) {

@@ -95,7 +95,7 @@ static void take_code(struct writer *writer, char *line)
 
 static void read_codes(struct writer *writer, const char *path)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	status_place = (struct place){ path, 0 };
 	if (!file_read(&text, path, MAX_CODES_BYTES) && errno != ENODATA) {
 		complain(STATUS_INPUT, "cannot read it: %s", strerror(errno));
@@ -111,7 +111,6 @@ static void read_codes(struct writer *writer, const char *path)
 		}
 	}
 	status_place.file = NULL;
-	buf_free(&text);
 }
 
 static void read_options(struct input_file *input, struct filter *filter, int argc, char *argv[])

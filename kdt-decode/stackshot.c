@@ -201,7 +201,7 @@ static const char *read_compressed(struct stackshot *shot, struct kcdata_cursor 
 		return "the compressed stackshot has no opening item";
 	if (method != 1 || packed > cursor->size - cursor->at)
 		return "the compressed stackshot is cut short, or is not zlib";
-	struct buf plain = { 0 };
+	AUTO_FREE struct buf plain = { 0 };
 	enum inflated result =
 		unpack_zlib(&plain, item.data + item.size, (size_t)packed, UNPACK_MAX_BYTES);
 	const char *fault = result == INFLATED_TOO_LARGE ? UNPACK_TOO_LARGE
@@ -209,7 +209,6 @@ static const char *read_compressed(struct stackshot *shot, struct kcdata_cursor 
 	if (result == INFLATED_WHOLE)
 		fault = read_items(shot, &(struct kcdata_cursor){ plain.data, plain.size, 0 },
 		                   false);
-	buf_free(&plain);
 	return fault;
 }
 

@@ -31,18 +31,16 @@ json_t *pid_json(int32_t pid)
 json_t *raw_bytes(const void *bytes, size_t size)
 {
 	size_t kept = size < KEYED_ARCHIVE_MAX_BYTES ? size : KEYED_ARCHIVE_MAX_BYTES;
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	base64_encode(buf_reserve(&text, base64_size(kept)), bytes, kept);
-	json_t *json = json_pack("{so so*}", "base64", json_string_nocheck(text.data), "size",
-	                         kept < size ? record_u64(size) : NULL);
-	buf_free(&text);
-	return json;
+	return json_pack("{so so*}", "base64", json_string_nocheck(text.data), "size",
+	                 kept < size ? record_u64(size) : NULL);
 }
 
 void reject(json_t *origin, json_t *raw, const char *format, ...)
 {
 	const char *source = field_text(origin, "source");
-	struct buf why = { 0 };
+	AUTO_FREE struct buf why = { 0 };
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&why, format, args);
@@ -53,7 +51,6 @@ void reject(json_t *origin, json_t *raw, const char *format, ...)
 	json_t *record = record_rejected(source, why.data, raw);
 	json_object_update_missing_new(record, origin);
 	record_emit(record);
-	buf_free(&why);
 }
 
 void reject_at(uint64_t offset, json_t *raw, const char *why)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/apple/keyed_archive.h"
+#include "common/base/alloc.h"
 #include "common/base/bytes.h"
 #include "common/base/text.h"
 
@@ -231,10 +232,7 @@ bool dtx_aux_write(struct buf *to, const void *bytes, size_t size, const char **
 
 json_t *dtx_aux_decode(const void *bytes, size_t size, const char **why)
 {
-	struct buf text = { 0 };
-	json_t *list = dtx_aux_write(&text, bytes, size, why)
-	                       ? keyed_archive_parse(text.data, text.size)
-	                       : NULL;
-	buf_free(&text);
-	return list;
+	AUTO_FREE struct buf text = { 0 };
+	bool whole = dtx_aux_write(&text, bytes, size, why);
+	return whole ? keyed_archive_parse(text.data, text.size) : NULL;
 }

@@ -86,11 +86,10 @@ static void add_real(struct buf *to, const struct bplist_object *real)
 /* A string ends at its first NUL. Returns whether it has none. */
 static bool add_any_text(struct buf *to, const struct bplist_object *text)
 {
-	struct buf utf8 = { 0 };
+	AUTO_FREE struct buf utf8 = { 0 };
 	bplist_add_text(&utf8, text);
 	bool whole = strlen(utf8.data) == utf8.size;
 	text_quote(to, utf8.data, strlen(utf8.data));
-	buf_free(&utf8);
 	return whole;
 }
 
@@ -161,10 +160,9 @@ static void quote_key(struct buf *to, size_t start)
 		memmove(key, key + skip - 1, size - skip);
 		to->size -= skip;
 	} else {
-		char *copy = xstrdup(key);
+		AUTO_FREE char *copy = xstrdup(key);
 		to->size = start;
 		text_quote(to, copy, size);
-		free(copy);
 	}
 }
 
@@ -499,11 +497,8 @@ bool keyed_archive_write(struct buf *to, struct keyed_archive_budget *budget, co
 
 bool keyed_archive_bounded(const uint8_t *bytes, size_t size, const char **why)
 {
-	struct buf text = { 0 };
-	bool whole =
-		write_plist(&text, &(struct keyed_archive_budget){ 0 }, bytes, size, false, why);
-	buf_free(&text);
-	return whole;
+	AUTO_FREE struct buf text = { 0 };
+	return write_plist(&text, &(struct keyed_archive_budget){ 0 }, bytes, size, false, why);
 }
 
 json_t *keyed_archive_parse(const char *text, size_t size)
@@ -513,10 +508,8 @@ json_t *keyed_archive_parse(const char *text, size_t size)
 
 json_t *keyed_archive_decode(const void *bytes, size_t size, const char **why)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	bool whole =
 		keyed_archive_write(&text, &(struct keyed_archive_budget){ 0 }, bytes, size, why);
-	json_t *value = whole ? keyed_archive_parse(text.data, text.size) : NULL;
-	buf_free(&text);
-	return value;
+	return whole ? keyed_archive_parse(text.data, text.size) : NULL;
 }

@@ -89,23 +89,20 @@ static const char *read_path(const char *path, size_t limit, bool whole, struct 
 static const char *read_in_bundle(const void *bundle, const char *name, size_t limit,
                                   struct buf *to)
 {
-	char *path = xprintf("%s/%s", (const char *)bundle, name);
-	const char *fault = read_path(path, limit, true, to);
-	free(path);
-	return fault;
+	AUTO_FREE char *path = xprintf("%s/%s", (const char *)bundle, name);
+	return read_path(path, limit, true, to);
 }
 
 static const char *list_in_bundle(const void *bundle, const char *name, json_t *folders)
 {
 	struct path_list paths = { 0 };
 	struct stat info;
-	char *parent = xprintf("%s/%s", (const char *)bundle, name);
+	AUTO_FREE char *parent = xprintf("%s/%s", (const char *)bundle, name);
 	const char *fault = list_paths(parent, &paths);
 	list_foreach(char *, path, &paths)
 		if (stat(*path, &info) != 0 || S_ISDIR(info.st_mode))
 			json_array_append_new(folders, json_string_nocheck(path_last_part(*path)));
 	path_list_free(&paths);
-	free(parent);
 	return json_array_size(folders) > MAX_BUNDLE_ENTRIES ? "it has over 4096 folders" : fault;
 }
 
@@ -133,13 +130,12 @@ static bool exists(char *path)
 /* By its name, or by those of its first members; unless it has been unpacked beside itself. */
 static bool packs_recording(const char *path, const char *suffix)
 {
-	struct buf start = { 0 };
+	AUTO_FREE struct buf start = { 0 };
 	char *stem = xprintf("%.*s", (int)(strlen(path) - strlen(suffix)), path);
 	bool packs = has_suffix(stem, ".trace") || has_suffix(stem, ".ndjson");
 	read_path(path, SNIFFED_BYTES, false, &start);
 	for (size_t i = 0; i < start.size; i += strlen(start.data + i) + 1)
 		packs |= strstr(start.data + i, ".trace/") || strstr(start.data + i, ".zst");
-	buf_free(&start);
 	return !exists(stem) && packs;
 }
 
@@ -182,12 +178,11 @@ static bool is_recording(const char *path)
 	}
 	if (has_suffix(path, ".zst"))
 		return true;
-	struct buf start = { 0 };
+	AUTO_FREE struct buf start = { 0 };
 	bool is_xml = has_suffix(path, ".xml");
 	bool taken = is_xml || has_suffix(path, ".ndjson") || has_suffix(path, ".jsonl");
 	if (read_path(path, SNIFFED_BYTES, false, &start) == NULL)
 		taken = begins_recording(&start, is_xml);
-	buf_free(&start);
 	return taken;
 }
 

@@ -72,14 +72,13 @@ struct dtx_stream {
 
 static bool starts_trace(const struct dtx_message *message)
 {
-	struct buf plain = { 0 };
+	AUTO_FREE struct buf plain = { 0 };
 	enum tap_payload kind = TAP_RECORDS;
 	if (message->type == DTX_DATA)
 		kind = trace_payload_kind(message->payload, message->payload_size);
 	else if (message->type == DTX_COMPRESSED &&
 	         unpack_lz4(&plain, message->payload, message->payload_size) == NULL)
 		kind = trace_payload_kind((const uint8_t *)plain.data, plain.size);
-	buf_free(&plain);
 	return kind == TAP_HEADER || kind == TAP_STACKSHOT;
 }
 

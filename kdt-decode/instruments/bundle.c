@@ -213,10 +213,9 @@ static void write_threads(const struct bundle_run *run)
 
 static void write_faults(struct bundle *bundle)
 {
-	const char *path;
-	json_t *fault;
-	json_object_foreach(bundle->faults, path, fault)
-		reject(json_pack("{sb}", "damaged", true), NULL, "%s", json_string_value(fault));
+	key_foreach(path, bundle->faults)
+		reject(json_pack("{sb}", "damaged", true), NULL, "%s",
+		       field_text(bundle->faults, path));
 	json_object_clear(bundle->faults);
 }
 
@@ -331,7 +330,7 @@ void bundle_decode(struct bundle *bundle, struct writer *writer)
 	bundle->folder = "";
 	bool has_template =
 		!fault && bundle_read(bundle, "form.template", MAX_TEMPLATE_BYTES, false);
-	struct buf template = bundle->file;
+	AUTO_FREE struct buf template = bundle->file;
 	bool has_run = false;
 	bundle->file = (struct buf){ 0 };
 	for (size_t i = 0; !fault && i < json_array_size(names); i++) {
@@ -357,7 +356,6 @@ void bundle_decode(struct bundle *bundle, struct writer *writer)
 		       fault ? fault : "it has no run");
 	if (!has_run)
 		reject_rest();
-	buf_free(&template);
 	buf_free(&bundle->file);
 	free(bundle->path);
 }

@@ -230,14 +230,12 @@ static object value_for(struct form_template *self, object dictionary, const cha
 /* NULL if it is no text. */
 static const char *keep_text(struct form_template *self, object text)
 {
-	struct buf utf8 = { 0 };
+	AUTO_FREE struct buf utf8 = { 0 };
 	if (text.kind == BPLIST_DICTIONARY)
 		text = member(self, text, "NS.string");
 	if (bplist_is_text(&text) && spend(self, text.count))
 		bplist_add_text(&utf8, &text);
-	const char *kept = pool_text(&self->run->pool, utf8.data, utf8.size);
-	buf_free(&utf8);
-	return kept;
+	return pool_text(&self->run->pool, utf8.data, utf8.size);
 }
 
 /* Ticks since boot, as a time of the run. */
@@ -293,7 +291,7 @@ static void read_symbol(struct form_template *self, struct bundle_process *proce
 	if (symbol.kind != BPLIST_DICTIONARY || map_get(&self->seen, (uintptr_t)symbol.data))
 		return;
 	map_put(&self->seen, (uintptr_t)symbol.data, self);
-	object *fields = numbered_members(self, symbol, &count);
+	AUTO_FREE object *fields = numbered_members(self, symbol, &count);
 	if (count >= first + 2 && integer_of(fields[COUNT_FIELD], &pairs) &&
 	    pairs <= (count - first - 2) / 2 &&
 	    integer_of(fields[first + 2 * pairs], &function.start) &&
@@ -307,20 +305,19 @@ static void read_symbol(struct form_template *self, struct bundle_process *proce
 				         (struct extent){ address, 1, function.name, function.file,
 				                          (uint32_t)line });
 	}
-	free(fields);
 }
 
 /* Up to Instruments 11: a count, and then pid and PFTPersistentSymbols in turn. */
 static void read_symbols_by_pid(struct form_template *self, object by_pid)
 {
 	size_t count, field_count;
-	object *entries = numbered_members(self, by_pid, &count);
+	AUTO_FREE object *entries = numbered_members(self, by_pid, &count);
 	for (size_t i = 1; i + 1 < count; i += 2) {
 		uint64_t pid, symbols = 0;
 		if (!integer_of(entries[i], &pid) || pid > INT32_MAX)
 			continue;
 		struct bundle_process *process = process_of(self->run, (int32_t)pid);
-		object *fields = numbered_members(self, entries[i + 1], &field_count);
+		AUTO_FREE object *fields = numbered_members(self, entries[i + 1], &field_count);
 		if (field_count > COUNT_FIELD) {
 			read_images(self, process, fields[2]);
 			integer_of(fields[COUNT_FIELD], &symbols);
@@ -328,9 +325,7 @@ static void read_symbols_by_pid(struct form_template *self, object by_pid)
 		for (size_t j = COUNT_FIELD + 1; j < field_count && j - COUNT_FIELD <= symbols; j++)
 			read_symbol(self, process, fields[j]);
 		map_clear(&self->seen, NULL);
-		free(fields);
 	}
-	free(entries);
 }
 
 /* From Instruments 12 on, by DEVICE.PID. The names are in files of their own. */

@@ -36,9 +36,8 @@ const char bundle_absent[] = "No such file or directory";
 /* A file has one fault: the last that is noted. */
 void bundle_fault(struct bundle *bundle, const char *path, const char *why)
 {
-	char *text = xprintf("%s: %s", path, why);
+	AUTO_FREE char *text = xprintf("%s: %s", path, why);
 	json_object_set_new_nocheck(bundle->faults, path, record_text(text));
-	free(text);
 }
 
 /* Notes a fault of the file in hand, unless its cut explains it. Returns false. */
