@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "common/base/file.h"
 #include "common/base/out.h"
@@ -147,6 +148,16 @@ static void before_end(void *context, const struct record *end)
 	reject_quietly = record_breaks_capture(end);
 }
 
+/* Whether there may be both a bundle and an export among them. */
+static bool has_folder_and_file(const struct path_list *paths)
+{
+	struct stat info;
+	size_t folders = 0;
+	list_foreach(char *, path, paths)
+		folders += stat(*path, &info) == 0 && S_ISDIR(info.st_mode);
+	return folders > 0 && folders < paths->count;
+}
+
 int main(int argc, char *argv[])
 {
 	struct input_file input = { 0 };
@@ -165,11 +176,13 @@ int main(int argc, char *argv[])
 	decoder_start(&input.decoder);
 	for (int i = optind; i < argc; i++)
 		path_list_expand(&paths, argv[i]);
+	input.decoder.writer.may_meet_export = has_folder_and_file(&paths);
 	filter_run(&filter, (int)paths.count, paths.items);
 	path_list_free(&paths);
 	zstd_free(&input.archive);
 	free(input.decoder.sources.items);
 	free(input.decoder.writer.classes);
 	map_clear(&input.decoder.writer.names, free);
+	map_clear(&input.decoder.writer.samples, NULL);
 	return out_finish();
 }

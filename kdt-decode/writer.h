@@ -60,6 +60,10 @@ struct writer {
 	const char *open_gap; /* the cause of a loss whose far side has not come yet */
 	bool has_clock, checks_continuity;
 	struct continuity continuity;
+
+	/* Only among bundles and files together are the samples of all captures remembered. */
+	bool may_meet_export, told_of_copies;
+	struct map samples;
 };
 
 /* Gives a debugid a name, in place of any that it has. */

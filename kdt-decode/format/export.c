@@ -546,6 +546,8 @@ static void write_row(struct export_pass *self, const struct export_value *cells
 		reject_row(self, "it has no length");
 	} else if (type == RECORD_BACKTRACE) {
 		size_t sites[MAX_CHILDREN], count = 0;
+		if (sample_is_copy(&file->input->decoder.writer, &row, true))
+			return;
 		for (; stack && count < stack->count; count++)
 			sites[count] = site_id(file, stack->frames[count], count > 0);
 		row.sample.main_thread = (int8_t)(thread ? thread->is_main : -1);

@@ -233,13 +233,15 @@ static size_t write_hangs(const struct bundle_run *run, size_t next, uint64_t ti
 }
 
 /* The hangs come among them: kdt-stacks names a hang from the samples just before it. */
-static void write_samples(struct bundle_run *run)
+static void write_samples(struct bundle_run *run, struct writer *writer)
 {
 	size_t next_hang = 0, sites[MAX_FRAMES];
 	rows_foreach(struct recorded_row, row, run, ROWS_SAMPLES) {
 		const void *main_tid = map_get(&run->main_threads, (uint64_t)row->pid);
 		row->sample.main_thread = (int8_t)(main_tid ? le64(main_tid) == row->tid : -1);
 		next_hang = write_hangs(run, next_hang, row->time);
+		if (sample_is_copy(writer, row, false))
+			continue;
 		size_t count = run_sites(run, row, sites);
 		write_backtrace(row, process_name(run, row->pid), sites, count);
 	}
@@ -312,7 +314,7 @@ static void write_run(struct bundle_run *run, struct writer *writer)
 	write_faults(run->bundle);
 	rows_foreach(const struct recorded_row, row, run, ROWS_PERIODS)
 		write_period(row, process_name(run, row->pid));
-	write_samples(run);
+	write_samples(run, writer);
 	write_faults(run->bundle);
 	write_events(run, writer);
 	if (launched != NO_PID)

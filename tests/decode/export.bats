@@ -196,6 +196,22 @@ of() {
 	holds 'map(select(.type == "summary") | .runs) | add == 1' <<<"$output"
 }
 
+@test "a sample counts once, though its export lies beside its recording" {
+	# Each has four samples of 1 ms, of which two are the other's.
+	PYTHONPATH=$TESTS/helpers:$TESTS python3 -c 'from bundle import *
+write("1.trace", samples(*((n * 10**6 + 500000, "Running", 10**6, STACK) for n in range(2, 6))))'
+	made samples 27 4 >other.xml
+	sed 's/>7</>9611</; s/940/812/g' other.xml >1.xml
+	for order in '1.trace 1.xml' '1.xml 1.trace'; do
+		read -ra files <<<"$order"
+		run -0 --separate-stderr of backtrace "${files[@]}"
+		holds 'map(.ticks / 1e6) | sort == [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]' <<<"$output"
+		contains "$stderr" 'count once'
+		same "$(kdt show "${files[@]}" -f folded 2>/dev/null | awk '{ sum += $NF } END { print sum }')" 6
+	done
+	of backtrace 1.trace other.xml | holds 'length == 8'
+}
+
 @test "a cut file is told once in a pipeline, and by its name" {
 	made launch 1 1 >whole.xml
 	head -c 1500 whole.xml >cut.xml
