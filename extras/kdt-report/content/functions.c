@@ -225,9 +225,8 @@ static void show_costs(struct page *page, const struct view *view, enum division
 		list_sort(&parts, by_weight);
 		shown = page_limit(page, parts.count, MAX_PROCESSES);
 	}
-	for (size_t i = 0; i < shown; i++)
-		add_part(table, view, &parts.items[i],
-		         parts.count > 1 ? MAX_IN_PART : MAX_FUNCTIONS);
+	array_foreach(const struct part_costs, part, parts.items, shown)
+		add_part(table, view, part, parts.count > 1 ? MAX_IN_PART : MAX_FUNCTIONS);
 	if (shown < parts.count)
 		table_heading(table,
 		              phrase("and %zu more processes; see --all", parts.count - shown));

@@ -27,16 +27,19 @@ const char *overview_quality(const struct series *series)
 
 /* The hangs, or the late frames, of one function in one scene. */
 struct stall_group {
-	char *name, *note;
 	size_t order, count;
 	double ms;
 	struct timeline_event worst; /* its texts are gone */
+	char *note;
+	char name[];
 };
 
+/* All of one kind, in words. */
 struct stalls {
-	LIST(struct stall_group) groups;
-	struct stall_group all;
+	size_t count;
 	bool named; /* one has a function */
+	const char *line;
+	struct table *table;
 };
 
 static void add_to_group(struct stall_group *group, const struct timeline_event *event)
@@ -46,7 +49,7 @@ static void add_to_group(struct stall_group *group, const struct timeline_event 
 	group->ms += event->ms;
 }
 
-static void add_stall(struct stalls *stalls, struct map *places, const struct timeline_event *event)
+static void add_stall(struct map *groups, const struct timeline_event *event)
 {
 	const char *name = event->name ? event->name : NO_VALUE;
 	const char *note = phrase_join(phrase_maybe("scene %s", event->scene), "; ", event->detail);
@@ -54,52 +57,29 @@ static void add_stall(struct stalls *stalls, struct map *places, const struct ti
 	/* The line and the library beneath vary from one stall of a function to the next. */
 	uint64_t key =
 		hash_text(hash_text(HASH_START, name), event->function ? event->scene : note);
-	if (!map_get(places, key) && places->count >= MAX_STALL_GROUPS) {
+	if (!map_get(groups, key) && groups->count >= MAX_STALL_GROUPS) {
 		name = "all further ones";
 		note = NULL;
 		key = 0;
 	}
-	size_t place = map_number(places, key);
-	if (place == stalls->groups.count)
-		list_add(&stalls->groups, (struct stall_group){ xstrdup(name), .order = place });
-	struct stall_group *group = &stalls->groups.items[place];
+	struct stall_group *group = map_obtain(groups, key, sizeof *group + strlen(name) + 1);
+	if (group->count == 0) {
+		memcpy(group->name, name, strlen(name) + 1);
+		group->order = groups->count;
+	}
 	if (group->count == 0 || event->ms > group->worst.ms) {
 		free(group->note);
-		group->note = note && *note ? xstrdup(note) : NULL;
+		group->note = note ? xstrdup(note) : NULL;
 	}
 	add_to_group(group, event);
-	add_to_group(&stalls->all, event);
-	stalls->named |= event->function != NULL;
 }
 
 static int by_length(const void *a, const void *b)
 {
-	const struct stall_group *left = a, *right = b;
+	const struct stall_group *left = ((const struct map_slot *)a)->value;
+	const struct stall_group *right = ((const struct map_slot *)b)->value;
 	int order = ORDER(fmax(right->ms, 0), fmax(left->ms, 0));
 	return order ? order : ORDER(left->order, right->order);
-}
-
-static void stalls_read(struct stalls *stalls, const struct timeline *timeline,
-                        enum event_kind kind)
-{
-	struct map places = { 0 };
-	struct timeline_event event;
-	timeline_foreach(timeline, kind, &event) {
-		const void *mark = phrase_mark();
-		add_stall(stalls, &places, &event);
-		phrase_rewind(mark);
-	}
-	list_sort(&stalls->groups, by_length);
-	map_clear(&places, NULL);
-}
-
-static void stalls_free(struct stalls *stalls)
-{
-	list_foreach(struct stall_group, group, &stalls->groups) {
-		free(group->name);
-		free(group->note);
-	}
-	free(stalls->groups.items);
 }
 
 static const char *ms_text(double ms, bool partial)
@@ -107,38 +87,60 @@ static const char *ms_text(double ms, bool partial)
 	return isnan(ms) ? NO_VALUE : phrase("%s%.0f", partial ? "over " : "", ms);
 }
 
-static const char *stalls_line(const struct stall_group *all, bool experimental)
+/* The longest groups. Frees them all. */
+static struct table *stall_table(struct page *page, const char *title, struct map *groups)
 {
-	const char *worst = ms_text(all->worst.ms, all->worst.partial);
-	const char *remark = experimental ? " (experimental)" : "";
-	if (all->count > 1)
-		return phrase("%zu, of %s ms in all; the worst took %s ms%s", all->count,
-		              ms_text(all->ms, false), worst, remark);
-	return all->count ? phrase("1, of %s ms%s", worst, remark) : NULL;
+	struct table *table = table_new(page, title, ">count", ">ms", ">worst ms", ">at", "~");
+	struct map_slot *ranked = map_sorted(groups, by_length);
+	for (size_t i = 0; i < groups->count; i++) {
+		const struct stall_group *group = ranked[i].value;
+		const struct timeline_event *worst = &group->worst;
+		if (i < page_limit(page, groups->count, MAX_STALL_ROWS)) {
+			table_row(table, TONE_PLAIN, phrase("%s", group->name),
+			          phrase("%zu", group->count), ms_text(group->ms, false),
+			          ms_text(worst->ms, worst->partial), phrase_time(worst->from),
+			          phrase_maybe("%s", group->note));
+			if (!isnan(worst->to))
+				table->last->target = phrase("%.3f %.3f", worst->from, worst->to);
+		}
+		free(group->note);
+	}
+	table_heading(table, page_more(groups->count - table->count));
+	map_clear(groups, free);
+	free(ranked);
+	return table;
 }
 
-static void show_stalls(struct page *page, const struct stalls *stalls, const char *noun)
+static struct stalls stalls_of(struct page *page, const struct timeline *timeline,
+                               enum event_kind kind, const char *noun)
 {
-	const char *title = phrase("<%s by %s", noun, stalls->named ? "function" : "process");
-	struct table *table = table_new(page, title, ">count", ">ms", ">worst ms", ">at", "~");
-	size_t shown = page_limit(page, stalls->groups.count, MAX_STALL_ROWS);
-	array_foreach(const struct stall_group, group, stalls->groups.items, shown) {
-		const struct timeline_event *worst = &group->worst;
-		table_row(table, TONE_PLAIN, group->name, phrase("%zu", group->count),
-		          ms_text(group->ms, false), ms_text(worst->ms, worst->partial),
-		          phrase_time(worst->from), group->note);
-		if (!isnan(worst->to))
-			table->last->target = phrase("%.3f %.3f", worst->from, worst->to);
+	struct map groups = { 0 };
+	struct stall_group all = { 0 };
+	struct timeline_event event;
+	bool named = false;
+	const void *mark = phrase_mark();
+	timeline_foreach(timeline, kind, &event) {
+		add_stall(&groups, &event);
+		add_to_group(&all, &event);
+		named |= event.function != NULL;
+		phrase_rewind(mark);
 	}
-	table_heading(table, page_more(stalls->groups.count - shown));
-	table_show(table, NULL);
+	const char *worst = ms_text(all.worst.ms, all.worst.partial);
+	const char *line = phrase("1, of %s ms", worst);
+	if (all.count > 1)
+		line = phrase("%zu, of %s ms in all; the worst took %s ms", all.count,
+		              ms_text(all.ms, false), worst);
+	line = phrase_join(line, " ", timeline->experimental[kind] ? "(experimental)" : NULL);
+	const char *title = phrase("<%s by %s", noun, named ? "function" : "process");
+	return (struct stalls){ all.count, named, all.count ? line : NULL,
+		                stall_table(page, title, &groups) };
 }
 
 /* What the `hang` records cannot tell, and the series does that kdt-frames keeps beside them. */
 static void show_hang_series(struct page *page, const struct series *series,
                              const struct stalls *hangs)
 {
-	size_t listed = hangs->all.count;
+	size_t listed = hangs->count;
 	/* A hang has no record if a gap or the trace's start hides one of its ends. */
 	double cut = series->whole.description.of[STAT_SUM] - (double)listed;
 	if (!listed && series->count == 0)
@@ -350,18 +352,16 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 {
 	const struct timeline *timeline = &activity->timeline;
 	const struct series *main[MAX_SERIES];
-	struct stalls hangs = { 0 }, janks = { 0 };
 	size_t count = chart_main_series(activity, main);
 	double span = activity->last - activity->first;
 	bool is_watch = overview_is_watch(activity);
 	if (activity->series_count == 0 && !is_watch && !(events && timeline->count))
 		return;
-	stalls_read(&hangs, timeline, EVENT_HANG);
-	stalls_read(&janks, timeline, EVENT_JANK);
+	struct stalls hangs = stalls_of(page, timeline, EVENT_HANG, "Hangs");
+	struct stalls janks = stalls_of(page, timeline, EVENT_JANK, "Late frames");
 	page_open(page, "Summary of the capture", span > 0 ? phrase("%.1f s", span) : NULL,
 	          TONE_STRONG, capture_details(activity));
-	page_line(page, "hangs", TONE_BAD,
-	          stalls_line(&hangs.all, timeline->experimental[EVENT_HANG]));
+	page_line(page, "hangs", TONE_BAD, hangs.line);
 	for (size_t i = 0; i < count; i++) {
 		if (main[i]->track->info->traits & METRIC_OF_HANGS) {
 			show_hang_series(page, main[i], &hangs);
@@ -369,17 +369,16 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 		}
 	}
 	if (!page->graphic)
-		show_stalls(page, &hangs, "Hangs");
+		table_show(hangs.table, NULL);
 	for (size_t i = 0; i < activity->series_count; i++)
 		show_state_changes(page, activity->series[i]);
-	page_line(page, "late frames", TONE_WARN,
-	          stalls_line(&janks.all, timeline->experimental[EVENT_JANK]));
+	page_line(page, "late frames", TONE_WARN, janks.line);
 	if (page->graphic && span > 0)
 		chart_show(page, activity);
 	if (page->graphic)
-		show_stalls(page, &hangs, "Hangs");
-	if (janks.named || janks.all.count > 1)
-		show_stalls(page, &janks, "Late frames");
+		table_show(hangs.table, NULL);
+	if (janks.named || janks.count > 1)
+		table_show(janks.table, NULL);
 	/* ASCII draws a poor curve. */
 	if (page->unicode && !page->graphic && span > 0)
 		show_sparklines(page, activity, main, count);
@@ -389,8 +388,6 @@ void overview_show(struct page *page, const struct activity *activity, bool even
 	if (events)
 		show_events(page, timeline, is_watch);
 	page_close(page);
-	stalls_free(&hangs);
-	stalls_free(&janks);
 }
 
 void overview_show_trouble(struct page *page, const struct activity *activity)

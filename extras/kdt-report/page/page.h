@@ -98,7 +98,7 @@ struct table {
 	char kinds[MAX_COLUMNS + 1];
 };
 
-/* A table lives as long as a phrase, and must come to table_show or table_section. */
+/* A table lives as long as a phrase. One with shapes must be shown, which frees them. */
 #define table_new(page, ...) table_start(page, TEXTS(__VA_ARGS__))
 struct table *table_start(struct page *page, const char *const *titles, size_t count);
 
