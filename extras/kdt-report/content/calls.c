@@ -115,7 +115,7 @@ static int by_time(const void *a, const void *b)
 /* A path comes last, since it may be of any length. */
 static void show_sums(struct page *page, const char *heading, const struct map *sums, bool files)
 {
-	struct map_slot *ranked = map_sorted(sums, by_time);
+	AUTO_FREE struct map_slot *ranked = map_sorted(sums, by_time);
 	struct table *table =
 		files ? table_new(page, ">ms", ">calls", ">disk ms", ">I/Os", ">errors", "<File")
 		      : table_new(page, "<Call", ">count", ">ms", ">max ms", ">errors");
@@ -133,7 +133,6 @@ static void show_sums(struct page *page, const char *heading, const struct map *
 	}
 	table_show(table, heading);
 	page_line(page, NULL, TONE_QUIET, page_more(sums->count - table->count));
-	free(ranked);
 }
 
 void calls_show(struct page *page, const struct spans *spans)

@@ -94,7 +94,7 @@ static void show_flame(struct page *page, const struct view *view, bool differen
 	struct flame_names names = { 0 };
 	struct map by_label = { 0 };
 	size_t count;
-	struct function_cost *costs = view_costs(view, false, &count);
+	AUTO_FREE struct function_cost *costs = view_costs(view, false, &count);
 	for (size_t i = 0; i < count; i++)
 		map_put(&by_label, costs[i].label, &costs[i]);
 	page_begin_figure(page, "flame");
@@ -117,7 +117,6 @@ static void show_flame(struct page *page, const struct view *view, bool differen
 	free(names.labels.items);
 	map_clear(&names.places, NULL);
 	map_clear(&by_label, NULL);
-	free(costs);
 }
 
 static const char *weight_cell(const struct view *view, double weight)
@@ -209,9 +208,9 @@ static void show_costs(struct page *page, const struct view *view, enum division
 {
 	struct table *table = table_new(page, phrase("<Function, in %s", unit_of(view)), ">self",
 	                                ">total", ">blocked", "#", "~");
-	LIST(struct part_costs) parts = { 0 };
+	AUTO_FREE LIST(struct part_costs) parts = { 0 };
 	size_t count;
-	struct function_cost *costs = view_costs(view, division != UNDIVIDED, &count);
+	AUTO_FREE struct function_cost *costs = view_costs(view, division != UNDIVIDED, &count);
 	table->unit = view->timed ? "ms" : "";
 	for (size_t i = 0; i < count; i++) {
 		if (i == 0 || costs[i].part != costs[i - 1].part)
@@ -233,8 +232,6 @@ static void show_costs(struct page *page, const struct view *view, enum division
 	if (page->style == &page_text)
 		move_long_names(table);
 	table_show(table, NULL);
-	free(parts.items);
-	free(costs);
 }
 
 static void show_graphic(struct page *page, const struct view *view, enum division division)

@@ -91,7 +91,7 @@ static const char *ms_text(double ms, bool partial)
 static struct table *stall_table(struct page *page, const char *title, struct map *groups)
 {
 	struct table *table = table_new(page, title, ">count", ">ms", ">worst ms", ">at", "~");
-	struct map_slot *ranked = map_sorted(groups, by_length);
+	AUTO_FREE struct map_slot *ranked = map_sorted(groups, by_length);
 	for (size_t i = 0; i < groups->count; i++) {
 		const struct stall_group *group = ranked[i].value;
 		const struct timeline_event *worst = &group->worst;
@@ -107,7 +107,6 @@ static struct table *stall_table(struct page *page, const char *title, struct ma
 	}
 	table_heading(table, page_more(groups->count - table->count));
 	map_clear(groups, free);
-	free(ranked);
 	return table;
 }
 

@@ -367,17 +367,16 @@ static void add_series(struct table *table, const json_t *series)
 void series_table_show(struct page *page, const json_t *all)
 {
 	json_auto_t *by_title = records_grouped(all, series_title);
-	const char *title, *heading;
-	json_t *section, *group;
-	json_object_foreach(by_title, title, section) {
+	key_foreach(title, by_title) {
+		const json_t *section = json_object_get(by_title, title);
 		struct table *table = table_new(page, "<Series", ">n", ">p5", ">median", ">p95",
 		                                ">max", ">slope", ">covered");
 		json_auto_t *by_heading = records_grouped(section, series_heading);
 		const json_t *first = json_array_get(section, 0);
 		double seconds = field_number(first, "seconds");
-		json_object_foreach(by_heading, heading, group) {
+		key_foreach(heading, by_heading) {
 			table_heading(table, heading);
-			item_foreach(group, i, series)
+			item_foreach(json_object_get(by_heading, heading), i, series)
 				add_series(table, series);
 		}
 		page->folded = field_text(first, "scene") != NULL;

@@ -254,10 +254,9 @@ const char *phrase_items(const json_t *array, size_t max)
 
 const char *phrase_keys(json_t *object, size_t max)
 {
-	const char *key, *list = NULL;
+	const char *list = NULL;
 	size_t count = 0;
-	json_t *value;
-	json_object_foreach(object, key, value)
+	key_foreach(key, object)
 		if (count++ < max)
 			phrase_list(&list, phrase("%s", key));
 	return list;

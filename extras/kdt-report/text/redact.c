@@ -52,9 +52,7 @@ const char *phrase_phone(const json_t *record)
 static size_t udid_at(const char *text, bool in_error)
 {
 	size_t digits = strspn(text, HEX);
-	const char *udid;
-	json_t *value;
-	json_object_foreach(udids, udid, value)
+	key_foreach(udid, udids)
 		if (strncmp(text, udid, strlen(udid)) == 0)
 			return strlen(udid);
 	if (digits == 8 && text[8] == '-' && strspn(text + 9, HEX) == 16)
