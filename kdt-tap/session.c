@@ -254,7 +254,8 @@ bool session_read_clock(struct session *session, struct mach_time *clock)
 bool session_connect(struct session *session, const struct options *options,
                      struct capture_writer *writer)
 {
-	*session = (struct session){ options, writer, .watch = { options->launch, options->until },
+	*session = (struct session){ options, writer,
+		                     .watch = { options->launch, .until = options->until },
 		                     .list.session = session, .end_time = INFINITY };
 	struct stream *stream = link_open(&session->link, &options->route, &session->fault);
 	if (stream == NULL)
