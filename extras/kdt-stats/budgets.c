@@ -6,7 +6,8 @@
 
 #define MIN_COVERED 0.5
 #define MAX_SILENT_SECONDS 5
-#define MAX_LOST_FOR_TAIL 0.1 /* of the time; more than this could hold all that is past p90 */
+#define MAX_LOST_FOR_TAIL 0.1   /* of the time; more than this could hold all that is past p90 */
+#define MAX_LOST_FOR_NONE 0.001 /* any second could hold the one event, but clocks drift apart */
 
 /* What is held to a budget. A figure that is unknown is NaN. */
 struct budget_result {
@@ -124,21 +125,26 @@ static bool is_half_covered(const struct metric_window *window)
 	return figure_places(window->covered) >= MIN_COVERED;
 }
 
-/* Whether the statistic is of the worst readings, and enough was lost to hold them all. */
-static bool may_hide_tail(enum statistic s, bool low_is_bad, const struct metric_window *window)
+static bool has_lost(const struct metric_window *window, double share)
 {
-	/* A sum of 0 says nothing of how much the lost time may have held. */
-	bool is_high = s == STAT_P90 || s == STAT_P95 || s == STAT_MAX ||
-	               (s == STAT_SUM && window->full_sum == 0);
-	bool is_tail = low_is_bad ? s == STAT_MIN || s == STAT_P5 : is_high;
-	double tolerated = fmax(MAX_SILENT_SECONDS, MAX_LOST_FOR_TAIL * window->seconds);
-	return is_tail && figure_places(window->lost_seconds) > tolerated;
+	return figure_places(window->lost_seconds) >
+	       fmax(MAX_SILENT_SECONDS, share * window->seconds);
+}
+
+/* Whether the statistic is of the worst readings. A sum of 0 says nothing of the lost time. */
+static bool is_tail(enum statistic s, bool low_is_bad, const struct metric_window *window)
+{
+	if (low_is_bad)
+		return s == STAT_MIN || s == STAT_P5;
+	return s == STAT_P90 || s == STAT_P95 || s == STAT_MAX ||
+	       (s == STAT_SUM && window->full_sum == 0);
 }
 
 bool budget_is_covered(const struct figure *figure, const struct metric_window *window)
 {
 	return is_half_covered(window) && !(window->silent_seconds > MAX_SILENT_SECONDS) &&
-	       !may_hide_tail(figure->statistic, figure->sign < 0, window);
+	       !(is_tail(figure->statistic, figure->sign < 0, window) &&
+	         has_lost(window, MAX_LOST_FOR_TAIL));
 }
 
 /* `track` may be NULL. */
@@ -215,8 +221,9 @@ static struct ruling rule_window(const struct metric_window *window,
 		                     "the readings of %s stop %.0f s before the end, so its source "
 		                     "died or the app froze or ended",
 		                     budget->series, window->silent_seconds);
-	if (within && may_hide_tail(budget->statistic, budget->at_least, window) &&
-	    (!is_sum || budget->limit == 0))
+	if (within && is_tail(budget->statistic, budget->at_least, window) &&
+	    (!is_sum || budget->limit == 0) &&
+	    has_lost(window, is_sum ? MAX_LOST_FOR_NONE : MAX_LOST_FOR_TAIL))
 		return ruling_advise(
 			LOW_COVERAGE, "record again with less loss, or hold the mean to the budget",
 			"%s is %s, but %.0f s of %.0f were lost, and may hold worse", budget->words,

@@ -92,6 +92,19 @@ BY_SCENE='(10, 20, 90, 40) as $value | range(10) | $value'
 	run -0 kdt-stats --at-most m:max=10 <(metrics c m 'range(70) | 10' '.hostMono += 30')
 }
 
+@test "a budget of no hangs bears the loss of 5 s, or of a thousandth of the time" {
+	# holed STATUS SECONDS LOST-SECONDS
+	holed() {
+		run --separate-stderr "-$1" kdt-stats --at-most hang.count=0 \
+			<(metrics c hang.count "range($2) | if . >= 20 and . < 20 + $3 then null else 0 end")
+	}
+	holed 0 100 5
+	holed 6 100 6
+	contains "$stderr" '6 s of 100 were lost'
+	holed 0 8000 8
+	holed 6 8000 9
+}
+
 @test "no metric passes its budget in a capture with a failed launch" {
 	input=$(metrics a cpu.usage '10, 10' && launches a '230, null' "$HUNG"' | .labels = {} | .device = {model: "iPhone14,5"}')
 	run --separate-stderr -6 kdt-stats --at-most cpu.usage=50 <<<"$input"
