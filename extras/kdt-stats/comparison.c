@@ -8,6 +8,7 @@
 #define POWER_FACTOR 2.04
 #define MIN_TESTABLE 4.0    /* with three runs a side, p cannot fall below 0.1 */
 #define MAX_RUNS_NEEDED 200 /* over an hour on a phone, in which it drifts by more */
+#define STALL_FACTOR 5      /* over the slowest old launch: no noise, and as good as a hang */
 
 enum {
 	OUTLIER_ONE_IN = 10 /* old runs, at most, that may hide a slow tail */
@@ -45,6 +46,7 @@ struct evidence {
 	struct slow_tail tail;      /* past the worst old run */
 	double tail_corrected;      /* its p */
 	struct slow_tail strongest; /* also past old outliers, and with partial values */
+	size_t stalls;              /* new launches past STALL_FACTOR */
 	double partial_percent;     /* the shift with partial values; above 0 is worse */
 };
 
@@ -138,6 +140,10 @@ static void weigh_tail(struct evidence *e, bool with_partial, double threshold)
 		e->partial_percent = as_percent(median_difference(old, new), old);
 	else if (old.count && new.count)
 		e->tail = e->strongest = tail_past(old, new, 0, threshold);
+	if (old.count && (e->figure->is_total || e->figure->mark))
+		e->stalls =
+			new.count - quantile_rank(new.values, new.count,
+		                                  STALL_FACTOR * old.values[old.count - 1], true);
 	/* Doubling, so that many runs do not mean many chances of a false alarm. */
 	for (size_t aside = 0; !isnan(e->tail.p) && aside <= old.count / OUTLIER_ONE_IN;
 	     aside += aside ? aside : 1) {
@@ -282,6 +288,11 @@ static struct ruling rule_values(const struct stats_options *options, const stru
 		return rule_partial(e, moved);
 	if (has_tail)
 		return rule_tail(e, threshold);
+	if (e->stalls)
+		return ruling_unsure(
+			SLOW_TAIL,
+			"%s, but %zu of %zu new runs took over %d times as long as any old run",
+			moved, e->stalls, d->sides[SIDE_NEW].runs, STALL_FACTOR);
 	if (d->plan.is_partial)
 		return ruling_advise(BROKEN_CAPTURE, "run it again, to its end",
 		                     "kdt ab stopped inside a round; so far the %s", moved);

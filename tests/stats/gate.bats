@@ -98,6 +98,16 @@ verdict() {
 	gate 0 "$(steady 20)" "$(steady 17), 243.6, 243.6, 243.6"
 }
 
+@test "one launch that takes over five times as long as any old one withholds a pass" {
+	gate 0 "$(steady 20)" "$(steady 19), 5 * 232"
+	gate 6 "$(steady 20)" "$(steady 19), 5 * 232 + 1"
+	same "$(verdict)" '["inconclusive","slow-tail"]'
+	contains "$stderr" '1 of 20 new runs took over 5 times as long'
+	gate 6 "$(steady 20)" "$(steady 19), 2300" \
+		'if .total.ms > 2000 then .total += {quality: "partial", reason: "possible-loss"} else . end'
+	gate 0 "$(steady 19), 2000" "$(steady 19), 2300"
+}
+
 @test "neither one slow old run nor partial totals hide a slow tail" {
 	gate 6 "$(steady 19), 1000" "$(steady 15), (range(5) | 460)"
 	same "$(verdict)" '["inconclusive","slow-tail"]'
