@@ -278,7 +278,7 @@ static double yuen_t(const struct permute_row *row, const double *deal, double n
 	double sides[2][PERMUTE_MAX_RUNS];
 	size_t counts[2] = { 0 };
 	for (size_t i = 0; i < row->count; i++) {
-		bool side = deal[row->values[i].run] > 0;
+		int64_t side = (int64_t)deal[row->values[i].run];
 		sides[side][counts[side]++] = row->values[i].value;
 	}
 	if (counts[0] < 2 || counts[1] < 2)
