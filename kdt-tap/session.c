@@ -163,6 +163,7 @@ static double run_timers(struct session *session, double now)
 static void read_once(struct session *session, struct deadline deadline)
 {
 	struct fault fault;
+	tunnel_tend(&session->link.tunnel);
 	ssize_t size = client_read(session->client, deadline, &fault);
 	if (size > 0)
 		session->heard_time = monotonic_seconds();

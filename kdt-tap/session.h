@@ -57,7 +57,7 @@ struct session {
 	const struct options *options;
 	struct capture_writer *writer;
 	struct mark_input *marks; /* or NULL */
-	struct link link;
+	struct phone_link link;
 	struct client *client;
 	int32_t info_channel, control_channel; /* 0 until they are open */
 	struct mach_time clock;

@@ -28,7 +28,7 @@ struct source {
 	/* The session's. */
 	const struct options *options;
 	struct capture_writer *writer;
-	struct link *link;
+	struct phone_link *link;
 	struct client *client;
 	struct watch *watch;
 	int32_t info_channel;

@@ -273,7 +273,7 @@ void writer_write(struct capture_writer *writer, enum record_type type, json_t *
 }
 
 void writer_begin(struct capture_writer *writer, const struct options *options,
-                  const struct link *link)
+                  const struct phone_link *link)
 {
 	double now = monotonic_seconds();
 	*writer = (struct capture_writer){ writer->queue, .open = true, .began = now,

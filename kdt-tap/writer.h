@@ -36,7 +36,7 @@ void writer_close(struct capture_writer *writer);
 
 /* Writes `capture`. `link` is NULL if no phone was reached. */
 void writer_begin(struct capture_writer *writer, const struct options *options,
-                  const struct link *link);
+                  const struct phone_link *link);
 
 /* Writes a record with the stolen fields and the times. Such a record is never dropped. */
 void writer_write(struct capture_writer *writer, enum record_type type, json_t *fields);

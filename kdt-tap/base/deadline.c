@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/stop.h"
 
 /* Systems differ: musl's 128 KiB are too few for TLS, glibc's 8 MiB many under ulimit -v. */

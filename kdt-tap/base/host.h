@@ -12,9 +12,7 @@
 /* Returns 0 or an errno. Another thread may watch `progress` rise, unless it is NULL. */
 int file_write(int fd, const char *bytes, size_t size, atomic_size_t *progress);
 
-enum {
-	UUID_BYTES = 16
-};
+#define UUID_BYTES 16
 
 void uuid_fill(uint8_t bytes[UUID_BYTES]);
 

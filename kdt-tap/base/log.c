@@ -8,9 +8,7 @@
 #include "common/base/text.h"
 #include "common/schema/record.h"
 
-enum {
-	VALUE_BYTES_PER_LINE = 1024
-};
+#define VALUE_BYTES_PER_LINE 1024
 
 static const char *const fault_names[] = {
 #define ROW(symbol, name) name,
@@ -90,7 +88,7 @@ void log_detail(const char *format, ...)
 
 void log_value(const json_t *value)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	if (logger.verbose && value)
 		record_format(&text, value);
 	for (size_t done = 0, size; done < text.size; done += size) {
@@ -99,7 +97,6 @@ void log_value(const json_t *value)
 			size = text_whole(text.data + done, VALUE_BYTES_PER_LINE);
 		log_detail("   %.*s", (int)size, text.data + done);
 	}
-	buf_free(&text);
 }
 
 void log_step(const char *step)

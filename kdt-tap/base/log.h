@@ -5,7 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "common/base/status.h"
+#include "common/base/alloc.h"
+#include "common/base/buf.h"
 
 /* STOPPED is no error: the user asked to stop while we waited. */
 #define FAULT_KINDS(ROW) \

@@ -3,20 +3,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <openssl/crypto.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "common/base/out.h"
 #include "common/base/stop.h"
 #include "common/base/text.h"
-#include "common/kdebug/boundary.h"
 #include "common/ndjson/field.h"
-#include "common/schema/record.h"
-#include "kdt-tap/base/log.h"
-#include "kdt-tap/check/redact.h"
-#include "kdt-tap/check/survey.h"
 #include "kdt-tap/launcher.h"
 
 enum {
@@ -89,16 +82,13 @@ static void check_host(void)
 	           host.sysname, host.release, host.machine);
 }
 
-static bool check_app(struct session *session)
+static void check_app(struct session *session)
 {
 	log_step("app");
-	bool found = apps_resolve(session) && apps_follow(session, 0);
-	if (!found)
-		return false;
-	log_passed("%s is %s, and %s", session->app->id,
-	           session->app->entry ? "installed" : "not in the phone's list of apps",
-	           session->app->pid ? "running" : "not running");
-	return true;
+	if (apps_resolve(session) && apps_follow(session, 0))
+		log_passed("%s is %s, and %s", session->app->id,
+		           session->app->entry ? "installed" : "not in the phone's list of apps",
+		           session->app->pid ? "running" : "not running");
 }
 
 /* Why a source that has started may send nothing; NULL if it must. */
@@ -161,43 +151,37 @@ static void check_source(struct session *session, enum source_id id)
 		fail_source(source, &silent);
 }
 
-static void show_outcome(struct session *session, int32_t pid, const char *reason)
+static void show_outcome(struct session *session, int pid, const char *reason)
 {
 	uint64_t records = session->watch.records;
-	struct fault fault;
-	if (strcmp(reason, "exited") == 0) {
+	struct fault fault = { 0 };
+	if (strcmp(reason, "exited") == 0)
 		fault_set(&fault, FAULT_LAUNCH_REFUSED,
-		          "pid %d ended by itself; see that the app opens by hand", (int)pid);
-		show_fault(&fault);
-	} else if (!watch_first_frame(&session->watch, pid)) {
+		          "pid %d ended by itself; see that the app opens by hand", pid);
+	else if (!watch_first_frame(&session->watch, pid))
 		fault_set(&fault, FAULT_TIMEOUT,
 		          "no first frame of pid %d in %" PRIu64
 		          " records (%s); try --preset heavy, or a larger --buffer",
-		          (int)pid, records, reason);
-		show_fault(&fault);
-	} else if (!watch_until_reached(&session->watch, pid)) {
+		          pid, records, reason);
+	else if (!watch_until_reached(&session->watch, pid))
 		fault_set(&fault, FAULT_TIMEOUT,
 		          "pid %d drew its first frame, but sent no mark %s (%s); log it as public "
-		          "text "
-		          "in the subsystem kdt",
-		          (int)pid, session->options->until, reason);
-		show_fault(&fault);
-	} else {
-		log_passed("pid %d drew its first frame; %" PRIu64 " records", (int)pid, records);
-	}
+		          "text in the subsystem kdt",
+		          pid, session->options->until, reason);
+	else
+		log_passed("pid %d drew its first frame; %" PRIu64 " records", pid, records);
+	show_fault(&fault);
 }
 
 static void show_boundaries(struct session *session, int32_t pid)
 {
 	for (enum boundary boundary = 0; boundary < BOUNDARY_COUNT; boundary++) {
-		unsigned count = watch_boundary_count(&session->watch, pid, boundary);
-		struct buf detail = { 0 };
-		buf_printf(&detail, count ? "%s: %u seen" : "%s: not seen",
-		           boundary_info[boundary].name, count);
-		show("boundary", true, detail.data,
-		     json_pack("{ss sI}", "boundary", boundary_info[boundary].name, "count",
-		               (json_int_t)count));
-		buf_free(&detail);
+		const char *name = boundary_info[boundary].name;
+		json_int_t count = watch_boundary_count(&session->watch, pid, boundary);
+		AUTO_FREE char *detail =
+			xprintf(count ? "%s: %lld seen" : "%s: not seen", name, count);
+		show("boundary", true, detail,
+		     json_pack("{ss sI}", "boundary", name, "count", count));
 	}
 }
 
@@ -213,12 +197,12 @@ static void check_launch(struct session *session, const struct survey *survey)
 	show_outcome(session, pid, coordinator.reason);
 	show_boundaries(session, pid);
 	double ns_per_tick = (double)session->clock.numer / (double)session->clock.denom;
-	json_t *findings = survey_findings(survey, pid, ns_per_tick), *finding;
+	json_auto_t *findings = survey_findings(survey, &session->watch, pid, ns_per_tick);
+	json_t *finding;
 	size_t i;
 	json_array_foreach(findings, i, finding)
 		show(field_text(finding, "step"), true, field_text(finding, "detail"),
 		     json_incref(finding));
-	json_decref(findings);
 }
 
 static void check_sources(struct session *session)
@@ -238,21 +222,21 @@ void check_run(const struct options *options)
 {
 	struct capture_writer discard = { 0 };
 	struct session session;
-	struct survey *survey = NULL;
+	struct survey survey = { 0 };
 	checked_route = &options->route;
 	log_start(options->verbose, show_passed);
 	check_host();
 	if (session_connect(&session, options, &discard)) {
-		survey = survey_new(&session.watch);
+		session.watch.observer = survey_observer(&survey);
 		if (json_array_size(options->apps))
 			check_app(&session);
 		check_sources(&session);
 	}
 	if (options->launch && session.fault.kind == FAULT_NONE &&
 	    !launcher_missing_source(&session))
-		check_launch(&session, survey);
+		check_launch(&session, &survey);
 	session_stop_sources(&session, options->sources);
 	show_fault(&session.fault);
 	session_free(&session);
-	survey_free(survey);
+	free(survey.events.items);
 }

@@ -1,18 +1,12 @@
-#include "kdt-tap/check/redact.h"
-
+/* Makes a message fit to be pasted in public. No I/O. */
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "common/base/buf.h"
+#include "kdt-tap/check/check.h"
 
 #define HEX "0123456789abcdefABCDEF"
-
-enum {
-	MIN_UDID_DIGITS = 24 /* 8 and 16 with a hyphen between, or 40 */
-};
+#define MIN_UDID_DIGITS 24 /* 8 and 16 with a hyphen between, or 40 */
 
 static size_t udid_size(const char *text)
 {
@@ -55,7 +49,7 @@ static const struct private_name *name_at(const char *text, const struct private
 void redact(char *to, size_t capacity, const char *text, const struct private_name *names,
             size_t count)
 {
-	struct buf redacted = { 0 };
+	AUTO_FREE struct buf redacted = { 0 };
 	buf_add_text(&redacted, "");
 	for (size_t size, done = 0; *text; text += size, done += size) {
 		bool in_word = done > 0 && isalnum((unsigned char)text[-1]);
@@ -76,5 +70,4 @@ void redact(char *to, size_t capacity, const char *text, const struct private_na
 		}
 	}
 	snprintf(to, capacity, "%s", redacted.data);
-	buf_free(&redacted);
 }

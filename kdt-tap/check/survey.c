@@ -1,49 +1,18 @@
-#include "kdt-tap/check/survey.h"
-
+/* The points of a trace that only a real phone can settle. No I/O. */
 #include <inttypes.h>
+#include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/kdebug/loss.h"
-#include "common/kdebug/thermal.h"
-#include "common/ndjson/format.h"
+#include "kdt-tap/check/check.h"
 
 enum {
-	MAX_EVENTS = 200000, /* of UIKit and dyld in the window, from all processes */
+	MAX_EVENTS = 200000,
 	MAX_LISTED = 100,
 	MAX_PLACE = 0xff, /* a larger argument of UIKit's marker may be an address */
-};
-
-struct survey {
-	struct watch *watch;
-	struct continuity continuity;
-	uint64_t scheduler_switches, sampled_switches, loss_markers, thermal_records;
-	enum thermal_level thermal;
-	/* Within the window. */
-	uint64_t records, first_ticks, last_ticks;
-	struct event *events;
-	size_t count, capacity;
-	bool overflowed;
 };
 
 static void on_restart(void *context)
 {
 	continuity_forget(&((struct survey *)context)->continuity);
-}
-
-static void note_in_window(struct survey *survey, const struct event *event)
-{
-	uint32_t subclass = id_subclass(event->id);
-	if (survey->records++ == 0 || event->ticks < survey->first_ticks)
-		survey->first_ticks = event->ticks;
-	if (event->ticks > survey->last_ticks)
-		survey->last_ticks = event->ticks;
-	if (subclass != SUBCLASS_UIKIT && subclass != SUBCLASS_DYLD)
-		return;
-	survey->overflowed = survey->count == MAX_EVENTS;
-	if (survey->overflowed)
-		return;
-	survey->events = xgrow(survey->events, &survey->capacity, survey->count + 1, sizeof *event);
-	survey->events[survey->count++] = *event;
 }
 
 static void on_event(void *context, const struct event *event, bool in_window)
@@ -55,154 +24,143 @@ static void on_event(void *context, const struct event *event, bool in_window)
 	survey->sampled_switches += event->id == ID_CONTEXT_SWITCH;
 	survey->loss_markers += event->id == ID_LOST_EVENTS;
 	survey->thermal_records += thermal_level_of(event, &survey->thermal);
-	if (in_window)
-		note_in_window(survey, event);
+	if (!in_window)
+		return;
+
+	if (survey->records++ == 0 || event->ticks < survey->first_ticks)
+		survey->first_ticks = event->ticks;
+	if (event->ticks > survey->last_ticks)
+		survey->last_ticks = event->ticks;
+	if (id_subclass(event->id) != SUBCLASS_UIKIT && id_subclass(event->id) != SUBCLASS_DYLD)
+		return;
+	survey->overflowed = survey->events.count == MAX_EVENTS;
+	if (!survey->overflowed)
+		list_add(&survey->events, *event);
 }
 
-struct survey *survey_new(struct watch *watch)
+struct watch_observer survey_observer(struct survey *survey)
 {
-	struct survey *survey = xcalloc(1, sizeof *survey);
-	survey->watch = watch;
-	watch->observer = (struct watch_observer){ survey, on_restart, on_event };
-	return survey;
+	return (struct watch_observer){ survey, on_restart, on_event };
 }
 
-void survey_free(struct survey *survey)
-{
-	if (survey)
-		free(survey->events);
-	free(survey);
-}
+struct code_count {
+	char name[32]; /* like 21, 90(0x32) or 1:end */
+	json_int_t count;
+};
 
-/* Takes both values away. */
-static json_t *finding(const char *step, json_t *detail, json_t *figures)
-{
-	json_t *result = json_pack("{ss so}", "step", step, "detail", detail);
-	json_object_update_new(result, figures);
-	return result;
-}
-
-/* Like 21, 90(0x32) or 1:end. */
-static json_t *code_name(const struct event *event)
+static struct code_count code_of(const struct event *event)
 {
 	static const char *const funcs[] = { "", ":start", ":end", ":both" };
-	const char *func = funcs[id_func(event->id)];
+	struct code_count code = { .count = 0 };
+	char place[8] = "";
 	if (id_event(event->id) == ID_UIKIT_MARKER && event->args[0] <= MAX_PLACE)
-		return json_sprintf("%" PRIu32 "(0x%" PRIx64 ")%s", id_code(event->id),
-		                    event->args[0], func);
-	return json_sprintf("%" PRIu32 "%s", id_code(event->id), func);
+		snprintf(place, sizeof place, "(0x%x)", (uint8_t)event->args[0]);
+	snprintf(code.name, sizeof code.name, "%" PRIu32 "%s%s", id_code(event->id), place,
+	         funcs[id_func(event->id)]);
+	return code;
 }
 
-/* Adds to the count of an equal item from `from` on, or else appends. False if the list is full. */
-static bool count_code(json_t *codes, size_t from, json_t *stolen_name)
+static json_t *find_codes(const struct survey *survey, struct watch *watch, int32_t pid,
+                          uint32_t subclass)
 {
-	for (size_t i = from; i < json_array_size(codes); i++) {
-		json_t *item = json_array_get(codes, i), *count = json_object_get(item, "count");
-		if (json_equal(json_object_get(item, "code"), stolen_name)) {
-			json_integer_set(count, json_integer_value(count) + 1);
-			json_decref(stolen_name);
-			return true;
-		}
+	bool uikit = subclass == SUBCLASS_UIKIT, cut = survey->overflowed;
+	struct code_count codes[MAX_LISTED];
+	size_t count = 0;
+	list_foreach(const struct event, event, &survey->events) {
+		if (id_subclass(event->id) != subclass || !watch_owns(watch, pid, event->tid))
+			continue;
+		struct code_count code = code_of(event);
+		/* dyld repeats its codes for each image, so only UIKit's are listed again. */
+		size_t i = uikit && count ? count - 1 : 0;
+		while (i < count && strcmp(codes[i].name, code.name) != 0)
+			i++;
+		cut |= i == MAX_LISTED;
+		if (i == MAX_LISTED)
+			continue;
+		if (i == count)
+			codes[count++] = code;
+		codes[i].count++;
 	}
-	json_array_append_new(codes, json_pack("{so si}", "code", stolen_name, "count", 1));
-	return json_array_remove(codes, MAX_LISTED) < 0;
-}
 
-/* dyld repeats its codes for each image, so only UIKit's are listed each time that they return. */
-static json_t *find_codes(const struct survey *survey, int32_t pid, uint32_t subclass)
-{
-	bool uikit = subclass == SUBCLASS_UIKIT, whole = !survey->overflowed;
-	json_t *codes = json_array(), *item;
-	struct buf detail = { 0 };
-	size_t i;
-	for (i = 0; i < survey->count; i++) {
-		const struct event *event = &survey->events[i];
-		size_t size = json_array_size(codes);
-		if (id_subclass(event->id) == subclass &&
-		    watch_owns(survey->watch, pid, event->tid))
-			whole &= count_code(codes, uikit && size ? size - 1 : 0, code_name(event));
+	json_t *listed = json_array();
+	AUTO_FREE struct buf detail = { 0 };
+	buf_add_text(&detail, count == 0 ? "no code came from the app"
+	                      : uikit    ? "in order:"
+	                                 : "in order of first arrival:");
+	for (const struct code_count *code = codes; code < codes + count; code++) {
+		json_array_append_new(
+			listed, json_pack("{ss sI}", "code", code->name, "count", code->count));
+		buf_printf(&detail, code->count > 1 ? " %s*%" JSON_INTEGER_FORMAT : " %s",
+		           code->name, code->count);
 	}
-	buf_add_text(&detail, json_array_size(codes) == 0 ? "no code came from the app"
-	                      : uikit                     ? "in order:"
-	                                                  : "in order of first arrival:");
-	json_array_foreach(codes, i, item) {
-		json_int_t count = json_integer_value(json_object_get(item, "count"));
-		buf_printf(&detail, " %s", json_string_value(json_object_get(item, "code")));
-		if (count > 1)
-			buf_printf(&detail, "*%" JSON_INTEGER_FORMAT, count);
-	}
-	buf_add_text(&detail, whole ? "" : "; the list is cut");
-	json_t *text = json_string(detail.data);
-	buf_free(&detail);
-	return finding(uikit ? "uikit-codes" : "dyld-codes", text,
-	               json_pack("{so sb}", "codes", codes, "truncated", !whole));
+	return json_pack("{ss ss+ so sb}", "step", uikit ? "uikit-codes" : "dyld-codes", "detail",
+	                 detail.data, cut ? "; the list is cut" : "", "codes", listed, "truncated",
+	                 cut);
 }
 
 static json_t *find_switches(const struct survey *survey)
 {
+	uint64_t scheduler = survey->scheduler_switches, sampled = survey->sampled_switches;
 	json_t *detail =
 		json_sprintf("%" PRIu64 " from the scheduler (0x0140), %" PRIu64 " from 0x25010014",
-	                     survey->scheduler_switches, survey->sampled_switches);
-	return finding("switches", detail,
-	               json_pack("{so so}", "scheduler", record_u64(survey->scheduler_switches),
-	                         "kperf", record_u64(survey->sampled_switches)));
+	                     scheduler, sampled);
+	return json_pack("{ss so so so}", "step", "switches", "detail", detail, "scheduler",
+	                 record_u64(scheduler), "kperf", record_u64(sampled));
 }
 
-static json_t *find_chain(const struct survey *survey)
+static json_t *find_chain(uint64_t links, uint64_t broken)
 {
-	const struct continuity *chain = &survey->continuity;
 	json_t *detail =
-		chain->links ? json_sprintf("%" PRIu64 " of %" PRIu64
-	                                    " links between switches are broken",
-	                                    chain->broken, chain->links)
-			     : json_string("not checked, as the scheduler's records did not come");
-	return finding("chain", detail,
-	               json_pack("{so so}", "links", record_u64(chain->links), "broken",
-	                         chain->links ? record_u64(chain->broken) : json_null()));
+		links ? json_sprintf("%" PRIu64 " of %" PRIu64 " links between switches are broken",
+	                             broken, links)
+		      : json_string("not checked, as the scheduler's records did not come");
+	return json_pack("{ss so so so?}", "step", "chain", "detail", detail, "links",
+	                 record_u64(links), "broken", links ? record_u64(broken) : NULL);
 }
 
-static json_t *find_thermal(const struct survey *survey)
+static json_t *find_thermal(uint64_t records, enum thermal_level last)
 {
-	const char *state = survey->thermal_records ? thermal_name(survey->thermal) : NULL;
-	json_t *detail = state ? json_sprintf("%" PRIu64 " records; the last says %s",
-	                                      survey->thermal_records, state)
-	                       : json_string("no record came");
-	return finding("thermal", detail,
-	               json_pack("{so ss?}", "records", record_u64(survey->thermal_records),
-	                         "state", state));
+	const char *state = records ? thermal_name(last) : NULL;
+	json_t *detail =
+		state ? json_sprintf("%" PRIu64 " records; the last says %s", records, state)
+		      : json_string("no record came");
+	return json_pack("{ss so so ss?}", "step", "thermal", "detail", detail, "records",
+	                 record_u64(records), "state", state);
 }
 
-static json_t *find_rate(const struct survey *survey, double ns_per_tick)
+static json_t *find_rate(uint64_t records, double seconds)
 {
-	double seconds = (double)(survey->last_ticks - survey->first_ticks) * ns_per_tick / 1e9;
-	json_t *rate =
-		seconds > 0 ? record_rounded((double)survey->records / seconds, 0) : json_null();
+	json_t *rate = record_rounded(seconds > 0 ? (double)records / seconds : NAN, 0);
 	char pace[64] = "";
 	if (seconds > 0)
 		snprintf(pace, sizeof pace, "%.0f records a second: ", json_number_value(rate));
-	json_t *detail = survey->records ? json_sprintf("%s%" PRIu64 " in the launch's %.3f s",
-	                                                pace, survey->records, seconds)
-	                                 : json_string("no record came");
-	return finding("rate", detail,
-	               json_pack("{so so so}", "records", record_u64(survey->records), "seconds",
-	                         survey->records ? record_rounded(seconds, 6) : json_null(),
-	                         "recordsPerSecond", rate));
+	json_t *detail = records ? json_sprintf("%s%" PRIu64 " in the launch's %.3f s", pace,
+	                                        records, seconds)
+	                         : json_string("no record came");
+	return json_pack("{ss so so so so}", "step", "rate", "detail", detail, "records",
+	                 record_u64(records), "seconds", record_rounded(records ? seconds : NAN, 6),
+	                 "recordsPerSecond", rate);
 }
 
-static json_t *find_loss(const struct survey *survey)
+static json_t *find_loss(uint64_t markers, uint64_t broken)
 {
-	json_t *detail = json_sprintf("%" PRIu64 " loss markers%s", survey->loss_markers,
-	                              survey->loss_markers || survey->continuity.broken
-	                                      ? "; events were lost, so try a larger --buffer"
-	                                      : "; no loss was seen");
-	return finding("loss", detail,
-	               json_pack("{so}", "markers", record_u64(survey->loss_markers)));
+	json_t *detail =
+		json_sprintf("%" PRIu64 " loss markers; %s", markers,
+	                     markers || broken ? "events were lost, so try a larger --buffer"
+	                                       : "no loss was seen");
+	return json_pack("{ss so so}", "step", "loss", "detail", detail, "markers",
+	                 record_u64(markers));
 }
 
-json_t *survey_findings(const struct survey *survey, int32_t pid, double ns_per_tick)
+json_t *survey_findings(const struct survey *survey, struct watch *watch, int32_t pid,
+                        double ns_per_tick)
 {
-	return json_pack("[ooooooo]", find_codes(survey, pid, SUBCLASS_UIKIT),
-	                 find_codes(survey, pid, SUBCLASS_DYLD), find_switches(survey),
-	                 find_chain(survey), find_thermal(survey), find_rate(survey, ns_per_tick),
-	                 find_loss(survey));
+	const struct continuity *chain = &survey->continuity;
+	double seconds = (double)(survey->last_ticks - survey->first_ticks) * ns_per_tick / 1e9;
+	return json_pack("[ooooooo]", find_codes(survey, watch, pid, SUBCLASS_UIKIT),
+	                 find_codes(survey, watch, pid, SUBCLASS_DYLD), find_switches(survey),
+	                 find_chain(chain->links, chain->broken),
+	                 find_thermal(survey->thermal_records, survey->thermal),
+	                 find_rate(survey->records, seconds),
+	                 find_loss(survey->loss_markers, chain->broken));
 }

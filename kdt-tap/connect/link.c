@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "kdt-tap/tunnel/tunnel.h"
-
 #define RELAY "com.apple.mobile.diagnostics_relay"
 #define TRIES_AFTER_MOUNT 5
 #define PAUSE_AFTER_MOUNT 0.5
@@ -18,7 +16,7 @@ static json_t *carrier_json(const struct phone *phone)
 	                 "carrierPorts", phone->last_end.port, heartbeat);
 }
 
-static struct stream *through_lockdown(struct link *link, struct fault *fault)
+static struct stream *through_lockdown(struct phone_link *link, struct fault *fault)
 {
 	static const char *const names[] = { PLAIN_INSTRUMENTS,
 		                             PLAIN_INSTRUMENTS ".DVTSecureSocketProxy" };
@@ -37,21 +35,20 @@ static struct stream *through_lockdown(struct link *link, struct fault *fault)
 	return stream;
 }
 
-static struct stream *open_instruments(struct link *link, const struct route *route,
-                                       struct fault *fault)
+static struct stream *open_instruments(struct phone_link *link, struct fault *fault)
 {
+	struct tunnel *tunnel = &link->tunnel;
 	if (link->phone && !device_at_least(&link->device, 17, 0))
 		return through_lockdown(link, fault);
 	/* RSD lists its services once, so after a mount it takes a new connection. */
-	tunnel_close(link->tunnel);
-	link->tunnel = tunnel_open(route, link->phone, &link->device, fault);
-	if (link->tunnel == NULL)
+	if (!tunnel_open(tunnel, link->route, link->phone, &link->device, fault))
 		return NULL;
 	log_step("image");
-	struct stream *stream = tunnel_instruments(link->tunnel, fault);
+	struct stream *stream = tunnel_instruments(tunnel, fault);
 	if (stream == NULL)
 		return NULL;
-	json_t *ends = tunnel_json(link->tunnel);
+	json_t *ends = json_pack("{so so}", "hostAddress", address_json(&tunnel->host_end),
+	                         "deviceAddress", address_json(&tunnel->phone_end));
 	if (link->phone && strcmp(link->device.transport, "network") == 0)
 		json_object_update_new(ends, carrier_json(link->phone));
 	link->fields = json_pack("{so}", "tunnel", ends);
@@ -59,13 +56,12 @@ static struct stream *open_instruments(struct link *link, const struct route *ro
 }
 
 /* The image's services take a moment to appear. */
-static struct stream *open_after_mount(struct link *link, const struct route *route,
-                                       struct fault *fault)
+static struct stream *open_after_mount(struct phone_link *link, struct fault *fault)
 {
 	for (int tries = 0; tries < TRIES_AFTER_MOUNT; tries++) {
 		if (tries > 0 && !deadline_pause(PAUSE_AFTER_MOUNT, fault))
 			return NULL;
-		struct stream *stream = open_instruments(link, route, fault);
+		struct stream *stream = open_instruments(link, fault);
 		if (stream || fault->kind != FAULT_NO_IMAGE)
 			return stream;
 	}
@@ -76,9 +72,10 @@ static struct stream *open_after_mount(struct link *link, const struct route *ro
 	return NULL;
 }
 
-struct stream *link_open(struct link *link, const struct route *route, struct fault *fault)
+struct stream *link_open(struct phone_link *link, const struct route *route, struct fault *fault)
 {
-	*link = (struct link){ .phone = route->rsd.host[0] ? NULL : phone_open(route, fault) };
+	struct phone *phone = route->rsd.host[0] ? NULL : phone_open(route, fault);
+	*link = (struct phone_link){ .route = route, .phone = phone };
 	if (link->phone) {
 		link->device = link->phone->device;
 	} else if (!route->rsd.host[0]) {
@@ -88,34 +85,35 @@ struct stream *link_open(struct link *link, const struct route *route, struct fa
 			return NULL;
 		log_detail("left to the tunnel daemon: %s", fault->message);
 	}
-	struct stream *stream = open_instruments(link, route, fault);
-	if (stream == NULL && fault->kind == FAULT_NO_IMAGE && mount_image(link, route, fault))
-		stream = open_after_mount(link, route, fault);
+	struct stream *stream = open_instruments(link, fault);
+	if (stream == NULL && fault->kind == FAULT_NO_IMAGE && mount_image(link, fault))
+		stream = open_after_mount(link, fault);
 	if (stream)
 		*fault = (struct fault){ 0 };
 	return stream;
 }
 
-struct stream *link_service(struct link *link, const char *name, struct fault *fault)
+struct stream *link_service(struct phone_link *link, const char *name, struct fault *fault)
 {
 	if (link->phone == NULL)
-		return tunnel_service(link->tunnel, name, fault);
+		return tunnel_service(&link->tunnel, name, fault);
 	/* Over Wi-Fi the tunnel comes first, since its bytes are known to be our own. */
+	bool tunnelled = link->tunnel.rsd.services != NULL;
 	struct fault unlisted;
 	struct stream *stream = NULL;
-	if (link->tunnel && !link->phone->attachment.usb)
-		stream = tunnel_service(link->tunnel, name, &unlisted);
+	if (tunnelled && !link->phone->attachment.usb)
+		stream = tunnel_service(&link->tunnel, name, &unlisted);
 	if (stream)
 		return stream;
 	stream = phone_service(link->phone, name, fault);
-	json_t *carrier = json_object_get(link->fields, link->tunnel ? "tunnel" : "wifi");
+	json_t *carrier = json_object_get(link->fields, tunnelled ? "tunnel" : "wifi");
 	json_t *ports = json_object_get(carrier, "carrierPorts");
 	if (stream && ports)
 		json_array_append_new(ports, json_integer(link->phone->last_end.port));
 	return stream;
 }
 
-void link_explain(const struct link *link, struct fault *fault)
+void link_explain(const struct phone_link *link, struct fault *fault)
 {
 	if (link->phone && link->phone->slept &&
 	    (fault->kind == FAULT_DISCONNECTED || fault->kind == FAULT_TIMEOUT))
@@ -124,38 +122,32 @@ void link_explain(const struct link *link, struct fault *fault)
 		          "power, and set Auto-Lock to Never");
 }
 
-void link_close(struct link *link)
+void link_close(struct phone_link *link)
 {
-	tunnel_close(link->tunnel);
+	tunnel_close(&link->tunnel);
 	phone_close(link->phone);
 	json_decref(link->fields);
-	*link = (struct link){ .device = link->device };
+	*link = (struct phone_link){ .device = link->device };
 }
 
-static bool ask_to_restart(struct link *link, struct fault *fault)
+static bool ask_to_restart(struct stream *relay, struct fault *fault)
 {
-	struct stream *relay = link_service(link, RELAY, fault);
-	if (relay == NULL)
-		return false;
 	plist_t request = message_new("Request", "Restart", NULL);
-	message_set_bool(request, "WaitForDisconnect", true);
-	plist_t reply = message_ask(relay, request, ANSWER_SECONDS, fault);
+	plist_dict_set_item(request, "WaitForDisconnect", plist_new_bool(true));
+	message_auto_t reply = message_ask(relay, request, ANSWER_SECONDS, fault);
 	const char *status = message_text(reply, "Status");
-	bool agreed = message_is(reply, "Status", "Success");
+	if (!message_is(reply, "Status", "Success"))
+		return message_answered(reply, fault) &&
+		       fault_set(fault, FAULT_PROTOCOL,
+		                 "the phone refused (%s); unlock it, or measure without --cold",
+		                 status ? status : "with no status");
 	struct fault ignored;
-	if (agreed)
-		plist_free(message_ask(relay, message_new("Request", "Goodbye", NULL),
-		                       ANSWER_SECONDS, &ignored));
-	else if (reply && !message_says_locked(reply, fault))
-		fault_set(fault, FAULT_PROTOCOL,
-		          "the phone refused (%s); unlock it, or measure without --cold",
-		          status ? status : "with no status");
-	plist_free(reply);
-	stream_close(relay);
-	return agreed;
+	plist_free(message_ask(relay, message_new("Request", "Goodbye", NULL), ANSWER_SECONDS,
+	                       &ignored));
+	return true;
 }
 
-static bool has_left(struct link *link)
+static bool has_left(struct phone_link *link)
 {
 	if (link->phone)
 		return phone_has_left(link->phone);
@@ -166,9 +158,12 @@ static bool has_left(struct link *link)
 	return !answers;
 }
 
-bool restart_phone(struct link *link, struct fault *fault)
+bool restart_phone(struct phone_link *link, struct fault *fault)
 {
-	if (!ask_to_restart(link, fault))
+	struct stream *relay = link_service(link, RELAY, fault);
+	bool agreed = relay && ask_to_restart(relay, fault);
+	stream_close(relay);
+	if (!agreed)
 		return fault_within(fault, "cannot restart the phone");
 	for (struct deadline deadline = deadline_in(LEAVE_SECONDS); !has_left(link);) {
 		if (!deadline_pause(LOOK_SECONDS, fault))

@@ -33,8 +33,7 @@ enum {
 };
 
 struct mount {
-	struct link *link;
-	const struct route *route;
+	struct phone_link *link;
 	struct fault fault;
 	glob_t found;
 	struct buf path, image, signature;
@@ -66,47 +65,46 @@ static plist_t query(struct mount *mount, plist_t stolen, double seconds)
 	return reply;
 }
 
-/* Sets the fault, of that kind unless the reply tells a better one. */
-static void refused(plist_t reply, enum fault_kind kind, struct fault *fault)
+/* Sets the fault, of that kind unless the reply tells a better one or is NULL. Returns false. */
+static bool refused(plist_t reply, enum fault_kind kind, struct fault *fault)
 {
 	const char *error = message_text(reply, "Error");
 	const char *detail = message_text(reply, "DetailedError");
 	if (detail && strstr(detail, "Developer mode is not enabled"))
-		fault_developer_mode(fault);
-	else if (!message_says_locked(reply, fault))
-		fault_set(fault, kind, "%.100s%s%.600s", error ? error : "an unknown answer",
-		          detail ? ": " : "", detail ? detail : "");
+		return fault_developer_mode(fault);
+	return message_answered(reply, fault) &&
+	       fault_set(fault, kind, "%.100s%s%.600s", error ? error : "an unknown answer",
+	                 detail ? ": " : "", detail ? detail : "");
 }
 
 /* LookupImage can come back empty although an image is mounted; CopyDevices does not. */
 static bool has_image(struct mount *mount)
 {
-	plist_t reply = query(mount, message_new("Command", "CopyDevices", NULL), LIST_SECONDS);
+	message_auto_t reply =
+		query(mount, message_new("Command", "CopyDevices", NULL), LIST_SECONDS);
 	plist_t entries = plist_dict_get_item(reply, "EntryList");
-	bool found = false;
 	for (uint32_t i = 0; i < plist_array_get_size(entries); i++) {
 		plist_t entry = plist_array_get_item(entries, i);
-		found |= message_is(entry, "DiskImageType", "Developer") ||
-		         message_is(entry, "DiskImageType", "Personalized");
+		if (message_is(entry, "DiskImageType", "Developer") ||
+		    message_is(entry, "DiskImageType", "Personalized"))
+			return true;
 	}
-	plist_free(reply);
-	return found;
+	return false;
 }
 
-/* The phone's whole reply, which has that member; or NULL. */
+/* A copy of that member of the phone's reply; or NULL. */
 static plist_t query_for(struct mount *mount, const char *command, const char *key, plist_type type)
 {
 	struct fault *fault = &mount->fault;
 	plist_t request = message_new("Command", command, "PersonalizedImageType", VARIANT, NULL);
-	plist_t reply = query(mount, request, ANSWER_SECONDS);
-	if (reply == NULL || plist_get_node_type(plist_dict_get_item(reply, key)) == type)
-		return reply;
+	message_auto_t reply = query(mount, request, ANSWER_SECONDS);
+	if (plist_get_node_type(plist_dict_get_item(reply, key)) == type)
+		return plist_copy(plist_dict_get_item(reply, key));
 	refused(reply, FAULT_PROTOCOL, fault);
-	if (fault->kind == FAULT_PROTOCOL)
+	if (reply && fault->kind == FAULT_PROTOCOL)
 		fault_set(fault, FAULT_PROTOCOL,
 		          "the image mounter refused %s (%s); restart the phone", command,
 		          fault->message);
-	plist_free(reply);
 	return NULL;
 }
 
@@ -116,39 +114,32 @@ static bool fetch_cached_ticket(struct mount *mount)
 	struct byte_range digest = ticket_digest(mount->identity, TICKET_IMAGE);
 	plist_t request = message_new("Command", "QueryPersonalizationManifest",
 	                              "PersonalizedImageType", VARIANT, "ImageType", VARIANT, NULL);
-	message_set_data(request, "ImageSignature", digest.data, digest.size);
-	plist_t reply = query(mount, request, ANSWER_SECONDS);
-	/* Any other error is a miss, and so is a phone that only hangs up. */
-	bool answered = reply ? !message_says_locked(reply, &mount->fault)
-	                      : mount->fault.kind == FAULT_DISCONNECTED;
+	plist_dict_set_item(request, "ImageSignature", plist_new_data(digest.data, digest.size));
+	message_auto_t reply = query(mount, request, ANSWER_SECONDS);
 	struct byte_range ticket = message_data(reply, "ImageSignature");
 	mount->signature.size = 0;
 	buf_add(&mount->signature, ticket.data, ticket.size);
-	plist_free(reply);
-	return answered;
+	/* Any other error is a miss, and so is a phone that only hangs up. */
+	return message_answered(reply, &mount->fault) || mount->fault.kind == FAULT_DISCONNECTED;
 }
 
 /* False with no fault if an image has been mounted meanwhile. */
 static bool await_status(struct stream *mounter, const char *status, struct fault *fault)
 {
-	plist_t reply = message_receive(mounter, deadline_in(MOUNT_SECONDS), fault);
+	message_auto_t reply = message_receive(mounter, deadline_in(MOUNT_SECONDS), fault);
 	const char *detail = message_text(reply, "DetailedError");
-	bool agreed = false;
 	if (detail && strstr(detail, "is already mounted"))
-		fault->kind = FAULT_NONE;
-	else if (message_is(reply, "Status", status) && !message_text(reply, "Error"))
-		agreed = true;
-	else if (reply)
-		refused(reply, FAULT_WRONG_IMAGE, fault);
-	plist_free(reply);
-	return agreed;
+		return fault_set(fault, FAULT_NONE, "%s", detail);
+	return (message_is(reply, "Status", status) && !message_text(reply, "Error")) ||
+	       refused(reply, FAULT_WRONG_IMAGE, fault);
 }
 
 static plist_t image_command(const struct mount *mount, const char *command)
 {
 	const char *type = mount->identity ? "Personalized" : "Developer";
 	plist_t request = message_new("Command", command, "ImageType", type, NULL);
-	message_set_data(request, "ImageSignature", mount->signature.data, mount->signature.size);
+	plist_t signature = plist_new_data(mount->signature.data, mount->signature.size);
+	plist_dict_set_item(request, "ImageSignature", signature);
 	return request;
 }
 
@@ -157,7 +148,7 @@ static bool send_image(struct mount *mount, struct stream *mounter)
 	struct fault *fault = &mount->fault;
 	const struct buf *image = &mount->image, *cache = &mount->trust_cache;
 	plist_t request = image_command(mount, "ReceiveBytes");
-	message_set_integer(request, "ImageSize", (json_int_t)image->size);
+	plist_dict_set_item(request, "ImageSize", plist_new_uint(image->size));
 	if (!message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault) ||
 	    !await_status(mounter, "ReceiveBytesAck", fault))
 		return false;
@@ -169,7 +160,8 @@ static bool send_image(struct mount *mount, struct stream *mounter)
 		return false;
 	request = image_command(mount, "MountImage");
 	if (mount->identity)
-		message_set_data(request, "ImageTrustCache", cache->data, cache->size);
+		plist_dict_set_item(request, "ImageTrustCache",
+		                    plist_new_data(cache->data, cache->size));
 	return message_send(mounter, request, deadline_in(ANSWER_SECONDS), fault) &&
 	       await_status(mounter, "Complete", fault);
 }
@@ -189,14 +181,13 @@ static bool upload(struct mount *mount)
 /* Adds the files that match a pattern under the folder, whose own name is no pattern. */
 static void search(struct mount *mount, const char *place, const char *rest)
 {
-	struct buf pattern = { 0 };
-	for (const char *at = mount->route->image_folder; *at; at++)
+	AUTO_FREE struct buf pattern = { 0 };
+	for (const char *at = mount->link->route->image_folder; *at; at++)
 		buf_printf(&pattern, "%s%c", strchr("\\*?[", *at) ? "\\" : "", *at);
 	buf_printf(&pattern, "/%s%s", place, rest);
 	if (mount->found.gl_pathc == 0)
 		globfree(&mount->found);
 	glob(pattern.data, mount->found.gl_pathc ? GLOB_APPEND : 0, NULL, &mount->found);
-	buf_free(&pattern);
 }
 
 static bool read_file(struct buf *to, const char *path, size_t max, struct fault *fault)
@@ -217,10 +208,9 @@ static bool find_signed(struct mount *mount)
 	     version.minor--) {
 		for (size_t i = 0; i < 2 * COUNT_OF(places); i++) {
 			/* Xcode's older folders add a build number: "12.4 (16G73)". */
-			char *rest = xprintf("%ld.%ld%s/" DMG, version.major, version.minor,
-			                     i % 2 ? "[ .]*" : "");
+			AUTO_FREE char *rest = xprintf("%ld.%ld%s/" DMG, version.major,
+			                               version.minor, i % 2 ? "[ .]*" : "");
 			search(mount, places[i / 2], rest);
-			free(rest);
 		}
 	}
 	if (mount->found.gl_pathc == 0)
@@ -228,13 +218,11 @@ static bool find_signed(struct mount *mount)
 			&mount->fault, FAULT_WRONG_IMAGE,
 			"%s holds no " DMG " for iOS %s; give --image a folder that does, "
 			"such as Xcode's DeviceSupport, ~/.pymobiledevice3 or go-ios's devimages",
-			mount->route->image_folder, mount->link->device.ios);
+			mount->link->route->image_folder, mount->link->device.ios);
 	buf_add_text(&mount->path, mount->found.gl_pathv[0]);
-	char *beside = xprintf("%s.signature", mount->path.data);
-	bool read = read_file(&mount->signature, beside, MAX_OTHER_FILE, &mount->fault) &&
-	            read_file(&mount->image, mount->path.data, MAX_IMAGE, &mount->fault);
-	free(beside);
-	return read;
+	AUTO_FREE char *beside = xprintf("%s.signature", mount->path.data);
+	return read_file(&mount->signature, beside, MAX_OTHER_FILE, &mount->fault) &&
+	       read_file(&mount->image, mount->path.data, MAX_IMAGE, &mount->fault);
 }
 
 static bool mount_signed(struct mount *mount)
@@ -242,12 +230,11 @@ static bool mount_signed(struct mount *mount)
 	struct fault *fault = &mount->fault;
 	if (!find_signed(mount))
 		return false;
-	bool mounted = upload(mount);
-	if (!mounted && fault->kind == FAULT_WRONG_IMAGE)
-		fault_set(fault, FAULT_WRONG_IMAGE,
-		          "the phone refused the image %s (%s); give --image the one for iOS %s",
-		          mount->path.data, fault->message, mount->link->device.ios);
-	return mounted;
+	return upload(mount) ||
+	       (fault->kind == FAULT_WRONG_IMAGE &&
+	        fault_set(fault, FAULT_WRONG_IMAGE,
+	                  "the phone refused the image %s (%s); give --image the one for iOS %s",
+	                  mount->path.data, fault->message, mount->link->device.ios));
 }
 
 static bool has_digest(const struct buf *bytes, struct byte_range wanted)
@@ -359,40 +346,40 @@ static bool find_personalized(struct mount *mount)
 		                 "%s holds no " MANIFEST ", which the image for iOS 17 and later "
 		                 "has; give --image a folder such as /Library/Developer/"
 		                 "DeveloperDiskImages, ~/.pymobiledevice3 or go-ios's devimages",
-		                 mount->route->image_folder);
-	LIST(struct image_choice) choices = { 0 };
+		                 mount->link->route->image_folder);
+	AUTO_FREE LIST(struct image_choice) choices = { 0 };
 	for (size_t i = 0; i < mount->found.gl_pathc; i++)
 		list_add(&choices, rank(mount, mount->found.gl_pathv[i]));
 	list_sort(&choices, best_first);
-	bool usable = false;
-	for (size_t i = 0; i < choices.count && !usable; i++) {
+	for (size_t i = 0; i < choices.count; i++) {
 		const char *path = choices.items[i].path;
 		/* Only the best one's fault is told. */
 		struct fault ignored, *fault = i ? &ignored : &mount->fault;
-		usable = read_manifest(mount, path, fault) &&
-		         read_listed(mount, path, false, fault) &&
-		         read_listed(mount, path, true, fault);
+		if (read_manifest(mount, path, fault) && read_listed(mount, path, false, fault) &&
+		    read_listed(mount, path, true, fault))
+			return true;
 	}
-	free(choices.items);
-	return usable;
+	return false;
 }
 
-/* Sends the request once. The ticket becomes the signature. */
-static bool ask_signer(struct mount *mount, const struct buf *xml)
+/* Asks once. The ticket becomes the signature. */
+static bool ask_signer(struct mount *mount, plist_t nonce)
 {
 	struct fault *fault = &mount->fault;
-	const char *url = mount->route->sign_url ? mount->route->sign_url : APPLE_SIGNER;
-	if (xml->size > HTTP_MAX_POST)
+	const char *url =
+		mount->link->route->sign_url ? mount->link->route->sign_url : APPLE_SIGNER;
+	AUTO_FREE struct buf xml = { 0 }, reply = { 0 };
+	ticket_add_request(&xml, mount->identity, mount->identifiers, nonce);
+	if (xml.size > HTTP_MAX_POST)
 		return fault_set(fault, FAULT_WRONG_IMAGE, "its signing request is over %d KiB",
 		                 HTTP_MAX_POST / 1024);
 	log_detail("asking %s for a ticket", url);
-	struct http_request request = { url, SIGN_PATH, xml, true, TICKET_MAX_REPLY, SIGN_SECONDS };
-	struct buf reply = { 0 };
-	int status = http_exchange(&request, &reply, fault);
+	struct http_call call = { SIGN_PATH, TICKET_MAX_REPLY, SIGN_SECONDS, .by_proxy = true };
+	snprintf(call.url, sizeof call.url, "%s", url);
+	memcpy(call.post, xml.data, call.post_size = xml.size);
+	int status = http_exchange(&call, &reply, fault);
 	mount->signature.size = 0;
-	bool issued = status == 200 && ticket_from_reply(&reply, &mount->signature, fault);
-	buf_free(&reply);
-	if (issued)
+	if (status == 200 && ticket_from_reply(&reply, &mount->signature, fault))
 		return true;
 	if (status > 0 && status != 200)
 		fault_set(fault, FAULT_PROTOCOL, "code=%d", status);
@@ -414,37 +401,12 @@ static bool ask_signer(struct mount *mount, const struct buf *xml)
 	       fault_set(fault, FAULT_SIGNING, "the signer at %s %s", url, fault->message);
 }
 
-static bool sign_and_upload(struct mount *mount)
-{
-	plist_t reply = query_for(mount, "QueryNonce", "PersonalizationNonce", PLIST_DATA);
-	if (reply == NULL)
-		return false;
-	plist_t request = ticket_request(mount->identity, mount->identifiers,
-	                                 message_data(reply, "PersonalizationNonce"));
-	struct buf xml = { 0 };
-	message_add_xml(&xml, request);
-	bool mounted = ask_signer(mount, &xml) && upload(mount);
-	if (!mounted && mount->fault.kind == FAULT_WRONG_IMAGE)
-		fault_set(&mount->fault, FAULT_WRONG_IMAGE,
-		          "the phone refused the image %s with a new ticket (%s); give --image the "
-		          "one from the newest Xcode, and check --sign-url",
-		          mount->path.data, mount->fault.message);
-	buf_free(&xml);
-	plist_free(request);
-	plist_free(reply);
-	return mounted;
-}
-
 static bool mount_personalized(struct mount *mount)
 {
-	const struct fault *fault = &mount->fault;
-	plist_t reply = query_for(mount, "QueryPersonalizationIdentifiers",
-	                          "PersonalizationIdentifiers", PLIST_DICT);
-	if (reply == NULL)
-		return false;
-	mount->identifiers = plist_copy(plist_dict_get_item(reply, "PersonalizationIdentifiers"));
-	plist_free(reply);
-	if (!find_personalized(mount) || !fetch_cached_ticket(mount))
+	struct fault *fault = &mount->fault;
+	mount->identifiers = query_for(mount, "QueryPersonalizationIdentifiers",
+	                               "PersonalizationIdentifiers", PLIST_DICT);
+	if (!mount->identifiers || !find_personalized(mount) || !fetch_cached_ticket(mount))
 		return false;
 	/* The phone finds its ticket by the image's digest alone, so that ticket may be stale. */
 	if (mount->signature.size) {
@@ -455,15 +417,22 @@ static bool mount_personalized(struct mount *mount)
 			return false;
 		log_detail("the phone's own ticket is stale: %s", fault->message);
 	}
-	return sign_and_upload(mount);
+	message_auto_t nonce = query_for(mount, "QueryNonce", "PersonalizationNonce", PLIST_DATA);
+	if (nonce && ask_signer(mount, nonce) && upload(mount))
+		return true;
+	return fault->kind == FAULT_WRONG_IMAGE &&
+	       fault_set(fault, FAULT_WRONG_IMAGE,
+	                 "the phone refused the image %s with a new ticket (%s); give --image the "
+	                 "one from the newest Xcode, and check --sign-url",
+	                 mount->path.data, fault->message);
 }
 
-bool mount_image(struct link *link, const struct route *route, struct fault *fault)
+bool mount_image(struct phone_link *link, struct fault *fault)
 {
-	struct mount mount = { .link = link, .route = route };
+	struct mount mount = { .link = link };
 	if (has_image(&mount))
 		return true;
-	if (route->image_folder == NULL)
+	if (link->route->image_folder == NULL)
 		return fault_set(fault, FAULT_NO_IMAGE,
 		                 "the phone has no Instruments service, as the developer disk "
 		                 "image is not mounted; add --image DIR, or after each restart "

@@ -55,10 +55,10 @@ static void add_identifiers(plist_t request, plist_t identifiers)
 		                                  { "ChipID", "ApChipID" },
 		                                  { "SecurityDomain", "ApSecurityDomain" },
 		                                  { "UniqueChipID", "ApECID" } };
-	plist_dict_iter iterator = NULL;
+	AUTO_FREE plist_dict_iter iterator = NULL;
 	plist_dict_new_iter(identifiers, &iterator);
 	for (;;) {
-		char *key = NULL;
+		AUTO_FREE char *key = NULL;
 		plist_t value = NULL;
 		plist_dict_next_item(identifiers, iterator, &key, &value);
 		if (key == NULL)
@@ -68,9 +68,7 @@ static void add_identifiers(plist_t request, plist_t identifiers)
 			name = strcmp(key, renamed[i][0]) == 0 ? renamed[i][1] : name;
 		if (name)
 			plist_dict_set_item(request, name, plist_copy(value));
-		free(key);
 	}
-	free(iterator);
 }
 
 /* The two flags are what the manifest's rules give for a retail phone. Apple refuses false. */
@@ -78,29 +76,29 @@ static void add_file(plist_t request, plist_t identity, const char *file)
 {
 	plist_t entry = plist_copy(entry_of(identity, file));
 	plist_dict_remove_item(entry, "Info");
-	message_set_bool(entry, "EPRO", true);
-	message_set_bool(entry, "ESEC", true);
+	plist_dict_set_item(entry, "EPRO", plist_new_bool(true));
+	plist_dict_set_item(entry, "ESEC", plist_new_bool(true));
 	plist_dict_set_item(request, file, entry);
 }
 
-plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce)
+void ticket_add_request(struct buf *to, plist_t identity, plist_t identifiers, plist_t nonce)
 {
 	static const char sep_nonce[SEP_NONCE_BYTES];
 	json_auto_t *uuid = uuid_new();
-	plist_t request =
+	message_auto_t request =
 		message_new("@HostPlatformInfo", "mac", "@VersionInfo", "libauthinstall-1104.0.9",
 	                    "@UUID", json_string_value(uuid), NULL);
-	message_set_bool(request, "@ApImg4Ticket", true);
-	message_set_bool(request, "@BBTicket", true);
-	message_set_bool(request, "ApProductionMode", true);
-	message_set_bool(request, "ApSecurityMode", true);
-	message_set_bool(request, "UID_MODE", false);
-	message_set_data(request, "ApNonce", nonce.data, nonce.size);
-	message_set_data(request, "SepNonce", sep_nonce, sizeof sep_nonce);
+	plist_dict_set_item(request, "@ApImg4Ticket", plist_new_bool(true));
+	plist_dict_set_item(request, "@BBTicket", plist_new_bool(true));
+	plist_dict_set_item(request, "ApProductionMode", plist_new_bool(true));
+	plist_dict_set_item(request, "ApSecurityMode", plist_new_bool(true));
+	plist_dict_set_item(request, "UID_MODE", plist_new_bool(false));
+	plist_dict_set_item(request, "ApNonce", plist_copy(nonce));
+	plist_dict_set_item(request, "SepNonce", plist_new_data(sep_nonce, sizeof sep_nonce));
 	add_identifiers(request, identifiers);
 	add_file(request, identity, TICKET_IMAGE);
 	add_file(request, identity, TICKET_TRUST_CACHE);
-	return request;
+	message_add_xml(to, request);
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -130,10 +128,10 @@ bool ticket_from_reply(const struct buf *reply, struct buf *ticket, struct fault
 			status, quoted);
 	}
 	const char *xml = rest == digits ? NULL : after(strstr(rest, PLIST), PLIST);
-	plist_t answer = xml ? message_parse(xml, (size_t)(reply->data + reply->size - xml)) : NULL;
+	message_auto_t answer =
+		xml ? message_parse(xml, (size_t)(reply->data + reply->size - xml)) : NULL;
 	struct byte_range found = message_data(answer, "ApImg4Ticket");
 	buf_add(ticket, found.data, found.size);
-	plist_free(answer);
 	text_visible(quoted, sizeof quoted, reply->data, MIN(reply->size, QUOTED_BYTES));
 	return found.size > 0 ||
 	       fault_set(fault, FAULT_SIGNING,

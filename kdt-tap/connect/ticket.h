@@ -17,8 +17,8 @@ plist_t ticket_identity(plist_t manifest, plist_t identifiers);
 struct byte_range ticket_digest(plist_t identity, const char *file);
 const char *ticket_path(plist_t identity, const char *file);
 
-/* A new signing request. */
-plist_t ticket_request(plist_t identity, plist_t identifiers, struct byte_range nonce);
+/* Adds the XML of a signing request. The nonce is the phone's, a node of data. */
+void ticket_add_request(struct buf *to, plist_t identity, plist_t identifiers, plist_t nonce);
 
 /* Adds the ticket in the body of a signer's reply; or FAULT_SIGNING, with what is wrong with it. */
 bool ticket_from_reply(const struct buf *reply, struct buf *ticket, struct fault *fault);

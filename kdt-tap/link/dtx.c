@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "common/apple/keyed_archive.h"
-#include "common/base/alloc.h"
-#include "common/base/map.h"
 #include "common/ndjson/field.h"
 
 #define GREETING "_notifyOfPublishedCapabilities:"
@@ -15,43 +13,33 @@ enum {
 	WRITE_SECONDS = 2,    /* our messages are small: only a peer that does not read blocks */
 };
 
-struct client {
-	struct stream *stream;
-	struct dtx_reader reader;
-	struct map replies, pushes; /* handlers, by identifier and by channel */
-	uint32_t last_identifier;
-	int32_t last_channel;
-	struct fault write_fault;
-	uint64_t page_size;
-};
-
-/* Its `aux` is the entries alone, without their header. */
-static void send_message(struct client *client, const struct dtx_message *message)
+/* `head` gives all but the entries of its arguments and its payload. */
+static void send_message(struct client *client, struct dtx_message head, struct buf entries,
+                         struct buf payload)
 {
-	size_t aux_size = message->aux_size ? DTX_AUX_HEADER_SIZE + message->aux_size : 0;
-	struct buf frame = { 0 };
+	size_t aux_size = entries.size ? DTX_AUX_HEADER_SIZE + entries.size : 0;
+	AUTO_FREE struct buf frame = { 0 };
 	buf_add_le(&frame, 4, DTX_MAGIC);
 	buf_add_le(&frame, 4, DTX_HEADER_SIZE);
 	buf_add_le(&frame, 2, 0); /* fragment 0 of 1 */
 	buf_add_le(&frame, 2, 1);
-	buf_add_le(&frame, 4, DTX_PAYLOAD_HEADER_SIZE + aux_size + message->payload_size);
-	buf_add_le(&frame, 4, message->identifier);
-	buf_add_le(&frame, 4, message->conversation);
-	buf_add_le(&frame, 4, (uint32_t)message->channel);
-	buf_add_le(&frame, 4, message->wants_reply);
-	buf_add_le(&frame, 4, message->type);
+	buf_add_le(&frame, 4, DTX_PAYLOAD_HEADER_SIZE + aux_size + payload.size);
+	buf_add_le(&frame, 4, head.identifier);
+	buf_add_le(&frame, 4, head.conversation);
+	buf_add_le(&frame, 4, (uint32_t)head.channel);
+	buf_add_le(&frame, 4, head.wants_reply);
+	buf_add_le(&frame, 4, head.type);
 	buf_add_le(&frame, 4, aux_size);
-	buf_add_le(&frame, 8, aux_size + message->payload_size);
+	buf_add_le(&frame, 8, aux_size + payload.size);
 	if (aux_size) {
 		buf_add_le(&frame, 8, AUX_CAPACITY);
-		buf_add_le(&frame, 8, message->aux_size);
-		buf_add(&frame, message->aux, message->aux_size);
+		buf_add_le(&frame, 8, entries.size);
+		buf_add(&frame, entries.data, entries.size);
 	}
-	buf_add(&frame, message->payload, message->payload_size);
+	buf_add(&frame, payload.data, payload.size);
 	if (client->write_fault.kind == FAULT_NONE)
 		client->stream->write(client->stream, frame.data, frame.size,
 		                      deadline_firm(WRITE_SECONDS), &client->write_fault);
-	buf_free(&frame);
 }
 
 static void add_entry(struct buf *entries, enum dtx_aux_type type, uint32_t word)
@@ -76,7 +64,7 @@ static void send_call(struct client *client, int32_t channel, const char *select
 	log_detail("-> %" PRIu32 " on channel %" PRId32 ": %s", identifier, channel, selector);
 	log_value(arguments);
 	keep(&client->replies, identifier, on_reply);
-	struct buf entries = { 0 }, archive = { 0 };
+	AUTO_FREE struct buf entries = { 0 }, archive = { 0 };
 	if (code)
 		add_entry(&entries, DTX_AUX_INT32, (uint32_t)code);
 	for (size_t i = 0; i < json_array_size(arguments); i++) {
@@ -86,16 +74,11 @@ static void send_call(struct client *client, int32_t channel, const char *select
 		archive.size = 0;
 	}
 	encode_keyed_archive(&archive, name);
-	send_message(client, &(struct dtx_message){ .identifier = identifier,
-	                                            .channel = channel,
-	                                            .wants_reply = on_reply.run != NULL,
-	                                            .type = DTX_CALL,
-	                                            .aux = (const uint8_t *)entries.data,
-	                                            .aux_size = entries.size,
-	                                            .payload = (const uint8_t *)archive.data,
-	                                            .payload_size = archive.size });
-	buf_free(&entries);
-	buf_free(&archive);
+	struct dtx_message head = { .identifier = identifier,
+		                    .channel = channel,
+		                    .wants_reply = on_reply.run != NULL,
+		                    .type = DTX_CALL };
+	send_message(client, head, entries, archive);
 }
 
 void client_call(struct client *client, int32_t channel, const char *selector, json_t *arguments,
@@ -155,10 +138,9 @@ void client_forget(struct client *client, const void *context)
 
 static void run_once(struct map *handlers, uint32_t key, struct dtx_message *message)
 {
-	struct handler *handler = map_remove(handlers, key);
+	AUTO_FREE struct handler *handler = map_remove(handlers, key);
 	if (handler)
 		handler->run(handler->context, message);
-	free(handler);
 }
 
 static void control(struct client *client, const struct dtx_message *message)
@@ -183,12 +165,13 @@ static void dispatch(struct client *client, struct dtx_message *message)
 	log_detail("<- %" PRIu32 ".%" PRIu32 " on channel %" PRId32 ": type %u, %zu + %zu bytes",
 	           message->identifier, message->conversation, message->channel, message->type,
 	           message->aux_size, message->payload_size);
-	if (message->wants_reply)
-		send_message(client,
-		             &(struct dtx_message){ .identifier = message->identifier,
-		                                    .conversation = message->conversation + 1,
-		                                    .channel = message->channel,
-		                                    .type = DTX_OK });
+	if (message->wants_reply) {
+		struct dtx_message ack = { .identifier = message->identifier,
+			                   .conversation = message->conversation + 1,
+			                   .channel = message->channel,
+			                   .type = DTX_OK };
+		send_message(client, ack, (struct buf){ 0 }, (struct buf){ 0 });
+	}
 	const struct handler *on_push = map_get(&client->pushes, 0 - (uint32_t)message->channel);
 	if (message->conversation % 2)
 		run_once(&client->replies, message->identifier, message);
@@ -196,11 +179,6 @@ static void dispatch(struct client *client, struct dtx_message *message)
 		control(client, message);
 	else if (on_push && message->type != DTX_BARRIER)
 		on_push->run(on_push->context, message);
-}
-
-uint64_t client_page_size(const struct client *client)
-{
-	return client->page_size;
 }
 
 ssize_t client_read(struct client *client, struct deadline deadline, struct fault *fault)
@@ -265,10 +243,9 @@ json_t *reply_value(const struct dtx_message *reply, enum fault_kind refusal, st
 	}
 	if (reply->type != DTX_ERROR && !field_is(value, "class", "NSError"))
 		return value;
-	struct buf words = { 0 };
+	AUTO_FREE struct buf words = { 0 };
 	describe(&words, value);
 	fault_set(fault, refusal, "%.1700s", words.data);
-	buf_free(&words);
 	json_decref(value);
 	return NULL;
 }

@@ -1,9 +1,9 @@
-/* The host's side of one DTX connection: channels, calls and their replies. Nothing here waits for
- * a reply, so one silent service holds up no other. */
+/* The host's side of a DTX connection. No call waits, so a silent service holds up no other. */
 #ifndef KDT_TAP_DTX_H
 #define KDT_TAP_DTX_H
 
 #include "common/apple/dtx.h"
+#include "common/base/map.h"
 #include "kdt-tap/link/message.h"
 
 #define SERVICE_PREFIX "com.apple.instruments.server.services."
@@ -16,7 +16,15 @@ struct handler {
 	void *context;
 };
 
-struct client;
+struct client {
+	struct stream *stream;
+	struct dtx_reader reader;
+	struct map replies, pushes; /* handlers, by identifier and by channel */
+	uint32_t last_identifier;
+	int32_t last_channel;
+	struct fault write_fault;
+	uint64_t page_size; /* of the phone's memory in bytes, as its greeting told; or 0 */
+};
 
 /* Owns the stream, and greets the phone. */
 struct client *client_new(struct stream *stream);
@@ -38,9 +46,6 @@ void client_call(struct client *client, int32_t channel, const char *selector, j
 
 /* No reply that is still to come goes to that context. */
 void client_forget(struct client *client, const void *context);
-
-/* The bytes in a page of the phone's memory, as its greeting told; or 0. */
-uint64_t client_page_size(const struct client *client);
 
 /* Reads once, and runs a handler if that completes a message. Returns as a stream's read does. */
 ssize_t client_read(struct client *client, struct deadline deadline, struct fault *fault);

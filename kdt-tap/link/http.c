@@ -8,7 +8,6 @@
 #include <sys/param.h>
 
 #define VERSION "HTTP/1."
-#define STATUS_LINE VERSION "x 200"
 
 enum {
 	/* OpenSSL's own timeout is this much longer than ours: it only ends an abandoned call. */
@@ -16,20 +15,6 @@ enum {
 	/* With any other timeout OpenSSL tries a refused connection again and again. */
 	CONNECT_ONCE = -1,
 	PIECE = 16 * 1024,
-};
-
-/* It borrows nothing but a literal, since its thread may outlive the caller. */
-struct http_call {
-	char url[HTTP_MAX_URL], post[HTTP_MAX_POST];
-	const char *path;
-	size_t post_size, max_reply;
-	int seconds;
-	bool by_proxy;
-	char head[sizeof STATUS_LINE];
-	size_t head_size;
-	int status; /* or -1, with the fault */
-	struct buf body;
-	struct fault fault;
 };
 
 bool http_url_valid(const char *url)
@@ -49,7 +34,7 @@ static long note_head(BIO *bio, int operation, const char *bytes, size_t capacit
 	bool has_read = operation == (BIO_CB_READ | BIO_CB_RETURN) ||
 	                operation == (BIO_CB_GETS | BIO_CB_RETURN);
 	if (has_read && result > 0)
-		for (size_t i = 0; i < *size && call->head_size < strlen(STATUS_LINE); i++)
+		for (size_t i = 0; i < *size && call->head_size < sizeof call->head - 1; i++)
 			call->head[call->head_size++] = bytes[i];
 	/* Another protocol may never send the line end that OpenSSL waits for. */
 	return strncmp(call->head, VERSION, MIN(call->head_size, strlen(VERSION))) == 0 ? result
@@ -71,7 +56,7 @@ static BIO *on_socket(BIO *bio, void *call, int connecting, int detail)
 /* OpenSSL leaves the body to its caller. With no stated length, the close ends it. */
 static void read_body(struct http_call *call, BIO *body, size_t length)
 {
-	time_t end = time(NULL) + call->seconds;
+	time_t end = time(NULL) + call->seconds + LIBRARY_SLACK;
 	size_t wanted = length && length <= call->max_reply ? length : call->max_reply + 1;
 	for (size_t left; (left = wanted - call->body.size) > 0;) {
 		int size = BIO_read(body, buf_reserve(&call->body, PIECE), (int)MIN(left, PIECE));
@@ -90,7 +75,7 @@ static void transfer(struct http_call *call, OSSL_HTTP_REQ_CTX *http, const char
 	if (X509V3_add_value("User-Agent", "InetURL/1.0", &headers) &&
 	    OSSL_HTTP_set1_request(http, strcmp(path, "/") == 0 ? call->path : path, headers,
 	                           post ? "text/xml; charset=\"utf-8\"" : NULL, post, NULL, false,
-	                           INT32_MAX, call->seconds, false))
+	                           INT32_MAX, call->seconds + LIBRARY_SLACK, false))
 		body = OSSL_HTTP_exchange(http, NULL);
 	long status = strtol(call->head + strlen(VERSION "x"), NULL, 10);
 	if (strncmp(call->head, VERSION, strlen(VERSION)) == 0 && status >= 100 &&
@@ -140,24 +125,16 @@ static void discard(void *state)
 	buf_free(&((struct http_call *)state)->body);
 }
 
-int http_exchange(const struct http_request *request, struct buf *body, struct fault *fault)
+int http_exchange(struct http_call *call, struct buf *body, struct fault *fault)
 {
-	struct http_call call = { .path = request->path,
-		                  .max_reply = request->max_reply,
-		                  .seconds = request->seconds + LIBRARY_SLACK,
-		                  .by_proxy = request->by_proxy };
-	snprintf(call.url, sizeof call.url, "%s", request->url);
-	if (request->xml)
-		memcpy(call.post, request->xml->data, call.post_size = request->xml->size);
-	if (!blocking_call(work, discard, &call, sizeof call, deadline_in(request->seconds),
-	                   fault)) {
+	if (!blocking_call(work, discard, call, sizeof *call, deadline_in(call->seconds), fault)) {
 		if (fault->kind == FAULT_TIMEOUT) /* without its advice about the phone */
 			fault_set(fault, FAULT_TIMEOUT, "no answer in time");
 		return -1;
 	}
-	buf_add(body, call.body.data, call.body.size);
-	discard(&call);
-	if (call.status < 0)
-		*fault = call.fault;
-	return call.status;
+	buf_add(body, call->body.data, call->body.size);
+	discard(call);
+	if (call->status < 0)
+		*fault = call->fault;
+	return call->status;
 }

@@ -2,21 +2,26 @@
 #ifndef KDT_TAP_HTTP_H
 #define KDT_TAP_HTTP_H
 
-#include "common/base/buf.h"
 #include "kdt-tap/base/deadline.h"
 
-enum {
-	HTTP_MAX_URL = 1024,
-	HTTP_MAX_POST = 32 * 1024,
-};
+#define HTTP_MAX_URL 1024
+#define HTTP_MAX_POST (32 * 1024)
 
-struct http_request {
-	const char *url;
-	const char *path;      /* a literal, for a URL that has none */
-	const struct buf *xml; /* to POST, of HTTP_MAX_POST at most; NULL for a GET */
-	bool by_proxy;         /* honour http_proxy and no_proxy */
-	size_t max_reply;      /* of a longer body, one byte more is read */
+/* It borrows nothing but a literal, since its thread may outlive the caller. */
+struct http_call {
+	const char *path; /* a literal, for a URL that has none */
+	size_t max_reply; /* of a longer body, one byte more is read */
 	int seconds;
+	bool by_proxy; /* honour http_proxy and no_proxy */
+	char url[HTTP_MAX_URL], post[HTTP_MAX_POST];
+	size_t post_size; /* of XML; 0 for a GET */
+
+	/* The answer. The caller leaves these 0. */
+	char head[sizeof "HTTP/1.x 200"];
+	size_t head_size;
+	int status;
+	struct buf body;
+	struct fault fault;
 };
 
 /* Whether it is an http:// URL that http_exchange can take. */
@@ -26,6 +31,6 @@ bool http_url_valid(const char *url);
  * Returns the status, and for 200 adds the body. Or -1 with a fault that has only the cause:
  * FAULT_DISCONNECTED if there was no connection, FAULT_PROTOCOL, or the deadline's.
  */
-int http_exchange(const struct http_request *request, struct buf *body, struct fault *fault);
+int http_exchange(struct http_call *call, struct buf *body, struct fault *fault);
 
 #endif

@@ -20,36 +20,23 @@ plist_t encode_integer(json_int_t value)
 #endif
 }
 
+void message_free(plist_t *message)
+{
+	plist_free(*message);
+}
+
 plist_t message_new(const char *key, ...)
 {
 	plist_t message = plist_new_dict();
 	va_list args;
 	va_start(args, key);
-	for (; key; key = va_arg(args, const char *))
-		message_set_text(message, key, va_arg(args, const char *));
+	for (; key; key = va_arg(args, const char *)) {
+		const char *text = va_arg(args, const char *);
+		if (text)
+			plist_dict_set_item(message, key, plist_new_string(text));
+	}
 	va_end(args);
 	return message;
-}
-
-void message_set_text(plist_t message, const char *key, const char *text)
-{
-	if (text)
-		plist_dict_set_item(message, key, plist_new_string(text));
-}
-
-void message_set_data(plist_t message, const char *key, const void *bytes, size_t size)
-{
-	plist_dict_set_item(message, key, plist_new_data(bytes, size));
-}
-
-void message_set_integer(plist_t message, const char *key, json_int_t value)
-{
-	plist_dict_set_item(message, key, encode_integer(value));
-}
-
-void message_set_bool(plist_t message, const char *key, bool value)
-{
-	plist_dict_set_item(message, key, plist_new_bool(value));
 }
 
 const char *message_text(plist_t message, const char *key)
@@ -77,6 +64,20 @@ bool message_is(plist_t message, const char *key, const char *text)
 {
 	const char *found = message_text(message, key);
 	return found && strcmp(found, text) == 0;
+}
+
+bool fault_locked(struct fault *fault, const char *said)
+{
+	return fault_set(fault, FAULT_LOCKED, "the phone is locked (%s); unlock it and try again",
+	                 said);
+}
+
+bool message_answered(plist_t reply, struct fault *fault)
+{
+	const char *error = message_text(reply, "Error");
+	if (error && (strstr(error, "Locked") || strcmp(error, "PasswordProtected") == 0))
+		return fault_locked(fault, error);
+	return reply != NULL;
 }
 
 static bool begins(const char *at, const char *end, const char *text)
@@ -116,24 +117,21 @@ plist_t message_parse(const void *bytes, size_t size)
 
 void message_add_xml(struct buf *to, plist_t message)
 {
-	char *xml = NULL;
+	AUTO_FREE char *xml = NULL;
 	uint32_t size = 0;
 	plist_to_xml(message, &xml, &size);
 	buf_add(to, xml, size);
-	free(xml);
 }
 
 bool message_send(struct stream *stream, plist_t stolen, struct deadline deadline,
                   struct fault *fault)
 {
-	struct buf frame = { 0 };
+	AUTO_FREE struct buf frame = { 0 };
 	buf_add(&frame, (char[LENGTH_BYTES]){ 0 }, LENGTH_BYTES);
 	message_add_xml(&frame, stolen);
 	plist_free(stolen);
 	put_be((uint8_t *)frame.data, LENGTH_BYTES, frame.size - LENGTH_BYTES);
-	bool sent = stream->write(stream, frame.data, frame.size, deadline, fault);
-	buf_free(&frame);
-	return sent;
+	return stream->write(stream, frame.data, frame.size, deadline, fault);
 }
 
 plist_t message_receive(struct stream *stream, struct deadline deadline, struct fault *fault)
@@ -142,7 +140,7 @@ plist_t message_receive(struct stream *stream, struct deadline deadline, struct 
 	if (!stream_read_all(stream, length, sizeof length, deadline, fault))
 		return NULL;
 	size_t size = (size_t)get_be(length, sizeof length);
-	struct buf body = { 0 };
+	AUTO_FREE struct buf body = { 0 };
 	plist_t message = NULL;
 	if (size > MESSAGE_MAX_BYTES)
 		fault_set(fault, FAULT_PROTOCOL,
@@ -152,7 +150,6 @@ plist_t message_receive(struct stream *stream, struct deadline deadline, struct 
 	         (message = message_parse(body.data, size)) == NULL)
 		fault_set(fault, FAULT_PROTOCOL,
 		          "the answer is no property list; restart the phone");
-	buf_free(&body);
 	return message;
 }
 
@@ -217,19 +214,18 @@ static plist_t object_of(plist_t objects, const json_t *value)
 
 void encode_keyed_archive(struct buf *to, const json_t *value)
 {
-	plist_t archive = plist_new_dict(), top = plist_new_dict(), objects = plist_new_array();
+	message_auto_t archive = plist_new_dict();
+	plist_t top = plist_new_dict(), objects = plist_new_array();
 	plist_array_append_item(objects, plist_new_string("$null"));
 	plist_dict_set_item(top, "root", store(objects, object_of(objects, value)));
-	message_set_integer(archive, "$version", 100000);
-	message_set_text(archive, "$archiver", "NSKeyedArchiver");
+	plist_dict_set_item(archive, "$version", encode_integer(100000));
+	plist_dict_set_item(archive, "$archiver", plist_new_string("NSKeyedArchiver"));
 	plist_dict_set_item(archive, "$top", top);
 	plist_dict_set_item(archive, "$objects", objects);
-	char *bytes = NULL;
+	AUTO_FREE char *bytes = NULL;
 	uint32_t size = 0;
 	plist_to_bin(archive, &bytes, &size);
 	buf_add(to, bytes, size);
-	free(bytes);
-	plist_free(archive);
 }
 
 json_t *encode_set(json_t *stolen_array)

@@ -2,14 +2,13 @@
 #ifndef KDT_TAP_MESSAGE_H
 #define KDT_TAP_MESSAGE_H
 
-#include <plist/plist.h>
-
-#include "common/base/buf.h"
 #include "kdt-tap/link/stream.h"
 
-enum {
-	MESSAGE_MAX_BYTES = 256 * 1024
-};
+#define MESSAGE_MAX_BYTES (256 * 1024)
+
+/* A plist_t that is freed at the end of its block, as a json_auto_t is. */
+#define message_auto_t plist_t __attribute__((cleanup(message_free)))
+void message_free(plist_t *message);
 
 /* Bytes that belong to something else. Where there are none, `data` is NULL. */
 struct byte_range {
@@ -17,19 +16,20 @@ struct byte_range {
 	size_t size;
 };
 
-/* A new dictionary of keys and texts, which take turns until a NULL key. A NULL text is left out.
- */
+/* A new dictionary of keys and texts in turn, up to a NULL key. A NULL text is left out. */
 plist_t message_new(const char *key, ...) __attribute__((sentinel));
-void message_set_text(plist_t message, const char *key, const char *text);
-void message_set_data(plist_t message, const char *key, const void *bytes, size_t size);
-void message_set_integer(plist_t message, const char *key, json_int_t value);
-void message_set_bool(plist_t message, const char *key, bool value);
 
 /* A member, borrowed. The message may be NULL, and the member absent or of another type. */
 const char *message_text(plist_t message, const char *key);
 struct byte_range message_data(plist_t message, const char *key);
 bool message_u64(plist_t message, const char *key, uint64_t *result);
 bool message_is(plist_t message, const char *key, const char *text);
+
+/* The phone is locked, by the word that it `said`. Returns false. */
+bool fault_locked(struct fault *fault, const char *said);
+
+/* False if there is no reply, or with that fault if its Error says that the phone is locked. */
+bool message_answered(plist_t reply, struct fault *fault);
 
 /* A new dictionary; NULL if the bytes hold none, or one beyond a keyed archive's limits. */
 plist_t message_parse(const void *bytes, size_t size);

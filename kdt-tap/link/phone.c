@@ -9,7 +9,6 @@
 #include <unistd.h>
 #include <usbmuxd.h>
 
-#include "common/base/alloc.h"
 #include "common/base/out.h"
 #include "common/base/stop.h"
 
@@ -62,19 +61,6 @@ bool udid_same(const char *a, const char *b)
 		if (*a == '\0')
 			return true;
 	}
-}
-
-static bool fault_locked(struct fault *fault, const char *said)
-{
-	return fault_set(fault, FAULT_LOCKED, "the phone is locked (%s); unlock it and try again",
-	                 said);
-}
-
-bool message_says_locked(plist_t reply, struct fault *fault)
-{
-	const char *error = message_text(reply, "Error");
-	return error && (strstr(error, "Locked") || strcmp(error, "PasswordProtected") == 0) &&
-	       !fault_locked(fault, error);
 }
 
 bool fault_developer_mode(struct fault *fault)
@@ -258,24 +244,21 @@ static bool usb_check(lockdownd_error_t error, struct fault *fault)
 	}
 }
 
-static plist_t request_new(const char *name, const char *key, const char *text)
+/* Sends the request of that name, with more members unless they are NULL. Returns the reply. */
+static plist_t ask(struct lockdown *job, const char *name, plist_t stolen_members)
 {
-	return message_new("Label", LOCKDOWN_LABEL, "Request", name, key, text, NULL);
-}
-
-/* The reply; or NULL, with the job's fault. */
-static plist_t ask(struct lockdown *job, plist_t stolen)
-{
-	plist_t reply = NULL;
+	message_auto_t members = stolen_members;
+	plist_t request = message_new("Label", LOCKDOWN_LABEL, "Request", name, NULL), reply = NULL;
+	plist_dict_merge(&request, members);
 	if (job->wifi) {
-		reply = message_ask(&job->wifi->stream, stolen, ANSWER_SECONDS, &job->fault);
+		reply = message_ask(&job->wifi->stream, request, ANSWER_SECONDS, &job->fault);
 		if (reply == NULL)
 			fault_within(&job->fault, "lockdownd over Wi-Fi");
 		return reply;
 	}
-	if (usb_check(lockdownd_send(job->client, stolen), &job->fault))
+	if (usb_check(lockdownd_send(job->client, request), &job->fault))
 		usb_check(lockdownd_receive(job->client, &reply), &job->fault);
-	plist_free(stolen);
+	plist_free(request);
 	return reply;
 }
 
@@ -310,7 +293,7 @@ static struct socket *usb_connect(idevice_t device, uint16_t port, struct fault 
 static void start_service(struct lockdown *job)
 {
 	struct fault *fault = &job->fault;
-	plist_t reply = ask(job, request_new("StartService", "Service", job->service));
+	message_auto_t reply = ask(job, "StartService", message_new("Service", job->service, NULL));
 	const char *error = message_text(reply, "Error");
 	uint64_t port = 0;
 	message_u64(reply, "Port", &port);
@@ -319,24 +302,21 @@ static void start_service(struct lockdown *job)
 	if (!error && port > 0 && port <= UINT16_MAX)
 		job->socket = job->wifi ? wifi_connect(job->wifi->peer.host, (uint16_t)port, fault)
 		                        : usb_connect(job->usb, (uint16_t)port, fault);
-	else if (reply && !message_says_locked(reply, fault))
+	else if (message_answered(reply, fault))
 		fault_set(fault,
 		          message_is(reply, "Error", "InvalidService") ? FAULT_NO_IMAGE
 		                                                       : FAULT_PROTOCOL,
 		          "lockdownd did not start %s: %s", job->service,
 		          error ? error : "it named no port");
-	plist_free(reply);
 }
 
 /* A value that the phone withholds stays "". */
 static bool read_text(struct lockdown *job, const char *key, char *to, size_t capacity)
 {
-	plist_t reply = ask(job, request_new("GetValue", "Key", key));
+	message_auto_t reply = ask(job, "GetValue", message_new("Key", key, NULL));
 	const char *text = message_text(reply, "Value");
-	bool answered = reply && !message_says_locked(reply, &job->fault);
 	snprintf(to, capacity, "%s", text ? text : "");
-	plist_free(reply);
-	return answered;
+	return message_answered(reply, &job->fault);
 }
 
 static void read_facts(struct lockdown *job)
@@ -349,13 +329,13 @@ static void read_facts(struct lockdown *job)
 	    !read_text(job, "ProductType", device->model, sizeof device->model) ||
 	    !read_text(job, "DeviceName", job->name, sizeof job->name) || !job->pair_record)
 		return;
-	plist_t request = request_new("GetValue", "Domain", "com.apple.security.mac.amfi");
-	message_set_text(request, "Key", "DeveloperModeStatus");
-	plist_t reply = ask(job, request), value = plist_dict_get_item(reply, "Value");
+	plist_t members = message_new("Domain", "com.apple.security.mac.amfi", "Key",
+	                              "DeveloperModeStatus", NULL);
+	message_auto_t reply = ask(job, "GetValue", members);
+	plist_t value = plist_dict_get_item(reply, "Value");
 	job->developer_mode_off =
 		plist_get_node_type(value) == PLIST_BOOLEAN && !plist_bool_val_is_true(value);
 	job->fault.kind = FAULT_NONE; /* before iOS 16 there is no such switch */
-	plist_free(reply);
 }
 
 /* The handshake raises a dialog on the phone unless usbmuxd has its pair record. */
@@ -386,18 +366,17 @@ static void usb_discard(void *state)
 static bool start_session(struct lockdown *job)
 {
 	struct fault *fault = &job->fault;
-	plist_t request =
-		request_new("StartSession", "HostID", message_text(job->pair_record, "HostID"));
-	message_set_text(request, "SystemBUID", message_text(job->pair_record, "SystemBUID"));
-	plist_t reply = ask(job, request);
-	if (message_text(reply, "Error") && !message_says_locked(reply, fault)) {
-		fault_not_paired(message_text(reply, "Error"), fault);
-		fault_add(fault, ". Or has another phone taken the address %s?",
-		          job->wifi->peer.host);
-	}
-	plist_free(reply);
-	return !fault->kind &&
-	       socket_start_tls(job->wifi, job->pair_record, TLS_CHECK_PHONE, fault);
+	plist_t members =
+		message_new("HostID", message_text(job->pair_record, "HostID"), "SystemBUID",
+	                    message_text(job->pair_record, "SystemBUID"), NULL);
+	message_auto_t reply = ask(job, "StartSession", members);
+	if (!message_answered(reply, fault))
+		return false;
+	if (message_text(reply, "Error") == NULL)
+		return socket_start_tls(job->wifi, job->pair_record, TLS_CHECK_PHONE, fault);
+	fault_not_paired(message_text(reply, "Error"), fault);
+	return fault_add(fault, ". Or has another phone taken the address %s?",
+	                 job->wifi->peer.host);
 }
 
 static void wifi_work(struct lockdown *job)
@@ -405,11 +384,10 @@ static void wifi_work(struct lockdown *job)
 	job->wifi = wifi_connect(job->attachment.address.host, LOCKDOWN_PORT, &job->fault);
 	if (job->wifi == NULL)
 		return;
-	plist_t reply = ask(job, request_new("QueryType", NULL, NULL));
+	message_auto_t reply = ask(job, "QueryType", NULL);
 	if (reply && !message_is(reply, "Type", "com.apple.mobile.lockdown"))
 		fault_set(&job->fault, FAULT_PROTOCOL,
 		          "what answers is not lockdownd; check the address");
-	plist_free(reply);
 	if (!job->fault.kind && (!job->pair_record || start_session(job)))
 		(job->service[0] ? start_service : read_facts)(job);
 	stream_close(&job->wifi->stream);
@@ -460,7 +438,7 @@ void phones_list(const struct route *route)
 static bool choose(const struct attachments *list, const struct route *route,
                    struct attachment *chosen, struct fault *fault)
 {
-	struct buf names = { 0 };
+	AUTO_FREE struct buf names = { 0 };
 	size_t count = 0;
 	/* A Mac also lists every paired device that is near it on Wi-Fi. */
 	bool by_usb = false;
@@ -482,7 +460,6 @@ static bool choose(const struct attachments *list, const struct route *route,
 		          route->network ? "on Wi-Fi; on Linux that needs netmuxd, usbmuxd2 or "
 		                           "--address HOST. Wake the phone"
 		                         : "attached; plug it in, unlock it");
-	buf_free(&names);
 	return count == 1;
 }
 
@@ -563,15 +540,13 @@ static bool answer_beat(struct phone *phone, bool firm, struct fault *fault)
 	struct stream *stream = &phone->heartbeat->stream;
 	struct deadline deadline = deadline_in((double)phone->interval + GRACE_SECONDS);
 	deadline.firm = firm;
-	plist_t beat = message_receive(stream, deadline, fault);
-	if (beat == NULL)
-		return false;
-	phone->slept = message_is(beat, "Command", "SleepyTime");
-	bool asks = message_is(beat, "Command", "Marco");
-	if (asks)
-		message_u64(beat, "Interval", &phone->interval);
-	plist_free(beat);
-	return !asks || message_send(stream, message_new("Command", "Polo", NULL), deadline, fault);
+	message_auto_t beat = message_receive(stream, deadline, fault);
+	if (beat)
+		phone->slept = message_is(beat, "Command", "SleepyTime");
+	if (!message_is(beat, "Command", "Marco"))
+		return beat != NULL;
+	message_u64(beat, "Interval", &phone->interval);
+	return message_send(stream, message_new("Command", "Polo", NULL), deadline, fault);
 }
 
 /* It goes on after a signal, since the sources still have to be stopped. */

@@ -77,9 +77,6 @@ struct stream *phone_service(struct phone *phone, const char *name, struct fault
 /* Whether it has been away since it was opened, however briefly. */
 bool phone_has_left(const struct phone *phone);
 
-/* FAULT_LOCKED and true, if the reply's Error says that the phone is locked. */
-bool message_says_locked(plist_t reply, struct fault *fault);
-
 /* Developer Mode is off. Returns false. */
 bool fault_developer_mode(struct fault *fault);
 

@@ -12,7 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/format.h"
 

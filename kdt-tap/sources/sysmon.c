@@ -39,7 +39,7 @@ static void on_system_names(void *context, struct dtx_message *reply)
 	keep_known(json_object_get(source->config, "sysAttrs"), optional_system_names, reply);
 	tap_start(source);
 	/* Not for the phone: whoever reads the capture needs it for the counts of pages. */
-	uint64_t page_size = client_page_size(source->client);
+	uint64_t page_size = source->client->page_size;
 	if (page_size)
 		json_object_set_new(source->config, "pageSize", record_u64(page_size));
 }

@@ -115,11 +115,9 @@ static json_t *read_number(struct xpc_cursor *cursor, enum xpc_type type)
 
 static json_t *read_data(struct xpc_cursor bytes)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	base64_encode(buf_reserve(&text, base64_size(bytes.left)), bytes.at, bytes.left);
-	json_t *value = json_pack("{ss}", "base64", text.data);
-	buf_free(&text);
-	return value;
+	return json_pack("{ss}", "base64", text.data);
 }
 
 static json_t *read_object(struct xpc_cursor *cursor, unsigned depth);
@@ -234,7 +232,7 @@ static void send_frame(struct rsd *rsd, uint8_t type, uint8_t flags, uint32_t st
 static void send_message(struct rsd *rsd, uint32_t stream, uint32_t flags, const void *dictionary,
                          size_t size)
 {
-	struct buf message = { 0 };
+	AUTO_FREE struct buf message = { 0 };
 	buf_add_le(&message, 4, XPC_MAGIC);
 	buf_add_le(&message, 4, XPC_ALWAYS | flags);
 	buf_add_le(&message, 8, 0);
@@ -246,7 +244,6 @@ static void send_message(struct rsd *rsd, uint32_t stream, uint32_t flags, const
 	}
 	put_le(message.data + 8, 8, message.size - XPC_HEADER_SIZE);
 	send_frame(rsd, HTTP2_DATA, 0, stream, message.data, message.size);
-	buf_free(&message);
 }
 
 static const uint8_t no_entries[4];
@@ -254,7 +251,7 @@ static const uint8_t no_entries[4];
 static void introduce(struct rsd *rsd, const uint8_t *uuid)
 {
 	static const uint8_t version[8] = { 7 }, version_flags[8] = { 6, [7] = 1 }, yes[4] = { 1 };
-	struct buf properties = { 0 }, all = { 0 };
+	AUTO_FREE struct buf properties = { 0 }, all = { 0 };
 	buf_add_le(&properties, 4, 2);
 	add_object(&properties, "RemoteXPCVersionFlags", TYPE_U64, version_flags, 8);
 	add_object(&properties, "SensitivePropertiesVisible", TYPE_BOOL, yes, 4);
@@ -265,8 +262,6 @@ static void introduce(struct rsd *rsd, const uint8_t *uuid)
 	add_object(&all, "Properties", TYPE_DICTIONARY, properties.data, properties.size);
 	add_object(&all, "Services", TYPE_DICTIONARY, no_entries, sizeof no_entries);
 	send_message(rsd, ROOT_STREAM, XPC_DATA, all.data, all.size);
-	buf_free(&properties);
-	buf_free(&all);
 }
 
 void rsd_begin(struct rsd *rsd, const uint8_t *uuid)

@@ -2,7 +2,6 @@
 #ifndef KDT_TAP_RSD_H
 #define KDT_TAP_RSD_H
 
-#include "common/base/buf.h"
 #include "kdt-tap/base/log.h"
 
 struct rsd {

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <openssl/rand.h>
 
-#include "common/base/alloc.h"
 #include "common/base/bytes.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/tunnel/rsd.h"

@@ -3,12 +3,10 @@
 #include <arpa/inet.h>
 #include <openssl/rand.h>
 
-#include "common/base/alloc.h"
 #include "common/base/bytes.h"
 #include "common/ndjson/field.h"
 #include "kdt-tap/base/host.h"
 #include "kdt-tap/link/http.h"
-#include "kdt-tap/tunnel/rsd.h"
 
 #define PROXY "com.apple.internal.devicecompute.CoreDeviceProxy"
 #define INSTRUMENTS "com.apple.instruments.dtservicehub"
@@ -20,31 +18,13 @@
 #define RSD_TRIES 6
 #define TUNNELD_MAX_BYTES (1 << 20)
 
-struct tunnel {
-	struct stream stream;               /* Instruments, whose reads also tend RSD */
-	struct stack *stack;                /* NULL if another program holds the tunnel */
-	struct address target;              /* the phone's end, and RSD's port */
-	struct address relay;               /* its port is 0 if there is none */
-	struct address host_end, phone_end; /* as numbers, as far as a connection has shown them */
-	char name[400];                     /* for messages */
-	struct stream *discovery, *instruments;
-	struct rsd rsd;
-	double tend_at;
-};
-
-/* What is sought, and where its description goes. */
-struct search {
-	const char *udid; /* or NULL for any one phone */
-	struct device *device;
-	struct fault fault; /* of the last way that failed, which a later one may make good */
-};
-
-/* go-ios's relay reads the address and port that are meant, and then passes bytes on. */
-static struct stream *connect_external(struct tunnel *tunnel, uint16_t port,
-                                       struct deadline deadline, struct fault *fault)
+static struct stream *connect_port(struct tunnel *tunnel, uint16_t port, struct deadline deadline,
+                                   struct fault *fault)
 {
+	if (tunnel->stack)
+		return stack_connect(tunnel->stack, port, deadline, fault);
 	const struct address *relay = &tunnel->relay;
-	uint8_t preamble[20];
+	uint8_t preamble[20]; /* tells go-ios's relay the address and port that are meant */
 	if (relay->port && inet_pton(AF_INET6, tunnel->target.host, preamble) != 1) {
 		fault_set(fault, FAULT_PROTOCOL, "the tunnel's address is not IPv6");
 		return NULL;
@@ -71,13 +51,6 @@ static struct stream *connect_external(struct tunnel *tunnel, uint16_t port,
 		return stream;
 	stream_close(stream);
 	return NULL;
-}
-
-static struct stream *connect_port(struct tunnel *tunnel, uint16_t port, struct deadline deadline,
-                                   struct fault *fault)
-{
-	return tunnel->stack ? stack_connect(tunnel->stack, port, deadline, fault)
-	                     : connect_external(tunnel, port, deadline, fault);
 }
 
 static bool send_output(struct tunnel *tunnel, struct deadline deadline, struct fault *fault)
@@ -112,9 +85,8 @@ static void fill_in(char *to, size_t capacity, const json_t *properties, const c
 }
 
 /* Learns the phone's services, and fills in what the device lacks. */
-static bool shake_hands(struct tunnel *tunnel, struct search *search)
+static bool shake_hands(struct tunnel *tunnel, struct fault *fault)
 {
-	struct fault *fault = &search->fault;
 	struct deadline deadline = deadline_in(ANSWER_SECONDS);
 	tunnel->discovery = connect_port(tunnel, tunnel->target.port, deadline, fault);
 	if (!tunnel->discovery)
@@ -135,10 +107,10 @@ static bool shake_hands(struct tunnel *tunnel, struct search *search)
 
 	const json_t *properties = json_object_get(tunnel->rsd.handshake, "Properties");
 	const char *found = field_text(properties, "UniqueDeviceID");
-	if (!tunnel->stack && search->udid && found && !udid_same(search->udid, found))
+	if (!tunnel->stack && tunnel->udid && found && !udid_same(tunnel->udid, found))
 		return fault_set(fault, FAULT_NO_DEVICE, "it leads to the phone %s, not to %s",
-		                 found, search->udid);
-	struct device *device = search->device;
+		                 found, tunnel->udid);
+	struct device *device = tunnel->device;
 	fill_in(device->udid, sizeof device->udid, properties, "UniqueDeviceID");
 	fill_in(device->model, sizeof device->model, properties, "ProductType");
 	fill_in(device->ios, sizeof device->ios, properties, "OSVersion");
@@ -146,51 +118,48 @@ static bool shake_hands(struct tunnel *tunnel, struct search *search)
 	return true;
 }
 
-/* Returns the tunnel, or closes it. */
-static struct tunnel *discover(struct tunnel *tunnel, struct search *search)
+/* A failure closes the tunnel. */
+static bool discover(struct tunnel *tunnel, struct fault *fault)
 {
-	struct fault *fault = &search->fault;
-	if (shake_hands(tunnel, search)) {
+	if (shake_hands(tunnel, fault)) {
 		log_passed("%s; RSD lists %zu services", tunnel->name,
 		           json_object_size(tunnel->rsd.services));
-		return tunnel;
+		return true;
 	}
 	fault_set(fault, fault->kind, "RSD through %s: %s", tunnel->name, fault->message);
 	tunnel_close(tunnel);
-	return NULL;
+	return false;
 }
 
-/* `daemon` is the one that listed the endpoint, or NULL. */
-static struct tunnel *by_endpoint(struct search *search, struct tunnel_endpoint endpoint,
-                                  const struct address *daemon)
+/* A relay is at the host of the daemon that listed the endpoint. */
+static bool by_endpoint(struct tunnel *tunnel, struct tunnel_endpoint endpoint,
+                        struct address daemon, struct fault *fault)
 {
-	struct fault *fault = &search->fault;
 	for (int tries = 1;; tries++) {
-		struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
 		tunnel->target = endpoint.rsd;
-		if (daemon)
-			tunnel->relay = *daemon;
+		tunnel->relay = daemon;
 		tunnel->relay.port = endpoint.relay_port;
 		snprintf(tunnel->name, sizeof tunnel->name, "%s tunnel to [%s]:%u",
 		         endpoint.relay_port ? "go-ios's userspace" : "the outside",
 		         endpoint.rsd.host, endpoint.rsd.port);
-		tunnel = discover(tunnel, search);
-		if (tunnel)
-			search->device->transport = daemon ? "tunneld" : "rsd";
-		if (tunnel || fault->kind != FAULT_DISCONNECTED)
-			return tunnel;
-		if (tries == RSD_TRIES)
+		if (discover(tunnel, fault))
 			break;
+		if (fault->kind != FAULT_DISCONNECTED)
+			return false;
+		if (tries == RSD_TRIES)
+			return fault_add(
+				fault,
+				". That happened %d times: is another program opening RSD there?",
+				tries);
 		log_detail("%s; trying again", fault->message);
 		/* RSD resets its one client when another arrives. A random pause breaks the tie. */
 		uint8_t chance = 0;
 		RAND_bytes(&chance, 1);
 		if (!deadline_pause(tries * MIN_PAUSE * (1 + chance / 64.0), fault))
-			return NULL;
+			return false;
 	}
-	fault_add(fault, ". That happened %d times: is another program opening RSD there?",
-	          RSD_TRIES);
-	return NULL;
+	tunnel->device->transport = daemon.port ? "tunneld" : "rsd";
+	return true;
 }
 
 static void add_endpoint(struct tunnel_list *tunnels, const char *wanted, const char *udid,
@@ -232,11 +201,11 @@ void tunneld_select(struct tunnel_list *tunnels, json_t *body, const char *udid)
 static int get(const struct address *daemon, const char *path, struct buf *body,
                struct fault *fault)
 {
-	char url[HTTP_MAX_URL];
-	snprintf(url, sizeof url, strchr(daemon->host, ':') ? "http://[%s]:%u" : "http://%s:%u",
-	         daemon->host, daemon->port);
-	struct http_request request = { url, path, NULL, false, TUNNELD_MAX_BYTES, ANSWER_SECONDS };
-	int status = http_exchange(&request, body, fault);
+	struct http_call call = { path, TUNNELD_MAX_BYTES, ANSWER_SECONDS, .by_proxy = false };
+	snprintf(call.url, sizeof call.url,
+	         strchr(daemon->host, ':') ? "http://[%s]:%u" : "http://%s:%u", daemon->host,
+	         daemon->port);
+	int status = http_exchange(&call, body, fault);
 	log_detail("GET %s at %s port %u: %d", path, daemon->host, daemon->port, status);
 	if (status < 0 && fault->kind == FAULT_DISCONNECTED)
 		fault->kind = FAULT_NO_TUNNEL;
@@ -250,13 +219,12 @@ static bool list_tunnels(const struct address *daemon, const char *udid,
                          struct tunnel_list *tunnels, struct fault *fault)
 {
 	/* tunneld's path, then go-ios's. Try no others: on both, a GET can stop the daemon. */
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	int status = get(daemon, "/", &text, fault);
 	if (status > 0 && status != 200)
 		status = get(daemon, "/tunnels", &text, fault);
 	bool fits = text.size <= TUNNELD_MAX_BYTES;
 	json_auto_t *body = json_loadb(text.data, fits ? text.size : 0, JSON_DECODE_ANY, NULL);
-	buf_free(&text);
 	if (status < 0)
 		return false;
 	if (status != 200)
@@ -275,55 +243,49 @@ static bool list_tunnels(const struct address *daemon, const char *udid,
 	       fault_set(fault, FAULT_NO_TUNNEL, "it has no tunnel to %s", udid ? udid : "a phone");
 }
 
-static struct tunnel *by_daemon(struct search *search, const struct address *daemon)
+static bool by_daemon(struct tunnel *tunnel, const struct address *daemon, struct fault *fault)
 {
-	struct fault *fault = &search->fault;
 	struct tunnel_list tunnels;
-	if (!list_tunnels(daemon, search->udid, &tunnels, fault))
-		tunnels.count = 0;
+	size_t count = list_tunnels(daemon, tunnel->udid, &tunnels, fault) ? tunnels.count : 0;
 	/* A daemon may still list a tunnel that has died. */
-	for (size_t i = 0; i < tunnels.count && fault->kind != FAULT_STOPPED; i++) {
-		struct tunnel *tunnel = by_endpoint(search, tunnels.endpoints[i], daemon);
-		if (tunnel)
-			return tunnel;
+	for (size_t i = 0; i < count && fault->kind != FAULT_STOPPED; i++) {
+		if (by_endpoint(tunnel, tunnels.endpoints[i], *daemon, fault))
+			return true;
 		log_detail("%s", fault->message);
 	}
-	fault_set(fault, fault->kind, "the tunnel daemon at %s port %u: %s", daemon->host,
-	          daemon->port, fault->message);
-	return NULL;
+	return fault_set(fault, fault->kind, "the tunnel daemon at %s port %u: %s", daemon->host,
+	                 daemon->port, fault->message);
 }
 
 /* The fault says, on entry, why our own tunnel will not do. */
-static struct tunnel *by_usual_daemons(struct search *search)
+static bool by_usual_daemons(struct tunnel *tunnel, struct fault *fault)
 {
 	static const struct address usual[] = { { "127.0.0.1", 49151 }, { "127.0.0.1", 60105 } };
-	struct fault all = search->fault;
+	struct fault all = *fault;
 	log_detail("%s", all.message);
 	fault_add(&all, "; it needs an outside tunnel: " REMEDY
 	                ", and --tunneld or --rsd names one elsewhere (tried ");
 	for (size_t i = 0; i < COUNT_OF(usual); i++) {
-		struct tunnel *tunnel = by_daemon(search, &usual[i]);
-		if (tunnel || search->fault.kind == FAULT_STOPPED)
-			return tunnel;
-		fault_add(&all, "%s%s", i ? "; " : "", search->fault.message);
+		bool open = by_daemon(tunnel, &usual[i], fault);
+		if (open || fault->kind == FAULT_STOPPED)
+			return open;
+		fault_add(&all, "%s%s", i ? "; " : "", fault->message);
 	}
-	fault_set(&search->fault, FAULT_NO_TUNNEL, "%s)", all.message);
-	return NULL;
+	return fault_set(fault, FAULT_NO_TUNNEL, "%s)", all.message);
 }
 
-static struct tunnel *by_phone(struct search *search, struct phone *phone)
+static bool by_phone(struct tunnel *tunnel, struct phone *phone, struct fault *fault)
 {
-	const struct device *device = search->device;
-	struct fault *fault = &search->fault;
+	const struct device *device = tunnel->device;
 	if (!device_at_least(device, 17, 4)) {
 		fault_set(fault, FAULT_NO_TUNNEL, "iOS %s offers no tunnel through usbmuxd",
 		          device->ios);
-		return by_usual_daemons(search);
+		return by_usual_daemons(tunnel, fault);
 	}
 	struct grant grant;
 	struct stream *carrier = phone_service(phone, PROXY, fault);
-	struct stack *stack = carrier ? stack_open(carrier, &grant, fault) : NULL;
-	if (stack == NULL) {
+	tunnel->stack = carrier ? stack_open(carrier, &grant, fault) : NULL;
+	if (tunnel->stack == NULL) {
 		enum fault_kind kind = fault->kind;
 		if (kind == FAULT_NO_IMAGE)
 			fault_set(fault, FAULT_NO_TUNNEL,
@@ -332,56 +294,40 @@ static struct tunnel *by_phone(struct search *search, struct phone *phone)
 		bool refused = strcmp(device->transport, "network") == 0 &&
 		               (kind == FAULT_DISCONNECTED || kind == FAULT_TIMEOUT ||
 		                kind == FAULT_PROTOCOL);
-		return kind == FAULT_NO_IMAGE || refused ? by_usual_daemons(search) : NULL;
+		return (kind == FAULT_NO_IMAGE || refused) && by_usual_daemons(tunnel, fault);
 	}
-	struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
-	tunnel->stack = stack;
 	tunnel->target.port = grant.rsd_port;
-	inet_ntop(AF_INET6, grant.ends.host, tunnel->host_end.host, sizeof tunnel->host_end.host);
-	inet_ntop(AF_INET6, grant.ends.phone, tunnel->phone_end.host,
-	          sizeof tunnel->phone_end.host);
+	inet_ntop(AF_INET6, grant.ends.host, tunnel->host_end.host, INET6_ADDRSTRLEN);
+	inet_ntop(AF_INET6, grant.ends.phone, tunnel->phone_end.host, INET6_ADDRSTRLEN);
 	snprintf(tunnel->name, sizeof tunnel->name, "our own tunnel to [%s]:%u with MTU %u",
 	         tunnel->phone_end.host, grant.rsd_port, grant.mtu);
 	log_detail("opened %s", tunnel->name);
-	return discover(tunnel, search);
+	return discover(tunnel, fault);
 }
 
-struct tunnel *tunnel_open(const struct route *route, struct phone *phone, struct device *device,
-                           struct fault *fault)
+bool tunnel_open(struct tunnel *tunnel, const struct route *route, struct phone *phone,
+                 struct device *device, struct fault *fault)
 {
-	struct search search = { .udid = device->udid[0] ? device->udid : route->udid,
-		                 .device = device };
-	struct tunnel *tunnel;
+	tunnel_close(tunnel);
+	tunnel->udid = device->udid[0] ? device->udid : route->udid;
+	tunnel->device = device;
 	log_step("tunnel");
-	if (route->rsd.host[0]) {
-		tunnel = by_endpoint(&search, (struct tunnel_endpoint){ .rsd = route->rsd }, NULL);
-	} else if (route->tunneld.host[0]) {
-		tunnel = by_daemon(&search, &route->tunneld);
-		if (search.fault.kind == FAULT_NO_TUNNEL)
-			fault_add(&search.fault, "; " REMEDY);
-	} else {
-		tunnel = by_phone(&search, phone);
-	}
-	if (!tunnel)
-		*fault = search.fault;
-	return tunnel;
+	if (route->rsd.host[0])
+		return by_endpoint(tunnel, (struct tunnel_endpoint){ .rsd = route->rsd },
+		                   (struct address){ 0 }, fault);
+	if (route->tunneld.host[0])
+		return by_daemon(tunnel, &route->tunneld, fault) ||
+		       (fault->kind == FAULT_NO_TUNNEL && fault_add(fault, "; " REMEDY));
+	return by_phone(tunnel, phone, fault);
 }
 
 void tunnel_close(struct tunnel *tunnel)
 {
-	if (tunnel == NULL)
-		return;
 	stream_close(tunnel->discovery);
 	if (tunnel->stack)
 		stack_close(tunnel->stack);
 	rsd_free(&tunnel->rsd);
-	free(tunnel);
-}
-
-json_t *tunnel_json(const struct tunnel *tunnel)
-{
-	return json_pack("{so so}", "hostAddress", address_json(&tunnel->host_end), "deviceAddress",
-	                 address_json(&tunnel->phone_end));
+	*tunnel = (struct tunnel){ .udid = tunnel->udid, .device = tunnel->device };
 }
 
 static struct stream *connect_service(struct tunnel *tunnel, const char *name, struct fault *fault)
@@ -400,8 +346,8 @@ static struct stream *connect_service(struct tunnel *tunnel, const char *name, s
 	return stream;
 }
 
-/* Answers pings. Instruments works on without RSD, which a newcomer to the tunnel may displace. */
-static void tend(struct tunnel *tunnel)
+/* Instruments works on without RSD, which a newcomer to the tunnel may displace. */
+void tunnel_tend(struct tunnel *tunnel)
 {
 	if (!tunnel->discovery || monotonic_seconds() < tunnel->tend_at)
 		return;
@@ -414,47 +360,24 @@ static void tend(struct tunnel *tunnel)
 	tunnel->discovery = NULL;
 }
 
-static ssize_t instruments_read(struct stream *stream, void *to, size_t capacity,
-                                struct deadline deadline, struct fault *fault)
-{
-	struct tunnel *tunnel = (struct tunnel *)stream;
-	tend(tunnel);
-	return tunnel->instruments->read(tunnel->instruments, to, capacity, deadline, fault);
-}
-
-static bool instruments_write(struct stream *stream, const void *bytes, size_t size,
-                              struct deadline deadline, struct fault *fault)
-{
-	struct stream *instruments = ((struct tunnel *)stream)->instruments;
-	return instruments->write(instruments, bytes, size, deadline, fault);
-}
-
-static void instruments_close(struct stream *stream)
-{
-	stream_close(((struct tunnel *)stream)->instruments);
-}
-
 struct stream *tunnel_instruments(struct tunnel *tunnel, struct fault *fault)
 {
-	tunnel->instruments = connect_service(tunnel, INSTRUMENTS, fault);
-	if (tunnel->instruments == NULL)
-		return NULL;
-	log_passed(INSTRUMENTS " is on port %u",
-	           field_u16(json_object_get(tunnel->rsd.services, INSTRUMENTS), "Port"));
-	tunnel->stream = (struct stream){ instruments_read, instruments_write, instruments_close };
-	return &tunnel->stream;
+	struct stream *stream = connect_service(tunnel, INSTRUMENTS, fault);
+	if (stream)
+		log_passed(INSTRUMENTS " is on port %u",
+		           field_u16(json_object_get(tunnel->rsd.services, INSTRUMENTS), "Port"));
+	return stream;
 }
 
 static bool expect(struct stream *stream, const char *request, struct fault *fault)
 {
-	plist_t reply = message_receive(stream, deadline_in(ANSWER_SECONDS), fault);
+	message_auto_t reply = message_receive(stream, deadline_in(ANSWER_SECONDS), fault);
 	const char *error = message_text(reply, "Error");
-	bool well = !error && message_is(reply, "Request", request);
-	if (reply && !well && !message_says_locked(reply, fault))
-		fault_set(fault, FAULT_PROTOCOL, "%s failed: %s; restart the phone", request,
-		          error ? error : "another answer came");
-	plist_free(reply);
-	return well;
+	if (!error && message_is(reply, "Request", request))
+		return true;
+	return message_answered(reply, fault) &&
+	       fault_set(fault, FAULT_PROTOCOL, "%s failed: %s; restart the phone", request,
+	                 error ? error : "another answer came");
 }
 
 struct stream *tunnel_service(struct tunnel *tunnel, const char *name, struct fault *fault)

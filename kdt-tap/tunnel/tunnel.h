@@ -6,23 +6,35 @@
 #define KDT_TAP_TUNNEL_H
 
 #include "kdt-tap/link/phone.h"
+#include "kdt-tap/tunnel/rsd.h"
 #include "kdt-tap/tunnel/tcp.h"
 
-/*
- * `phone` may be NULL if the route names a tunnel. Fills in what `device` lacks, and its transport
- * for an external tunnel. Logs the step "tunnel".
- */
-struct tunnel *tunnel_open(const struct route *route, struct phone *phone, struct device *device,
-                           struct fault *fault);
+/* { 0 } is a closed one. */
+struct tunnel {
+	const char *udid;      /* of the phone that is sought; NULL for any one */
+	struct device *device; /* gains what it lacks, and an outside tunnel's transport */
+	struct stack *stack;   /* NULL if another program holds the tunnel */
+	struct address target; /* the phone's end, and RSD's port */
+	struct address relay;  /* go-ios's; its port is 0 if there is none */
+	struct address host_end, phone_end; /* as numbers, as far as a connection has shown them */
+	char name[400];                     /* for messages */
+	struct stream *discovery;           /* to RSD, while that lasts */
+	struct rsd rsd;                     /* it has services while the tunnel is open */
+	double tend_at;
+};
+
+/* Closes it, and opens it anew. `phone` may be NULL if the route names a tunnel. */
+bool tunnel_open(struct tunnel *tunnel, const struct route *route, struct phone *phone,
+                 struct device *device, struct fault *fault);
 
 /* Instruments, or a lockdown service by its shim. One that is not listed is FAULT_NO_IMAGE. */
 struct stream *tunnel_instruments(struct tunnel *tunnel, struct fault *fault);
 struct stream *tunnel_service(struct tunnel *tunnel, const char *name, struct fault *fault);
 
-/* A new object: hostAddress and deviceAddress. */
-json_t *tunnel_json(const struct tunnel *tunnel);
+/* Answers RSD's pings, if any are due, and never waits. Call it before each read of Instruments. */
+void tunnel_tend(struct tunnel *tunnel);
 
-/* Takes NULL too. Close its streams first. */
+/* Close its streams first. */
 void tunnel_close(struct tunnel *tunnel);
 
 /* The tunnels to one phone that a daemon holds; no more than these are tried. */

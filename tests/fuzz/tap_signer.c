@@ -22,10 +22,11 @@ static void check_manifest(const uint8_t *bytes, size_t size)
 	plist_dict_set_item(identifiers, "ChipID", plist_new_uint(0x8110));
 	plist_t identity = ticket_identity(manifest, identifiers);
 	if (identity) {
-		plist_t request =
-			ticket_request(identity, identifiers, (struct byte_range){ "nonce", 5 });
-		assert(message_data(plist_dict_get_item(request, TICKET_IMAGE), "Digest").size > 0);
-		plist_free(request);
+		message_auto_t nonce = plist_new_data("nonce", 5);
+		AUTO_FREE struct buf xml = { 0 };
+		ticket_add_request(&xml, identity, identifiers, nonce);
+		assert(strstr(xml.data, "<key>" TICKET_IMAGE "</key>") &&
+		       strstr(xml.data, "<key>Digest</key>"));
 	}
 	plist_free(identifiers);
 	plist_free(manifest);

@@ -25,12 +25,14 @@ static bool upload(struct stream *stream, struct fault *fault)
 	return true;
 }
 
-static bool download(struct stream *stream, uint64_t left, struct fault *fault)
+static bool download(struct phone_link *link, struct stream *stream, uint64_t left,
+                     struct fault *fault)
 {
 	double began = monotonic_seconds();
 	while (left > 0) {
 		size_t size = left < PIECE ? (size_t)left : PIECE;
 		char *to = out_reserve(size);
+		tunnel_tend(&link->tunnel);
 		if (!stream_read_all(stream, to, size, deadline_in(PATIENCE), fault))
 			return false;
 		out_commit(to + size);
@@ -47,9 +49,9 @@ int main(int argc, char *argv[])
 		return STATUS_USAGE;
 	signal(SIGPIPE, SIG_IGN);
 	struct fault fault = { 0 };
-	struct link link;
+	struct phone_link link;
 	struct stream *stream = link_open(&link, &(struct route){ 0 }, &fault);
-	if (!stream || !upload(stream, &fault) || !download(stream, size, &fault))
+	if (!stream || !upload(stream, &fault) || !download(&link, stream, size, &fault))
 		complain(STATUS_DEVICE, "%s", fault.message);
 	stream_close(stream);
 	link_close(&link);

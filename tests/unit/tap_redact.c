@@ -1,7 +1,7 @@
 /* tap_redact HOST TEXT...: prints each text as --check would. */
 #include <stdio.h>
 
-#include "kdt-tap/check/redact.h"
+#include "kdt-tap/check/check.h"
 
 int main(int argc, char *argv[])
 {
