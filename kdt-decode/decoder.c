@@ -73,8 +73,8 @@ static void write_sample(const struct payload *payload, json_t *value)
 
 bool payload_decode_plist(const struct payload *payload)
 {
-	static const char error_end[] =
-		",\"class\":\"NSError\"}"; /* the class is the last member */
+	/* An object's class is its last member. */
+	static const char error_end[] = ",\"class\":\"NSError\"}";
 	const char *why;
 	AUTO_FREE struct buf line = begin_sample(payload);
 	size_t start = line.size;

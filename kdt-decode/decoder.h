@@ -59,9 +59,10 @@ bool payload_decode_plist(const struct payload *payload);
 /* Any whole payload. Returns whether it gave a sample, or a `rejected` record in place of one. */
 bool payload_decode(struct decoder *decoder, const struct payload *payload);
 
-/* joiner.c: a filter's handlers for any record of a capture, and for its end. */
-void joiner_take(void *decoder, const struct record *record);
-void joiner_finish(void *decoder);
+/* joiner.c: a filter's handlers for any record, and for a capture's end. The context is a decoder.
+ */
+void joiner_take(void *context, const struct record *record);
+void joiner_finish(void *context);
 
 /* stackshot.c: returns whether it was whole. `offset` is its place, for messages. */
 bool stackshot_decode(struct writer *writer, const void *bytes, size_t size, uint64_t offset);

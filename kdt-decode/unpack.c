@@ -246,10 +246,11 @@ static void fill(struct zstd_file *file)
 			file->in_frame = true;
 		} else if (!starved || reader_more(packed)) {
 			continue;
-		} else if (packed->stopped || (reader_size(packed) == 0 && !file->in_frame)) {
-			file->ended = true;
 		} else {
-			lose_frame(file, result);
+			file->ended =
+				packed->stopped || (reader_size(packed) == 0 && !file->in_frame);
+			if (!file->ended)
+				lose_frame(file, result);
 		}
 		return;
 	}

@@ -72,8 +72,8 @@ void writer_name(struct writer *writer, uint32_t id, const char *name);
 /* After a `capture` record. */
 void writer_begin(struct writer *writer);
 
-/* A `clock`, unless the capture has one already. */
-void writer_clock(void *writer, const struct trace_header *header);
+/* A `clock`, unless the capture has one already. The context is a writer. */
+void writer_clock(void *context, const struct trace_header *header);
 
 /* Records as they are on the wire, one as a struct, and one that was decoded already. */
 void writer_events(void *writer, const uint8_t *bytes, size_t count);

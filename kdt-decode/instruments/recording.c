@@ -34,7 +34,7 @@ enum cell_use cell_use_of(const char *mnemonic)
 		[CELL_FUNCTION] = { "function" },
 	};
 	if (strncmp(mnemonic, "arg", 3) == 0 && mnemonic[3] >= '1' && mnemonic[3] <= '5')
-		return CELL_ARGUMENTS + mnemonic[3] - '1';
+		return (enum cell_use)(CELL_ARGUMENTS + mnemonic[3] - '1');
 	for (enum cell_use use = 0; use < CELL_USE_COUNT; use++)
 		for (const char *const *known = mnemonics[use]; *known; known++)
 			if (strcmp(*known, mnemonic) == 0)
