@@ -115,6 +115,7 @@ json_t *results_next_launch(struct store_reader *reader);
 /* Those of kdt-stats, if it has judged or summarised the launches; else our own. */
 const json_t *results_summaries(const struct results *results);
 
+/* The most important first, as they are written. document.c has their names. */
 enum chapter_id {
 	CHAPTER_VERDICT,
 	CHAPTER_INPUT,

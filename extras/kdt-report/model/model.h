@@ -156,8 +156,7 @@ struct timeline {
 	size_t count;                            /* of all lines, listed or not */
 };
 
-/* Words a `life`, `mark`, `hang`, `hitch` or `frame` record, and keeps it if there is a timeline.
- */
+/* Words a `life`, `mark`, `hang`, `hitch` or `frame` record. A NULL timeline keeps nothing. */
 struct timeline_line timeline_add(struct timeline *timeline, const struct record *record,
                                   double time);
 
