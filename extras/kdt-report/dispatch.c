@@ -168,9 +168,10 @@ static bool is_of_other_app(const struct dispatcher *self, const struct record *
 	if (record->type == RECORD_SUMMARY)
 		return has_name && !has_app && !json_object_get(json, "budget") &&
 		       (field_true(json, "bystander") || knows(self, OTHER_NAME, json));
-	if (field_true(json, "bystander"))
+	if (field_true(json, "bystander") && record->type != RECORD_FRAME)
 		return true;
-	if (!knows(self, HAS_APPS, json))
+	if (record->type == RECORD_MARK || record->type == RECORD_FRAME ||
+	    !knows(self, HAS_APPS, json))
 		return false;
 	if (has_app)
 		return !knows(self, OWN_APP, json);
@@ -183,8 +184,7 @@ static bool admit(struct dispatcher *self, const struct record *record)
 {
 	enum record_type type = record->type;
 	self->repeated = type != RECORD_SUMMARY && repeats_check(&self->repeats, record);
-	self->hidden = !self->outputs->all && type != RECORD_MARK && type != RECORD_FRAME &&
-	               is_of_other_app(self, record);
+	self->hidden = !self->outputs->all && is_of_other_app(self, record);
 	if (!self->hidden)
 		return !self->repeated;
 	if (type == RECORD_LAUNCH && field_text(record->json, "process"))
@@ -397,6 +397,7 @@ static void warn(struct dispatcher *self, const char *text)
 	json_auto_t *json = json_pack("{ss}", "type", "warning");
 	take_notice(self, &(struct record){ .json = json },
 	            (struct notice){ text, .tone = TONE_WARN });
+	self->at.record = NULL;
 }
 
 /* What only the whole input shows. A report is read long after stderr is gone. */

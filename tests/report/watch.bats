@@ -90,3 +90,19 @@ checkout 40.0 60 fps 0 ms/s 2 3000 ms 49.5% 220 MB"
 	grep -q 'The 11900 shortest events are not drawn' "$BATS_TEST_TMPDIR/page"
 	grep -qE ',\[7,(59\.[0-9]+|60)\],' "$BATS_TEST_TMPDIR/page"
 }
+
+@test "another process's mark is shown only with --all, and begins no scene even then" {
+	cd "$BATS_TEST_TMPDIR"
+	jq -nc '{type: "mark", name: "feed", hostMono: 1},
+		{type: "mark", name: "advert", hostMono: 2, bystander: true},
+		{type: "mark", name: "pay", hostMono: 4}, {type: "end", reason: "done", hostMono: 5}' >in
+	kdt-report --report out.md --report out.html in >out.txt 2>/dev/null
+	grep -q feed out.txt
+	run -1 grep advert out.*
+	contains "$(kdt-report --all in 2>/dev/null | grep advert)" "bystander's mark"
+	for all in --brief --all; do
+		kdt-report -f perfetto "$all" in 2>/dev/null |
+			holds '[.[0].traceEvents[] | select(.ph == "X") | [.name, .ts, .dur]] ==
+				[["feed", 1e6, 3e6], ["pay", 4e6, 1e6]]'
+	done
+}

@@ -155,6 +155,7 @@ struct timeline_line timeline_add(struct timeline *timeline, const struct record
 {
 	const json_t *json = record->json;
 	struct timeline_line line = { 0 };
+	bool begins_scene = record->type == RECORD_MARK && !field_true(json, "bystander");
 	bool is_big = field_true(json, "bigJank");
 	/* Late frames may come several a second: they are drawn and counted, and not listed. */
 	if (record->type == RECORD_HITCH)
@@ -166,15 +167,16 @@ struct timeline_line timeline_add(struct timeline *timeline, const struct record
 	else if (record->type == RECORD_LIFE)
 		line = life_line(json, time);
 	else if (record->type == RECORD_MARK)
-		line = (struct timeline_line){ "mark", phrase_field(json, "name", NO_VALUE),
-			                       TONE_STRONG, time };
+		line = (struct timeline_line){ begins_scene ? "mark" : "bystander's mark",
+			                       phrase_field(json, "name", NO_VALUE), TONE_STRONG,
+			                       time };
 	if (timeline == NULL || line.what == NULL)
 		return line;
 	if (record->type == RECORD_LIFE)
 		keep_life(timeline, json, time);
-	if (record->type == RECORD_MARK)
+	if (begins_scene)
 		begin_scene(timeline, line.subject, time);
-	timeline->has_marks |= record->type == RECORD_MARK;
+	timeline->has_marks |= begins_scene;
 	struct timeline_line *place = &timeline->listed[place_of(timeline->count++)];
 	free_line(place);
 	*place = (struct timeline_line){ xstrdup(line.what), xstrdup(line.subject), line.tone,
