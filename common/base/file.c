@@ -20,6 +20,7 @@ static int read_all(struct buf *to, FILE *file, size_t max)
 		to->size += fread(buf_reserve(to, PIECE), 1, PIECE, file);
 	if (ferror(file))
 		return errno;
+	buf_reserve(to, 0); /* for its NUL */
 	return to->size > max ? EFBIG : to->size ? 0 : ENODATA;
 }
 
