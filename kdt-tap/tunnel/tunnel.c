@@ -245,7 +245,7 @@ static bool list_tunnels(const struct address *daemon, const char *udid,
 
 static bool by_daemon(struct tunnel *tunnel, const struct address *daemon, struct fault *fault)
 {
-	struct tunnel_list tunnels;
+	struct tunnel_list tunnels = { 0 };
 	size_t count = list_tunnels(daemon, tunnel->udid, &tunnels, fault) ? tunnels.count : 0;
 	/* A daemon may still list a tunnel that has died. */
 	for (size_t i = 0; i < count && fault->kind != FAULT_STOPPED; i++) {
