@@ -56,13 +56,6 @@ bool figure_read(struct figure *figure, char *label)
 	return *series && (colon == NULL || given < STAT_COUNT || figure->mark);
 }
 
-void figure_free(struct figure *figure)
-{
-	free(figure->series);
-	free(figure->label);
-	free(figure->words);
-}
-
 json_t *figure_add_name(json_t *result, const struct figure *figure)
 {
 	return record_add(result, "{so ss ss? ss sb}", "name", record_text(figure->series), "stat",

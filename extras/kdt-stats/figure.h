@@ -27,9 +27,8 @@ struct figure {
 	bool is_held;    /* it has had a verdict */
 };
 
-/* Takes the label. False if the name is empty or its statistic unknown. */
+/* Takes the label. False if the name is empty or its statistic unknown. Free its three texts. */
 bool figure_read(struct figure *figure, char *label);
-void figure_free(struct figure *figure);
 
 /* Sets the name, stat, unit, better and experimental of a result, and returns it. */
 json_t *figure_add_name(json_t *result, const struct figure *figure);

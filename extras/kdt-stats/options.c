@@ -278,18 +278,24 @@ void options_read(struct stats_options *options, int argc, char *argv[])
 		out_outlive_reader();
 }
 
+static void free_figures(figure_list *figures)
+{
+	list_foreach(struct figure, figure, figures) {
+		free(figure->series);
+		free(figure->label);
+		free(figure->words);
+	}
+	free(figures->items);
+}
+
 void options_free(struct stats_options *options)
 {
 	json_decref(options->by);
 	json_decref(options->apps);
 	json_decref(options->rules.wanted);
 	free(options->key);
-	list_foreach(struct figure, figure, &options->on)
-		figure_free(figure);
-	list_foreach(struct figure, budget, &options->budgets)
-		figure_free(budget);
-	free(options->on.items);
-	free(options->budgets.items);
+	free_figures(&options->on);
+	free_figures(&options->budgets);
 }
 
 bool options_select(const struct stats_options *options, const char *app)

@@ -103,7 +103,8 @@ static int64_t rank_margin(size_t m, size_t n)
 	if (!rank_is_exact(m, n))
 		return (int64_t)floor(pairs / 2 - Z_95 * deviation_of_u((double)m, (double)n, 0) -
 		                      0.5);
-	size_t ranks[MAX_EXACT_PAIRS], size;
+	AUTO_FREE size_t *ranks = xcalloc(m + n, sizeof *ranks);
+	size_t size;
 	for (size_t i = 0; i < m + n; i++)
 		ranks[i] = 2 * (i + 1);
 	AUTO_FREE double *chances = sum_chances(ranks, m + n, m, &size);
