@@ -183,6 +183,6 @@ int main(int argc, char *argv[])
 	free(input.decoder.sources.items);
 	free(input.decoder.writer.classes);
 	map_clear(&input.decoder.writer.names, free);
-	map_clear(&input.decoder.writer.samples, NULL);
+	map_clear(&input.decoder.writer.rows, NULL);
 	return out_finish();
 }

@@ -61,9 +61,9 @@ struct writer {
 	bool has_clock, checks_continuity;
 	struct continuity continuity;
 
-	/* Only among bundles and files together are the samples of all captures remembered. */
+	/* Only among bundles and files together are the rows of all captures remembered. */
 	bool may_meet_export, told_of_copies;
-	struct map samples;
+	struct map rows;
 };
 
 /* Gives a debugid a name, in place of any that it has. */

@@ -544,10 +544,10 @@ static void write_row(struct export_pass *self, const struct export_value *cells
 		write_period(&row, name);
 	} else if (row.length == NO_TIME) {
 		reject_row(self, "it has no length");
+	} else if (row_is_copy(&file->input->decoder.writer, &row, type, true)) {
+		return;
 	} else if (type == RECORD_BACKTRACE) {
 		size_t sites[MAX_CHILDREN], count = 0;
-		if (sample_is_copy(&file->input->decoder.writer, &row, true))
-			return;
 		for (; stack && count < stack->count; count++)
 			sites[count] = site_id(file, stack->frames[count], count > 0);
 		row.sample.main_thread = (int8_t)(thread ? thread->is_main : -1);

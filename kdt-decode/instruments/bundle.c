@@ -220,11 +220,14 @@ static void write_faults(struct bundle *bundle)
 }
 
 /* From `next` on, those that have ended by then. Returns the first that has not. */
-static size_t write_hangs(const struct bundle_run *run, size_t next, uint64_t time)
+static size_t write_hangs(const struct bundle_run *run, struct writer *writer, size_t next,
+                          uint64_t time)
 {
 	const struct row_list *hangs = &run->rows[ROWS_HANGS];
 	for (; next < hangs->count && row_end(row_at(hangs, next)) <= time; next++) {
 		const struct recorded_row *row = row_at(hangs, next);
+		if (row_is_copy(writer, row, RECORD_HANG, false))
+			continue;
 		json_t *fields = json_pack("{so so sb}", "tid", record_u64(row->tid), "kind",
 		                           record_text(row->name), "experimental", true);
 		write_finding(row, process_name(run, row->pid), RECORD_HANG, fields, run->capture);
@@ -239,13 +242,13 @@ static void write_samples(struct bundle_run *run, struct writer *writer)
 	rows_foreach(struct recorded_row, row, run, ROWS_SAMPLES) {
 		const void *main_tid = map_get(&run->main_threads, (uint64_t)row->pid);
 		row->sample.main_thread = (int8_t)(main_tid ? le64(main_tid) == row->tid : -1);
-		next_hang = write_hangs(run, next_hang, row->time);
-		if (sample_is_copy(writer, row, false))
+		next_hang = write_hangs(run, writer, next_hang, row->time);
+		if (row_is_copy(writer, row, RECORD_BACKTRACE, false))
 			continue;
 		size_t count = run_sites(run, row, sites);
 		write_backtrace(row, process_name(run, row->pid), sites, count);
 	}
-	write_hangs(run, next_hang, NO_TIME);
+	write_hangs(run, writer, next_hang, NO_TIME);
 }
 
 static json_t *text_or_null(const char *text)

@@ -9,7 +9,7 @@
 #include "common/schema/quality.h"
 
 enum {
-	MAX_REMEMBERED_SAMPLES = 4000000
+	MAX_REMEMBERED_ROWS = 4000000
 };
 
 enum cell_use cell_use_of(const char *mnemonic)
@@ -100,24 +100,26 @@ void write_site(size_t id, const struct site *site)
 	     site->uuid ? json_sprintf("0x%" PRIx64, site->load_address) : NULL);
 }
 
-/* A thread and a time in nanoseconds tell a sample from those of any other run. */
-bool sample_is_copy(struct writer *writer, const struct recorded_row *row, bool is_exported)
+/* A thread and a time in nanoseconds tell a row from those of any other run. */
+bool row_is_copy(struct writer *writer, const struct recorded_row *row, enum record_type type,
+                 bool is_exported)
 {
 	if (!writer->may_meet_export)
 		return false;
-	uint64_t key = hash_u64(hash_u64(HASH_START, row->time), row->tid);
-	if (map_get(&writer->samples, key + !is_exported)) {
+	uint64_t key = hash_u64(hash_u64(hash_u64(HASH_START, type), row->time), row->tid);
+	if (map_get(&writer->rows, key + !is_exported)) {
 		if (!writer->told_of_copies)
-			complain(STATUS_DONE, "samples that are in both a recording and its export "
-			                      "count once, from the first");
+			complain(STATUS_DONE, "samples and hangs that are in both a recording and "
+			                      "its export count once, from the first");
 		writer->told_of_copies = true;
 		return true;
 	}
-	if (writer->samples.count < MAX_REMEMBERED_SAMPLES) {
-		map_put(&writer->samples, key + is_exported, writer);
-		if (writer->samples.count == MAX_REMEMBERED_SAMPLES)
-			complain(STATUS_DONE, "past 4000000 samples, one that is in both a "
-			                      "recording and its export counts twice");
+	if (writer->rows.count < MAX_REMEMBERED_ROWS) {
+		map_put(&writer->rows, key + is_exported, writer);
+		if (writer->rows.count == MAX_REMEMBERED_ROWS)
+			complain(STATUS_DONE,
+			         "past 4000000 samples and hangs, one that is in both a "
+			         "recording and its export counts twice");
 	}
 	return false;
 }

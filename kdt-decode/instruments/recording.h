@@ -75,8 +75,9 @@ void write_period(const struct recorded_row *row, const char *process);
 void write_finding(const struct recorded_row *row, const char *process, enum record_type type,
                    json_t *fields, json_t *capture);
 
-/* Whether a sample of a bundle has come already in an export, or the other way round. */
-bool sample_is_copy(struct writer *writer, const struct recorded_row *row, bool is_exported);
+/* Whether a sample or hang of a bundle has come already in an export, or the other way round. */
+bool row_is_copy(struct writer *writer, const struct recorded_row *row, enum record_type type,
+                 bool is_exported);
 
 /* A sample, with the ids of its sites innermost first. */
 void write_backtrace(const struct recorded_row *row, const char *process, const size_t *sites,

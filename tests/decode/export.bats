@@ -212,6 +212,19 @@ write("1.trace", samples(*((n * 10**6 + 500000, "Running", 10**6, STACK) for n i
 	of backtrace 1.trace other.xml | holds 'length == 8'
 }
 
+@test "so does a hang, which is no copy of a sample at its start" {
+	# The export's one hang begins at 1 s, and its second sample is at 1.5 ms.
+	PYTHONPATH=$TESTS/helpers:$TESTS python3 -c 'from bundle import *
+write("1.trace", table("potential-hangs", ["hang-type", "thread"],
+	*(((start, 3 * 10**8, 0), STRINGS.index("Hang"), APP) for start in (1500000, 10**9)), topology=6, category="unused"))'
+	made runs 1 0 | sed 's/>7</>9611</; s/940/812/g' >1.xml
+	for order in '1.trace 1.xml' '1.xml 1.trace'; do
+		read -ra files <<<"$order"
+		kdt-decode "${files[@]}" 2>/dev/null | holds '(map(select(.type == "hang").ticks) | sort) == [1.5e6, 1e9] and
+			(map(select(.type == "backtrace")) | length) == 604'
+	done
+}
+
 @test "a cut file is told once in a pipeline, and by its name" {
 	made launch 1 1 >whole.xml
 	head -c 1500 whole.xml >cut.xml
