@@ -113,7 +113,7 @@ static void decode_log(const struct decoder *decoder, const struct payload *payl
 	if (!os_log_is_mark(&entry))
 		return;
 	json_t *mark = app_mark(entry.message, json_incref(ticks), entry.pid, entry.tid, "log");
-	if (capture_is_bystander(decoder->capture, path_last_part(entry.process)))
+	if (capture_is_bystander(decoder->writer.capture, path_last_part(entry.process)))
 		json_object_set_new(mark, "bystander", json_true());
 	record_emit(record_add(mark, "{so so}", "hostTime", field_ref(payload->origin, "hostTime"),
 	                       "hostMono", field_ref(payload->origin, "hostMono")));

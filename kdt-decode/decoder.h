@@ -26,7 +26,6 @@ struct stackshot_pieces {
 
 struct decoder {
 	struct writer writer; /* first, so that a decoder serves as its context */
-	const struct capture *capture;
 	struct trace trace;
 	struct stackshot_pieces stackshot;
 	bool lost_step; /* after a hole, bytes may come from the middle of anything */

@@ -172,7 +172,7 @@ int main(int argc, char *argv[])
 		.passing = PASS_NOTHING,
 	};
 	read_options(&input, &filter, argc, argv);
-	input.decoder.capture = &filter.capture;
+	input.decoder.writer.capture = &filter.capture;
 	decoder_start(&input.decoder);
 	for (int i = optind; i < argc; i++)
 		path_list_expand(&paths, argv[i]);
@@ -184,5 +184,6 @@ int main(int argc, char *argv[])
 	free(input.decoder.writer.classes);
 	map_clear(&input.decoder.writer.names, free);
 	map_clear(&input.decoder.writer.rows, NULL);
+	threads_clear(&input.decoder.writer.threads);
 	return out_finish();
 }

@@ -45,6 +45,7 @@ struct kcdata_cursor {
 };
 
 struct stackshot {
+	struct writer *writer;
 	struct trace_header clock;
 	LIST(struct kcdata_item) caches;
 	size_t depth;
@@ -97,7 +98,7 @@ static void write_task(const struct stackshot *shot, struct stackshot_task task)
 	memcpy(name, task.pid_and_name + 4, NAME_BYTES);
 	name[text_whole(name, strlen(name))] = '\0';
 	list_foreach(uint64_t, tid, &shot->tids)
-		write_thread(NULL, *tid, pid, name);
+		write_thread(shot->writer, *tid, pid, name);
 	if (pid == 0)
 		return;
 	list_foreach(struct kcdata_item, cache, &shot->caches)
@@ -227,7 +228,7 @@ static const char *read_stackshot(struct stackshot *shot, struct kcdata_cursor *
 
 bool stackshot_decode(struct writer *writer, const void *bytes, size_t size, uint64_t offset)
 {
-	struct stackshot shot = { 0 };
+	struct stackshot shot = { .writer = writer };
 	struct kcdata_cursor cursor = { bytes, size, 0 };
 	const char *fault = read_stackshot(&shot, &cursor);
 	writer_clock(writer, &shot.clock);

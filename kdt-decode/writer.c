@@ -91,7 +91,9 @@ void write_mapping(const struct mapping *mapping)
 
 void write_thread(void *context, uint64_t tid, int32_t pid, const char *name)
 {
-	(void)context;
+	struct writer *writer = context;
+	if (writer && writer->capture)
+		threads_add(&writer->threads, tid, pid, name);
 	emit(RECORD_THREAD, "{so si so}", "tid", record_u64(tid), "pid", (int)pid, "process",
 	     record_text(name && *name ? name : NULL));
 }
@@ -122,6 +124,7 @@ void writer_begin(struct writer *writer)
 	writer->has_clock = false;
 	writer->checks_continuity = !writer->no_continuity;
 	writer->continuity = (struct continuity){ 0 };
+	threads_clear(&writer->threads);
 }
 
 void writer_clock(void *context, const struct trace_header *header)
@@ -183,6 +186,18 @@ HOT void write_event(struct writer *writer, const struct event *event)
 	}
 }
 
+/* The sender is not waited for: a thread that has no name yet may be the app's. */
+static void write_signpost_mark(struct writer *writer, const struct event *event, const char *name)
+{
+	bool settled;
+	const struct owner *owner = threads_owner(&writer->threads, event->tid, &settled);
+	json_t *mark = app_mark(name, record_u64(event->ticks), NO_PID, event->tid, "signpost");
+	if (settled && !writer->capture->ended &&
+	    capture_is_bystander(writer->capture, owner->name))
+		json_object_set_new(mark, "bystander", json_true());
+	record_emit(mark);
+}
+
 HOT void take_event(struct writer *writer, const struct event *event)
 {
 	char name[SIGNPOST_NAME_CAPACITY];
@@ -198,9 +213,10 @@ HOT void take_event(struct writer *writer, const struct event *event)
 		writer->last_ticks = event->ticks;
 	if (is_kept(writer, event->id))
 		write_event(writer, event);
-	if (id_subclass(event->id) == SUBCLASS_SIGNPOST && signpost_name(event->id, name))
-		record_emit(
-			app_mark(name, record_u64(event->ticks), NO_PID, event->tid, "signpost"));
+	if (id_class(event->id) == CLASS_TRACE && writer->capture)
+		threads_note(&writer->threads, event);
+	else if (id_subclass(event->id) == SUBCLASS_SIGNPOST && signpost_name(event->id, name))
+		write_signpost_mark(writer, event, name);
 }
 
 void writer_events(void *writer, const uint8_t *bytes, size_t count)

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/kdebug/loss.h"
+#include "common/kdebug/threads.h"
 #include "common/kdebug/trace.h"
 
 /* Writes a record with the fields that json_pack() makes of the other arguments. */
@@ -47,19 +48,21 @@ struct mapping {
 
 void write_mapping(const struct mapping *mapping);
 
-/* As a struct trace_sink's, with no use for the context. `name` may be NULL or empty. */
+/* As a struct trace_sink's. The context is a writer or NULL, and `name` may be NULL or empty. */
 void write_thread(void *context, uint64_t tid, int32_t pid, const char *name);
 
 struct writer {
 	bool *classes;    /* by subclass, whether it is kept; NULL for all */
 	struct map names; /* by debugid, the JSON member that goes into its lines */
 	bool has_names, no_continuity;
-	struct timebase fixed; /* from --timebase */
+	struct timebase fixed;         /* from --timebase */
+	const struct capture *capture; /* the latest of kdt-tap; may be NULL */
 
 	uint64_t last_ticks;  /* of the last record that is not thread 0's */
 	const char *open_gap; /* the cause of a loss whose far side has not come yet */
 	bool has_clock, checks_continuity;
 	struct continuity continuity;
+	struct threads threads; /* to tell whose a signpost is; empty with no `capture` */
 
 	/* Only among bundles and files together are the rows of all captures remembered. */
 	bool may_meet_export, told_of_copies;

@@ -46,6 +46,18 @@ marks='map(select(.type == "mark") | [.name, .ticks, .pid, .tid, .from])'
 	exits 3 kdt-decode "$IN" | holds "$marks"' == [["ready", null, 812, 9611, "log"]] and map(select(.type == "rejected").seq) == [2, 3]'
 }
 
+@test "a signpost is a bystander's if its thread is known to be of another process than the app" {
+	# Threads 5 and 6 are in the map, 7 and 8 are made later, and 9 is never named.
+	bytes 'capture(line("target", app="com.example.shop", process="Shop", pid=812), raw(1, v2([thread(5, 812, "Shop"), thread(6, 90, "Maps")])
+		+ b"".join(record(1, by, 0x07000004, (tid, pid, 0, 0)) + record(1, by, 0x07010004, name_args(name))
+			for by, tid, pid, name in ((5, 7, 812, "Shop"), (6, 8, 90, "Maps")))
+		+ b"".join(record(tid, tid, 0x210a001c) for tid in range(5, 10))))'
+	mv "$IN" "$IN.capture"
+	bytes 'v2([thread(6, 90, "Maps")]) + record(1, 6, 0x210a001c)'
+	kdt-decode "$IN.capture" "$IN" | holds 'map(select(.type == "mark") | [.tid, .bystander]) ==
+		[[5, null], [6, true], [7, null], [8, true], [9, null], [6, null]]'
+}
+
 @test "a signpost is a mark, once, whatever --class keeps" {
 	bytes 'v2() + record(1, 5, 0x210a001c) + record(2, 5, 0x210a001d) + record(3, 6, 0x210afffe) + record(4, 5, 0x210b001c)'
 	expected='[["signpost-7", 1, null, 5, "signpost"], ["signpost-7-start", 2, null, 5, "signpost"], ["signpost-16383-end", 3, null, 6, "signpost"]]'
