@@ -104,6 +104,8 @@ static void take_owned_event(void *filter, const struct event_line *line, struct
 {
 	struct filter *self = filter;
 	self->stage.has_decoded = true;
+	if (self->capture.ended) /* so this is of another, whose first line is lost */
+		capture_note(&self->capture, &(struct record){ .type = RECORD_KDEBUG });
 	if (self->thin && line->event.id != ID_THERMAL)
 		omit(&self->omitted, line->event.ticks);
 	else if (self->passing == PASS_ALL)

@@ -430,9 +430,23 @@ static void release(struct attribution *self, bool all)
 	status_place.line = reached;
 }
 
+/* What follows an `end` is another capture, even if its first line is lost. */
+static void note_capture(struct attribution *self, const struct record *record)
+{
+	if (record->type == RECORD_CAPTURE ||
+	    (self->capture.ended && record_is_input(record->type))) {
+		threads_clear(&self->threads);
+		self->ticks = 0;
+		self->late_names = field_is(record->json, "file", "kdebug-v3");
+	}
+	capture_note(&self->capture, record);
+}
+
 void attribution_event(void *attribution, const struct event_line *line)
 {
 	struct attribution *self = attribution;
+	if (self->capture.ended)
+		note_capture(self, &(struct record){ .type = RECORD_KDEBUG });
 	bool bindable = threads_note(&self->threads, &line->event);
 	if (bindable)
 		self->ticks = line->event.ticks;
@@ -457,16 +471,10 @@ static void learn_from_record(struct attribution *self, const struct record *rec
 void attribution_record(void *attribution, const struct record *record)
 {
 	struct attribution *self = attribution;
-	bool new_capture = record->type == RECORD_CAPTURE;
-	if (new_capture || record->type == RECORD_END ||
+	if (record->type == RECORD_CAPTURE || record->type == RECORD_END ||
 	    (record->type == RECORD_WINDOW && field_is(record->json, "state", "close")))
 		release(self, true);
-	if (new_capture) {
-		threads_clear(&self->threads);
-		self->ticks = 0;
-		self->late_names = field_is(record->json, "file", "kdebug-v3");
-	}
-	capture_note(&self->capture, record);
+	note_capture(self, record);
 	learn_from_record(self, record);
 	release(self, false);
 	if (self->waiting.count)

@@ -292,6 +292,13 @@ for _ in range(2):
 	wait_for twice
 }
 
+@test "events after an end have neither the labels, the clock nor the threads of its capture" {
+	launch exec | in_order >bare
+	kdt-phases --timebase 1000/1 good bare | holds 'map([.captureId, .labels.build, .process, .total.ms]) ==
+		[["c1", "é商店", "Shop", $ms], [null, null, null, $ms]]' --argjson ms "$TRUE_TOTAL"
+	exits 3 kdt-phases good bare | holds '.[1].total.reason == "no-timebase"'
+}
+
 @test "a closed pipe ends a filter quietly, even while it waits for input" {
 	mkfifo pipe
 	exec 8<>pipe
