@@ -64,7 +64,7 @@ static bool begins_capture(const char *text, size_t size)
 {
 	const char *end = text + size;
 	json_error_t error;
-	text = text_start(text, end);
+	text += text_bom_size(text, size);
 	json_auto_t *record = parse_object(text, line_size(text, end), &error);
 	if (field_is(record, "type", "capture"))
 		return true;
