@@ -167,6 +167,19 @@ for case in tree.parse(sys.stdin).iter("testcase"):
 	contains "$output" "$UDID"
 }
 
+@test "a trend along the phones names none by its UDID" {
+	# Twelve phones with UDIDs of 40 digits, of which the last six take half as long again.
+	jq -nc 'range(4) as $app | range(10; 22) | {type: "launch", app: "app\($app)", hostTime: (. * 86400),
+		device: {udid: ("abcdef" * 6 + "00\(.)")}, total: {quality: "candidate", ms: (if . < 16 then 200 else 300 end + . % 3)}}' >in
+	for apps in --app=app0 --quiet; do
+		exits 1 kdt-stats "$apps" --trend --by phone --allow phone in 2>/dev/null >trends
+		kdt-report --report out.md --report out.html --report out.xml --report out.prom trends >out.txt
+		grep -q 'since phone-' out.txt
+		run -1 grep abcdefabcdef out.*
+	done
+	contains "$(kdt-report --all trends)" abcdef0016
+}
+
 @test "every figure that kdt-report shows alone is the one that kdt-stats gives" {
 	python3 "$TESTS/report/parity.py" 40 "$TESTS"/format1/{launches,rate,gpu}.ndjson
 }

@@ -241,7 +241,7 @@ static void add_check(struct table *table, const json_t *check, const char *plac
 {
 	const json_t *change = check_change(check), *basis = change;
 	const json_t *latest = json_object_get(change, "new");
-	const char *note = phrase_named("since", change, "at");
+	const char *note = phrase_public(phrase_named("since", change, "at"));
 	const struct plot *plot = table->page->unicode ? trend_plot(check) : NULL;
 	if (is_trend(check)) {
 		basis = check;

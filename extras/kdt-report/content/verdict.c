@@ -356,6 +356,12 @@ const char *trend_name(const json_t *trend)
 	return phrase_join(phrase_field(trend, "name", "total"), ":", stat);
 }
 
+/* Of a point or a change. The points may be phones. */
+static const char *point_name(const json_t *point)
+{
+	return phrase_public(phrase_cell(point, "at"));
+}
+
 /* The name of the first entry of a change's `blame` or `credit`. */
 static const char *first_cause(const json_t *change, const char *key)
 {
@@ -403,7 +409,7 @@ struct plot *trend_plot(const json_t *trend)
 			version = json_object_get(point, "version");
 			drawn->version = phrase_of(version);
 		}
-		drawn->at = phrase_cell(point, "at");
+		drawn->at = point_name(point);
 		drawn->value = value_of(point, "median");
 		drawn->level = level;
 		low = fmin(low, drawn->value);
@@ -430,8 +436,7 @@ static void show_changes(struct page *page, const json_t *trend)
 			note, "; ",
 			phrase_maybe("look at %s", phase_name_in(trend, change, "suspect")));
 		enum tone tone = is_worse(trend, change) ? TONE_BAD : TONE_GOOD;
-		table_row(table, field_count(change, "lab") ? TONE_WARN : tone,
-		          phrase_cell(change, "at"),
+		table_row(table, field_count(change, "lab") ? TONE_WARN : tone, point_name(change),
 		          phrase_exact(field_number(change, "before"), verdict_unit(trend)),
 		          phrase_exact(field_number(change, "after"), verdict_unit(trend)),
 		          shift_percent(change), p_cell(change), note);
@@ -451,7 +456,7 @@ static void show_points(struct page *page, const json_t *trend)
 			bool is[] = { field_true(point, "outlier"), value_of(point, "failed") > 0,
 				      isnan(value_of(point, "median")) };
 			if (is[kind] && count++ < MAX_NAMED)
-				latest = phrase_join(phrase_cell(point, "at"), ", ", latest);
+				latest = phrase_join(point_name(point), ", ", latest);
 		}
 		if (count > MAX_NAMED)
 			phrase_list(&latest, phrase("and %zu earlier", count - MAX_NAMED));
@@ -459,7 +464,7 @@ static void show_points(struct page *page, const json_t *trend)
 	}
 	struct table *table = table_new(page, "<At", ">n", ">median");
 	item_foreach(page->all ? json_object_get(trend, "points") : NULL, i, point)
-		table_row(table, TONE_PLAIN, phrase_cell(point, "at"), phrase_cell(point, "n"),
+		table_row(table, TONE_PLAIN, point_name(point), phrase_cell(point, "n"),
 		          phrase_exact(field_number(point, "median"), verdict_unit(trend)));
 	table_show(table, NULL);
 }
@@ -530,7 +535,7 @@ const char *check_result(const json_t *check)
 	if (record_type_of(check) != RECORD_TREND)
 		return text;
 	text = phrase_joined(" ", text, field_is(change, "kind", "drift") ? "by drift" : NULL,
-	                     phrase_named("since", change, "at"));
+	                     phrase_public(phrase_named("since", change, "at")));
 	return phrase_joined(", ", text, version_at(check, change),
 	                     phrase_maybe("in %s", first_cause(change, "blame")));
 }

@@ -140,7 +140,7 @@ const char *phrase_public(const char *text);
 const char *phrase_public_error(const char *text);
 const char *phrase_public_file(const char *path);
 
-/* From now on that record's UDID is known wherever it stands. */
+/* From now on that record's UDIDs are known wherever they stand. */
 void phrase_note_phone(const json_t *record);
 
 /* From now on nothing is left out. */

@@ -21,13 +21,20 @@ void phrase_reveal(void)
 	reveals = true;
 }
 
-void phrase_note_phone(const json_t *record)
+static void note_udid(const char *udid)
 {
-	const char *udid = field_text(json_object_get(record, "device"), "udid");
 	if (udid == NULL || strlen(udid) < MIN_UDID || json_object_size(udids) == MAX_UDIDS)
 		return;
 	udids = udids ? udids : json_object();
 	json_object_set_new(udids, udid, json_true());
+}
+
+void phrase_note_phone(const json_t *record)
+{
+	note_udid(field_text(json_object_get(record, "device"), "udid"));
+	if (field_is(record, "key", "phone"))
+		item_foreach(json_object_get(record, "points"), i, point)
+			note_udid(field_text(point, "at"));
 }
 
 /* 24 bits of a hash tell a lab's phones apart, and are too few to give a UDID back. */
