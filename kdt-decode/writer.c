@@ -192,7 +192,7 @@ static void write_signpost_mark(struct writer *writer, const struct event *event
 	bool settled;
 	const struct owner *owner = threads_owner(&writer->threads, event->tid, &settled);
 	json_t *mark = app_mark(name, record_u64(event->ticks), NO_PID, event->tid, "signpost");
-	if (settled && !writer->capture->ended &&
+	if (settled && writer->capture && !writer->capture->ended &&
 	    capture_is_bystander(writer->capture, owner->name))
 		json_object_set_new(mark, "bystander", json_true());
 	record_emit(mark);
