@@ -296,7 +296,7 @@ static void compare_all(struct life *life, const json_t *sample, json_t *now)
 
 static void take_poll(struct life *life, const struct record *sample)
 {
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	json_auto_t *apps = json_object();
 	const char *wrong = follow_list(&life->follow, record_value_text(sample, &scratch), apps);
 	json_auto_t *list = wrong ? sample_value(sample) : NULL;
@@ -305,7 +305,6 @@ static void take_poll(struct life *life, const struct record *sample)
 		sample_reject(life->capture, sample->json, wrong, list);
 	else
 		compare_all(life, sample->json, apps);
-	buf_free(&scratch);
 }
 
 static void life_record(void *life, const struct record *record)

@@ -4,7 +4,7 @@
 
 #include "common/cli/filter.h"
 #include "common/kdebug/boundary.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "kdt-phases/context.h"
 
 /* A process that has sent boundaries. A thread that was never bound stands for its own. */

@@ -56,7 +56,7 @@ static struct flow_end from_sockaddr(const json_t *data)
 {
 	const char *text = field_text(data, "base64");
 	struct flow_end end = { 0 };
-	struct buf bytes = { 0 };
+	AUTO_FREE struct buf bytes = { 0 };
 	if (text && base64_decode(&bytes, text, strlen(text))) {
 		if (bytes.size >= 8 && bytes.data[1] == DARWIN_INET) {
 			end = ipv4;
@@ -68,7 +68,6 @@ static struct flow_end from_sockaddr(const json_t *data)
 	}
 	if (end.known)
 		end.port = get_be(bytes.data + 2, 2);
-	buf_free(&bytes);
 	return end;
 }
 

@@ -336,7 +336,7 @@ static json_t *build_table(const struct sysmon *sysmon, const char **at)
 	if (**at != '{')
 		return scan_build(at);
 	json_t *table = json_object();
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	while (scan_next(at)) {
 		size_t size;
 		const char *key = scan_key(at, &scratch, &size);
@@ -346,7 +346,6 @@ static json_t *build_table(const struct sysmon *sysmon, const char **at)
 		else
 			json_object_setn_new_nocheck(table, key, size, scan_build(at));
 	}
-	buf_free(&scratch);
 	return table;
 }
 
@@ -389,14 +388,13 @@ static void take_text(struct sysmon *sysmon, const json_t *sample, const char **
 /* A message is a batch of tables, or one that controls the tap, or empty. */
 static void take_sample(struct sysmon *sysmon, const struct record *sample)
 {
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	const char *at = record_value_text(sample, &scratch);
 	if (at[0] == '[' && (at[1] == '{' || at[1] == ']'))
 		while (scan_next(&at))
 			take_text(sysmon, sample->json, &at);
 	else if (*at != 'n')
 		take_text(sysmon, sample->json, &at);
-	buf_free(&scratch);
 }
 
 /* The counters are cumulative, and have their own clock: neither loss nor a stall resets them. */

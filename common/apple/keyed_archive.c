@@ -9,7 +9,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/ndjson/field.h"
-#include "common/ndjson/number.h"
+#include "common/ndjson/format.h"
 
 #define WIDE_INTEGER "{\"integer\":\""
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/bytes.h"
 
 char *buf_reserve(struct buf *buf, size_t more)

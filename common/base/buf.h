@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/base/alloc.h"
 #include "common/base/status.h"
 
 struct buf {

@@ -1,15 +1,12 @@
 #include "common/base/clock.h"
 
-double timespec_seconds(struct timespec time)
-{
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
+#include <time.h>
 
 static double seconds_on(clockid_t clock)
 {
 	struct timespec now;
 	clock_gettime(clock, &now);
-	return timespec_seconds(now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 double monotonic_seconds(void)

@@ -2,10 +2,6 @@
 #ifndef KDT_CLOCK_H
 #define KDT_CLOCK_H
 
-#include <time.h>
-
-double timespec_seconds(struct timespec time);
-
 /* For deadlines. */
 double monotonic_seconds(void);
 

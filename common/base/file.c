@@ -41,10 +41,9 @@ bool file_read(struct buf *to, const char *path, size_t max)
 FILE *temporary_file(void)
 {
 	const char *folder = getenv("TMPDIR");
-	char *path = xprintf("%s/kdt.XXXXXX", folder && *folder ? folder : "/tmp");
+	AUTO_FREE char *path = xprintf("%s/kdt.XXXXXX", folder && *folder ? folder : "/tmp");
 	int fd = mkstemp(path);
 	if (fd >= 0)
 		unlink(path);
-	free(path);
 	return fd < 0 ? NULL : fdopen(fd, "w+");
 }

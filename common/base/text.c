@@ -50,16 +50,14 @@ json_t *text_json(const char *s, size_t size)
 	json_t *string = json_stringn(size ? s : "", size);
 	if (string)
 		return string;
-	struct buf mended = { 0 };
+	AUTO_FREE struct buf mended = { 0 };
 	for (size_t i = 0; i < size;) {
 		uint32_t code;
 		size_t n = text_char(s + i, size - i, &code);
 		buf_add(&mended, n ? s + i : REPLACEMENT, n ? n : strlen(REPLACEMENT));
 		i += n ? n : 1;
 	}
-	string = json_stringn(mended.data, mended.size);
-	buf_free(&mended);
-	return string;
+	return json_stringn(mended.data, mended.size);
 }
 
 bool text_is_process(const char *name, size_t size, const char *wanted)

@@ -8,7 +8,7 @@
 #include "common/base/list.h"
 #include "common/engine/fingerprint.h"
 #include "common/engine/store.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "common/schema/verdict.h"
 
 /* What the statistics need of one record. An unknown figure is NaN, and an unknown number 0. */

@@ -7,7 +7,6 @@
 #include "common/ndjson/field.h"
 #include "common/schema/capture.h"
 #include "common/schema/phase.h"
-#include "common/schema/quality.h"
 
 enum {
 	MAX_CONDITIONS = 16,

@@ -9,7 +9,6 @@
 
 #include "common/base/hex.h"
 #include "common/ndjson/format.h"
-#include "common/ndjson/number.h"
 
 /* Room for that many bytes, to which the caller adds `size`. */
 HOT char *put_room(struct buf *to, size_t size)

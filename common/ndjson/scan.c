@@ -218,13 +218,12 @@ static json_t *build_number(const char **at)
 static json_t *build_object(const char **at)
 {
 	json_t *object = json_object();
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	while (scan_next(at)) {
 		size_t size;
 		const char *key = scan_key(at, &scratch, &size);
 		json_object_setn_new_nocheck(object, key, size, scan_build(at));
 	}
-	buf_free(&scratch);
 	return object;
 }
 
@@ -238,12 +237,10 @@ static json_t *build_array(const char **at)
 
 static json_t *build_string(const char **at)
 {
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	size_t size;
 	const char *text = borrow_text(at, &scratch, &size);
-	json_t *string = json_stringn_nocheck(text, size);
-	buf_free(&scratch);
-	return string;
+	return json_stringn_nocheck(text, size);
 }
 
 json_t *scan_build(const char **at)

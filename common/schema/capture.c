@@ -94,13 +94,12 @@ static void presence_list(struct presence *presence, const char *list, double mo
 {
 	int32_t pid = pid_in(presence->target, "pid");
 	const struct app_state *state = NULL;
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	if (list[0] != '[' || list[1] == ']')
 		return;
 	presence->has_lists = true;
 	while (pid && state == NULL && scan_next(&list))
 		state = read_entry(&list, pid, &scratch);
-	buf_free(&scratch);
 	if (presence->target)
 		change(presence, state ? state : &absent, mono);
 }
@@ -231,14 +230,13 @@ bool capture_is_bystander(const struct capture *capture, const char *process)
 
 static void note_presence(struct capture *capture, const struct record *record)
 {
-	struct buf scratch = { 0 };
+	AUTO_FREE struct buf scratch = { 0 };
 	if (record->type == RECORD_TARGET)
 		note_target(capture, record->json);
 	else if (capture->stamps_presence && record->type == RECORD_SAMPLE &&
 	         record->source == SOURCE_PROCLIST)
 		presence_list(&capture->presence, record_value_text(record, &scratch),
 		              capture->host_mono);
-	buf_free(&scratch);
 }
 
 void capture_note(struct capture *capture, const struct record *record)

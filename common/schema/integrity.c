@@ -19,11 +19,10 @@ enum {
 
 static void give(struct integrity *self, json_t *stolen)
 {
-	struct buf text = { 0 };
+	AUTO_FREE struct buf text = { 0 };
 	record_format(&text, stolen);
 	struct record record = record_of(stolen, text.data, text.size);
 	self->sink.record(self->sink.context, &record);
-	buf_free(&text);
 	json_decref(stolen);
 }
 

@@ -3,7 +3,6 @@
 #define KDT_METRIC_H
 
 #include "common/schema/capture.h"
-#include "common/schema/quality.h"
 
 /* Why a metric has no value: the symbol, the `reason`, its quality and its plain words. */
 #define METRIC_REASONS(ROW) \

@@ -101,7 +101,7 @@ static bool has_type_first(const char *text, size_t size)
 /* Takes the last part of an object. What is passed on is one line, with `type` first. */
 static void take_object(struct parser *parser, const char *text, size_t size)
 {
-	struct buf made = { 0 };
+	AUTO_FREE struct buf made = { 0 };
 	json_error_t error;
 	if (parser->held.size) {
 		buf_add(&parser->held, text, size);
@@ -121,7 +121,6 @@ static void take_object(struct parser *parser, const char *text, size_t size)
 		                                 : record_of(json, text, size);
 		take_record(parser, &record);
 	}
-	buf_free(&made);
 	forget(parser);
 }
 

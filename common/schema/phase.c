@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 
 static const struct {
 	const char *name, *words;

@@ -12,9 +12,15 @@ enum {
 };
 
 static const struct {
-	const char *name, *writer;
-} types[RECORD_TYPE_COUNT] = { [RECORD_UNKNOWN] = { "", NULL },
-#define ROW(symbol, name, writer) [RECORD_##symbol] = { name, writer },
+	const char *name;
+	enum {
+		ROLE_NONE,
+		ROLE_INPUT,
+		ROLE_TROUBLE,
+		ROLE_RESULT,
+	} role;
+} types[RECORD_TYPE_COUNT] = { [RECORD_UNKNOWN] = { "", ROLE_NONE },
+#define ROW(symbol, name, role) [RECORD_##symbol] = { name, ROLE_##role },
 	                       RECORD_TYPES(ROW)
 #undef ROW
 };
@@ -24,9 +30,14 @@ const char *record_name(enum record_type type)
 	return types[type].name;
 }
 
-const char *record_writer(enum record_type type)
+bool record_is_result(enum record_type type)
 {
-	return types[type].writer;
+	return types[type].role == ROLE_RESULT;
+}
+
+bool record_is_input(enum record_type type)
+{
+	return types[type].role == ROLE_INPUT;
 }
 
 enum record_type record_named(const char *name)
@@ -126,4 +137,35 @@ json_t *record_end(const char *reason)
 {
 	return json_pack("{ss ss sn sn}", "type", record_name(RECORD_END), "reason", reason,
 	                 "error", "lossFree");
+}
+
+static const char *const qualities[QUALITY_UNKNOWN + 1] = {
+	[QUALITY_MISSING] = "missing",
+	[QUALITY_NOT_APPLICABLE] = "not-applicable",
+	[QUALITY_PARTIAL] = "partial",
+	[QUALITY_CANDIDATE] = "candidate",
+	[QUALITY_HOST_WINDOW] = "candidate-host-window",
+	[QUALITY_SAMPLED] = "sampled",
+	[QUALITY_WARMUP] = "warmup",
+	[QUALITY_INVALID_WINDOW] = "invalid-window",
+	[QUALITY_SOURCE_SENTINEL] = "source-sentinel",
+	[QUALITY_UNSUPPORTED_SCHEMA] = "unsupported-schema",
+};
+
+const char *quality_name(enum quality quality)
+{
+	return qualities[quality];
+}
+
+enum quality quality_named(const char *name)
+{
+	for (enum quality quality = 0; name && quality < QUALITY_UNKNOWN; quality++)
+		if (strcmp(name, qualities[quality]) == 0)
+			return quality;
+	return QUALITY_UNKNOWN;
+}
+
+enum quality quality_of(const json_t *object)
+{
+	return quality_named(field_text(object, "quality"));
 }

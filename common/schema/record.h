@@ -16,53 +16,53 @@ enum {
 /* How every `capture` record of kdt's own begins. */
 #define CAPTURE_START "{\"type\":\"capture\""
 
-/* The symbol, the value of `type`, and the program that first writes it; NULL if several do. */
+/* The symbol, the value of `type`, and its role. */
 #define RECORD_TYPES(ROW) \
-	ROW(CAPTURE, "capture", "kdt-tap") \
-	ROW(CLOCK, "clock", "kdt-tap") \
-	ROW(SOURCE, "source", "kdt-tap") \
-	ROW(TARGET, "target", "kdt-tap") \
-	ROW(RAW, "raw", "kdt-tap") \
-	ROW(WINDOW, "window", "kdt-tap") \
-	ROW(DROP, "drop", "kdt-tap") \
-	ROW(TICK, "tick", "kdt-tap") \
-	ROW(END, "end", "kdt-tap") \
-	ROW(MARK, "mark", "kdt-tap") \
-	ROW(DEVICE, "device", "kdt-tap") \
-	ROW(APP, "app", "kdt-tap") \
-	ROW(CHECK, "check", "kdt-tap") \
-	ROW(KDEBUG, "kdebug", "kdt-decode") \
-	ROW(THREAD, "thread", "kdt-decode") \
-	ROW(GAP, "gap", "kdt-decode") \
-	ROW(SAMPLE, "sample", "kdt-decode") \
-	ROW(PERIOD, "period", "kdt-decode") \
-	ROW(MAPPING, "mapping", "kdt-decode") \
-	ROW(SITE, "site", "kdt-decode") \
-	ROW(BACKTRACE, "backtrace", "kdt-decode") \
-	ROW(SIGNPOST, "signpost", "kdt-decode") \
-	ROW(CONTINUITY, "continuity", "kdt-decode") \
-	ROW(OMITTED, "omitted", NULL) \
-	ROW(REJECTED, "rejected", NULL) \
-	ROW(EXTENT, "extent", NULL) \
-	ROW(LAUNCH, "launch", "kdt-phases") \
-	ROW(METRIC, "metric", "kdt-rate") \
-	ROW(LIFE, "life", "kdt-life") \
-	ROW(FRAME, "frame", "kdt-frames") \
-	ROW(HANG, "hang", "kdt-frames") \
-	ROW(HITCH, "hitch", "kdt-decode") \
-	ROW(STACK, "stack", "kdt-stacks") \
-	ROW(IMAGE, "image", "kdt-stacks") \
-	ROW(SPAN, "span", "kdt-spans") \
-	ROW(GATE, "gate", "kdt-stats") \
-	ROW(SUMMARY, "summary", "kdt-stats") \
-	ROW(COMPARISON, "comparison", "kdt-stats") \
-	ROW(SERIES, "series", "kdt-stats") \
-	ROW(BUDGET, "budget", "kdt-stats") \
-	ROW(TREND, "trend", "kdt-stats")
+	ROW(CAPTURE, "capture", INPUT) \
+	ROW(CLOCK, "clock", INPUT) \
+	ROW(SOURCE, "source", INPUT) \
+	ROW(TARGET, "target", INPUT) \
+	ROW(RAW, "raw", INPUT) \
+	ROW(WINDOW, "window", INPUT) \
+	ROW(DROP, "drop", INPUT) \
+	ROW(TICK, "tick", INPUT) \
+	ROW(END, "end", TROUBLE) \
+	ROW(MARK, "mark", INPUT) \
+	ROW(DEVICE, "device", INPUT) \
+	ROW(APP, "app", INPUT) \
+	ROW(CHECK, "check", INPUT) \
+	ROW(KDEBUG, "kdebug", INPUT) \
+	ROW(THREAD, "thread", INPUT) \
+	ROW(GAP, "gap", INPUT) \
+	ROW(SAMPLE, "sample", INPUT) \
+	ROW(PERIOD, "period", INPUT) \
+	ROW(MAPPING, "mapping", INPUT) \
+	ROW(SITE, "site", INPUT) \
+	ROW(BACKTRACE, "backtrace", INPUT) \
+	ROW(SIGNPOST, "signpost", INPUT) \
+	ROW(CONTINUITY, "continuity", INPUT) \
+	ROW(OMITTED, "omitted", INPUT) \
+	ROW(REJECTED, "rejected", TROUBLE) \
+	ROW(EXTENT, "extent", RESULT) \
+	ROW(LAUNCH, "launch", RESULT) \
+	ROW(METRIC, "metric", RESULT) \
+	ROW(LIFE, "life", RESULT) \
+	ROW(FRAME, "frame", RESULT) \
+	ROW(HANG, "hang", RESULT) \
+	ROW(HITCH, "hitch", RESULT) \
+	ROW(STACK, "stack", RESULT) \
+	ROW(IMAGE, "image", RESULT) \
+	ROW(SPAN, "span", RESULT) \
+	ROW(GATE, "gate", RESULT) \
+	ROW(SUMMARY, "summary", RESULT) \
+	ROW(COMPARISON, "comparison", RESULT) \
+	ROW(SERIES, "series", RESULT) \
+	ROW(BUDGET, "budget", RESULT) \
+	ROW(TREND, "trend", RESULT)
 
 enum record_type {
 	RECORD_UNKNOWN, /* of a later release, or with no `type` */
-#define ROW(symbol, name, writer) RECORD_##symbol,
+#define ROW(symbol, name, role) RECORD_##symbol,
 	RECORD_TYPES(ROW)
 #undef ROW
 	RECORD_TYPE_COUNT,
@@ -81,21 +81,14 @@ struct record {
 };
 
 const char *record_name(enum record_type type);
-const char *record_writer(enum record_type type);
 enum record_type record_named(const char *name);
 enum record_type record_type_of(const json_t *json);
 
-/* Whether a filter after kdt-decode makes it. Those are the table's last rows. */
-static inline bool record_is_result(enum record_type type)
-{
-	return type >= RECORD_EXTENT;
-}
+/* Whether a filter after kdt-decode makes it. */
+bool record_is_result(enum record_type type);
 
 /* Whether a capture holds it, from kdt-tap or kdt-decode, and it is no sign of trouble. */
-static inline bool record_is_input(enum record_type type)
-{
-	return type != RECORD_UNKNOWN && type != RECORD_END && type < RECORD_REJECTED;
-}
+bool record_is_input(enum record_type type);
 
 /* Looks the type and the source up. It borrows its arguments. */
 struct record record_of(json_t *json, const char *text, size_t size);
@@ -132,5 +125,28 @@ json_t *record_gap(const char *cause, uint64_t from_ticks, uint64_t to_ticks);
 
 /* An `end` record for a capture that the tap did not end itself. */
 json_t *record_end(const char *reason);
+
+/* How far a result's value can be trusted. */
+enum quality {
+	QUALITY_MISSING,
+	QUALITY_NOT_APPLICABLE,
+	QUALITY_PARTIAL,
+	QUALITY_CANDIDATE,
+	QUALITY_HOST_WINDOW, /* a candidate whose window was timed by the host */
+	QUALITY_SAMPLED,
+	QUALITY_WARMUP,
+	QUALITY_INVALID_WINDOW,
+	QUALITY_SOURCE_SENTINEL,
+	QUALITY_UNSUPPORTED_SCHEMA,
+	QUALITY_UNKNOWN, /* absent, or of a later release; it has no name */
+};
+
+const char *quality_name(enum quality quality);
+
+/* `name` may be NULL. */
+enum quality quality_named(const char *name);
+
+/* The `quality` member of an object. */
+enum quality quality_of(const json_t *object);
 
 #endif

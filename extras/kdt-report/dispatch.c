@@ -424,8 +424,8 @@ static void explain_emptiness(const struct dispatcher *self)
 	if (first->format->stacks_only && !self->has_stacks)
 		complain(STATUS_INPUT,
 		         "--format %s needs stack records; pipe a capture made with "
-		         "--preset profile through %s first",
-		         first->format->name, record_writer(RECORD_STACK));
+		         "--preset profile through kdt-stacks first",
+		         first->format->name);
 	else if (self->has_results || self->results.described)
 		return;
 	/* With trouble on show, the filter may be there, and have had nothing good to pass on. */

@@ -4,7 +4,7 @@
 
 #include "common/kdebug/boundary.h"
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "extras/kdt-stacks/profile.h"
 
 enum {

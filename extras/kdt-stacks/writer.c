@@ -5,7 +5,7 @@
 #include "common/engine/fingerprint.h"
 #include "common/ndjson/field.h"
 #include "common/ndjson/put.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "extras/kdt-stacks/profile.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include "common/base/out.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/ndjson/number.h"
-#include "common/schema/quality.h"
+#include "common/ndjson/format.h"
+#include "common/schema/record.h"
 
 enum {
 	MAX_REMEMBERED_ROWS = 4000000

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/ndjson/format.h"
-#include "common/ndjson/number.h"
 #include "common/ndjson/scan.h"
 #include "common/ndjson/scan_string.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "extras/kdt-report/text/phrase.h"
 
 const json_t *field_in(const json_t *object, const char *key, const char *inner)

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 
 #define BLAME_ALPHA 0.02  /* four runs a side can just reach it */
 #define GROWTH_ALPHA 0.1  /* two-sided, for a phase */

@@ -6,7 +6,7 @@
 #include "common/engine/fingerprint.h"
 #include "common/engine/runs.h"
 #include "common/ndjson/field.h"
-#include "common/schema/quality.h"
+#include "common/schema/record.h"
 #include "extras/kdt-stats/blame/blame.h"
 
 #define DIGITS "0123456789"
