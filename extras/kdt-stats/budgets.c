@@ -221,9 +221,12 @@ static struct ruling rule_window(const struct metric_window *window,
 		                     "the readings of %s stop %.0f s before the end, so its source "
 		                     "died or the app froze or ended",
 		                     budget->series, window->silent_seconds);
+	bool is_worst_hang =
+		budget->statistic == STAT_MAX && budget->info->traits & METRIC_OF_HANGS;
+	bool allows_none = budget->limit == 0 && (is_sum || is_worst_hang);
 	if (within && is_tail(budget->statistic, budget->at_least, window) &&
-	    (!is_sum || budget->limit == 0) &&
-	    has_lost(window, is_sum ? MAX_LOST_FOR_NONE : MAX_LOST_FOR_TAIL))
+	    (!is_sum || allows_none) &&
+	    has_lost(window, allows_none ? MAX_LOST_FOR_NONE : MAX_LOST_FOR_TAIL))
 		return ruling_advise(
 			LOW_COVERAGE, "record again with less loss, or hold the mean to the budget",
 			"%s is %s, but %.0f s of %.0f were lost, and may hold worse", budget->words,

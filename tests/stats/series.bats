@@ -93,16 +93,19 @@ BY_SCENE='(10, 20, 90, 40) as $value | range(10) | $value'
 }
 
 @test "a budget of no hangs bears the loss of 5 s, or of a thousandth of the time" {
-	# holed STATUS SECONDS LOST-SECONDS
+	# holed STATUS SECONDS LOST-SECONDS [METRIC]
 	holed() {
-		run --separate-stderr "-$1" kdt-stats --at-most hang.count=0 \
-			<(metrics c hang.count "range($2) | if . >= 20 and . < 20 + $3 then null else 0 end")
+		run --separate-stderr "-$1" kdt-stats --at-most "${4:-hang.count}=0" \
+			<(metrics c "${4:-hang.count}" "range($2) | if . >= 20 and . < 20 + $3 then null else 0 end")
 	}
 	holed 0 100 5
 	holed 6 100 6
 	contains "$stderr" '6 s of 100 were lost'
 	holed 0 8000 8
 	holed 6 8000 9
+	holed 0 100 5 hang.worstMs
+	holed 6 100 6 hang.worstMs
+	holed 0 100 6 thermal.state
 }
 
 @test "no metric passes its budget in a capture with a failed launch" {
