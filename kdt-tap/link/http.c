@@ -33,9 +33,10 @@ static long note_head(BIO *bio, int operation, const char *bytes, size_t capacit
 	(void)capacity, (void)argi, (void)argl;
 	bool has_read = operation == (BIO_CB_READ | BIO_CB_RETURN) ||
 	                operation == (BIO_CB_GETS | BIO_CB_RETURN);
-	if (has_read && result > 0)
-		for (size_t i = 0; i < *size && call->head_size < sizeof call->head - 1; i++)
-			call->head[call->head_size++] = bytes[i];
+	if (!has_read) /* -1 would cancel the operation, even the closing of the socket */
+		return result;
+	for (size_t i = 0; result > 0 && i < *size && call->head_size < sizeof call->head - 1; i++)
+		call->head[call->head_size++] = bytes[i];
 	/* Another protocol may never send the line end that OpenSSL waits for. */
 	return strncmp(call->head, VERSION, MIN(call->head_size, strlen(VERSION))) == 0 ? result
 	                                                                                : -1;
