@@ -137,9 +137,10 @@ committed() {
 	seq 400000 | zstd >long.zst
 	head -c 3000 long.zst >cut.zst
 	jq -n '{name: "shop"}' >package.json
+	printf ' {' >indented
 	cp plain plain-as.zst
 	cp packed.zst packed
-	for file in notes package.json notes-as.zst notes.zst cut.zst plain-as.zst packed; do
+	for file in notes package.json indented notes-as.zst notes.zst cut.zst plain-as.zst packed; do
 		cp "$file" before
 		run -5 kdt-tap -o "$file"
 		contains "$output" "$file is not a capture"
