@@ -294,6 +294,7 @@ for _ in range(2):
 
 @test "events after an end have neither the labels, the clock nor the threads of its capture" {
 	launch exec | in_order >bare
+	# shellcheck disable=SC2016 # jq's variable
 	kdt-phases --timebase 1000/1 good bare | holds 'map([.captureId, .labels.build, .process, .total.ms]) ==
 		[["c1", "é商店", "Shop", $ms], [null, null, null, $ms]]' --argjson ms "$TRUE_TOTAL"
 	exits 3 kdt-phases good bare | holds '.[1].total.reason == "no-timebase"'
