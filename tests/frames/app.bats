@@ -18,7 +18,6 @@ thermal() {
 }
 
 field_case() {
-	need_data
 	kdt-decode "$SHARED_DATA/../cases/$1.zst" | kdt-frames --each
 }
 
@@ -235,18 +234,21 @@ field_case() {
 }
 
 @test "field cases: a dark screen is no jank, and a suspended process no hang" {
+	need_data
 	field_case dark.ndjson | holds "$LONG"' == [[12416.667, "idle", false]] and
 		(map(select(.metric == "frame.worstMs").value) | max < 17) and (map(select(.metric == "frame.fps").value | values) | min > 59)'
 	field_case asleep.ndjson | holds "$HANGS == [] and ($COUNTS | add) == 0"
 }
 
 @test "field cases: an initializer of 4 s is a hang, and so are 4 s under a spinner" {
+	need_data
 	field_case launchhang.bin | holds 'map(select(.type == "hang") | [.process, .duringLaunch, (.ms / 1000 | floor)]) ==
 		[["Shop", true, 4]] and (map(select(.metric == "hang.count").value) | add) == 1'
 	field_case spinner.ndjson | holds "$HANGS == [[4000, \"candidate\"]] and ($COUNTS | add) == 1"
 }
 
 @test "field cases: five frames of 50 ms a second at 120 Hz are 208 ms of hitches, and steps of rate are none" {
+	need_data
 	field_case hitches.ndjson | holds "$(values hitchMs) | length == 10 and all(. - 5 * (50 - 1000 / 120) | fabs < 2)"
 	field_case promotion.ndjson | holds "$(values hitchMs) | map(numbers) | length > 10 and max == 0"
 }
