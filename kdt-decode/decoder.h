@@ -58,8 +58,7 @@ bool payload_decode_plist(const struct payload *payload);
 /* Any whole payload. Returns whether it gave a sample, or a `rejected` record in place of one. */
 bool payload_decode(struct decoder *decoder, const struct payload *payload);
 
-/* joiner.c: a filter's handlers for any record, and for a capture's end. The context is a decoder.
- */
+/* joiner.c: a filter's handlers for any record and for a capture's end. They take a decoder. */
 void joiner_take(void *context, const struct record *record);
 void joiner_finish(void *context);
 

@@ -32,8 +32,6 @@ const char *metric_reason_words(const char *name)
 	return NULL;
 }
 
-#define MAX_SILENT_SECONDS 5
-
 json_t *metric_new(const struct metric *metric, enum source_id source, const char *scope,
                    const char *formula, struct reading reading)
 {

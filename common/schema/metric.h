@@ -91,6 +91,9 @@ static inline void metric_expect(struct capture *capture)
 	capture->has_metric = true;
 }
 
+/* A longer silence at the end gives an `extent`, from which a budget learns of it. */
+#define MAX_SILENT_SECONDS 5
+
 /* For the end of a capture: writes `extent` after early silence, a late exit or a break. */
 void metric_finish(struct capture *capture);
 

@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "common/kdebug/thermal.h"
+#include "common/schema/metric.h"
 #include "extras/kdt-stats/judge.h"
 
 #define MIN_COVERED 0.5
-#define MAX_SILENT_SECONDS 5
 #define MAX_LOST_FOR_TAIL 0.1   /* of the time; more than this could hold all that is past p90 */
 #define MAX_LOST_FOR_NONE 0.001 /* any second could hold the one event, but clocks drift apart */
 

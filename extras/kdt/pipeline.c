@@ -60,7 +60,8 @@ void pipeline_clear(struct pipeline *pipeline)
 	*pipeline = (struct pipeline){ 0 };
 }
 
-void shell_quote(struct buf *to, const char *word)
+/* Adds a space and the word, as a shell would read it. */
+static void shell_quote(struct buf *to, const char *word)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				    "0123456789_./:,+@%=-";

@@ -68,9 +68,6 @@ void pipeline_format(struct pipeline *pipeline, struct buf *to);
 /* Runs it to its end, and returns its worst status. A signal to kdt asks each stage to stop. */
 int pipeline_run(struct pipeline *pipeline, struct streams streams, struct buf *gathered);
 
-/* Adds a space and the word, as a shell would read it. */
-void shell_quote(struct buf *to, const char *word);
-
 /* Frees what was gathered, and returns a new array of its records of one type. */
 json_t *records_of(struct buf *gathered, const char *type);
 
